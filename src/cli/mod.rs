@@ -1,0 +1,72 @@
+//! Parse, dispatch, exit code.
+
+mod run;
+
+use std::io::ErrorKind;
+use std::num::NonZeroUsize;
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use crate::job::settings::parse_bytes;
+
+#[derive(Parser)]
+#[command(version, about)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    resources: Resources,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a job's stages, and whatever they need
+    Run(run::RunArguments),
+    /// Show which of a job's stages are done
+    Status(run::JobArguments),
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Resources")]
+struct Resources {
+    /// Threads to use [default: one for each core]
+    #[arg(long, global = true, value_name = "N")]
+    threads: Option<NonZeroUsize>,
+    /// Memory budget of the stages that count or buffer
+    #[arg(long, global = true, value_name = "SIZE", default_value = "4G", value_parser = parse_bytes)]
+    memory: u64,
+    /// Where models run
+    #[arg(long, global = true, value_enum, default_value_t = Device::Auto)]
+    device: Device,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Device {
+    Auto,
+    Cpu,
+    Cuda,
+}
+
+pub fn main() -> ExitCode {
+    match dispatch(Arguments::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            // A reader such as `head` has seen enough; that needs no message.
+            if !error.downcast_ref::<std::io::Error>().is_some_and(|cause| cause.kind() == ErrorKind::BrokenPipe) {
+                eprintln!("error: {error:#}");
+            }
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn dispatch(Arguments { command, resources }: Arguments) -> Result<()> {
+    ensure!(resources.device != Device::Cuda, "this build of stackmill has no CUDA support; use --device cpu");
+    rayon::ThreadPoolBuilder::new().num_threads(resources.threads.map_or(0, usize::from)).build_global()?;
+    match command {
+        Command::Run(arguments) => run::run(arguments, &resources),
+        Command::Status(arguments) => run::status(arguments, &resources),
+    }
+}

@@ -1,0 +1,60 @@
+//! Progress on standard error: a bar on a terminal, a plain line now and then in a log.
+
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use indicatif::{HumanCount, HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
+
+const LOG_INTERVAL: Duration = Duration::from_secs(30);
+
+pub struct Progress {
+    bar: ProgressBar,
+    unit: &'static str,
+    last_line: Mutex<Instant>,
+}
+
+impl Progress {
+    /// `unit` is a plural, such as `rows`. With no `total` there is no bar and no time left.
+    pub fn new(name: &str, unit: &'static str, total: Option<u64>) -> Self {
+        let (bar, middle) = match total {
+            Some(total) => {
+                (ProgressBar::new(total), format!("{{bar:24}} {{human_pos}}/{{human_len}} {unit}, {{eta}} left"))
+            }
+            None => (ProgressBar::no_length(), format!("{{spinner}} {{human_pos}} {unit}, {{elapsed}}")),
+        };
+        let style = ProgressStyle::with_template(&format!("{{prefix:.bold}} {middle} {{wide_msg}}"));
+        let bar = bar.with_style(style.expect("the template is valid")).with_prefix(name.to_owned());
+        Progress { bar: bar.with_finish(ProgressFinish::AndClear), unit, last_line: Mutex::new(Instant::now()) }
+    }
+
+    /// Starts from work that an earlier run did, without counting it in the rate.
+    pub fn resume_at(&self, done: u64) {
+        self.bar.set_position(done);
+        self.bar.reset_eta();
+    }
+
+    pub fn set_message(&self, message: String) {
+        self.bar.set_message(message);
+    }
+
+    pub fn advance(&self, amount: u64) {
+        self.bar.inc(amount);
+        if self.bar.is_hidden()
+            && let Ok(mut last_line) = self.last_line.try_lock()
+            && last_line.elapsed() >= LOG_INTERVAL
+        {
+            *last_line = Instant::now();
+            let (name, done, unit) = (self.bar.prefix(), HumanCount(self.bar.position()), self.unit);
+            let extent = match self.bar.length() {
+                Some(total) => format!("{done}/{} {unit}, {} left", HumanCount(total), HumanDuration(self.bar.eta())),
+                None => format!("{done} {unit}"),
+            };
+            eprintln!("{}", format!("{name}: {extent}  {}", self.bar.message()).trim_end());
+        }
+    }
+
+    /// Prints a line that stays, above the bar.
+    pub fn note(&self, line: &str) {
+        self.bar.suspend(|| eprintln!("{}: {line}", self.bar.prefix()));
+    }
+}

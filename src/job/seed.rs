@@ -1,0 +1,14 @@
+//! Randomness as a function of the job's seed, a purpose and an index, so that it needs no saved state.
+
+use rand::SeedableRng;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+pub type Generator = rand_chacha::ChaCha8Rng;
+
+pub fn derive(seed: u64, purpose: &str, index: u64) -> u64 {
+    xxh3_64_with_seed(&index.to_le_bytes(), xxh3_64_with_seed(purpose.as_bytes(), seed))
+}
+
+pub fn generator(seed: u64, purpose: &str, index: u64) -> Generator {
+    Generator::seed_from_u64(derive(seed, purpose, index))
+}

@@ -1,0 +1,210 @@
+//! A stage's output folder: its lock, what is fresh in it, and the manifest that ends it.
+
+use std::collections::BTreeMap;
+use std::fs::TryLockError;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::manifest::{FORMAT_VERSION, Manifest, Outcome, Recipe};
+use super::{Shard, files};
+
+/// Which of a folder's files a run owns, and so removes when they are stale.
+#[derive(Clone, Copy, Debug)]
+pub enum Scope {
+    /// All of them.
+    Folder,
+    /// Those whose names start with [`Shard::file_prefix`]. The folder may hold a user's files too.
+    Shard(Shard),
+}
+
+impl Scope {
+    pub fn shard(self) -> Shard {
+        match self {
+            Scope::Folder => Shard::WHOLE,
+            Scope::Shard(shard) => shard,
+        }
+    }
+
+    fn bookkeeping_path(self, folder: &Path, stem: &str) -> PathBuf {
+        match self.shard() {
+            Shard::WHOLE => folder.join(format!("{stem}.json")),
+            shard => folder.join(format!("{stem}-{}.json", shard.label())),
+        }
+    }
+
+    fn manifest_path(self, folder: &Path) -> PathBuf {
+        self.bookkeeping_path(folder, "manifest")
+    }
+
+    fn started_path(self, folder: &Path) -> PathBuf {
+        self.bookkeeping_path(folder, ".started")
+    }
+
+    fn owned_files(self, folder: &Path) -> Result<Vec<PathBuf>> {
+        let mut paths = files::list(folder)?;
+        if let Scope::Shard(shard) = self {
+            let prefix = shard.file_prefix();
+            paths.retain(|path| {
+                let near = path.ancestors().take(3).any(|ancestor| ancestor == folder);
+                near && path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(&prefix))
+            });
+        }
+        Ok(paths)
+    }
+
+    /// The manifest of the last finished run, whatever its recipe.
+    pub fn manifest(self, folder: &Path) -> Result<Option<Manifest>> {
+        let path = self.manifest_path(folder);
+        path.exists().then(|| files::read_versioned(&path, FORMAT_VERSION)).transpose()
+    }
+
+    /// How the folder stands against `recipe`. Writes nothing.
+    pub fn standing(self, folder: &Path, recipe: &Recipe) -> Result<Standing> {
+        if let Some(manifest) = self.manifest(folder)? {
+            let damage = || {
+                let size_now = |name: &str| folder.join(name).metadata().ok().map(|file| file.len());
+                let (name, _) = manifest.outputs.iter().find(|(name, size)| size_now(name) != Some(**size))?;
+                Some(format!("{name} is missing or has another size"))
+            };
+            return Ok(match recipe.change_from(&manifest.recipe).or_else(damage) {
+                Some(reason) => Standing::Stale(reason),
+                None => Standing::Done(Box::new(manifest)),
+            });
+        }
+        let started_path = self.started_path(folder);
+        if !started_path.exists() {
+            return Ok(Standing::New);
+        }
+        let started: Started = files::read_versioned(&started_path, FORMAT_VERSION)?;
+        Ok(recipe.change_from(&started.recipe).map_or(Standing::Begun, Standing::Stale))
+    }
+}
+
+#[derive(Debug)]
+pub enum Standing {
+    New,
+    /// An unfinished run of the same recipe left files to go on from.
+    Begun,
+    Stale(String),
+    Done(Box<Manifest>),
+}
+
+#[derive(Serialize, Deserialize)]
+struct Started {
+    format_version: u32,
+    shards: u32,
+    recipe: Recipe,
+}
+
+/// A locked output folder in which every owned file is a whole one, made by the current recipe.
+pub struct Workspace {
+    folder: PathBuf,
+    scope: Scope,
+}
+
+impl Workspace {
+    /// Gives the folder's manifest, first running `work` unless the folder is fresh.
+    /// `work` finds the files of an interrupted run of the same recipe in place, and no others.
+    pub fn ensure(
+        folder: &Path,
+        scope: Scope,
+        recipe: Recipe,
+        work: impl FnOnce(&Workspace) -> Result<Outcome>,
+    ) -> Result<Manifest> {
+        fs_err::create_dir_all(folder)?;
+        let _lock = lock_shard(folder, scope.shard())?;
+        let standing = scope.standing(folder, &recipe)?;
+        if let Standing::Done(manifest) = standing {
+            return Ok(*manifest);
+        }
+        let workspace = Workspace { folder: folder.to_owned(), scope };
+        workspace.begin(&recipe, matches!(standing, Standing::Begun))?;
+        let clock = Instant::now();
+        let outcome = work(&workspace)?;
+        let manifest = Manifest {
+            format_version: FORMAT_VERSION,
+            stackmill_version: env!("CARGO_PKG_VERSION").to_owned(),
+            recipe,
+            outcome,
+            seconds: (clock.elapsed().as_secs_f64() * 100.0).round() / 100.0,
+            outputs: workspace.output_sizes()?,
+        };
+        files::write_json(&scope.manifest_path(folder), &manifest)?;
+        Ok(manifest)
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    pub fn shard(&self) -> Shard {
+        self.scope.shard()
+    }
+
+    fn begin(&self, recipe: &Recipe, resuming: bool) -> Result<()> {
+        let turn = fs_err::File::create(self.folder.join(".lock"))?;
+        turn.file().lock().with_context(|| format!("cannot lock {}", self.folder.display()))?;
+        self.refuse_foreign_work(recipe)?;
+        let started_path = self.scope.started_path(&self.folder);
+        if !resuming {
+            // The records go first: a kill from here on leaves nothing that looks finished or resumable.
+            for record in [&started_path, &self.scope.manifest_path(&self.folder)] {
+                if record.exists() {
+                    fs_err::remove_file(record)?;
+                }
+            }
+        }
+        for path in self.scope.owned_files(&self.folder)? {
+            if !resuming || files::is_partial(&path) {
+                fs_err::remove_file(path)?;
+            }
+        }
+        let started = Started { format_version: FORMAT_VERSION, shards: self.shard().count, recipe: recipe.clone() };
+        files::write_json(&started_path, &started)
+    }
+
+    /// Refuses a folder that holds another stage's work, another number of shards, or other shards of another recipe.
+    fn refuse_foreign_work(&self, recipe: &Recipe) -> Result<()> {
+        let (folder, own) = (self.folder.display(), self.scope.started_path(&self.folder));
+        let remedy = "choose another output folder, or remove this one";
+        for entry in fs_err::read_dir(&self.folder)? {
+            let entry = entry?;
+            let path = entry.path();
+            if !entry.file_name().to_string_lossy().starts_with(".started") || files::is_partial(&path) {
+                continue;
+            }
+            let other: Started = files::read_versioned(&path, FORMAT_VERSION)?;
+            let (stage, count) = (&other.recipe.stage, self.shard().count);
+            ensure!(*stage == recipe.stage, "{folder} holds the output of {stage}; {remedy}");
+            ensure!(other.shards == count, "{folder} was begun with {} shards, not {count}; {remedy}", other.shards);
+            if path != own
+                && let Some(change) = recipe.change_from(&other.recipe)
+            {
+                bail!("{folder} holds other shards, and {change} since they began; {remedy}");
+            }
+        }
+        Ok(())
+    }
+
+    fn output_sizes(&self) -> Result<BTreeMap<String, u64>> {
+        let sized = |path: PathBuf| {
+            Ok((path.strip_prefix(&self.folder)?.to_string_lossy().into_owned(), fs_err::metadata(&path)?.len()))
+        };
+        self.scope.owned_files(&self.folder)?.into_iter().map(sized).collect()
+    }
+}
+
+/// The system drops the lock when the process ends, however it ends.
+fn lock_shard(folder: &Path, shard: Shard) -> Result<fs_err::File> {
+    let lock = fs_err::File::create(folder.join(format!(".lock-{}", shard.label())))?;
+    match lock.file().try_lock() {
+        Ok(()) => Ok(lock),
+        Err(TryLockError::WouldBlock) => {
+            bail!("another run is writing to {}; wait for it to end, or stop it", folder.display())
+        }
+        Err(TryLockError::Error(error)) => Err(error).with_context(|| format!("cannot lock {}", folder.display())),
+    }
+}

@@ -1,0 +1,1 @@
+//! Models of words and characters that need no network.

@@ -1,0 +1,1 @@
+//! Streams documents into tables, for `extract` and `tag` alike.

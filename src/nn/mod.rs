@@ -1,0 +1,1 @@
+//! Packed batches, the encoder and its fused ops.

@@ -1,0 +1,1 @@
+//! Inputs to documents and labelled sentences.

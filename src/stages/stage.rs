@@ -1,0 +1,157 @@
+//! What a stage gives the runner, and what it gets.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::job::{Outcome, Scope, Workspace, settings};
+
+/// A stage is its settings. Those that serialize are its recipe: mark input paths, and settings that
+/// cannot change the outputs, with `#[serde(skip_serializing)]`.
+pub trait Stage: Sync {
+    /// Refuses bad settings, before any stage runs.
+    fn check(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn inputs(&self, shared: &Shared) -> Vec<Input>;
+
+    /// Whether the job's seed decides the outputs.
+    fn is_seeded(&self) -> bool {
+        false
+    }
+
+    fn scope(&self) -> Scope {
+        Scope::Folder
+    }
+
+    fn run(&self, run: &Run) -> Result<Outcome>;
+}
+
+/// A job's top-level keys.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Shared {
+    pub stages: Vec<String>,
+    pub seed: u64,
+    pub dump: Option<String>,
+    pub data: Option<String>,
+}
+
+impl Shared {
+    pub const KEYS: [&str; 4] = ["stages", "seed", "dump", "data"];
+
+    pub fn dump_input(&self) -> Input {
+        Input::or_unset("dump", self.dump.clone(), "DUMP=PATH to make, or --set dump=PATH")
+    }
+
+    /// The input at `own`, a stage's setting, or else at `relative` under the job's `data` folder.
+    pub fn data_input(&self, role: &str, own: &Option<String>, relative: &str) -> Input {
+        let location = own.clone().or_else(|| self.data.as_ref().map(|data| format!("{data}/{relative}")));
+        Input::or_unset(role, location, "DATA=FOLDER to make, or --set data=FOLDER")
+    }
+}
+
+pub struct Input {
+    pub role: String,
+    pub origin: Origin,
+}
+
+pub enum Origin {
+    /// Another stage's folder, or a path inside it.
+    Stage {
+        name: String,
+        inside: String,
+    },
+    Path(PathBuf),
+    Hub(String),
+    /// Not given. A finished stage can do without; `remedy` tells how to give it.
+    Unset {
+        remedy: &'static str,
+    },
+}
+
+impl Input {
+    /// `location` is a path, or `@STAGE` or `@STAGE/PATH` for another stage's output.
+    pub fn new(role: &str, location: &str) -> Self {
+        let origin = match location.strip_prefix('@') {
+            Some(reference) => {
+                let (name, inside) = reference.split_once('/').unwrap_or((reference, ""));
+                Origin::Stage { name: name.to_owned(), inside: inside.to_owned() }
+            }
+            None => Origin::Path(location.into()),
+        };
+        Input { role: role.to_owned(), origin }
+    }
+
+    /// As [`Input::new`], and `location` may also name a model on the hub.
+    pub fn model(role: &str, location: &str) -> Self {
+        match crate::job::hub::is_hub_name(location) && !Path::new(location).exists() {
+            true => Input { role: role.to_owned(), origin: Origin::Hub(location.to_owned()) },
+            false => Input::new(role, location),
+        }
+    }
+
+    fn or_unset(role: &str, location: Option<String>, remedy: &'static str) -> Self {
+        match location {
+            Some(location) => Input::new(role, &location),
+            None => Input { role: role.to_owned(), origin: Origin::Unset { remedy } },
+        }
+    }
+}
+
+/// One run of a stage.
+pub struct Run<'a> {
+    pub workspace: &'a Workspace,
+    pub seed: u64,
+    /// The memory budget in bytes.
+    pub memory: u64,
+    pub(super) paths: BTreeMap<String, PathBuf>,
+}
+
+impl Run<'_> {
+    /// Where the input that the stage declared as `role` lies.
+    pub fn input(&self, role: &str) -> &Path {
+        &self.paths[role]
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.workspace.folder()
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Area {
+    Corpus,
+    Checkpoints,
+}
+
+/// A stage with its settings read.
+pub struct Configured {
+    pub stage: Box<dyn Stage>,
+    pub resolved_settings: Value,
+}
+
+pub struct Kind {
+    pub name: &'static str,
+    pub area: Area,
+    pub configure: fn(name: &str, table: &Value) -> Result<Configured>,
+}
+
+impl Kind {
+    pub const fn of<S: Stage + Serialize + DeserializeOwned + 'static>(name: &'static str, area: Area) -> Self {
+        Kind {
+            name,
+            area,
+            configure: |name, table| {
+                let stage: S = settings::typed(name, table)?;
+                stage.check().map_err(|cause| cause.context(format!("[{name}]")))?;
+                Ok(Configured { resolved_settings: serde_json::to_value(&stage)?, stage: Box::new(stage) })
+            },
+        }
+    }
+}

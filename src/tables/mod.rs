@@ -1,0 +1,1 @@
+//! The Parquet tables: their schemas, writers and readers.

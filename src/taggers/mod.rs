@@ -1,0 +1,1 @@
+//! Taggers and the folder that holds one.

@@ -1,0 +1,1 @@
+//! Markup to prose to sentences to tokens, with offsets. No I/O.

@@ -1,0 +1,1 @@
+//! The one training loop. Tasks pass in their loss.
