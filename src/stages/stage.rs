@@ -40,10 +40,12 @@ pub struct Shared {
     pub seed: u64,
     pub dump: Option<String>,
     pub data: Option<String>,
+    /// A model whose pretraining the job continues: `pack` takes its tokenizer, and `pretrain` its weights.
+    pub base_model: Option<String>,
 }
 
 impl Shared {
-    pub const KEYS: [&str; 4] = ["stages", "seed", "dump", "data"];
+    pub const KEYS: [&str; 5] = ["stages", "seed", "dump", "data", "base_model"];
 
     pub fn dump_input(&self) -> Input {
         Input::or_unset("dump", self.dump.clone(), "DUMP=PATH to make, or --set dump=PATH")
