@@ -1,0 +1,214 @@
+//! Words to piece ids, through any Hugging Face `tokenizer.json`.
+
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+
+use anyhow::{Context, Error, Result};
+use foldhash::HashMap;
+use tokenizers::{Model, ModelWrapper, NormalizedString, Normalizer, Tokenizer};
+
+use crate::job::files;
+use crate::text::Word;
+
+const TOKENIZER_FILE: &str = "tokenizer.json";
+/// The word that stands before and after inline code.
+pub(super) const CODE_MARK: &str = "`";
+/// A longer word is encoded in parts, so that its cost is linear under any tokenizer.
+const PART_BYTES: usize = 4096;
+const CACHED_WORDS: usize = 1 << 16;
+const CACHED_WORD_BYTES: usize = 64;
+
+type Cache = HashMap<Box<str>, Box<[u32]>>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Specials {
+    pub cls: u32,
+    pub sep: u32,
+    pub mask: u32,
+    pub pad: u32,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Pieces {
+    pub ids: Vec<u32>,
+    /// For each word, the index in `ids` of its first piece.
+    pub word_starts: Vec<u32>,
+}
+
+pub struct Subwords {
+    pub specials: Specials,
+    tokenizer: Tokenizer,
+    unknown: u32,
+    special_by_id: Vec<bool>,
+    /// One for each thread of the pool and one for all others, so that common words are no point of contention.
+    caches: Vec<Mutex<Cache>>,
+}
+
+impl Subwords {
+    pub fn load(folder: &Path) -> Result<Self> {
+        let path = folder.join(TOKENIZER_FILE);
+        let tokenizer = files::read_text(&path)?.parse().map_err(Error::from_boxed);
+        tokenizer
+            .and_then(Self::new)
+            .with_context(|| format!("{} cannot be used; give the folder of a BERT-like encoder", path.display()))
+    }
+
+    pub(super) fn new(mut tokenizer: Tokenizer) -> Result<Self> {
+        tokenizer.with_padding(None).with_truncation(None).map_err(Error::from_boxed)?;
+        tokenizer.set_encode_special_tokens(true);
+        let vocabulary = tokenizer.get_vocab(true);
+        let length = vocabulary.values().max().map_or(0, |last| *last as usize + 1);
+        anyhow::ensure!(length <= 2 * vocabulary.len(), "its ids reach {length} with {} pieces", vocabulary.len());
+        let mut special_by_id = vec![false; length];
+        for (id, added) in tokenizer.get_added_tokens_decoder() {
+            special_by_id[id as usize] = added.special;
+        }
+        // A vocabulary may hold both spellings; then the one that it declares special counts.
+        let find = |spellings: [&str; 2]| {
+            let ids = spellings.iter().filter_map(|spelling| vocabulary.get(*spelling).copied());
+            ids.min_by_key(|id| !special_by_id[*id as usize])
+                .with_context(|| format!("it has no piece {}", spellings.join(" or ")))
+        };
+        let (cls, sep, mask) = (find(["[CLS]", "<s>"])?, find(["[SEP]", "</s>"])?, find(["[MASK]", "<mask>"])?);
+        let (pad, unknown) = (find(["[PAD]", "<pad>"])?, find(["[UNK]", "<unk>"])?);
+        for id in [cls, sep, mask, pad, unknown] {
+            special_by_id[id as usize] = true;
+        }
+        let caches = (0..=rayon::current_num_threads()).map(|_| Mutex::default()).collect();
+        Ok(Subwords { specials: Specials { cls, sep, mask, pad }, tokenizer, unknown, special_by_id, caches })
+    }
+
+    /// Writes `tokenizer.json`, and the `tokenizer_config.json` without which transformers would lower the case.
+    pub fn save(&self, folder: &Path) -> Result<()> {
+        files::write(&folder.join(TOKENIZER_FILE), self.tokenizer.to_string(true).map_err(Error::from_boxed)?)?;
+        let mut capital = NormalizedString::from("A");
+        if let Some(normalizer) = self.tokenizer.get_normalizer() {
+            normalizer.normalize(&mut capital).map_err(Error::from_boxed)?;
+        }
+        let inputs: &[&str] = match self.tokenizer.get_model() {
+            ModelWrapper::WordPiece(_) => &["input_ids", "token_type_ids", "attention_mask"],
+            _ => &["input_ids", "attention_mask"],
+        };
+        let config = serde_json::json!({
+            "tokenizer_class": "PreTrainedTokenizerFast",
+            "do_lower_case": capital.get().contains('a'),
+            "model_input_names": inputs,
+            "cls_token": self.piece(self.specials.cls),
+            "sep_token": self.piece(self.specials.sep),
+            "mask_token": self.piece(self.specials.mask),
+            "pad_token": self.piece(self.specials.pad),
+            "unk_token": self.piece(self.unknown),
+        });
+        files::write_json(&folder.join("tokenizer_config.json"), &config)
+    }
+
+    /// One more than the highest id.
+    #[expect(clippy::len_without_is_empty, reason = "the special pieces are always there")]
+    pub fn len(&self) -> usize {
+        self.special_by_id.len()
+    }
+
+    /// True of [`Specials`], of the unknown piece, and of whatever else the tokenizer declares special.
+    pub fn is_special(&self, id: u32) -> bool {
+        self.special_by_id.get(id as usize) == Some(&true)
+    }
+
+    /// The id of text that the vocabulary cannot spell.
+    pub fn unknown(&self) -> u32 {
+        self.unknown
+    }
+
+    pub fn piece(&self, id: u32) -> Option<String> {
+        self.tokenizer.id_to_token(id)
+    }
+
+    /// Appends at least one piece for each word. Backticks, which belong to no word, wrap each run of code.
+    pub fn encode_sentence<'a>(&self, words: impl IntoIterator<Item = Word<'a>>, pieces: &mut Pieces) -> Result<()> {
+        self.encode_each(words, |ids, is_word| {
+            if is_word {
+                pieces.word_starts.push(pieces.ids.len() as u32);
+            }
+            pieces.ids.extend_from_slice(ids);
+        })
+    }
+
+    /// Calls `take` with the ids of each word, and with `false` for those of each backtick around code.
+    pub fn encode_each<'a>(
+        &self,
+        words: impl IntoIterator<Item = Word<'a>>,
+        mut take: impl FnMut(&[u32], bool),
+    ) -> Result<()> {
+        let slot = rayon::current_thread_index().map_or(0, |thread| (thread + 1) % self.caches.len());
+        let mut cache = self.caches[slot].lock().unwrap_or_else(PoisonError::into_inner);
+        let mut emit = |text: &str, is_word: bool| -> Result<()> {
+            if let Some(ids) = cache.get(text) {
+                take(ids, is_word);
+                return Ok(());
+            }
+            let ids = self.encode_word(text).map_err(Error::from_boxed)?;
+            take(&ids, is_word);
+            if text.len() <= CACHED_WORD_BYTES {
+                if cache.len() == CACHED_WORDS {
+                    cache.clear();
+                }
+                cache.insert(text.into(), ids.into());
+            }
+            Ok(())
+        };
+        let mut in_code = false;
+        for word in words {
+            if word.in_code != in_code {
+                emit(CODE_MARK, false)?;
+                in_code = word.in_code;
+            }
+            emit(word.text, true)?;
+        }
+        if in_code { emit(CODE_MARK, false) } else { Ok(()) }
+    }
+
+    fn encode_word(&self, text: &str) -> tokenizers::Result<Vec<u32>> {
+        // A byte-level BPE knows a word's start by this space, and other tokenizers are indifferent to it.
+        let spaced = format!(" {text}");
+        let mut ids = Vec::new();
+        for part in parts(&spaced) {
+            let encoding = self.tokenizer.encode(part, false)?;
+            let pieces = encoding.get_ids().iter().zip(encoding.get_tokens()).zip(encoding.get_offsets());
+            for ((&id, piece), &(start, end)) in pieces {
+                // A Unigram model finds `<s>` among its own pieces, whatever the tokenizer is told.
+                let is_spelled = || part.get(start..end).map(str::trim).is_some_and(|text| text == piece);
+                match self.is_special(id) && (id != self.unknown || is_spelled()) {
+                    true => self.encode_letters(piece, &mut ids)?,
+                    false => ids.push(id),
+                }
+            }
+        }
+        if ids.is_empty() {
+            ids.push(self.unknown);
+        }
+        Ok(ids)
+    }
+
+    fn encode_letters(&self, piece: &str, ids: &mut Vec<u32>) -> tokenizers::Result<()> {
+        // A Unigram model names an unknown piece by its text; that stays one piece.
+        if self.tokenizer.token_to_id(piece).is_none() {
+            ids.push(self.unknown);
+            return Ok(());
+        }
+        for letter in piece.chars() {
+            let tokens = self.tokenizer.get_model().tokenize(letter.encode_utf8(&mut [0; 4]))?;
+            ids.extend(tokens.iter().map(|token| if self.is_special(token.id) { self.unknown } else { token.id }));
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn parts(mut text: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let (part, rest) = text.split_at(text.floor_char_boundary(PART_BYTES));
+        text = rest;
+        (!part.is_empty()).then_some(part)
+    })
+}
+
+#[cfg(test)]
+mod tests;
