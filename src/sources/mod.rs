@@ -1,1 +1,3 @@
 //! Inputs to documents and labelled sentences.
+
+pub mod labelled;

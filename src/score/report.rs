@@ -1,0 +1,134 @@
+//! Exact-span precision, recall and F1.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use anyhow::{Result, ensure};
+use serde::Serialize;
+
+use super::{Rule, spans};
+
+/// Scores in percent.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Scores {
+    pub precision: f64,
+    pub recall: f64,
+    pub f1: f64,
+    /// The number of gold entities.
+    pub support: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Report {
+    pub rule: Rule,
+    /// Every type in the gold or the predicted tags.
+    pub types: BTreeMap<String, Scores>,
+    pub micro: Scores,
+    /// The mean over the types, weighted by their support.
+    pub weighted: Scores,
+}
+
+#[derive(Default)]
+struct Tally {
+    correct: usize,
+    predicted: usize,
+    gold: usize,
+}
+
+impl Tally {
+    fn scores(&self) -> Scores {
+        let percent = |part: usize, whole: usize| 100.0 * part as f64 / whole.max(1) as f64;
+        Scores {
+            precision: percent(self.correct, self.predicted),
+            recall: percent(self.correct, self.gold),
+            f1: percent(2 * self.correct, self.predicted + self.gold),
+            support: self.gold,
+        }
+    }
+}
+
+/// Scores sentences of BIO tags. An entity is correct if its type and both its ends are.
+pub fn score(gold: &[Vec<String>], predicted: &[Vec<String>], rule: Rule) -> Result<Report> {
+    ensure!(gold.len() == predicted.len(), "{} sentences were predicted for {} gold ones", predicted.len(), gold.len());
+    let mut tallies: BTreeMap<&str, Tally> = BTreeMap::new();
+    for (number, (gold, predicted)) in (1..).zip(gold.iter().zip(predicted)) {
+        ensure!(
+            gold.len() == predicted.len(),
+            "sentence {number} has {} predicted tags for {} tokens",
+            predicted.len(),
+            gold.len()
+        );
+        let gold = spans(gold, rule);
+        for span in &gold {
+            tallies.entry(span.kind).or_default().gold += 1;
+        }
+        for span in spans(predicted, rule) {
+            let tally = tallies.entry(span.kind).or_default();
+            tally.predicted += 1;
+            tally.correct += usize::from(gold.binary_search(&span).is_ok());
+        }
+    }
+    let sum = |count: fn(&Tally) -> usize| tallies.values().map(count).sum();
+    let total = Tally { correct: sum(|t| t.correct), predicted: sum(|t| t.predicted), gold: sum(|t| t.gold) };
+    let types: BTreeMap<_, _> = tallies.iter().map(|(kind, tally)| (kind.to_string(), tally.scores())).collect();
+    let mean = |figure: fn(&Scores) -> f64| {
+        types.values().fold(0.0, |sum, scores| sum + figure(scores) * scores.support as f64) / total.gold.max(1) as f64
+    };
+    let weighted = Scores {
+        precision: mean(|s| s.precision),
+        recall: mean(|s| s.recall),
+        f1: mean(|s| s.f1),
+        support: total.gold,
+    };
+    Ok(Report { rule, types, micro: total.scores(), weighted })
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let rows = self.types.iter().map(|(kind, scores)| (kind.as_str(), scores));
+        let rows = rows.chain([("weighted", &self.weighted), ("micro", &self.micro)]);
+        let width = rows.clone().map(|(name, _)| name.chars().count()).max().unwrap_or(0);
+        writeln!(formatter, "Exact spans, {} rule", self.rule)?;
+        write!(formatter, "{:width$}  precision  recall      F1  support", "type")?;
+        for (name, Scores { precision, recall, f1, support }) in rows {
+            write!(formatter, "\n{name:width$}  {precision:9.2}  {recall:6.2}  {f1:6.2}  {support:7}")?;
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn tags(sentences: &[&str]) -> Vec<Vec<String>> {
+        sentences.iter().map(|sentence| sentence.split(' ').map(String::from).collect()).collect()
+    }
+
+    #[test]
+    fn the_table_has_each_type_and_both_means() {
+        let gold = tags(&["B-A I-A O B-B", "B-A O B-A"]);
+        let predicted = tags(&["B-A O O B-B", "B-A B-C O"]);
+        let table = "Exact spans, conlleval rule\n\
+            type      precision  recall      F1  support\n\
+            A             50.00   33.33   40.00        3\n\
+            B            100.00  100.00  100.00        1\n\
+            C              0.00    0.00    0.00        0\n\
+            weighted      62.50   50.00   55.00        4\n\
+            micro         50.00   50.00   50.00        4";
+        assert_eq!(score(&gold, &predicted, Rule::Conlleval).unwrap().to_string(), table);
+    }
+
+    #[test]
+    fn no_entities_score_zero() {
+        let report = score(&tags(&["O"]), &tags(&["O"]), Rule::Strict).unwrap();
+        assert_eq!((report.micro, report.weighted), Default::default());
+    }
+
+    #[test]
+    fn other_lengths_are_refused() {
+        let refusal = |predicted| score(&tags(&["O", "O O"]), &tags(predicted), Rule::Strict).unwrap_err().to_string();
+        assert_eq!(refusal(&["O"]), "1 sentences were predicted for 2 gold ones");
+        assert_eq!(refusal(&["O", "O"]), "sentence 2 has 1 predicted tags for 2 tokens");
+    }
+}

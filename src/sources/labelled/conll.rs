@@ -1,0 +1,105 @@
+//! The rows of a CoNLL file, and which of its columns hold the token and the label.
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::DOCUMENT_MARKER;
+
+const LAYOUT: &str =
+    "put a token and its BIO tag on each line, separated by a tab, and a blank line after each sentence";
+
+pub struct Row<'a> {
+    pub line: usize,
+    pub cells: Vec<&'a str>,
+}
+
+impl Row<'_> {
+    pub fn tag(&self, column: usize) -> Result<String> {
+        let (line, cell) = (self.line, self.cells[column]);
+        ensure!(is_tag(cell), "line {line}: {cell:?} is not a BIO tag; write O, B-TYPE or I-TYPE, or delete the line");
+        Ok(cell[..1].to_ascii_uppercase() + &cell[1..])
+    }
+}
+
+pub fn is_tag(cell: &str) -> bool {
+    matches!(cell.as_bytes(), [b'O' | b'o'] | [b'B' | b'I' | b'b' | b'i', b'-', _, ..]) && !cell.contains(' ')
+}
+
+/// The runs of rows between blank lines, without comments. A document marker is a run of its own.
+pub fn blocks(text: &str) -> Vec<Vec<Row<'_>>> {
+    let mut blocks: Vec<Vec<Row>> = Vec::new();
+    let mut in_block = false;
+    for (line, text) in (1..).zip(text.lines()) {
+        // Only ASCII separates: a no-break space can be a token.
+        let text = text.trim_ascii();
+        let separator = if text.contains('\t') { '\t' } else { ' ' };
+        let cells: Vec<_> = text.split(separator).map(str::trim_ascii).filter(|cell| !cell.is_empty()).collect();
+        let is_comment = !in_block && text.starts_with("# ") && !cells.iter().any(|cell| is_tag(cell));
+        if cells.is_empty() || is_comment {
+            in_block = false;
+            continue;
+        }
+        let is_marker = cells[0] == DOCUMENT_MARKER;
+        match blocks.last_mut() {
+            Some(block) if in_block && !is_marker => block.push(Row { line, cells }),
+            _ => blocks.push(vec![Row { line, cells }]),
+        }
+        in_block = !is_marker;
+    }
+    blocks
+}
+
+pub struct Columns {
+    pub token: usize,
+    pub label: usize,
+}
+
+impl Columns {
+    pub fn find(blocks: Vec<&[Row]>) -> Result<Self> {
+        let rows: Vec<&Row> = blocks.iter().copied().flatten().collect();
+        let width = common_width(&rows)?;
+        let is_numbered =
+            |block: &&[Row]| (1usize..).zip(*block).all(|(number, row)| row.cells[0].parse() == Ok(number));
+        let token = usize::from(width > 2 && blocks.iter().all(is_numbered));
+        // Most rows decide, so that a mistyped tag is reported and cannot move the choice to another column.
+        let mostly =
+            |test: &dyn Fn(&[&str]) -> bool| 2 * rows.iter().filter(|row| test(&row.cells)).count() >= rows.len();
+        if width == 4 && mostly(&|cells| cells[0] == cells[2]) {
+            // Token, label, token, markup: the StackOverflow corpus's columns.
+            return Ok(Columns { token: 0, label: 1 });
+        }
+
+        let cells = |column: usize| rows.iter().map(move |row| row.cells[column]);
+        let mut candidates: Vec<_> = (token + 1..width).filter(|&column| mostly(&|row| is_tag(row[column]))).collect();
+        let holds_phrase_chunks = |column| cells(column).any(|cell| matches!(cell, "B-NP" | "I-NP"));
+        drop_unless_all(&mut candidates, holds_phrase_chunks);
+        drop_unless_all(&mut candidates, |column| cells(column).all(|cell| cell == "O"));
+        candidates.dedup_by(|a, b| cells(*a).eq(cells(*b)));
+        match candidates[..] {
+            // The last column's first bad cell gives the message.
+            [] => Ok(Columns { token, label: width - 1 }),
+            [label] => Ok(Columns { token, label }),
+            [first, second, ..] => bail!(
+                "columns {} and {} both hold BIO tags; keep the tokens and only one of them",
+                first + 1,
+                second + 1
+            ),
+        }
+    }
+}
+
+fn drop_unless_all(columns: &mut Vec<usize>, unwanted: impl Fn(usize) -> bool) {
+    if !columns.iter().all(|&column| unwanted(column)) {
+        columns.retain(|&column| !unwanted(column));
+    }
+}
+
+fn common_width(rows: &[&Row]) -> Result<usize> {
+    let mut widths: Vec<_> = rows.iter().map(|row| row.cells.len()).collect();
+    widths.sort_unstable();
+    let width = *widths.get(widths.len() / 2).with_context(|| format!("there are no sentences; {LAYOUT}"))?;
+    if let Some(Row { line, cells }) = rows.iter().find(|row| row.cells.len() != width) {
+        bail!("line {line} has {} columns where other lines have {width}; {LAYOUT}", cells.len());
+    }
+    ensure!(width >= 2, "line {} has one column; {LAYOUT}", rows[0].line);
+    Ok(width)
+}

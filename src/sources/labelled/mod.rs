@@ -1,0 +1,114 @@
+//! Labelled sentences from CoNLL files, and predictions for them.
+
+mod conll;
+mod predictions;
+mod stack_overflow;
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::job::files::read_text;
+use crate::text::{Post, Word};
+use conll::{Columns, Row};
+pub use predictions::read_predictions;
+
+const DOCUMENT_MARKER: &str = "-DOCSTART-";
+
+#[derive(Debug, Default)]
+pub struct LabelledCorpus {
+    sentences: Vec<Sentence>,
+    tags: Vec<Vec<String>>,
+    /// The sentences of each post.
+    posts: Vec<Range<usize>>,
+    question_ids: BTreeSet<u64>,
+    is_stack_overflow_layout: bool,
+}
+
+#[derive(Debug)]
+struct Sentence {
+    first_line: usize,
+    words: Vec<String>,
+    in_code: Vec<bool>,
+}
+
+impl LabelledCorpus {
+    pub fn read(path: &Path) -> Result<Self> {
+        Self::parse(&read_text(path)?).with_context(|| path.display().to_string())
+    }
+
+    /// The text alone, as a model may see it.
+    pub fn posts(&self) -> Vec<Post<'_>> {
+        self.posts.iter().map(|post| self.sentences[post.clone()].iter().map(Sentence::words).collect()).collect()
+    }
+
+    /// The BIO tags of each sentence, in the order of [`Self::posts`].
+    pub fn tags(&self) -> &[Vec<String>] {
+        &self.tags
+    }
+
+    /// The threads that the header lines name. Only the StackOverflow layout has any.
+    pub fn question_ids(&self) -> &BTreeSet<u64> {
+        &self.question_ids
+    }
+
+    pub fn is_stack_overflow_layout(&self) -> bool {
+        self.is_stack_overflow_layout
+    }
+
+    fn parse(text: &str) -> Result<Self> {
+        let blocks = conll::blocks(text);
+        let is_marker = |block: &[Row]| block[0].cells[0] == DOCUMENT_MARKER;
+        let columns = Columns::find(blocks.iter().map(Vec::as_slice).filter(|block| !is_marker(block)).collect())?;
+        let is_stack_overflow_layout = blocks.iter().any(|block| stack_overflow::is_header(block));
+        let has_posts = blocks
+            .iter()
+            .any(|block| is_marker(block) || is_stack_overflow_layout && stack_overflow::opens_post(block));
+
+        let mut corpus = LabelledCorpus { is_stack_overflow_layout, ..Default::default() };
+        let mut in_post = false;
+        for block in &blocks {
+            if is_marker(block) {
+                in_post = false;
+            } else if is_stack_overflow_layout && stack_overflow::opens_post(block) {
+                in_post = false;
+                corpus.question_ids.extend(stack_overflow::question_id(block));
+            } else if !is_stack_overflow_layout || stack_overflow::is_prose(block) {
+                corpus.push(block, &columns, in_post)?;
+                in_post = has_posts;
+            }
+        }
+        ensure!(!corpus.sentences.is_empty(), "there are only header lines; give a file with labelled sentences");
+        Ok(corpus)
+    }
+
+    fn push(&mut self, block: &[Row], columns: &Columns, continues_post: bool) -> Result<()> {
+        let mut tags = block.iter().map(|row| row.tag(columns.label)).collect::<Result<Vec<_>>>()?;
+        if self.is_stack_overflow_layout {
+            tags.iter_mut().for_each(stack_overflow::merge_type);
+        }
+        self.tags.push(tags);
+        self.sentences.push(Sentence {
+            first_line: block[0].line,
+            words: block.iter().map(|row| row.cells[columns.token].to_owned()).collect(),
+            in_code: block.iter().map(|row| self.is_stack_overflow_layout && stack_overflow::in_code(row)).collect(),
+        });
+        let end = self.sentences.len();
+        match self.posts.last_mut() {
+            Some(post) if continues_post => post.end = end,
+            _ => self.posts.push(end - 1..end),
+        }
+        Ok(())
+    }
+}
+
+impl Sentence {
+    fn words(&self) -> Vec<Word<'_>> {
+        self.words.iter().zip(&self.in_code).map(|(text, &in_code)| Word { text, in_code }).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests;

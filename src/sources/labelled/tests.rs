@@ -1,0 +1,121 @@
+use super::*;
+use crate::score::{Rule, score, spans};
+
+fn case_path(name: &str) -> std::path::PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases").join(name)
+}
+
+fn case(name: &str) -> LabelledCorpus {
+    LabelledCorpus::read(&case_path(name)).unwrap()
+}
+
+/// Each post as `word/TAG`, with ` | ` between its sentences and inline code in backticks.
+fn shown(corpus: &LabelledCorpus) -> Vec<String> {
+    let mut tags = corpus.tags().iter().flatten();
+    let mut show = |word: &Word| {
+        let mark = if word.in_code { "`" } else { "" };
+        format!("{mark}{}{mark}/{}", word.text, tags.next().unwrap())
+    };
+    let mut sentence = |words: &Vec<Word>| words.iter().map(&mut show).collect::<Vec<_>>().join(" ");
+    corpus.posts().iter().map(|post| post.iter().map(&mut sentence).collect::<Vec<_>>().join(" | ")).collect()
+}
+
+fn parsed(text: &str) -> Vec<String> {
+    shown(&LabelledCorpus::parse(text).unwrap())
+}
+
+#[test]
+fn adjacent_entities() {
+    let corpus = case("adjacent-entities/input.conll");
+    let found: Vec<_> = spans(&corpus.tags()[0], Rule::Conlleval).iter().map(|s| (s.start, s.end, s.kind)).collect();
+    assert_eq!(found, [(2, 3, "Language"), (3, 4, "Language"), (4, 6, "Language")]);
+}
+
+#[test]
+fn crlf_and_no_final_blank_line() {
+    let corpus = case("conll-crlf-last-sentence/input.conll");
+    assert_eq!(shown(&corpus), ["Open/O Eclipse/B-Application", "Run/O Java/B-Language"]);
+}
+
+#[test]
+fn headers_and_placeholders_are_not_sentences() {
+    let corpus = case("conll-metadata-sentences/input.conll");
+    assert_eq!(shown(&corpus), ["My/O array/B-Data_Structure is/O empty/O | Call/O fill()/B-Function first/O"]);
+    assert!(corpus.is_stack_overflow_layout());
+    assert_eq!(corpus.question_ids(), &BTreeSet::from([123]));
+}
+
+#[test]
+fn invisible_tokens_keep_their_labels() {
+    let first = "Install/O \u{200b}/O pandas/B-Library \u{ad}/O on/O Ubuntu/B-Operating_System ./O";
+    assert_eq!(shown(&case("token-without-subwords/input.conll")), [first, "Use/O Git/B-Application ./O"]);
+    assert_eq!(parsed("\u{a0}\tO\nNew York\tB-City"), ["\u{a0}/O New York/B-City"]);
+}
+
+#[test]
+fn a_stray_inside_tag_scores_by_the_rule() {
+    let gold = case("score-stray-i-tag/gold.conll");
+    let predicted = read_predictions(&case_path("score-stray-i-tag/pred.conll"), &gold).unwrap();
+    assert_eq!(score(gold.tags(), &predicted, Rule::Conlleval).unwrap().micro.f1, 100.0);
+    let strict = score(gold.tags(), &predicted, Rule::Strict).unwrap();
+    assert!(strict.to_string().contains("strict IOB2"));
+    assert_eq!((strict.micro.precision, strict.micro.recall, (strict.micro.f1 * 100.0).round()), (100.0, 50.0, 6667.0));
+}
+
+#[test]
+fn only_the_stack_overflow_layout_merges_types_and_marks_code() {
+    let body = "f B-Function_Name f B-Code_Block\nF5 B-Keyboard_IP F5 B-Keyboard_IP\n";
+    assert_eq!(parsed(body), ["f/B-Function_Name F5/B-Keyboard_IP"]);
+    assert_eq!(parsed(&format!("Question_ID O Question_ID O\n: O : O\n7 O 7 O\n\n{body}")), ["`f`/B-Function F5/O"]);
+}
+
+#[test]
+fn the_label_column_is_found_in_common_layouts() {
+    for text in [
+        "Use O\nGo B-Lang\n",
+        "\n\nUse  o \nGo\tb-Lang\t\n\t\n\n",
+        "Use VB B-VP O\nGo NNP B-NP B-Lang\n",
+        "Use O VB\nGo B-Lang NNP\n",
+        "Use O O\nGo B-Lang O\n",
+        "# id = 1\n1\tUse\tO\t-\n2\tGo\tB-Lang\t-\n",
+    ] {
+        assert_eq!(parsed(text), ["Use/O Go/B-Lang"], "{text:?}");
+    }
+}
+
+#[test]
+fn document_markers_separate_posts() {
+    assert_eq!(parsed("-DOCSTART- -X- -X- O\n\na O\n\n# O\n-DOCSTART-\nc O\n"), ["a/O | #/O", "c/O"]);
+}
+
+#[test]
+fn bad_files_get_the_line_and_a_remedy() {
+    for (text, message) in [
+        ("", "there are no sentences; put a token"),
+        ("a,O\nb,O\n", "line 1 has one column; put a token"),
+        ("a O\nb\nc O\n", "line 2 has 1 columns where other lines have 2"),
+        ("token label\na O\nb O\n", "line 1: \"label\" is not a BIO tag; write O"),
+        ("a DT B-NP O\nb NN I-NP S-X\nc NN I-NP O\n", "line 2: \"S-X\" is not a BIO tag"),
+        ("a B-X O\nb O B-Y\n", "columns 2 and 3 both hold BIO tags; keep"),
+        ("Question_ID O\n: O\n", "there are only header lines"),
+    ] {
+        let error = LabelledCorpus::parse(text).unwrap_err().to_string();
+        assert!(error.starts_with(message), "{error}");
+    }
+}
+
+#[test]
+fn predictions_must_fit_the_labelled_data() {
+    let gold = LabelledCorpus::parse("a O\nb B-X\n\nc O\n").unwrap();
+    assert_eq!(predictions::parse("O B-X\r\nO\r\n\r\n", &gold).unwrap(), gold.tags());
+    for (text, message) in [
+        ("O O\nO O\n", "the sentence at line 2 has 2 tags, and the one at line 4 of the labelled data has 1 tokens"),
+        ("O O\n", "the file ends after 1 of"),
+        ("O O\nO\nO\n", "line 3 comes after all 2 sentences"),
+        ("O X\nO\n", "line 1: \"X\" is not a BIO tag"),
+        ("a O\nz O\n\nc O\n", "line 2 has the token \"z\" where the labelled data has \"b\""),
+    ] {
+        let error = predictions::parse(text, &gold).unwrap_err().to_string();
+        assert!(error.starts_with(message), "{error}");
+    }
+}
