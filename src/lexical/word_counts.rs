@@ -180,6 +180,6 @@ mod tests {
     #[test]
     fn spilling_changes_no_count() {
         assert_eq!(counted(1, 5), CountedWords { spills: 3, ..counted(1 << 20, 5) });
-        assert_eq!(counted(300, 9), CountedWords { spills: 1, ..counted(1 << 20, 9) });
+        assert_eq!(counted(400, 9), CountedWords { spills: 1, ..counted(1 << 20, 9) });
     }
 }
