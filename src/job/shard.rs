@@ -24,6 +24,13 @@ impl Shard {
     pub fn file_prefix(self) -> String {
         format!("part-{}-", self.label())
     }
+
+    /// The shard that wrote the file `name`, and what follows its prefix there.
+    pub fn of_file(name: &str) -> Option<(Shard, &str)> {
+        let (index, rest) = name.strip_prefix("part-")?.split_once("-of-")?;
+        let (count, rest) = rest.split_once('-')?;
+        Some((format!("{index}/{count}").parse().ok()?, rest))
+    }
 }
 
 impl FromStr for Shard {

@@ -1,1 +1,41 @@
-//! The Parquet tables: their schemas, writers and readers.
+//! The Parquet tables: their columns, their files, and reading them back.
+
+mod read;
+mod rows;
+mod write;
+
+use std::path::{Path, PathBuf};
+
+pub use read::{SentenceBatch, SentenceReader, for_each_entity, part_note, parts_of};
+pub use rows::{DocumentRow, DocumentRows, EntityRow, EntityRows, PostColumns, SentenceRows, SnippetRows};
+pub use write::{RowGroup, TableFile};
+
+use crate::job::Shard;
+
+const FORMAT_VERSION: u32 = 1;
+const VERSION_KEY: &str = "stackmill.format_version";
+const NOTE_KEY: &str = "stackmill.part";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Table {
+    Documents,
+    Sentences,
+    Snippets,
+    Entities,
+}
+
+impl Table {
+    fn name(self) -> &'static str {
+        match self {
+            Table::Documents => "documents",
+            Table::Sentences => "sentences",
+            Table::Snippets => "snippets",
+            Table::Entities => "entities",
+        }
+    }
+
+    /// Parts are numbered through the whole input, whichever shard writes them.
+    pub fn part_path(self, folder: &Path, shard: Shard, part: u64) -> PathBuf {
+        folder.join(self.name()).join(format!("{}{part:06}.parquet", shard.file_prefix()))
+    }
+}

@@ -1,0 +1,161 @@
+//! Reads tables back, in the order of their input.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use arrow_array::cast::AsArray;
+use arrow_array::types::Int32Type;
+use arrow_array::{BooleanArray, Int32Array, RecordBatch, StringArray};
+use arrow_buffer::OffsetBuffer;
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+
+use super::{FORMAT_VERSION, NOTE_KEY, Table, VERSION_KEY};
+use crate::job::{Scope, Shard, files};
+use crate::text::Word;
+
+const BATCH_ROWS: usize = 8192;
+
+pub struct PartFile {
+    pub number: u64,
+    pub shard: Shard,
+    pub path: PathBuf,
+}
+
+/// The table's files from every shard, in the order of the input.
+pub fn parts_of(folder: &Path, table: Table) -> Result<Vec<PartFile>> {
+    let part_at = |path: PathBuf| {
+        let (shard, rest) = Shard::of_file(path.file_name()?.to_str()?)?;
+        Some(PartFile { number: rest.strip_suffix(".parquet")?.parse().ok()?, shard, path })
+    };
+    let table_folder = folder.join(table.name());
+    let paths = if table_folder.exists() { files::list(&table_folder)? } else { Vec::new() };
+    let mut parts: Vec<PartFile> = paths.into_iter().filter_map(part_at).collect();
+    parts.sort_by_key(|part| part.number);
+    Ok(parts)
+}
+
+fn damaged(path: &Path) -> String {
+    format!("{} is damaged; remove it, and run the command that made it again", path.display())
+}
+
+fn open(path: &Path) -> Result<ParquetRecordBatchReaderBuilder<File>> {
+    let file = fs_err::File::open(path)?.into_file();
+    let reader = ParquetRecordBatchReaderBuilder::try_new(file).with_context(|| damaged(path))?;
+    let version = stored(&reader, VERSION_KEY).and_then(|version| version.parse().ok());
+    files::check_version(path, version.with_context(|| damaged(path))?, FORMAT_VERSION)?;
+    Ok(reader)
+}
+
+fn stored(reader: &ParquetRecordBatchReaderBuilder<File>, key: &str) -> Option<String> {
+    reader.metadata().file_metadata().key_value_metadata()?.iter().find(|pair| pair.key == key)?.value.clone()
+}
+
+/// The note that a file was finished with, unless the file is missing or damaged.
+pub fn part_note(path: &Path) -> Option<String> {
+    stored(&open(path).ok()?, NOTE_KEY)
+}
+
+/// `typed` gives `None` for a batch that lacks a column or has it in another type.
+fn for_each_batch<T>(
+    path: &Path,
+    columns: &[&str],
+    typed: fn(&RecordBatch) -> Option<T>,
+    mut visit: impl FnMut(&T) -> Result<()>,
+) -> Result<()> {
+    let reader = open(path)?;
+    let wanted = ProjectionMask::columns(reader.parquet_schema(), columns.iter().copied());
+    for batch in reader.with_projection(wanted).with_batch_size(BATCH_ROWS).build().with_context(|| damaged(path))? {
+        visit(&typed(&batch.with_context(|| damaged(path))?).with_context(|| damaged(path))?)?;
+    }
+    Ok(())
+}
+
+/// Visits the type and the text of each entity that `shard` found.
+pub fn for_each_entity(folder: &Path, shard: Shard, mut visit: impl FnMut(&str, &str)) -> Result<()> {
+    fn typed(batch: &RecordBatch) -> Option<[StringArray; 2]> {
+        let strings = |name| batch.column_by_name(name)?.as_string_opt().cloned();
+        Some([strings("type")?, strings("text")?])
+    }
+    for part in parts_of(folder, Table::Entities)?.iter().filter(|part| part.shard == shard) {
+        for_each_batch(&part.path, &["type", "text"], typed, |[kinds, texts]| {
+            kinds.iter().flatten().zip(texts.iter().flatten()).for_each(|(kind, text)| visit(kind, text));
+            Ok(())
+        })?;
+    }
+    Ok(())
+}
+
+/// The words of a finished folder's sentences, in the same order at any shard count.
+pub struct SentenceReader {
+    parts: Vec<PartFile>,
+    rows: u64,
+}
+
+impl SentenceReader {
+    pub fn open(folder: &Path) -> Result<Self> {
+        let (parts, shown) = (parts_of(folder, Table::Sentences)?, folder.display());
+        let first = parts.first().with_context(|| format!("{shown} has no sentences; give a folder from extract"))?;
+        let count = first.shard.count;
+        for index in 0..count {
+            let manifest = Scope::Shard(Shard { index, count }).manifest(folder)?;
+            let manifest = manifest.with_context(|| format!("{shown} is unfinished; run its shard {index}/{count}"))?;
+            for name in manifest.outputs.keys().filter(|name| name.starts_with(Table::Sentences.name())) {
+                ensure!(folder.join(name).exists(), "{shown} has lost {name}; run the command that made it again");
+            }
+        }
+        let mut rows = 0;
+        for part in &parts {
+            rows += open(&part.path)?.metadata().file_metadata().num_rows().unsigned_abs();
+        }
+        Ok(SentenceReader { parts, rows })
+    }
+
+    pub fn rows(&self) -> u64 {
+        self.rows
+    }
+
+    /// Where one batch ends and the next begins is not part of the order: a document may span two.
+    pub fn for_each_batch(&self, mut visit: impl FnMut(&SentenceBatch) -> Result<()>) -> Result<()> {
+        let columns = ["sentence", "tokens", "in_code"];
+        self.parts.iter().try_for_each(|part| for_each_batch(&part.path, &columns, SentenceBatch::new, &mut visit))
+    }
+}
+
+pub struct SentenceBatch {
+    indexes: Int32Array,
+    token_offsets: OffsetBuffer<i32>,
+    tokens: StringArray,
+    in_code: BooleanArray,
+}
+
+impl SentenceBatch {
+    fn new(batch: &RecordBatch) -> Option<Self> {
+        let list = |name| batch.column_by_name(name)?.as_list_opt::<i32>();
+        let (tokens, in_code) = (list("tokens")?, list("in_code")?);
+        (tokens.value_offsets() == in_code.value_offsets()).then_some(SentenceBatch {
+            indexes: batch.column_by_name("sentence")?.as_primitive_opt::<Int32Type>()?.clone(),
+            token_offsets: tokens.offsets().clone(),
+            tokens: tokens.values().as_string_opt()?.clone(),
+            in_code: in_code.values().as_boolean_opt()?.clone(),
+        })
+    }
+
+    pub fn len(&self) -> usize {
+        self.indexes.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.indexes.is_empty()
+    }
+
+    pub fn words(&self, row: usize) -> impl ExactSizeIterator<Item = Word<'_>> {
+        let tokens = self.token_offsets[row] as usize..self.token_offsets[row + 1] as usize;
+        tokens.map(|token| Word { text: self.tokens.value(token), in_code: self.in_code.value(token) })
+    }
+
+    pub fn starts_document(&self, row: usize) -> bool {
+        self.indexes.value(row) == 0
+    }
+}
