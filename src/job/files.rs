@@ -41,6 +41,18 @@ pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
     write(path, serde_json::to_string_pretty(value)? + "\n")
 }
 
+/// Where a stage keeps what only a resumed run needs. It goes when the stage is done.
+pub fn interim_folder(stage_folder: &Path) -> PathBuf {
+    stage_folder.join("interim")
+}
+
+pub fn map(path: &Path) -> Result<memmap2::Mmap> {
+    let file = fs_err::File::open(path)?;
+    #[allow(unsafe_code, reason = "mapped files appear by rename and are never written in place")]
+    let mapped = unsafe { memmap2::Mmap::map(file.file()) };
+    mapped.with_context(|| format!("cannot map {} into memory", path.display()))
+}
+
 /// UTF-8 from a stream of UTF-8, or of UTF-16 with a BOM. Bytes that are not UTF-8 pass through for the reader to refuse.
 pub fn decoded<R: Read>(bytes: R) -> impl BufRead {
     let decoder = encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);

@@ -133,6 +133,10 @@ impl Workspace {
             outputs: workspace.output_sizes()?,
         };
         files::write_json(&scope.manifest_path(folder), &manifest)?;
+        let interim = files::interim_folder(folder);
+        if matches!(scope, Scope::Folder) && interim.exists() {
+            fs_err::remove_dir_all(interim)?;
+        }
         Ok(manifest)
     }
 
@@ -193,7 +197,13 @@ impl Workspace {
         let sized = |path: PathBuf| {
             Ok((path.strip_prefix(&self.folder)?.to_string_lossy().into_owned(), fs_err::metadata(&path)?.len()))
         };
-        self.scope.owned_files(&self.folder)?.into_iter().map(sized).collect()
+        let interim = files::interim_folder(&self.folder);
+        self.scope
+            .owned_files(&self.folder)?
+            .into_iter()
+            .filter(|path| !path.starts_with(&interim))
+            .map(sized)
+            .collect()
     }
 }
 

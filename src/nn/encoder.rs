@@ -1,0 +1,110 @@
+//! The one encoder, for training and inference: BERT, RoBERTa, XLM-R or ModernBERT.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use anyhow::Result;
+use candle_core::{DType, Device, Tensor, Var};
+
+use super::layers::Layers;
+use super::ops::{AddEmbedding, Attention, Chain, Dropout, GatedGelu, Gelu, Residual, Rotary};
+use super::{Batch, Config, Family, Param, Params};
+
+pub struct Encoder {
+    pub config: Config,
+    pub word_embeddings: Param,
+    /// The embeddings, and then each layer. Each is one node of candle's graph.
+    blocks: Vec<Chain>,
+}
+
+impl Encoder {
+    pub fn declare(config: Config, params: &mut Params) -> Self {
+        let layers = &mut Layers { params, config: &config };
+        let table = if config.family == Family::ModernBert { "tok_embeddings" } else { "word_embeddings" };
+        let words = layers.table(&format!("{}embeddings.{table}", config.family.prefix()), config.vocab_size);
+        let look_up = Chain::of(AddEmbedding { table: words.clone(), indices: Batch::ids, first_row: 0 });
+        let blocks = match config.family {
+            Family::ModernBert => modern_bert(look_up, layers),
+            _ => bert(look_up, layers),
+        };
+        Encoder { config, word_embeddings: words, blocks }
+    }
+
+    /// A row for each piece of `batch`.
+    pub fn forward(&self, batch: &Arc<Batch>) -> Result<Tensor> {
+        // candle differentiates only what descends from a variable, and our parameters lie outside its graph.
+        let shape = (batch.len(), self.config.hidden_size);
+        let start = match batch.is_training() {
+            true => Var::zeros(shape, DType::F32, &Device::Cpu)?.into_inner(),
+            false => Tensor::zeros(shape, DType::F32, &Device::Cpu)?,
+        };
+        Ok(self.blocks.iter().try_fold(start, |hidden, block| block.apply(&hidden, batch))?)
+    }
+}
+
+fn bert(look_up: Chain, layers: &mut Layers) -> Vec<Chain> {
+    let config = layers.config;
+    let (prefix, hidden, inner) = (config.family.prefix(), config.hidden_size, config.intermediate_size);
+    let dropout = |place: &str| Dropout::new(config.number("hidden_dropout_prob", 0.1), place);
+    let positions = layers.table(&format!("{prefix}embeddings.position_embeddings"), config.max_position_embeddings);
+    let segments = layers.table(&format!("{prefix}embeddings.token_type_embeddings"), config.segment_types());
+    let embeddings = look_up
+        .then(AddEmbedding { table: segments, indices: Batch::segments, first_row: 0 })
+        .then(AddEmbedding { table: positions, indices: Batch::positions, first_row: config.first_position() })
+        .then(layers.norm(&format!("{prefix}embeddings.LayerNorm")))
+        .then(dropout("embeddings"));
+    let mut blocks = vec![embeddings];
+    for layer in 0..config.num_hidden_layers {
+        let name = |part: &str| format!("{prefix}encoder.layer.{layer}.{part}");
+        let projections = ["query", "key", "value"].map(|part| name(&format!("attention.self.{part}")));
+        let weight_dropout = Dropout::new(config.number("attention_probs_dropout_prob", 0.1), &name("attention.self"));
+        let attention = Chain::of(layers.stacked_linear(&projections, hidden, hidden, true))
+            .then(Attention { heads: config.num_attention_heads, reach: None, dropout: weight_dropout })
+            .then(layers.linear(&name("attention.output.dense"), hidden, hidden, true));
+        let feed_forward = Chain::of(layers.linear(&name("intermediate.dense"), hidden, inner, true))
+            .then(Gelu)
+            .then(layers.linear(&name("output.dense"), inner, hidden, true));
+        blocks.push(
+            Chain::of(Residual { branch: attention, dropout: dropout(&name("attention.output")) })
+                .then(layers.norm(&name("attention.output.LayerNorm")))
+                .then(Residual { branch: feed_forward, dropout: dropout(&name("output")) })
+                .then(layers.norm(&name("output.LayerNorm"))),
+        );
+    }
+    blocks
+}
+
+fn modern_bert(look_up: Chain, layers: &mut Layers) -> Vec<Chain> {
+    let config = layers.config;
+    let (hidden, inner) = (config.hidden_size, config.intermediate_size);
+    let (attention_bias, mlp_bias) = (config.flag("attention_bias", false), config.flag("mlp_bias", false));
+    let dropout = |key: &str, place: &str| Dropout::new(config.number(key, 0.0), place);
+    let mut blocks =
+        vec![look_up.then(layers.norm("model.embeddings.norm")).then(dropout("embedding_dropout", "embeddings"))];
+    let mut rotaries = HashMap::new();
+    for layer in 0..config.num_hidden_layers {
+        let name = |part: &str| format!("model.layers.{layer}.{part}");
+        let pattern = config.layer_attention(layer);
+        let rotary = (rotaries.entry(pattern.rotary_base.to_bits()))
+            .or_insert_with(|| Rotary::new(config.head_size(), pattern.rotary_base, config.longest_sequence()));
+        // The embeddings' norm serves the first layer.
+        let normed = if layer == 0 { Chain::default() } else { Chain::of(layers.norm(&name("attn_norm"))) };
+        let weight_dropout = dropout("attention_dropout", &name("attn"));
+        let attention = normed
+            .then(layers.linear(&name("attn.Wqkv"), hidden, 3 * hidden, attention_bias))
+            .then(rotary.clone())
+            .then(Attention { heads: config.num_attention_heads, reach: pattern.reach, dropout: weight_dropout })
+            .then(layers.linear(&name("attn.Wo"), hidden, hidden, attention_bias));
+        let feed_forward = Chain::of(layers.norm(&name("mlp_norm")))
+            .then(layers.linear(&name("mlp.Wi"), hidden, 2 * inner, mlp_bias))
+            .then(GatedGelu)
+            .then(dropout("mlp_dropout", &name("mlp")))
+            .then(layers.linear(&name("mlp.Wo"), inner, hidden, mlp_bias));
+        blocks.push(
+            Chain::of(Residual { branch: attention, dropout: dropout("attention_dropout", &name("attn.Wo")) })
+                .then(Residual { branch: feed_forward, dropout: Dropout::new(0.0, &name("mlp.Wo")) }),
+        );
+    }
+    blocks.push(Chain::of(layers.norm("model.final_norm")));
+    blocks
+}

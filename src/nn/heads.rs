@@ -1,0 +1,101 @@
+//! Heads on the encoder, laid out as transformers' classes have them.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use candle_core::Tensor;
+
+use super::layers::Layers;
+use super::ops::{Chain, CrossEntropy, Dropout, Gelu, Linear, SelectPieces};
+use super::{Batch, Encoder, Family, Param, Params};
+
+/// Gives logits at chosen pieces only.
+pub struct Head {
+    dropout: Dropout,
+    logits: Chain,
+    /// The bias of the logits.
+    pub bias: Option<Param>,
+}
+
+impl Head {
+    /// The classifier's tensors have names that start with this.
+    pub const CLASSIFIER: &str = "classifier";
+
+    pub fn masked_words(encoder: &Encoder, params: &mut Params) -> Self {
+        let config = &encoder.config;
+        let layers = &mut Layers { params, config };
+        let (transform, output) = match config.family {
+            Family::Bert => {
+                let name = "cls.predictions.transform";
+                (transform(layers, &format!("{name}.dense"), &format!("{name}.LayerNorm")), "cls.predictions")
+            }
+            Family::Roberta | Family::XlmRoberta => {
+                (transform(layers, "lm_head.dense", "lm_head.layer_norm"), "lm_head")
+            }
+            Family::ModernBert => (transform(layers, "head.dense", "head.norm"), "decoder"),
+        };
+        let bias = config.flag("decoder_bias", true).then(|| layers.bias(output, config.vocab_size));
+        let weight = match (config.flag("tie_word_embeddings", true), config.family) {
+            (true, _) => encoder.word_embeddings.clone(),
+            (false, Family::ModernBert) => layers.table(output, config.vocab_size),
+            (false, _) => layers.table(&format!("{output}.decoder"), config.vocab_size),
+        };
+        Head::ending_in(transform, Linear { weight, bias }, 0.0)
+    }
+
+    pub fn token_classes(encoder: &Encoder, params: &mut Params, classes: usize) -> Self {
+        let config = &encoder.config;
+        let layers = &mut Layers { params, config };
+        let (before, usual_rate) = match config.family {
+            Family::ModernBert => (transform(layers, "head.dense", "head.norm"), 0.0),
+            _ => (Chain::default(), config.number("hidden_dropout_prob", 0.1)),
+        };
+        let classifier = layers.linear(Head::CLASSIFIER, config.hidden_size, classes, true);
+        Head::ending_in(before, classifier, config.number("classifier_dropout", usual_rate))
+    }
+
+    fn ending_in(before: Chain, last: Linear, dropout_rate: f32) -> Self {
+        Head { dropout: Dropout::new(dropout_rate, "head"), bias: last.bias.clone(), logits: before.then(last) }
+    }
+
+    fn at(&self, pieces: Vec<usize>) -> Chain {
+        Chain::of(self.dropout).then(SelectPieces(pieces)).then(self.logits.clone())
+    }
+
+    pub fn logits(&self, hidden: &Tensor, batch: &Arc<Batch>, pieces: Vec<usize>) -> Result<Tensor> {
+        Ok(self.at(pieces).apply(hidden, batch)?)
+    }
+
+    /// The sum of the cross-entropies at `pieces`.
+    pub fn loss(&self, hidden: &Tensor, batch: &Arc<Batch>, pieces: Vec<usize>, targets: Vec<u32>) -> Result<Tensor> {
+        Ok(self.at(pieces).then(CrossEntropy(targets)).apply(hidden, batch)?.sum_all()?)
+    }
+}
+
+fn transform(layers: &mut Layers, dense: &str, norm: &str) -> Chain {
+    let config = layers.config;
+    let biased = config.family != Family::ModernBert || config.flag("classifier_bias", false);
+    Chain::of(layers.linear(dense, config.hidden_size, config.hidden_size, biased)).then(Gelu).then(layers.norm(norm))
+}
+
+/// BERT's pooler and next-sentence classifier. Class 0 says that the second segment follows the first.
+pub struct NextSentenceHead {
+    pooler: Chain,
+    classifier: Chain,
+}
+
+impl NextSentenceHead {
+    pub fn declare(encoder: &Encoder, params: &mut Params) -> Self {
+        let (layers, hidden) = (&mut Layers { params, config: &encoder.config }, encoder.config.hidden_size);
+        NextSentenceHead {
+            pooler: Chain::of(layers.linear("bert.pooler.dense", hidden, hidden, true)),
+            classifier: Chain::of(layers.linear("cls.seq_relationship", hidden, 2, true)),
+        }
+    }
+
+    /// A row for each of `first_pieces`.
+    pub fn logits(&self, hidden: &Tensor, batch: &Arc<Batch>, first_pieces: Vec<usize>) -> Result<Tensor> {
+        let pooled = Chain::of(SelectPieces(first_pieces)).then(self.pooler.clone()).apply(hidden, batch)?.tanh()?;
+        Ok(self.classifier.apply(&pooled, batch)?)
+    }
+}

@@ -1,0 +1,83 @@
+//! GELU, plain and gated.
+
+use rayon::prelude::*;
+
+use super::{Matrix, Op, Tape, math};
+
+pub struct Gelu;
+
+/// GELU of a row's first half, times its second half.
+pub struct GatedGelu;
+
+impl Op for Gelu {
+    fn forward(&self, mut input: Matrix, tape: &mut Tape) -> Matrix {
+        if !tape.is_recording() {
+            input.par_rows_mut().for_each(gelu_in_place);
+            return input;
+        }
+        let mut output = Matrix::unwritten(input.rows, input.columns);
+        input.par_rows_mut().zip(output.par_rows_mut()).for_each(|(row, output)| gelu_leaving_slopes(row, output));
+        tape.save(input);
+        output
+    }
+
+    fn backward(&self, mut gradient: Matrix, tape: &mut Tape) -> Matrix {
+        let slopes = tape.restore();
+        gradient.par_rows_mut().enumerate().for_each(|(row, gradient)| multiply(gradient, slopes.row(row)));
+        gradient
+    }
+}
+
+impl Op for GatedGelu {
+    fn forward(&self, mut input: Matrix, tape: &mut Tape) -> Matrix {
+        let mut output = Matrix::unwritten(input.rows, input.columns / 2);
+        input.par_rows_mut().zip(output.par_rows_mut()).for_each(|(row, output)| gated_leaving_slopes(row, output));
+        tape.save(input);
+        output
+    }
+
+    fn backward(&self, gradient: Matrix, tape: &mut Tape) -> Matrix {
+        let mut slopes = tape.restore();
+        slopes.par_rows_mut().enumerate().for_each(|(row, slopes)| {
+            slopes.chunks_exact_mut(gradient.columns).for_each(|half| multiply(half, gradient.row(row)));
+        });
+        slopes
+    }
+}
+
+/// The exact GELU and its slope, with the normal distribution's tail by Abramowitz and Stegun's formula 26.2.17.
+#[inline(always)]
+fn gelu_and_slope(x: f32) -> (f32, f32) {
+    let density = 0.398_942_3 * math::exp_negative(-0.5 * x * x);
+    let t = 1.0 / (1.0 + 0.231_641_9 * x.abs());
+    let tail =
+        density * t * (0.319_381_53 + t * (-0.356_563_78 + t * (1.781_477_9 + t * (-1.821_256 + t * 1.330_274_5))));
+    let below = if x < 0.0 { tail } else { 1.0 - tail };
+    (x * below, below + x * density)
+}
+
+vectorized! {
+    fn gelu_in_place(row: &mut [f32]) {
+        for value in row {
+            *value = gelu_and_slope(*value).0;
+        }
+    }
+
+    fn gelu_leaving_slopes(row: &mut [f32], output: &mut [f32]) {
+        for (value, output) in row.iter_mut().zip(output) {
+            (*output, *value) = gelu_and_slope(*value);
+        }
+    }
+
+    fn gated_leaving_slopes(row: &mut [f32], output: &mut [f32]) {
+        let (values, gates) = row.split_at_mut(output.len());
+        for ((value, gate), output) in values.iter_mut().zip(gates).zip(output) {
+            let (activation, slope) = gelu_and_slope(*value);
+            (*output, *value, *gate) = (activation * *gate, slope * *gate, activation);
+        }
+    }
+
+    fn multiply(values: &mut [f32], factors: &[f32]) {
+        values.iter_mut().zip(factors).for_each(|(value, factor)| *value *= factor);
+    }
+}

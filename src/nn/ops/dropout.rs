@@ -1,0 +1,85 @@
+//! Dropout, alone and on a residual branch.
+//!
+//! A mask is a hash of the sample's seed, the place in the model and the position. It needs no memory, and does not
+//! depend on how samples are batched.
+
+use rayon::prelude::*;
+
+use super::{Chain, Matrix, Op, Tape, math};
+use crate::job::seed;
+use crate::nn::Batch;
+
+#[derive(Clone, Copy)]
+pub struct Dropout {
+    rate: f32,
+    place: u64,
+}
+
+impl Dropout {
+    /// `place` is a name that no other dropout in the model has.
+    pub fn new(rate: f32, place: &str) -> Self {
+        Dropout { rate, place: seed::derive(0, place, 0) }
+    }
+
+    pub(super) fn is_active(self, batch: &Batch) -> bool {
+        self.rate > 0.0 && batch.is_training()
+    }
+
+    /// Drops from the values that belong to the batch's `piece`. Each `lane` has another mask.
+    pub(super) fn drop_from(self, values: &mut [f32], batch: &Batch, piece: usize, lane: usize) {
+        if self.is_active(batch) {
+            let key = (batch.noise(piece) ^ self.place).wrapping_add(lane as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+            mask(values, (key >> 32) as u32, self.rate);
+        }
+    }
+}
+
+impl Op for Dropout {
+    fn forward(&self, mut input: Matrix, tape: &mut Tape) -> Matrix {
+        if self.is_active(&tape.batch) {
+            input.par_rows_mut().enumerate().for_each(|(piece, row)| self.drop_from(row, &tape.batch, piece, 0));
+        }
+        input
+    }
+
+    fn backward(&self, gradient: Matrix, tape: &mut Tape) -> Matrix {
+        self.forward(gradient, tape)
+    }
+}
+
+/// `input + dropout(branch(input))`.
+pub struct Residual {
+    pub branch: Chain,
+    pub dropout: Dropout,
+}
+
+impl Op for Residual {
+    fn forward(&self, input: Matrix, tape: &mut Tape) -> Matrix {
+        let mut output = self.branch.forward(input.par_clone(), tape);
+        output.par_rows_mut().enumerate().for_each(|(piece, row)| {
+            self.dropout.drop_from(row, &tape.batch, piece, 0);
+            math::add(row, input.row(piece));
+        });
+        output
+    }
+
+    fn backward(&self, mut gradient: Matrix, tape: &mut Tape) -> Matrix {
+        let through_branch = self.branch.backward(self.dropout.backward(gradient.par_clone(), tape), tape);
+        gradient.par_rows_mut().enumerate().for_each(|(piece, row)| math::add(row, through_branch.row(piece)));
+        gradient
+    }
+}
+
+vectorized! {
+    fn mask(values: &mut [f32], key: u32, rate: f32) {
+        let (threshold, gain) = ((f64::from(rate) * 4_294_967_296.0) as u32, 1.0 / (1.0 - rate));
+        let mut counter = key;
+        for value in values {
+            // MurmurHash3's finalizer, less its last shift, which leaves the high bits as they are.
+            let mixed = (counter ^ (counter >> 16)).wrapping_mul(0x85eb_ca6b);
+            let mixed = (mixed ^ (mixed >> 13)).wrapping_mul(0xc2b2_ae35);
+            *value *= if mixed < threshold { 0.0 } else { gain };
+            counter = counter.wrapping_add(0x9e37_79b9);
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! `input × weightᵀ + bias`.
+
+use super::matrix::{View, ViewMut};
+use super::product::{Cores, Onto};
+use super::{Matrix, Op, Tape, math};
+use crate::nn::Param;
+
+pub struct Linear {
+    /// A row for each output.
+    pub weight: Param,
+    pub bias: Option<Param>,
+}
+
+impl Op for Linear {
+    fn forward(&self, input: Matrix, tape: &mut Tape) -> Matrix {
+        let (outputs, inputs) = self.weight.shape();
+        let (weight, bias) = (self.weight.values(), self.bias.as_ref().map(Param::values));
+        let onto = bias.as_deref().map_or(Onto::Zero, Onto::Bias);
+        let mut output = Matrix::unwritten(input.rows, outputs);
+        let weight = View::new(&weight, outputs, inputs);
+        tape.batch.kernel.multiply(input.view(), weight.t(), onto, output.view_mut(), Cores::All);
+        tape.save(input);
+        output
+    }
+
+    fn backward(&self, gradient: Matrix, tape: &mut Tape) -> Matrix {
+        let (outputs, inputs) = self.weight.shape();
+        let (mut input, kernel) = (tape.restore(), tape.batch.kernel);
+        if input.rows == 0 {
+            return input;
+        }
+        if let Some(bias) = &self.bias {
+            bias.add_gradient(|sums| math::add_column_sums(sums, &gradient.data, None));
+        }
+        self.weight.add_gradient(|sums| {
+            let sums = ViewMut::new(sums, outputs, inputs);
+            kernel.multiply(gradient.view().t(), input.view(), Onto::Output, sums, Cores::All);
+        });
+        let weight = self.weight.values();
+        kernel.multiply(gradient.view(), View::new(&weight, outputs, inputs), Onto::Zero, input.view_mut(), Cores::All);
+        input
+    }
+}

@@ -1,0 +1,31 @@
+//! The fused ops, each with its own backward pass.
+#![allow(unsafe_code)]
+
+#[macro_use]
+mod math;
+
+mod activation;
+mod adamw;
+mod attention;
+mod cross_entropy;
+mod dropout;
+mod graph;
+mod linear;
+mod matrix;
+mod norm;
+mod product;
+pub mod reference;
+mod rows;
+
+pub use activation::{GatedGelu, Gelu};
+pub use adamw::{AdamUpdate, sum_of_squares};
+pub use attention::{Attention, Rotary};
+pub use cross_entropy::CrossEntropy;
+pub use dropout::{Dropout, Residual};
+pub use graph::{Chain, Op, Tape};
+pub use linear::Linear;
+pub use math::softmax;
+pub use matrix::Matrix;
+pub use norm::Norm;
+pub use product::Kernel;
+pub use rows::{AddEmbedding, SelectPieces};

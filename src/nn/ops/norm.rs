@@ -1,0 +1,66 @@
+//! Layer normalisation.
+
+use rayon::prelude::*;
+
+use super::{Matrix, Op, Tape, math};
+use crate::nn::Param;
+
+pub struct Norm {
+    pub gain: Param,
+    pub bias: Option<Param>,
+    pub epsilon: f32,
+}
+
+impl Op for Norm {
+    fn forward(&self, mut input: Matrix, tape: &mut Tape) -> Matrix {
+        let (gain, bias) = (self.gain.values(), self.bias.as_ref().map(Param::values));
+        let (gain, bias) = (&*gain, bias.as_deref());
+        let mut output = Matrix::unwritten(input.rows, input.columns);
+        let rows = input.par_rows_mut().zip(output.par_rows_mut());
+        let scales = rows.map(|(row, output)| normalize(row, output, gain, bias, self.epsilon)).collect();
+        tape.save(Matrix::new(input.rows, 1, scales));
+        tape.save(input);
+        output
+    }
+
+    fn backward(&self, mut gradient: Matrix, tape: &mut Tape) -> Matrix {
+        let (normal, scales) = (tape.restore(), tape.restore());
+        self.gain.add_gradient(|sums| math::add_column_sums(sums, &gradient.data, Some(&normal.data)));
+        if let Some(bias) = &self.bias {
+            bias.add_gradient(|sums| math::add_column_sums(sums, &gradient.data, None));
+        }
+        let gain = &*self.gain.values();
+        let rows = gradient.par_rows_mut().enumerate();
+        rows.for_each(|(row, gradient)| input_gradient(gradient, normal.row(row), gain, scales.data[row]));
+        gradient
+    }
+}
+
+vectorized! {
+    /// Leaves `row` with mean 0 and variance 1, and gives the factor by which it was scaled.
+    fn normalize(row: &mut [f32], output: &mut [f32], gain: &[f32], bias: Option<&[f32]>, epsilon: f32) -> f32 {
+        let count = row.len() as f32;
+        let mean = math::sum(row, |value| value) / count;
+        let variance = math::sum(row, |value| (value - mean) * (value - mean)) / count;
+        // An overflow must reach the loss, and not pass for a row of zeros.
+        let scale = if variance.is_finite() { 1.0 / (variance + epsilon).sqrt() } else { f32::NAN };
+        for ((value, output), gain) in row.iter_mut().zip(&mut *output).zip(gain) {
+            *value = (*value - mean) * scale;
+            *output = *value * gain;
+        }
+        if let Some(bias) = bias {
+            output.iter_mut().zip(bias).for_each(|(output, bias)| *output += bias);
+        }
+        scale
+    }
+
+    fn input_gradient(gradient: &mut [f32], normal: &[f32], gain: &[f32], scale: f32) {
+        gradient.iter_mut().zip(gain).for_each(|(gradient, gain)| *gradient *= gain);
+        let count = gradient.len() as f32;
+        let mean = math::sum(gradient, |value| value) / count;
+        let along = math::sum_pairs(gradient, normal, |gradient, normal| gradient * normal) / count;
+        for (gradient, normal) in gradient.iter_mut().zip(normal) {
+            *gradient = (*gradient - mean - normal * along) * scale;
+        }
+    }
+}

@@ -1,0 +1,239 @@
+//! The innermost loop of a matrix product, once for each instruction set.
+//!
+//! A kernel multiplies 32-bit words. A word is one f32, or a pair of bf16 values that are neighbours along the
+//! summed dimension. Sums are always f32.
+
+use std::sync::OnceLock;
+
+pub(super) const TILE_ROWS: usize = 6;
+pub(super) const WIDEST_TILE: usize = 64;
+
+/// `out = start + left × right` for one tile of `TILE_ROWS` rows and the kernel's columns.
+pub(super) struct Tile {
+    pub words: usize,
+    pub left: [*const f32; TILE_ROWS],
+    /// `words` rows of the kernel's columns, with no gaps.
+    pub right: *const f32,
+    pub start: *const f32,
+    pub start_stride: usize,
+    pub out: *mut f32,
+    pub out_stride: usize,
+}
+
+#[derive(Debug)]
+pub struct Kernel {
+    pub name: &'static str,
+    /// Whether operands are rounded to bf16.
+    pub bf16: bool,
+    pub(super) columns: usize,
+    pub(super) run: unsafe fn(&Tile),
+}
+
+static SELECTED: OnceLock<&Kernel> = OnceLock::new();
+
+impl Kernel {
+    /// The kernels that this processor runs, fastest first. The last does bf16 in software, as a check of the packing.
+    pub fn available() -> Vec<&'static Kernel> {
+        let mut kernels = Vec::new();
+        #[cfg(target_arch = "x86_64")]
+        kernels.extend(x86::available());
+        kernels.extend([&PORTABLE, &PORTABLE_BF16]);
+        kernels
+    }
+
+    pub fn fastest_f32() -> &'static Kernel {
+        Kernel::available().into_iter().find(|kernel| !kernel.bf16).unwrap_or(&PORTABLE)
+    }
+
+    /// The kernel that models use: the fastest, unless [`Kernel::select_f32`] came first.
+    pub fn selected() -> &'static Kernel {
+        SELECTED.get_or_init(|| Kernel::available()[0])
+    }
+
+    pub fn select_f32() {
+        SELECTED.get_or_init(Kernel::fastest_f32);
+    }
+}
+
+trait Lanes: Copy {
+    const WIDTH: usize;
+    unsafe fn load(from: *const f32) -> Self;
+    unsafe fn store(self, to: *mut f32);
+    unsafe fn splat(word: f32) -> Self;
+    unsafe fn add(self, other: Self) -> Self;
+    unsafe fn add_product(self, left: Self, right: Self) -> Self;
+}
+
+#[inline(always)]
+unsafe fn multiply_tile<L: Lanes, const VECTORS: usize>(tile: &Tile) {
+    // SAFETY: the caller vouches for the instruction set and for the extent of each pointer.
+    unsafe {
+        let mut sums = [[L::splat(0.0); VECTORS]; TILE_ROWS];
+        let left = tile.left;
+        for word in 0..tile.words {
+            let mut right = [L::splat(0.0); VECTORS];
+            for (vector, lanes) in right.iter_mut().enumerate() {
+                *lanes = L::load(tile.right.add((word * VECTORS + vector) * L::WIDTH));
+            }
+            for (row_sums, row) in sums.iter_mut().zip(left) {
+                let factor = L::splat(*row.add(word));
+                for (sum, lanes) in row_sums.iter_mut().zip(right) {
+                    *sum = sum.add_product(factor, lanes);
+                }
+            }
+        }
+        for (row, row_sums) in sums.into_iter().enumerate() {
+            for (vector, sum) in row_sums.into_iter().enumerate() {
+                let start = L::load(tile.start.add(row * tile.start_stride + vector * L::WIDTH));
+                sum.add(start).store(tile.out.add(row * tile.out_stride + vector * L::WIDTH));
+            }
+        }
+    }
+}
+
+static PORTABLE: Kernel = Kernel { name: "portable", bf16: false, columns: 16, run: multiply_tile::<Plain<false>, 2> };
+/// Has the shape of the AVX-512 kernels, so that any processor tests the code around them.
+static PORTABLE_BF16: Kernel =
+    Kernel { name: "portable bf16", bf16: true, columns: WIDEST_TILE, run: multiply_tile::<Plain<true>, 8> };
+
+#[derive(Clone, Copy)]
+struct Plain<const BF16: bool>([f32; 8]);
+
+impl<const BF16: bool> Lanes for Plain<BF16> {
+    const WIDTH: usize = 8;
+
+    #[inline(always)]
+    unsafe fn load(from: *const f32) -> Self {
+        Plain(unsafe { *from.cast() })
+    }
+
+    #[inline(always)]
+    unsafe fn store(self, to: *mut f32) {
+        unsafe { *to.cast() = self.0 }
+    }
+
+    #[inline(always)]
+    unsafe fn splat(word: f32) -> Self {
+        Plain([word; 8])
+    }
+
+    #[inline(always)]
+    unsafe fn add(self, other: Self) -> Self {
+        Plain(std::array::from_fn(|lane| self.0[lane] + other.0[lane]))
+    }
+
+    #[inline(always)]
+    unsafe fn add_product(self, left: Self, right: Self) -> Self {
+        let low = |word: f32| f32::from_bits(word.to_bits() << 16);
+        let high = |word: f32| f32::from_bits(word.to_bits() & 0xffff_0000);
+        Plain(std::array::from_fn(|lane| {
+            let (sum, left, right) = (self.0[lane], left.0[lane], right.0[lane]);
+            match BF16 {
+                true => sum + high(left) * high(right) + low(left) * low(right),
+                false if cfg!(target_arch = "aarch64") => left.mul_add(right, sum),
+                false => sum + left * right,
+            }
+        }))
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+mod x86 {
+    use std::arch::x86_64::*;
+    use std::mem::transmute;
+
+    use super::{Kernel, Lanes, Tile, WIDEST_TILE, multiply_tile};
+
+    static AVX512_BF16: Kernel = Kernel { name: "AVX-512 bf16", bf16: true, columns: WIDEST_TILE, run: avx512_bf16 };
+    static AVX512: Kernel = Kernel { name: "AVX-512", bf16: false, columns: WIDEST_TILE, run: avx512 };
+    static AVX2: Kernel = Kernel { name: "AVX2", bf16: false, columns: 16, run: avx2 };
+
+    pub fn available() -> impl Iterator<Item = &'static Kernel> {
+        let kernels = [
+            (&AVX512_BF16, is_x86_feature_detected!("avx512bf16") && is_x86_feature_detected!("avx512bw")),
+            (&AVX512, is_x86_feature_detected!("avx512f")),
+            (&AVX2, is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")),
+        ];
+        kernels.into_iter().filter_map(|(kernel, supported)| supported.then_some(kernel))
+    }
+
+    #[target_feature(enable = "avx512f,avx512bf16")]
+    unsafe fn avx512_bf16(tile: &Tile) {
+        unsafe { multiply_tile::<Avx512<true>, 4>(tile) }
+    }
+
+    #[target_feature(enable = "avx512f")]
+    unsafe fn avx512(tile: &Tile) {
+        unsafe { multiply_tile::<Avx512<false>, 4>(tile) }
+    }
+
+    #[target_feature(enable = "avx2,fma")]
+    unsafe fn avx2(tile: &Tile) {
+        unsafe { multiply_tile::<__m256, 2>(tile) }
+    }
+
+    impl Lanes for __m256 {
+        const WIDTH: usize = 8;
+
+        #[inline(always)]
+        unsafe fn load(from: *const f32) -> Self {
+            unsafe { _mm256_loadu_ps(from) }
+        }
+
+        #[inline(always)]
+        unsafe fn store(self, to: *mut f32) {
+            unsafe { _mm256_storeu_ps(to, self) }
+        }
+
+        #[inline(always)]
+        unsafe fn splat(word: f32) -> Self {
+            unsafe { _mm256_set1_ps(word) }
+        }
+
+        #[inline(always)]
+        unsafe fn add(self, other: Self) -> Self {
+            unsafe { _mm256_add_ps(self, other) }
+        }
+
+        #[inline(always)]
+        unsafe fn add_product(self, left: Self, right: Self) -> Self {
+            unsafe { _mm256_fmadd_ps(left, right, self) }
+        }
+    }
+
+    #[derive(Clone, Copy)]
+    struct Avx512<const BF16: bool>(__m512);
+
+    impl<const BF16: bool> Lanes for Avx512<BF16> {
+        const WIDTH: usize = 16;
+
+        #[inline(always)]
+        unsafe fn load(from: *const f32) -> Self {
+            Avx512(unsafe { _mm512_loadu_ps(from) })
+        }
+
+        #[inline(always)]
+        unsafe fn store(self, to: *mut f32) {
+            unsafe { _mm512_storeu_ps(to, self.0) }
+        }
+
+        #[inline(always)]
+        unsafe fn splat(word: f32) -> Self {
+            Avx512(unsafe { _mm512_set1_ps(word) })
+        }
+
+        #[inline(always)]
+        unsafe fn add(self, other: Self) -> Self {
+            Avx512(unsafe { _mm512_add_ps(self.0, other.0) })
+        }
+
+        #[inline(always)]
+        unsafe fn add_product(self, left: Self, right: Self) -> Self {
+            let pairs = |lanes: Self| unsafe { transmute::<__m512, __m512bh>(lanes.0) };
+            Avx512(match BF16 {
+                true => unsafe { _mm512_dpbf16_ps(self.0, pairs(left), pairs(right)) },
+                false => unsafe { _mm512_fmadd_ps(left.0, right.0, self.0) },
+            })
+        }
+    }
+}

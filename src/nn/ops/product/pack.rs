@@ -1,0 +1,127 @@
+//! Copies of operands in the order and the precision that kernels read.
+
+use super::super::matrix::{View, ViewMut};
+
+/// Copies `from` into row-major `to`, which may be wider.
+pub fn copy(from: View, to: &mut ViewMut) {
+    assert!(from.rows == to.rows && from.columns <= to.columns);
+    if from.transposed {
+        return transpose(from, to);
+    }
+    for row in 0..from.rows {
+        to.row(row)[..from.columns].copy_from_slice(from.line(row));
+    }
+}
+
+/// Lays `from` out as panels of `width` columns, one after another, the last filled up with zeros.
+pub fn panels(from: View, width: usize, to: &mut [f32]) {
+    let whole = if from.transposed { 0 } else { from.columns / width };
+    match width {
+        16 => whole_panels::<16>(from, whole, to),
+        64 => whole_panels::<64>(from, whole, to),
+        _ => unreachable!("no kernel has {width} columns"),
+    }
+    for (index, panel) in to.chunks_exact_mut(from.rows * width).enumerate().skip(whole) {
+        let columns = index * width..from.columns.min((index + 1) * width);
+        if columns.len() < width {
+            panel.fill(0.0);
+        }
+        copy(from.block(0..from.rows, columns), &mut ViewMut::new(panel, from.rows, width));
+    }
+}
+
+/// Goes row by row, so that memory is read in order.
+fn whole_panels<const WIDTH: usize>(from: View, count: usize, to: &mut [f32]) {
+    let (to, _) = to.as_chunks_mut::<WIDTH>();
+    for row in 0..if count > 0 { from.rows } else { 0 } {
+        for (panel, run) in from.line(row).as_chunks::<WIDTH>().0.iter().enumerate() {
+            to[panel * from.rows + row] = *run;
+        }
+    }
+}
+
+fn transpose(from: View, to: &mut ViewMut) {
+    let (mut done_rows, mut done_columns) = (0, 0);
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx") {
+        (done_rows, done_columns) = (from.rows / 4 * 4, from.columns / 8 * 8);
+        // SAFETY: AVX is there.
+        unsafe { transpose_blocks(from, to) };
+    }
+    for column in 0..from.columns {
+        let first_row = if column < done_columns { done_rows } else { 0 };
+        for (row, value) in from.line(column).iter().enumerate().skip(first_row) {
+            to.row(row)[column] = *value;
+        }
+    }
+}
+
+/// Transposes all whole blocks of 4 rows and 8 columns.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx")]
+fn transpose_blocks(from: View, to: &mut ViewMut) {
+    use std::arch::x86_64::*;
+    assert!(from.transposed && from.rows == to.rows && from.columns <= to.columns);
+    for column in (0..from.columns / 8 * 8).step_by(8) {
+        let lines: [*const f32; 8] = std::array::from_fn(|line| from.line(column + line).as_ptr());
+        for row in (0..from.rows / 4 * 4).step_by(4) {
+            // SAFETY: four rows and eight columns from here lie inside both views.
+            unsafe {
+                let load = |line: usize| _mm256_loadu2_m128(lines[line + 4].add(row), lines[line].add(row));
+                let (a, b, c, d) = (load(0), load(1), load(2), load(3));
+                let (ab_low, ab_high) = (_mm256_unpacklo_ps(a, b), _mm256_unpackhi_ps(a, b));
+                let (cd_low, cd_high) = (_mm256_unpacklo_ps(c, d), _mm256_unpackhi_ps(c, d));
+                let out = to.as_mut_ptr().add(row * to.stride + column);
+                _mm256_storeu_ps(out, _mm256_shuffle_ps::<0x44>(ab_low, cd_low));
+                _mm256_storeu_ps(out.add(to.stride), _mm256_shuffle_ps::<0xee>(ab_low, cd_low));
+                _mm256_storeu_ps(out.add(2 * to.stride), _mm256_shuffle_ps::<0x44>(ab_high, cd_high));
+                _mm256_storeu_ps(out.add(3 * to.stride), _mm256_shuffle_ps::<0xee>(ab_high, cd_high));
+            }
+        }
+    }
+}
+
+/// Rounds `from` to bf16 and joins each two neighbouring columns into one word. The result lies in `scratch`.
+pub fn pair_columns<'a>(from: View, scratch: &'a mut Vec<f32>) -> View<'a> {
+    let words = from.columns.div_ceil(2);
+    scratch.resize(scratch.len().max(from.rows * words), 0.0);
+    let to = &mut scratch[..from.rows * words];
+    if from.transposed {
+        for (word, line) in to.chunks_exact_mut(from.rows).enumerate() {
+            let second = (2 * word + 1 < from.columns).then(|| from.line(2 * word + 1));
+            pair_lines(from.line(2 * word), second, line);
+        }
+        View::new(to, words, from.rows).t()
+    } else {
+        for (row, line) in to.chunks_exact_mut(words).enumerate() {
+            pair_neighbours(from.line(row), line);
+        }
+        View::new(to, from.rows, words)
+    }
+}
+
+vectorized! {
+    fn pair_lines(first: &[f32], second: Option<&[f32]>, to: &mut [f32]) {
+        match second {
+            Some(second) => to.iter_mut().zip(first).zip(second).for_each(|((word, a), b)| *word = pair(*a, *b)),
+            None => to.iter_mut().zip(first).for_each(|(word, a)| *word = pair(*a, 0.0)),
+        }
+    }
+
+    fn pair_neighbours(from: &[f32], to: &mut [f32]) {
+        let (pairs, odd) = from.as_chunks::<2>();
+        for (word, [a, b]) in to.iter_mut().zip(pairs) {
+            *word = pair(*a, *b);
+        }
+        if let [last] = odd {
+            to[pairs.len()] = pair(*last, 0.0);
+        }
+    }
+}
+
+#[inline(always)]
+fn pair(low: f32, high: f32) -> f32 {
+    // To the nearest, ties to even. A NaN of the usual kind stays one.
+    let round = |value: f32| value.to_bits().wrapping_add(0x7fff + ((value.to_bits() >> 16) & 1));
+    f32::from_bits((round(low) >> 16) | (round(high) & 0xffff_0000))
+}

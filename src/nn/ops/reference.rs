@@ -1,0 +1,229 @@
+//! Each fused op beside the same function in candle's plain ops, in f64, forward and backward.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use candle_core::{D, DType, Device, Tensor, Var};
+use rand::Rng;
+
+use super::*;
+use crate::job::seed;
+use crate::nn::{Batch, Init, Param, Params};
+
+/// No size is a multiple of a tile or a vector.
+const LENGTHS: [usize; 4] = [1, 37, 5, 70];
+const PIECES: usize = LENGTHS[0] + LENGTHS[1] + LENGTHS[2] + LENGTHS[3];
+const HEADS: usize = 3;
+const HEAD_SIZE: usize = 22;
+const WIDTH: usize = HEADS * HEAD_SIZE;
+const IDS: usize = 11;
+
+/// How far a fused op is from its reference: the largest difference over the largest reference value.
+pub struct Comparison {
+    pub op: &'static str,
+    pub output_error: f64,
+    /// The worst among the gradients of the input and of the parameters.
+    pub gradient_error: f64,
+    tolerance: f64,
+}
+
+impl Comparison {
+    pub fn passes(&self) -> bool {
+        self.output_error < self.tolerance && self.gradient_error < self.tolerance
+    }
+}
+
+type Plain<'a> = &'a dyn Fn(&Tensor, &[Tensor]) -> candle_core::Result<Tensor>;
+
+pub fn compare_all(kernel: &'static Kernel) -> Result<Vec<Comparison>> {
+    let mut batch = Batch::for_training();
+    batch.kernel = kernel;
+    for (sample, length) in LENGTHS.into_iter().enumerate() {
+        batch.push(&(0..length).map(|at| (at * 7 % IDS) as u32).collect::<Vec<_>>(), length, sample as u64);
+    }
+    let batch = &Arc::new(batch);
+    let dropout = Dropout::new(0.25, "reference");
+    let picked = [4, 0, 112, 4, 50];
+    let targets: Vec<u32> = (0..PIECES).map(|piece| (piece * 5 % WIDTH) as u32).collect();
+    let attention = |name, reach, dropout| {
+        let plain = |x: &Tensor, _: &[Tensor]| plain_attention(x, reach, dropout, batch);
+        compare(name, batch, 3 * WIDTH, &[], |_| Attention { heads: HEADS, reach, dropout }, &plain)
+    };
+    let linear = |p: &[Param]| Linear { weight: p[0].clone(), bias: p.get(1).cloned() };
+    let norm = |p: &[Param]| Norm { gain: p[0].clone(), bias: p.get(1).cloned(), epsilon: 1e-5 };
+    let embedding = |p: &[Param]| AddEmbedding { table: p[0].clone(), indices: Batch::ids, first_row: 2 };
+    [
+        compare("linear", batch, 811, &[(203, 811), (1, 203)], linear, &|x, p| {
+            x.matmul(&p[0].t()?)?.broadcast_add(&p[1])
+        }),
+        compare("linear, no bias", batch, 9, &[(2, 9)], linear, &|x, p| x.matmul(&p[0].t()?)),
+        compare("norm", batch, WIDTH, &[(1, WIDTH); 2], norm, &|x, p| plain_norm(x, &p[0])?.broadcast_add(&p[1])),
+        compare("norm, no bias", batch, 7, &[(1, 7)], norm, &|x, p| plain_norm(x, &p[0])),
+        compare("GELU", batch, WIDTH, &[], |_| Gelu, &|x, _| plain_gelu(x)),
+        compare("gated GELU", batch, 2 * WIDTH, &[], |_| GatedGelu, &|x, _| {
+            plain_gelu(&x.narrow(1, 0, WIDTH)?)? * x.narrow(1, WIDTH, WIDTH)?
+        }),
+        attention("attention", None, Dropout::new(0.0, "none")),
+        attention("local attention, dropout", Some(9), dropout),
+        compare("rotary", batch, 3 * WIDTH, &[], |_| Rotary::new(HEAD_SIZE, 100.0, PIECES), &|x, _| {
+            plain_rotary(x, batch)
+        }),
+        compare("dropout", batch, WIDTH, &[], |_| dropout, &|x, _| x * mask(dropout, batch, 0..PIECES, WIDTH, 0)?),
+        compare("residual", batch, WIDTH, &[], |_| Residual { branch: Chain::of(Gelu), dropout }, &|x, _| {
+            x + (plain_gelu(x)? * mask(dropout, batch, 0..PIECES, WIDTH, 0)?)?
+        }),
+        compare("embedding", batch, WIDTH, &[(IDS + 2, WIDTH)], embedding, &|x, p| {
+            x + p[0].narrow(0, 2, IDS)?.contiguous()?.index_select(&Tensor::new(batch.ids(), x.device())?, 0)?
+        }),
+        compare("selection", batch, WIDTH, &[], |_| SelectPieces(picked.to_vec()), &|x, _| {
+            x.index_select(&Tensor::new(&picked.map(|piece| piece as u32), x.device())?, 0)
+        }),
+        compare("cross-entropy", batch, WIDTH, &[], |_| CrossEntropy(targets.clone()), &|x, _| {
+            x.exp()?.sum_keepdim(1)?.log()? - x.gather(&Tensor::new(&targets[..], x.device())?.unsqueeze(1)?, 1)?
+        }),
+    ]
+    .into_iter()
+    .collect()
+}
+
+fn compare<O: Op + 'static>(
+    op: &'static str,
+    batch: &Arc<Batch>,
+    columns: usize,
+    shapes: &[(usize, usize)],
+    fused: impl Fn(&[Param]) -> O,
+    plain: Plain,
+) -> Result<Comparison> {
+    let mut params = Params::default();
+    let declare = |(index, &(rows, columns))| params.declare(&format!("{index}"), &[rows, columns], Init::Normal(1.0));
+    let declared: Vec<Param> = shapes.iter().enumerate().map(declare).collect();
+    params.initialize(1);
+    params.allocate_gradients();
+    let input = Var::from_tensor(&random("input", PIECES, columns)?)?;
+    let output = Chain::of(fused(&declared)).apply(&input, batch)?;
+    let weights = random("weights", output.dim(0)?, output.dim(1)?)?;
+    let gradients = (&output * &weights)?.sum_all()?.backward()?;
+
+    let wide = |values: &[f32], shape| {
+        Var::from_tensor(&Tensor::from_slice(values, shape, &Device::Cpu)?.to_dtype(DType::F64)?)
+    };
+    let plain_input = Var::from_tensor(&input.to_dtype(DType::F64)?.detach())?;
+    let plain_params = declared.iter().map(|param| Ok(wide(&param.values(), param.shape())?.into_inner()));
+    let plain_params = plain_params.collect::<Result<Vec<Tensor>>>()?;
+    let plain_output = plain(&plain_input, &plain_params)?;
+    let plain_gradients = (&plain_output * weights.to_dtype(DType::F64)?)?.sum_all()?.backward()?;
+
+    let mut pairs = vec![(gradients.get(&input).context("no gradient")?.clone(), plain_input.as_tensor())];
+    for (param, plain_param) in declared.iter().zip(&plain_params) {
+        pairs.push((Tensor::from_vec(param.gradient(), param.shape(), &Device::Cpu)?, plain_param));
+    }
+    let mut gradient_error = 0f64;
+    for (gradient, variable) in pairs {
+        gradient_error = gradient_error.max(error(&gradient, plain_gradients.get(variable).context("no gradient")?)?);
+    }
+    let tolerance = if batch.kernel.bf16 { 3e-2 } else { 2e-5 };
+    Ok(Comparison { op, output_error: error(&output, &plain_output)?, gradient_error, tolerance })
+}
+
+fn random(purpose: &str, rows: usize, columns: usize) -> candle_core::Result<Tensor> {
+    let mut generator = seed::generator(1, purpose, 0);
+    let values = (0..rows * columns).map(|_| 1.5 * generator.sample::<f32, _>(rand_distr::StandardNormal));
+    Tensor::from_vec(values.collect(), (rows, columns), &Device::Cpu)
+}
+
+fn error(found: &Tensor, expected: &Tensor) -> Result<f64> {
+    let largest = |tensor: &Tensor| -> Result<f64> {
+        let values = tensor.flatten_all()?.to_vec1::<f64>()?;
+        Ok(values.iter().fold(0.0, |most, value| if value.is_nan() { f64::INFINITY } else { value.abs().max(most) }))
+    };
+    Ok(largest(&(found.to_dtype(DType::F64)? - expected)?)? / largest(expected)?)
+}
+
+fn mask(
+    dropout: Dropout,
+    batch: &Batch,
+    pieces: std::ops::Range<usize>,
+    columns: usize,
+    lane: usize,
+) -> candle_core::Result<Tensor> {
+    let mut ones = vec![1.0; pieces.len() * columns];
+    ones.chunks_mut(columns).zip(pieces.clone()).for_each(|(row, piece)| dropout.drop_from(row, batch, piece, lane));
+    Tensor::from_vec(ones, (pieces.len(), columns), &Device::Cpu)?.to_dtype(DType::F64)
+}
+
+fn plain_norm(x: &Tensor, gain: &Tensor) -> candle_core::Result<Tensor> {
+    let centred = x.broadcast_sub(&x.mean_keepdim(1)?)?;
+    centred.broadcast_div(&(centred.sqr()?.mean_keepdim(1)? + 1e-5)?.sqrt()?)?.broadcast_mul(gain)
+}
+
+fn plain_gelu(x: &Tensor) -> candle_core::Result<Tensor> {
+    x * (((x / std::f64::consts::SQRT_2)?.erf()? + 1.0)? * 0.5)?
+}
+
+fn plain_attention(x: &Tensor, reach: Option<usize>, dropout: Dropout, batch: &Batch) -> candle_core::Result<Tensor> {
+    let mut sequences = Vec::new();
+    for pieces in batch.sequences() {
+        let length = pieces.len();
+        let is_seen = |at: usize| f64::from((at / length).abs_diff(at % length) <= reach.unwrap_or(length));
+        let seen = Tensor::from_vec((0..length * length).map(is_seen).collect(), (length, length), x.device())?;
+        let mut heads = Vec::new();
+        for head in 0..HEADS {
+            let part = |part| {
+                x.narrow(0, pieces.start, length)?.narrow(1, part * WIDTH + head * HEAD_SIZE, HEAD_SIZE)?.contiguous()
+            };
+            let scores = ((part(0)?.matmul(&part(1)?.t()?)? / (HEAD_SIZE as f64).sqrt())?.exp()? * &seen)?;
+            let weights = scores.broadcast_div(&scores.sum_keepdim(D::Minus1)?)?;
+            heads.push((weights * mask(dropout, batch, pieces.clone(), length, head)?)?.matmul(&part(2)?)?);
+        }
+        sequences.push(Tensor::cat(&heads, 1)?);
+    }
+    Tensor::cat(&sequences, 0)
+}
+
+fn plain_rotary(x: &Tensor, batch: &Batch) -> candle_core::Result<Tensor> {
+    let half = HEAD_SIZE / 2;
+    let angle = |at: usize| f64::from(batch.positions()[at / half]) * 100f64.powf(-((at % half) as f64) / half as f64);
+    let angles = Tensor::from_vec((0..PIECES * half).map(angle).collect(), (PIECES, half), x.device())?;
+    let mut parts = Vec::new();
+    for head in 0..2 * HEADS {
+        let (first, second) = (x.narrow(1, head * HEAD_SIZE, half)?, x.narrow(1, head * HEAD_SIZE + half, half)?);
+        parts.push(((&first * angles.cos()?)? - (&second * angles.sin()?)?)?);
+        parts.push(((&second * angles.cos()?)? + (&first * angles.sin()?)?)?);
+    }
+    parts.push(x.narrow(1, 2 * WIDTH, WIDTH)?);
+    Tensor::cat(&parts, 1)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_op_matches_its_reference_under_each_kernel() {
+        for kernel in Kernel::available() {
+            for found in compare_all(kernel).unwrap() {
+                let Comparison { op, output_error, gradient_error, .. } = found;
+                assert!(found.passes(), "{op} under {}: {output_error:e}, {gradient_error:e}", kernel.name);
+            }
+        }
+    }
+
+    #[test]
+    fn dropout_drops_its_share_with_unrelated_masks() {
+        let mut batch = Batch::for_training();
+        batch.push(&[0; 300], 300, 1);
+        batch.push(&[0; 300], 300, 2);
+        let dropped = |place, pieces, lane| {
+            let mask = mask(Dropout::new(0.25, place), &batch, pieces, 300, lane).unwrap();
+            assert!((mask.mean_all().unwrap().to_scalar::<f64>().unwrap() - 1.0).abs() < 0.01);
+            mask.eq(0.0).unwrap().to_dtype(DType::F64).unwrap()
+        };
+        let first = dropped("a", 0..300, 0);
+        for other in
+            [dropped("b", 0..300, 0), dropped("a", 0..300, 1), dropped("a", 1..301, 0), dropped("a", 300..600, 0)]
+        {
+            let both: f64 = (&first * other).unwrap().mean_all().unwrap().to_scalar().unwrap();
+            assert!((both - 0.25 * 0.25).abs() < 0.004, "{both}");
+        }
+    }
+}

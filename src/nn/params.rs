@@ -1,0 +1,171 @@
+//! A model's parameters and their gradients, each in one flat buffer.
+
+use std::ops::{Deref, Range};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, RwLock, RwLockReadGuard};
+
+use rand::Rng;
+use rayon::prelude::*;
+
+use crate::job::seed;
+
+const UNPOISONED: &str = "no op panics";
+
+#[derive(Clone, Copy, Debug)]
+pub enum Init {
+    Constant(f32),
+    /// With this standard deviation.
+    Normal(f32),
+}
+
+/// A named tensor's place in the flat buffers.
+pub struct Slot {
+    pub name: String,
+    pub shape: Vec<usize>,
+    pub range: Range<usize>,
+    /// Multiplies the learning rate.
+    pub rate_factor: f32,
+    init: Init,
+    frozen: Arc<AtomicBool>,
+}
+
+impl Slot {
+    pub fn is_frozen(&self) -> bool {
+        self.frozen.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn initialize(&self, values: &mut [f32], seed: u64) {
+        match self.init {
+            Init::Constant(value) => values.fill(value),
+            Init::Normal(deviation) => values.par_chunks_mut(1 << 16).enumerate().for_each(|(index, chunk)| {
+                let mut generator = seed::generator(seed, &self.name, index as u64);
+                chunk.fill_with(|| deviation * generator.sample::<f32, _>(rand_distr::StandardNormal));
+            }),
+        }
+    }
+}
+
+#[derive(Default)]
+struct Buffers {
+    values: RwLock<Vec<f32>>,
+    gradients: Mutex<Vec<f32>>,
+}
+
+/// Declare every tensor first, then give them values with [`Params::initialize`] or [`Params::load`].
+#[derive(Default)]
+pub struct Params {
+    slots: Vec<Slot>,
+    buffers: Arc<Buffers>,
+}
+
+impl Params {
+    pub fn declare(&mut self, name: &str, shape: &[usize], init: Init) -> Param {
+        self.declare_stacked(&[name.to_owned()], shape, init)
+    }
+
+    /// Tensors of one shape that are stored under their own names and used as one, such as BERT's query, key and value.
+    pub fn declare_stacked(&mut self, names: &[String], shape: &[usize], init: Init) -> Param {
+        let (start, frozen) = (self.len(), Arc::<AtomicBool>::default());
+        for name in names {
+            let range = self.len()..self.len() + shape.iter().product::<usize>();
+            let (name, shape, frozen) = (name.clone(), shape.to_vec(), frozen.clone());
+            self.slots.push(Slot { name, shape, range, rate_factor: 1.0, init, frozen });
+        }
+        let columns = if let [_, columns] = shape { *columns } else { self.len() - start };
+        Param { buffers: self.buffers.clone(), range: start..self.len(), columns, frozen }
+    }
+
+    pub fn len(&self) -> usize {
+        self.slots.last().map_or(0, |slot| slot.range.end)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.slots.is_empty()
+    }
+
+    pub fn slots(&self) -> &[Slot] {
+        &self.slots
+    }
+
+    pub fn scale_rate(&mut self, name_prefix: &str, factor: f32) {
+        self.slots
+            .iter_mut()
+            .filter(|slot| slot.name.starts_with(name_prefix))
+            .for_each(|slot| slot.rate_factor = factor);
+    }
+
+    pub fn initialize(&self, seed: u64) {
+        self.write_values(|values| {
+            self.slots.iter().for_each(|slot| slot.initialize(&mut values[slot.range.clone()], seed));
+        });
+    }
+
+    pub fn values(&self) -> impl Deref<Target = Vec<f32>> {
+        self.buffers.values.read().expect(UNPOISONED)
+    }
+
+    pub fn write_values<T>(&self, write: impl FnOnce(&mut [f32]) -> T) -> T {
+        let mut values = self.buffers.values.write().expect(UNPOISONED);
+        if values.len() != self.len() {
+            *values = vec![0.0; self.len()];
+        }
+        write(&mut values)
+    }
+
+    /// Sets all gradients to zero. Inference never calls this, and so never pays for the buffer.
+    pub fn allocate_gradients(&self) {
+        *self.buffers.gradients.lock().expect(UNPOISONED) = vec![0.0; self.len()];
+    }
+
+    pub fn with_gradients<T>(&self, work: impl FnOnce(&mut [f32]) -> T) -> T {
+        work(&mut self.buffers.gradients.lock().expect(UNPOISONED))
+    }
+}
+
+/// An op's handle on a matrix, or on a vector as one row.
+#[derive(Clone)]
+pub struct Param {
+    buffers: Arc<Buffers>,
+    range: Range<usize>,
+    columns: usize,
+    frozen: Arc<AtomicBool>,
+}
+
+pub struct Values<'a>(RwLockReadGuard<'a, Vec<f32>>, Range<usize>);
+
+impl Deref for Values<'_> {
+    type Target = [f32];
+
+    fn deref(&self) -> &[f32] {
+        &self.0[self.1.clone()]
+    }
+}
+
+impl Param {
+    pub fn shape(&self) -> (usize, usize) {
+        (self.range.len() / self.columns, self.columns)
+    }
+
+    pub fn values(&self) -> Values<'_> {
+        Values(self.buffers.values.read().expect(UNPOISONED), self.range.clone())
+    }
+
+    pub fn set(&self, values: &[f32]) {
+        self.buffers.values.write().expect(UNPOISONED)[self.range.clone()].copy_from_slice(values);
+    }
+
+    pub fn freeze(&self) {
+        self.frozen.store(true, Ordering::Relaxed);
+    }
+
+    pub fn gradient(&self) -> Vec<f32> {
+        self.buffers.gradients.lock().expect(UNPOISONED)[self.range.clone()].to_vec()
+    }
+
+    /// Lets `add` add to the gradient, unless the parameter is frozen.
+    pub(super) fn add_gradient(&self, add: impl FnOnce(&mut [f32])) {
+        if !self.frozen.load(Ordering::Relaxed) {
+            add(&mut self.buffers.gradients.lock().expect(UNPOISONED)[self.range.clone()]);
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! Parameters to and from `model.safetensors`.
+
+use std::collections::HashMap;
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use candle_core::safetensors::Load;
+use candle_core::{DType, Device};
+use safetensors::SafeTensors;
+use safetensors::tensor::{Metadata, TensorInfo};
+
+use super::{Family, Params, Slot};
+use crate::job::files;
+
+const FILE: &str = "model.safetensors";
+
+pub struct NamedTensor<'a> {
+    pub name: &'a str,
+    pub shape: Vec<usize>,
+    pub values: &'a [f32],
+}
+
+/// Writes straight from the slices, and under a name that a rerun knows as unfinished.
+pub fn write_tensors(path: &Path, tensors: &[NamedTensor], notes: HashMap<String, String>) -> Result<()> {
+    let mut end = 0;
+    let place = |tensor: &NamedTensor| {
+        let start = end;
+        end += size_of_val(tensor.values);
+        let info =
+            TensorInfo { dtype: safetensors::Dtype::F32, shape: tensor.shape.clone(), data_offsets: (start, end) };
+        (tensor.name.to_owned(), info)
+    };
+    let mut header = serde_json::to_vec(&Metadata::new(Some(notes), tensors.iter().map(place).collect())?)?;
+    header.resize(header.len().next_multiple_of(8), b' ');
+    files::write_with(path, |file| {
+        file.write_all(&(header.len() as u64).to_le_bytes())?;
+        file.write_all(&header)?;
+        Ok(tensors.iter().try_for_each(|tensor| file.write_all(bytemuck::cast_slice(tensor.values)))?)
+    })
+}
+
+impl Params {
+    pub fn save(&self, folder: &Path) -> Result<()> {
+        let values = self.values();
+        let tensors = self.slots().iter().map(|slot| NamedTensor {
+            name: &slot.name,
+            shape: slot.shape.clone(),
+            values: &values[slot.range.clone()],
+        });
+        write_tensors(&folder.join(FILE), &tensors.collect::<Vec<_>>(), [("format".to_owned(), "pt".to_owned())].into())
+    }
+
+    /// Reads every tensor of a finished model.
+    pub fn load(&self, folder: &Path, family: Family) -> Result<()> {
+        self.read(folder, family, |_| Source::File).map(drop)
+    }
+
+    /// Reads an encoder to train further. Its classifier, and any part of a head that the file lacks, is drawn from
+    /// `seed`. Gives the names of those tensors.
+    pub fn load_pretrained(&self, folder: &Path, family: Family, seed: u64) -> Result<Vec<String>> {
+        self.read(folder, family, |slot| match slot.name.strip_prefix(family.prefix()) {
+            Some(name) if !name.starts_with("pooler.") => Source::File,
+            _ if slot.name.starts_with(super::Head::CLASSIFIER) => Source::Seed(seed),
+            _ => Source::FileOrSeed(seed),
+        })
+    }
+
+    fn read(&self, folder: &Path, family: Family, source: impl Fn(&Slot) -> Source) -> Result<Vec<String>> {
+        let path = folder.join(FILE);
+        let bytes = files::map(&path)?;
+        let file = SafeTensors::deserialize(&bytes)
+            .with_context(|| format!("{} is cut off or damaged; copy or download it again", path.display()))?;
+        let mut drawn = Vec::new();
+        self.write_values(|values| {
+            for slot in self.slots() {
+                let values = &mut values[slot.range.clone()];
+                let found = stored_names(&slot.name, family).find_map(|name| file.tensor(&name).ok());
+                match (source(slot), found) {
+                    (Source::Seed(seed), _) | (Source::FileOrSeed(seed), None) => {
+                        slot.initialize(values, seed);
+                        drawn.push(slot.name.clone());
+                    }
+                    (_, Some(tensor)) => {
+                        let (name, found, wanted) = (&slot.name, tensor.shape(), &slot.shape);
+                        ensure!(
+                            found == wanted,
+                            "{name} has the shape {found:?}, and config.json calls for {wanted:?}"
+                        );
+                        values.copy_from_slice(
+                            &tensor.load(&Device::Cpu)?.to_dtype(DType::F32)?.flatten_all()?.to_vec1()?,
+                        );
+                        ensure!(
+                            values.iter().all(|value| value.is_finite()),
+                            "{name} holds values that are not finite"
+                        );
+                    }
+                    (Source::File, None) => bail!("there is no tensor {}, which config.json calls for", slot.name),
+                }
+            }
+            Ok(())
+        })
+        .with_context(|| path.display().to_string())?;
+        Ok(drawn)
+    }
+}
+
+enum Source {
+    File,
+    Seed(u64),
+    FileOrSeed(u64),
+}
+
+/// A model saved without a head has no prefix, and those converted from TensorFlow call a norm's parts gamma and beta.
+fn stored_names(name: &str, family: Family) -> impl Iterator<Item = String> {
+    [name, name.strip_prefix(family.prefix()).unwrap_or(name)].into_iter().flat_map(|name| {
+        [
+            name.to_owned(),
+            name.replace("LayerNorm.weight", "LayerNorm.gamma").replace("LayerNorm.bias", "LayerNorm.beta"),
+        ]
+    })
+}
