@@ -1,5 +1,7 @@
 //! Parse, dispatch, exit code.
 
+mod doctor;
+mod eval;
 mod run;
 
 use std::io::ErrorKind;
@@ -10,6 +12,7 @@ use anyhow::{Result, ensure};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::job::settings::parse_bytes;
+use crate::nn::ops::Kernel;
 
 #[derive(Parser)]
 #[command(version, about)]
@@ -26,6 +29,10 @@ enum Command {
     Run(run::RunArguments),
     /// Show which of a job's stages are done
     Status(run::JobArguments),
+    /// Score a tagger, or a file of predictions, on labelled sentences
+    Eval(eval::EvalArguments),
+    /// Show the device, and check each fast op against its reference
+    Doctor,
 }
 
 #[derive(Args)]
@@ -40,6 +47,15 @@ struct Resources {
     /// Where models run
     #[arg(long, global = true, value_enum, default_value_t = Device::Auto)]
     device: Device,
+    /// The precision of matrix products: auto is bf16 where the processor has it
+    #[arg(long, global = true, value_enum, default_value_t = Precision::Auto)]
+    precision: Precision,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Precision {
+    Auto,
+    F32,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -65,8 +81,13 @@ pub fn main() -> ExitCode {
 fn dispatch(Arguments { command, resources }: Arguments) -> Result<()> {
     ensure!(resources.device != Device::Cuda, "this build of stackmill has no CUDA support; use --device cpu");
     rayon::ThreadPoolBuilder::new().num_threads(resources.threads.map_or(0, usize::from)).build_global()?;
+    if resources.precision == Precision::F32 {
+        Kernel::select_f32();
+    }
     match command {
         Command::Run(arguments) => run::run(arguments, &resources),
         Command::Status(arguments) => run::status(arguments, &resources),
+        Command::Eval(arguments) => eval::eval(arguments),
+        Command::Doctor => doctor::doctor(),
     }
 }

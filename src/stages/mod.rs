@@ -1,6 +1,8 @@
 //! A file for each make target, with its settings and its `run`. Stages never import each other.
 
+mod finetune;
 mod plan;
+mod pretrain;
 mod runner;
 mod stage;
 
@@ -9,4 +11,7 @@ pub use runner::Runner;
 use stage::{Area, Kind};
 
 /// Every stage, each after those that it can need.
-const KINDS: &[Kind] = &[];
+const KINDS: &[Kind] = &[
+    Kind::of::<pretrain::Pretrain>("pretrain", Area::Checkpoints),
+    Kind::of::<finetune::Finetune>("finetune", Area::Checkpoints),
+];

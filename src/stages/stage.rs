@@ -121,6 +121,10 @@ impl Run<'_> {
         &self.paths[role]
     }
 
+    pub fn optional_input(&self, role: &str) -> Option<&Path> {
+        self.paths.get(role).map(PathBuf::as_path)
+    }
+
     pub fn folder(&self) -> &Path {
         self.workspace.folder()
     }

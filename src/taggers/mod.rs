@@ -1,6 +1,21 @@
 //! Taggers and the folder that holds one.
 
+mod card;
+mod classifier;
+mod decode;
+mod fine_tuning;
+mod folder;
+mod labelled;
+mod windows;
+
 use anyhow::Result;
+
+pub use card::ModelCard;
+pub use classifier::{ClassifierStart, TokenClassifier};
+pub use fine_tuning::FineTuning;
+pub use folder::load;
+pub use labelled::{label_set, predict, write_predictions};
+pub use windows::SHORTEST_WINDOW;
 
 use crate::text::Post;
 

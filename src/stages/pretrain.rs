@@ -1,0 +1,210 @@
+//! `pretrain`: an encoder from the packed corpus, from scratch or from the job's `base_model`.
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::stage::{Input, Run, Shared, Stage};
+use crate::job::Outcome;
+use crate::lexical::{PackedCorpus, Subwords};
+use crate::nn::{Config, Family};
+use crate::train::pretraining::{MaskedModel, Masking, Passages, Pretraining};
+use crate::train::{Schedule, Trainer, TrainingSettings};
+
+const BASE_MODEL: &str = "base_model";
+
+#[derive(Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Pretrain {
+    /// The shape of an encoder trained from scratch.
+    model: Shape,
+    /// The rate of every dropout. Unset, it is the architecture's usual one, or the base model's.
+    dropout: Option<f64>,
+    steps: u64,
+    batch_size: u64,
+    max_length: usize,
+    learning_rate: f64,
+    warmup: f64,
+    mask_rate: f64,
+    whole_words: bool,
+    next_sentence: bool,
+    held_out_documents: u64,
+    #[serde(skip_serializing)]
+    evaluation_steps: u64,
+    training: TrainingSettings,
+}
+
+impl Default for Pretrain {
+    fn default() -> Self {
+        Pretrain {
+            model: Shape::default(),
+            dropout: None,
+            steps: 10_000,
+            batch_size: 32,
+            max_length: 128,
+            learning_rate: 1e-4,
+            warmup: 0.06,
+            mask_rate: 0.15,
+            whole_words: false,
+            next_sentence: false,
+            held_out_documents: 300,
+            evaluation_steps: 1000,
+            training: TrainingSettings::default(),
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Shape {
+    architecture: Architecture,
+    layers: usize,
+    hidden: usize,
+    heads: usize,
+    intermediate: usize,
+    positions: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Architecture {
+    Bert,
+    ModernBert,
+}
+
+impl Default for Shape {
+    fn default() -> Self {
+        Shape {
+            architecture: Architecture::Bert,
+            layers: 12,
+            hidden: 768,
+            heads: 12,
+            intermediate: 3072,
+            positions: 512,
+        }
+    }
+}
+
+impl Shape {
+    fn config(&self, vocab_size: usize) -> serde_json::Value {
+        json!({
+            "model_type": self.architecture,
+            "vocab_size": vocab_size,
+            "hidden_size": self.hidden,
+            "intermediate_size": self.intermediate,
+            "num_hidden_layers": self.layers,
+            "num_attention_heads": self.heads,
+            "max_position_embeddings": self.positions,
+        })
+    }
+}
+
+impl Stage for Pretrain {
+    fn check(&self) -> Result<()> {
+        Config::from_json(self.model.config(1)).map_err(|cause| cause.context("model"))?;
+        ensure!(self.steps > 0 && self.batch_size > 0, "steps and batch_size must be at least 1");
+        ensure!(self.evaluation_steps > 0, "evaluation_steps must be at least 1");
+        ensure!(self.max_length >= 8, "max_length must be at least 8");
+        ensure!(self.mask_rate > 0.0 && self.mask_rate < 1.0, "mask_rate must lie between 0 and 1");
+        Config::check_dropout(self.dropout)?;
+        Schedule::check(self.learning_rate, self.warmup)?;
+        self.training.check()
+    }
+
+    fn inputs(&self, shared: &Shared) -> Vec<Input> {
+        let base = shared.base_model.as_ref().map(|base| Input::model(BASE_MODEL, base));
+        [Input::new("pack", "@pack")].into_iter().chain(base).collect()
+    }
+
+    fn is_seeded(&self) -> bool {
+        true
+    }
+
+    fn run(&self, run: &Run) -> Result<Outcome> {
+        let (corpus, subwords) = (PackedCorpus::open(run.input("pack"))?, Subwords::load(run.input("pack"))?);
+        ensure!(corpus.pieces() > 0, "the corpus has no text to train on; check the dump and the [corpus] settings");
+        let model = self.starting_model(run, &corpus, &subwords)?;
+        let task = Pretraining {
+            model: &model,
+            passages: Passages::new(&corpus, self.max_length, self.held_out_documents, run.seed),
+            masking: Masking {
+                corpus: &corpus,
+                subwords: &subwords,
+                rate: self.mask_rate,
+                whole_words: self.whole_words,
+            },
+            batch_size: self.batch_size,
+            evaluation_steps: self.evaluation_steps,
+            seed: run.seed,
+        };
+        let schedule = Schedule { steps: self.steps, warmup: self.warmup, peak_rate: self.learning_rate };
+        let mut figures = Trainer::new(&task, &model.params, &self.training, schedule).run("pretrain", run.folder())?;
+        model.save(run.folder())?;
+        subwords.save(run.folder())?;
+
+        let epochs = self.steps as f64 * self.batch_size as f64 / task.passages.blocks_per_epoch() as f64;
+        let entropy = unigram_entropy(corpus.piece_counts());
+        let loss = match figures.first() {
+            Some((_, loss)) => format!("held-out masked loss {loss:.3}, against a unigram entropy of {entropy:.3}"),
+            None => "no document was held out".to_owned(),
+        };
+        figures.extend([("unigram_entropy", entropy), ("epochs", epochs)]);
+        let counts =
+            [("parameters", model.params.len() as u64), ("held_out_documents", task.passages.held_out_documents())];
+        Ok(Outcome {
+            counts: counts.map(|(name, count)| (name.to_owned(), count)).into(),
+            results: figures.into_iter().map(|(name, figure)| (name.to_owned(), figure)).collect(),
+            summary: format!("{} steps, {epochs:.1} epochs; {loss}", self.steps),
+        })
+    }
+}
+
+impl Pretrain {
+    fn starting_model(&self, run: &Run, corpus: &PackedCorpus, subwords: &Subwords) -> Result<MaskedModel> {
+        let base = run.optional_input(BASE_MODEL);
+        let mut config = match base {
+            Some(folder) => Config::read(folder)?,
+            None => {
+                let (mut json, specials) = (self.model.config(subwords.len()), &subwords.specials);
+                let ids = [
+                    ("pad", specials.pad),
+                    ("bos", specials.cls),
+                    ("cls", specials.cls),
+                    ("eos", specials.sep),
+                    ("sep", specials.sep),
+                ];
+                ids.into_iter().for_each(|(name, id)| json[format!("{name}_token_id")] = id.into());
+                Config::from_json(json)?
+            }
+        };
+        config.check_tokenizer(subwords.len())?;
+        config.check_length("max_length", self.max_length)?;
+        let takes_pairs = config.family == Family::Bert && config.segment_types() > 1;
+        ensure!(takes_pairs || !self.next_sentence, "only BERT has a next-sentence head; set next_sentence = false");
+        self.dropout.inspect(|rate| config.set_dropout(*rate));
+        let model = MaskedModel::declare(config, self.next_sentence);
+        match base {
+            Some(folder) => {
+                let drawn = model.params.load_pretrained(folder, model.encoder.config.family, run.seed)?;
+                if !drawn.is_empty() {
+                    eprintln!("pretrain: the base model lacks these, which start at random: {}", drawn.join(", "));
+                }
+            }
+            None => {
+                model.params.initialize(run.seed);
+                // Starting at the unigram distribution saves the steps that would go to learning it.
+                let total = (corpus.pieces() + subwords.len() as u64) as f32;
+                let log_shares: Vec<f32> =
+                    corpus.piece_counts().iter().map(|count| ((count + 1) as f32 / total).ln()).collect();
+                model.words.bias.iter().for_each(|bias| bias.set(&log_shares));
+            }
+        }
+        Ok(model)
+    }
+}
+
+/// In nats: the loss of the best guess that ignores context.
+fn unigram_entropy(counts: &[u64]) -> f64 {
+    let total = counts.iter().sum::<u64>() as f64;
+    counts.iter().filter(|count| **count > 0).map(|count| *count as f64 / total).map(|share| -share * share.ln()).sum()
+}

@@ -1,0 +1,95 @@
+//! Cuts a post into sequences that fit the encoder, so that each word is labelled in exactly one.
+
+use std::ops::Range;
+
+use anyhow::Result;
+
+use crate::lexical::{Pieces, Subwords};
+use crate::text::Post;
+
+pub const SHORTEST_WINDOW: usize = 8;
+
+pub struct Window {
+    /// With the special pieces around them.
+    pub ids: Vec<u32>,
+    /// Where in `ids` each word that this window labels starts. A post's windows give its words in order.
+    pub word_starts: Vec<usize>,
+}
+
+/// Whole sentences share a window of at most `length` pieces. A longer sentence gets overlapping windows.
+pub fn windows(post: &Post, subwords: &Subwords, length: usize) -> Result<Vec<Window>> {
+    let mut pieces = Pieces::default();
+    let mut sentence_ends = Vec::new();
+    for sentence in post {
+        subwords.encode_sentence(sentence.iter().copied(), &mut pieces)?;
+        sentence_ends.push(pieces.ids.len());
+    }
+    let word_at = |piece: usize| pieces.word_starts.partition_point(|start| (*start as usize) < piece);
+    let window = |Cut { seen, labelled }| {
+        let starts = &pieces.word_starts[word_at(labelled.start)..word_at(labelled.end)];
+        let word_starts = starts.iter().map(|start| *start as usize - seen.start + 1).collect();
+        Window { ids: [&[subwords.specials.cls], &pieces.ids[seen], &[subwords.specials.sep]].concat(), word_starts }
+    };
+    Ok(cuts(&sentence_ends, length - 2)
+        .into_iter()
+        .map(window)
+        .filter(|window| !window.word_starts.is_empty())
+        .collect())
+}
+
+struct Cut {
+    seen: Range<usize>,
+    /// The window labels the words whose first piece lies here.
+    labelled: Range<usize>,
+}
+
+fn cuts(sentence_ends: &[usize], room: usize) -> Vec<Cut> {
+    let mut cuts: Vec<Cut> = Vec::new();
+    for (&start, &end) in [0].iter().chain(sentence_ends).zip(sentence_ends) {
+        match cuts.last_mut() {
+            Some(last) if end - last.seen.start <= room => (last.seen.end, last.labelled.end) = (end, end),
+            _ => {
+                // Each window labels up to a quarter of its length before its end, and the next one goes on from there.
+                let mut next = start;
+                while next < end {
+                    let first = next.saturating_sub(room / 4).min(end.saturating_sub(room)).max(start);
+                    let last = end.min(first + room);
+                    let labelled = next..if last == end { end } else { last - room / 4 };
+                    next = labelled.end;
+                    cuts.push(Cut { seen: first..last, labelled });
+                }
+            }
+        }
+    }
+    cuts
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::Rng;
+
+    use super::*;
+    use crate::job::seed;
+
+    #[test]
+    fn each_piece_is_labelled_once_with_context_on_both_sides() {
+        for case in 0..2000 {
+            let generator = &mut seed::generator(1, "cuts", case);
+            let room = generator.random_range(SHORTEST_WINDOW - 2..40);
+            let mut ends = vec![0];
+            for _ in 0..generator.random_range(0..8) {
+                let longest = [3, 20, 150][generator.random_range(0..3)];
+                ends.push(ends[ends.len() - 1] + generator.random_range(0..longest));
+            }
+            let mut next = 0;
+            for Cut { seen, labelled } in cuts(&ends[1..], room) {
+                assert!(seen.len() <= room && labelled.start == next, "case {case}");
+                assert!(seen.start + room / 4 <= labelled.start || ends.contains(&seen.start), "case {case}");
+                assert!(labelled.end + room / 4 <= seen.end || ends.contains(&seen.end), "case {case}");
+                assert!(seen.start <= labelled.start && labelled.end <= seen.end, "case {case}");
+                next = labelled.end;
+            }
+            assert_eq!(next, ends[ends.len() - 1]);
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! Masked words and next sentences, on a packed corpus.
+
+mod masking;
+mod passages;
+mod shuffle;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Result;
+use candle_core::{Device, Tensor};
+use rayon::prelude::*;
+
+pub use masking::{MaskedSequence, Masking};
+pub use passages::Passages;
+
+use super::{Figures, Loss, Task};
+use crate::job::seed;
+use crate::nn::ops::{Chain, CrossEntropy};
+use crate::nn::{Batch, Config, Encoder, Head, NextSentenceHead, Params, runs_within};
+
+const EVALUATION_PIECES: usize = 2048;
+
+/// An encoder with its pretraining heads.
+pub struct MaskedModel {
+    pub params: Params,
+    pub encoder: Encoder,
+    pub words: Head,
+    pub next_sentence: Option<NextSentenceHead>,
+}
+
+impl MaskedModel {
+    /// The parameters have no values yet.
+    pub fn declare(config: Config, next_sentence: bool) -> Self {
+        let mut params = Params::default();
+        let encoder = Encoder::declare(config, &mut params);
+        let words = Head::masked_words(&encoder, &mut params);
+        let next_sentence = next_sentence.then(|| NextSentenceHead::declare(&encoder, &mut params));
+        MaskedModel { params, encoder, words, next_sentence }
+    }
+
+    pub fn save(&self, folder: &Path) -> Result<()> {
+        self.params.save(folder)?;
+        self.encoder.config.save(folder, if self.next_sentence.is_some() { "ForPreTraining" } else { "ForMaskedLM" })
+    }
+
+    /// Fills the empty `batch` with `sequences`, and gives their loss.
+    pub fn loss(&self, sequences: &[MaskedSequence], mut batch: Batch) -> Result<Loss> {
+        let (mut pieces, mut targets) = (Vec::new(), Vec::new());
+        let (mut pair_starts, mut pair_classes, mut pair_weights) = (Vec::new(), Vec::new(), Vec::new());
+        for sequence in sequences {
+            let start = batch.push(&sequence.ids, sequence.second_segment, sequence.dropout_seed);
+            pieces.extend(sequence.targets.iter().map(|(at, _)| start + at));
+            targets.extend(sequence.targets.iter().map(|(_, id)| id));
+            if let Some(follows) = sequence.second_follows {
+                pair_starts.push(start);
+                pair_classes.push(u32::from(!follows));
+                // The loop divides by the number of masked pieces; this makes the pairs' part a mean as well.
+                pair_weights.push(sequence.targets.len() as f32);
+            }
+        }
+        let (batch, count) = (Arc::new(batch), targets.len());
+        let hidden = self.encoder.forward(&batch)?;
+        let mut sum = self.words.loss(&hidden, &batch, pieces, targets)?;
+        if let Some(head) = self.next_sentence.as_ref().filter(|_| !pair_starts.is_empty()) {
+            let losses =
+                Chain::of(CrossEntropy(pair_classes)).apply(&head.logits(&hidden, &batch, pair_starts)?, &batch)?;
+            sum = (sum + (losses.squeeze(1)? * Tensor::new(pair_weights, &Device::Cpu)?)?.sum_all()?)?;
+        }
+        Ok(Loss { sum, count })
+    }
+}
+
+pub struct Pretraining<'a> {
+    pub model: &'a MaskedModel,
+    pub passages: Passages<'a>,
+    pub masking: Masking<'a>,
+    /// Blocks in a step.
+    pub batch_size: u64,
+    pub evaluation_steps: u64,
+    pub seed: u64,
+}
+
+impl Task for Pretraining<'_> {
+    type Sample = MaskedSequence;
+
+    fn samples(&self, done: u64) -> Vec<MaskedSequence> {
+        let block = |index| {
+            let generator = &mut seed::generator(self.seed, "masks", index);
+            let passages = self.passages.block(index, self.model.next_sentence.is_some(), generator);
+            passages.iter().map(|passage| self.masking.for_training(passage, generator)).collect::<Vec<_>>()
+        };
+        (done * self.batch_size..(done + 1) * self.batch_size).into_par_iter().flat_map_iter(block).collect()
+    }
+
+    fn pieces(sequence: &MaskedSequence) -> usize {
+        sequence.ids.len()
+    }
+
+    fn loss(&self, sequences: &[MaskedSequence]) -> Result<Loss> {
+        self.model.loss(sequences, Batch::for_training())
+    }
+
+    fn evaluation_steps(&self) -> u64 {
+        self.evaluation_steps
+    }
+
+    /// The masks are the same whatever the seed and the settings, so that runs can be compared.
+    fn evaluate(&self) -> Result<Figures> {
+        let generator = &mut seed::generator(0, "held-out masks", 0);
+        let sequences: Vec<_> =
+            self.passages.held_out().map(|passage| self.masking.for_evaluation(&passage, generator)).collect();
+        let (mut sum, mut count) = (0.0, 0);
+        for run in runs_within(&sequences, EVALUATION_PIECES, Self::pieces) {
+            let loss = self.model.loss(run, Batch::for_inference())?;
+            sum += f64::from(loss.sum.to_scalar::<f32>()?);
+            count += loss.count;
+        }
+        Ok(Vec::from_iter((count > 0).then(|| ("held_out_loss", sum / count as f64))))
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,95 @@
+//! The loop's settings, and the schedule of the learning rate.
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+
+/// The `training` table of each stage that trains.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct TrainingSettings {
+    /// Applies to matrices, not to biases and gains.
+    pub weight_decay: f64,
+    /// The largest norm of a step's gradient, or 0 for no limit.
+    pub clip: f64,
+    pub beta1: f64,
+    pub beta2: f64,
+    pub epsilon: f64,
+    /// A larger step is done in several passes whose gradients add up. It changes results only by rounding,
+    /// so a run that ran out of memory can go on with less.
+    #[serde(skip_serializing)]
+    pub pass_pieces: usize,
+    #[serde(skip_serializing)]
+    pub checkpoint_seconds: f64,
+    #[serde(skip_serializing)]
+    pub log_steps: u64,
+    /// Saves a checkpoint after this step and stops, unfinished.
+    #[serde(skip_serializing)]
+    pub stop_after: Option<u64>,
+}
+
+impl Default for TrainingSettings {
+    fn default() -> Self {
+        TrainingSettings {
+            weight_decay: 0.01,
+            clip: 1.0,
+            beta1: 0.9,
+            beta2: 0.999,
+            epsilon: 1e-8,
+            pass_pieces: 2048,
+            checkpoint_seconds: 120.0,
+            log_steps: 20,
+            stop_after: None,
+        }
+    }
+}
+
+impl TrainingSettings {
+    pub fn check(&self) -> Result<()> {
+        let is_share = |beta| (0.0..1.0).contains(&beta);
+        ensure!(is_share(self.beta1) && is_share(self.beta2), "training.beta1 and beta2 must be from 0 to below 1");
+        ensure!(self.weight_decay >= 0.0 && self.clip >= 0.0, "training.weight_decay and clip must not be negative");
+        ensure!(self.epsilon > 0.0, "training.epsilon must be above 0");
+        ensure!(self.pass_pieces > 0 && self.log_steps > 0, "training.pass_pieces and log_steps must be at least 1");
+        Ok(())
+    }
+}
+
+/// A straight rise to `peak_rate`, then a straight fall towards 0.
+#[derive(Clone, Copy, Debug)]
+pub struct Schedule {
+    pub steps: u64,
+    /// The share of the steps that the rise takes.
+    pub warmup: f64,
+    pub peak_rate: f64,
+}
+
+impl Schedule {
+    pub fn check(learning_rate: f64, warmup: f64) -> Result<()> {
+        ensure!(learning_rate > 0.0 && learning_rate.is_finite(), "learning_rate must be above 0");
+        ensure!((0.0..=1.0).contains(&warmup), "warmup is a share of the steps, from 0 to 1");
+        Ok(())
+    }
+
+    /// The rate of the update that follows `done` others.
+    pub fn rate(self, done: u64) -> f64 {
+        let rising = (self.warmup * self.steps as f64).round() as u64;
+        match done < rising {
+            true => self.peak_rate * (done + 1) as f64 / rising as f64,
+            false => self.peak_rate * (self.steps - done) as f64 / (self.steps - rising) as f64,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_rate_rises_and_falls_and_is_never_zero() {
+        let rates =
+            |warmup| (0..6).map(|done| Schedule { steps: 6, warmup, peak_rate: 12.0 }.rate(done)).collect::<Vec<_>>();
+        assert_eq!(rates(0.34), [6.0, 12.0, 12.0, 9.0, 6.0, 3.0]);
+        assert_eq!(rates(0.0), [12.0, 10.0, 8.0, 6.0, 4.0, 2.0]);
+        assert_eq!(rates(1.0), [2.0, 4.0, 6.0, 8.0, 10.0, 12.0]);
+    }
+}
