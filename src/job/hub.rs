@@ -1,10 +1,11 @@
-//! Model files from a local folder or the Hugging Face hub, through the cache that Python's clients use.
+//! Model files from a local folder or the Hugging Face hub.
 
-use std::io::IsTerminal;
+use std::env;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use hf_hub::api::sync::ApiBuilder;
+
+use super::{Progress, files};
 
 const MODEL_FILES: [&str; 3] = ["config.json", "tokenizer.json", "model.safetensors"];
 
@@ -17,19 +18,44 @@ pub fn model_folder(name: &str) -> Result<PathBuf> {
         is_hub_name(name),
         "the model folder {name} does not exist; give a folder or a hub name such as owner/model"
     );
-    let hub = ApiBuilder::from_env().with_progress(std::io::stderr().is_terminal()).build()?.model(name.to_owned());
-    let mut folder = PathBuf::new();
-    for file in MODEL_FILES {
-        folder = hub.get(file).with_context(|| {
+    let folder = cache()?.join(name.replace('/', "--"));
+    if MODEL_FILES.iter().all(|file| folder.join(file).exists()) {
+        return Ok(folder);
+    }
+    fs_err::create_dir_all(&folder)?;
+    // Shards that start together take turns, and all but the first find the files.
+    let turn = fs_err::File::create(folder.join(".lock"))?;
+    turn.file().lock()?;
+    for file in MODEL_FILES.into_iter().filter(|file| !folder.join(file).exists()) {
+        download(name, file, &folder.join(file)).with_context(|| {
             format!(
                 "{name} is not a folder here, and its {file} could not be had from the hub; \
                  check the name, or put {} in a folder and give that",
                 MODEL_FILES.join(", ")
             )
         })?;
-        folder.pop();
     }
     Ok(folder)
+}
+
+fn cache() -> Result<PathBuf> {
+    let home = env::var_os("HF_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cache/huggingface")));
+    Ok(home.context("there is no home folder to keep models in; set HF_HOME")?.join("stackmill"))
+}
+
+fn download(name: &str, file: &str, path: &Path) -> Result<()> {
+    let endpoint = env::var("HF_ENDPOINT").unwrap_or("https://huggingface.co".to_owned());
+    let agent = ureq::builder().try_proxy_from_env(true).timeout_read(std::time::Duration::from_secs(300)).build();
+    let mut request = agent.get(&format!("{}/{name}/resolve/main/{file}", endpoint.trim_end_matches('/')));
+    if let Ok(token) = env::var("HF_TOKEN") {
+        request = request.set("Authorization", &format!("Bearer {token}"));
+    }
+    let response = request.call()?;
+    let progress = Progress::new(file, "bytes", response.header("Content-Length").and_then(|bytes| bytes.parse().ok()));
+    files::write_with(
+        path,
+        |writer| Ok(std::io::copy(&mut progress.reading(response.into_reader()), writer).map(drop)?),
+    )
 }
 
 pub fn is_hub_name(name: &str) -> bool {

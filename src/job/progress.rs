@@ -53,6 +53,11 @@ impl Progress {
         }
     }
 
+    /// Advances a bar by the bytes that are read.
+    pub fn reading(&self, bytes: impl std::io::Read) -> impl std::io::Read {
+        self.bar.wrap_read(bytes)
+    }
+
     /// Prints a line that stays, above the bar.
     pub fn note(&self, line: &str) {
         self.bar.suspend(|| eprintln!("{}: {line}", self.bar.prefix()));

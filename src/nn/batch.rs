@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use candle_core::{DType, Device, Tensor, Var};
+
 use super::ops::Kernel;
 use crate::job::seed;
 
@@ -52,6 +54,15 @@ impl Batch {
 
     pub fn is_training(&self) -> bool {
         self.noise.is_some()
+    }
+
+    /// The input of ops that read only the batch and parameters. candle differentiates only what descends from a
+    /// variable, and our parameters lie outside its graph, so in training this is one.
+    pub fn anchor(&self) -> candle_core::Result<Tensor> {
+        match self.is_training() {
+            true => Ok(Var::zeros((1, 1), DType::F32, &Device::Cpu)?.into_inner()),
+            false => Tensor::zeros((1, 1), DType::F32, &Device::Cpu),
+        }
     }
 
     pub fn sequences(&self) -> impl Iterator<Item = Range<usize>> + '_ {

@@ -4,17 +4,16 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::Result;
-use candle_core::{DType, Device, Tensor, Var};
+use candle_core::Tensor;
 
 use super::layers::Layers;
-use super::ops::{AddEmbedding, Attention, Chain, Dropout, GatedGelu, Gelu, Residual, Rotary};
+use super::ops::{AddEmbedding, Attention, Chain, Dropout, GatedGelu, Gelu, Residual, Rotary, ZeroRows};
 use super::{Batch, Config, Family, Param, Params};
 
 pub struct Encoder {
     pub config: Config,
     pub word_embeddings: Param,
-    /// The embeddings, and then each layer. Each is one node of candle's graph.
-    blocks: Vec<Chain>,
+    chain: Chain,
 }
 
 impl Encoder {
@@ -22,38 +21,35 @@ impl Encoder {
         let layers = &mut Layers { params, config: &config };
         let table = if config.family == Family::ModernBert { "tok_embeddings" } else { "word_embeddings" };
         let words = layers.table(&format!("{}embeddings.{table}", config.family.prefix()), config.vocab_size);
-        let look_up = Chain::of(AddEmbedding { table: words.clone(), indices: Batch::ids, first_row: 0 });
-        let blocks = match config.family {
+        let look_up = Chain::of(ZeroRows(config.hidden_size)).then(AddEmbedding {
+            table: words.clone(),
+            indices: Batch::ids,
+            first_row: 0,
+        });
+        let chain = match config.family {
             Family::ModernBert => modern_bert(look_up, layers),
             _ => bert(look_up, layers),
         };
-        Encoder { config, word_embeddings: words, blocks }
+        Encoder { config, word_embeddings: words, chain }
     }
 
     /// A row for each piece of `batch`.
     pub fn forward(&self, batch: &Arc<Batch>) -> Result<Tensor> {
-        // candle differentiates only what descends from a variable, and our parameters lie outside its graph.
-        let shape = (batch.len(), self.config.hidden_size);
-        let start = match batch.is_training() {
-            true => Var::zeros(shape, DType::F32, &Device::Cpu)?.into_inner(),
-            false => Tensor::zeros(shape, DType::F32, &Device::Cpu)?,
-        };
-        Ok(self.blocks.iter().try_fold(start, |hidden, block| block.apply(&hidden, batch))?)
+        Ok(self.chain.apply(&batch.anchor()?, batch)?)
     }
 }
 
-fn bert(look_up: Chain, layers: &mut Layers) -> Vec<Chain> {
+fn bert(look_up: Chain, layers: &mut Layers) -> Chain {
     let config = layers.config;
     let (prefix, hidden, inner) = (config.family.prefix(), config.hidden_size, config.intermediate_size);
     let dropout = |place: &str| Dropout::new(config.number("hidden_dropout_prob", 0.1), place);
     let positions = layers.table(&format!("{prefix}embeddings.position_embeddings"), config.max_position_embeddings);
     let segments = layers.table(&format!("{prefix}embeddings.token_type_embeddings"), config.segment_types());
-    let embeddings = look_up
+    let mut chain = look_up
         .then(AddEmbedding { table: segments, indices: Batch::segments, first_row: 0 })
         .then(AddEmbedding { table: positions, indices: Batch::positions, first_row: config.first_position() })
         .then(layers.norm(&format!("{prefix}embeddings.LayerNorm")))
         .then(dropout("embeddings"));
-    let mut blocks = vec![embeddings];
     for layer in 0..config.num_hidden_layers {
         let name = |part: &str| format!("{prefix}encoder.layer.{layer}.{part}");
         let projections = ["query", "key", "value"].map(|part| name(&format!("attention.self.{part}")));
@@ -64,23 +60,22 @@ fn bert(look_up: Chain, layers: &mut Layers) -> Vec<Chain> {
         let feed_forward = Chain::of(layers.linear(&name("intermediate.dense"), hidden, inner, true))
             .then(Gelu)
             .then(layers.linear(&name("output.dense"), inner, hidden, true));
-        blocks.push(
+        chain = chain.then(
             Chain::of(Residual { branch: attention, dropout: dropout(&name("attention.output")) })
                 .then(layers.norm(&name("attention.output.LayerNorm")))
                 .then(Residual { branch: feed_forward, dropout: dropout(&name("output")) })
                 .then(layers.norm(&name("output.LayerNorm"))),
         );
     }
-    blocks
+    chain
 }
 
-fn modern_bert(look_up: Chain, layers: &mut Layers) -> Vec<Chain> {
+fn modern_bert(look_up: Chain, layers: &mut Layers) -> Chain {
     let config = layers.config;
     let (hidden, inner) = (config.hidden_size, config.intermediate_size);
     let (attention_bias, mlp_bias) = (config.flag("attention_bias", false), config.flag("mlp_bias", false));
     let dropout = |key: &str, place: &str| Dropout::new(config.number(key, 0.0), place);
-    let mut blocks =
-        vec![look_up.then(layers.norm("model.embeddings.norm")).then(dropout("embedding_dropout", "embeddings"))];
+    let mut chain = look_up.then(layers.norm("model.embeddings.norm")).then(dropout("embedding_dropout", "embeddings"));
     let mut rotaries = HashMap::new();
     for layer in 0..config.num_hidden_layers {
         let name = |part: &str| format!("model.layers.{layer}.{part}");
@@ -100,11 +95,10 @@ fn modern_bert(look_up: Chain, layers: &mut Layers) -> Vec<Chain> {
             .then(GatedGelu)
             .then(dropout("mlp_dropout", &name("mlp")))
             .then(layers.linear(&name("mlp.Wo"), inner, hidden, mlp_bias));
-        blocks.push(
+        chain = chain.then(
             Chain::of(Residual { branch: attention, dropout: dropout("attention_dropout", &name("attn.Wo")) })
                 .then(Residual { branch: feed_forward, dropout: Dropout::new(0.0, &name("mlp.Wo")) }),
         );
     }
-    blocks.push(Chain::of(layers.norm("model.final_norm")));
-    blocks
+    chain.then(layers.norm("model.final_norm"))
 }

@@ -28,4 +28,4 @@ pub use math::softmax;
 pub use matrix::Matrix;
 pub use norm::Norm;
 pub use product::Kernel;
-pub use rows::{AddEmbedding, SelectPieces};
+pub use rows::{AddEmbedding, SelectPieces, ZeroRows};

@@ -5,6 +5,19 @@ use rayon::prelude::*;
 use super::{Matrix, Op, Tape, math};
 use crate::nn::{Batch, Param};
 
+/// Takes [`Batch::anchor`], and gives a row of this many zeros for each piece.
+pub struct ZeroRows(pub usize);
+
+impl Op for ZeroRows {
+    fn forward(&self, _: Matrix, tape: &mut Tape) -> Matrix {
+        Matrix::zeros(tape.batch.len(), self.0)
+    }
+
+    fn backward(&self, _: Matrix, _: &mut Tape) -> Matrix {
+        Matrix::zeros(1, 1)
+    }
+}
+
 /// Adds a row of `table` to each row of its input.
 pub struct AddEmbedding {
     pub table: Param,
