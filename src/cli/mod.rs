@@ -3,6 +3,7 @@
 mod doctor;
 mod eval;
 mod run;
+mod tokenize;
 
 use std::io::ErrorKind;
 use std::num::NonZeroUsize;
@@ -33,6 +34,8 @@ enum Command {
     Eval(eval::EvalArguments),
     /// Show the device, and check each fast op against its reference
     Doctor,
+    /// Print each line of standard input as a JSON array of its tokens
+    Tokenize,
 }
 
 #[derive(Args)]
@@ -89,5 +92,6 @@ fn dispatch(Arguments { command, resources }: Arguments) -> Result<()> {
         Command::Status(arguments) => run::status(arguments, &resources),
         Command::Eval(arguments) => eval::eval(arguments),
         Command::Doctor => doctor::doctor(),
+        Command::Tokenize => tokenize::run(),
     }
 }

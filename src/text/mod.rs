@@ -1,5 +1,13 @@
 //! Markup to prose to sentences to tokens, with offsets. No I/O.
 
+mod analysis;
+mod analyzer;
+mod html;
+mod prose;
+mod sentences;
+mod tokenizer;
 mod word;
 
+pub use analysis::{Analysis, Sentence, Snippet, Token};
+pub use analyzer::{Analyzer, MAX_SOURCE_BYTES, Markup};
 pub use word::{Post, Word};

@@ -1,0 +1,148 @@
+//! HTML to prose and snippets.
+
+mod references;
+mod tags;
+
+use std::ops::Range;
+
+use super::Snippet;
+use super::prose::ProseWriter;
+use tags::{Element, Scanner, Tag};
+
+pub fn read<'a>(source: &'a str, prose: &mut ProseWriter<'a>, code: &mut String, snippets: &mut Vec<Snippet>) {
+    let mut reader =
+        Reader { source, prose, code, snippets, quotes: 0, inline_codes: 0, block: None, hints: Hints::default() };
+    let mut scanner = Scanner::new(source);
+    // Text starts at `text_start`, and holds no markup up to `at`.
+    let (mut text_start, mut at) = (0, 0);
+    while let Some(distance) = memchr::memchr2(b'<', b'&', &source.as_bytes()[at..]) {
+        let start = at + distance;
+        at = start + 1;
+        if source.as_bytes()[start] == b'&' {
+            let Some((decoded, length)) = references::decode(&source[start..]) else { continue };
+            reader.text(text_start..start);
+            at = start + length;
+            reader.reference(&decoded, start..at);
+        } else {
+            let Some((tag, end)) = scanner.tag_at(start) else { continue };
+            reader.text(text_start..start);
+            at = end;
+            reader.tag(tag);
+        }
+        text_start = at;
+    }
+    reader.text(text_start..source.len());
+    reader.end_code_block();
+}
+
+struct Reader<'a, 'out> {
+    source: &'a str,
+    prose: &'out mut ProseWriter<'a>,
+    code: &'out mut String,
+    snippets: &'out mut Vec<Snippet>,
+    /// How many of each are open.
+    quotes: usize,
+    inline_codes: usize,
+    block: Option<CodeBlock<'a>>,
+    hints: Hints<'a>,
+}
+
+struct CodeBlock<'a> {
+    start: usize,
+    language: Option<&'a str>,
+}
+
+/// Languages from `<!-- language: lang-py -->` and `<!-- language-all: lang-py -->`.
+#[derive(Default)]
+struct Hints<'a> {
+    next_block: Option<&'a str>,
+    all_blocks: Option<&'a str>,
+}
+
+impl<'a> Reader<'a, '_> {
+    fn text(&mut self, bytes: Range<usize>) {
+        match self.block {
+            Some(_) => self.code.push_str(&self.source[bytes]),
+            None => self.prose.text(bytes),
+        }
+    }
+
+    fn reference(&mut self, decoded: &str, bytes: Range<usize>) {
+        match self.block {
+            Some(_) => self.code.push_str(decoded),
+            None => self.prose.decoded(decoded, bytes),
+        }
+    }
+
+    fn tag(&mut self, Tag { element, opens, content }: Tag<'a>) {
+        if let Some(block) = &mut self.block {
+            match element {
+                Element::Pre if !opens => self.end_code_block(),
+                Element::Code if opens => block.language = language_in(content).or(block.language),
+                Element::Break => self.code.push('\n'),
+                Element::Block if !opens => self.code.push('\n'),
+                _ => {}
+            }
+            return;
+        }
+        let nest = |depth: usize| if opens { depth + 1 } else { depth.saturating_sub(1) };
+        match element {
+            Element::Inline => {}
+            Element::Separate => self.prose.space(),
+            Element::Break => self.prose.break_line(),
+            Element::Block => self.end_block(),
+            Element::Code => {
+                self.inline_codes = nest(self.inline_codes);
+                self.prose.set_in_code(self.inline_codes > 0);
+            }
+            Element::Quote => {
+                self.end_block();
+                self.quotes = nest(self.quotes);
+                self.prose.set_quoted(self.quotes > 0);
+            }
+            Element::Pre => {
+                self.end_block();
+                if opens {
+                    let hint = self.hints.next_block.take().or(self.hints.all_blocks);
+                    self.block = Some(CodeBlock { start: self.code.len(), language: language_in(content).or(hint) });
+                }
+            }
+            Element::Comment => match content.trim_start().split_once(':') {
+                Some(("language", name)) => self.hints.next_block = language_in(name),
+                Some(("language-all", name)) => self.hints.all_blocks = language_in(name),
+                _ => {}
+            },
+        }
+    }
+
+    /// Inline code that was left open ends with its block.
+    fn end_block(&mut self) {
+        self.inline_codes = 0;
+        self.prose.set_in_code(false);
+        self.prose.end_block();
+    }
+
+    fn end_code_block(&mut self) {
+        let Some(CodeBlock { start, language }) = self.block.take() else { return };
+        let text = self.code[start..].trim_end();
+        let end = start + text.len();
+        let code = end - text.trim_start_matches(['\r', '\n']).len()..end;
+        self.code.truncate(end);
+        if !code.is_empty() {
+            let language = language.filter(|name| *name != "none").map(|name| {
+                self.code.push_str(name);
+                end..self.code.len()
+            });
+            self.snippets.push(Snippet { code, language });
+        }
+    }
+}
+
+/// `py` from a class such as `lang-py` or `language-py`.
+fn language_in(attributes: &str) -> Option<&str> {
+    const MAX_NAME_BYTES: usize = 32;
+    let name = attributes
+        .split([' ', '"', '\'', '='])
+        .find_map(|class| class.strip_prefix("lang-").or_else(|| class.strip_prefix("language-")))?;
+    (1..=MAX_NAME_BYTES).contains(&name.len()).then_some(name)
+}

@@ -1,0 +1,207 @@
+//! Builds prose from pieces of a source, and remembers where each came from.
+
+use std::ops::Range;
+
+#[derive(Default)]
+pub struct Layout {
+    runs: Vec<Run>,
+    origins: Vec<Origin>,
+}
+
+impl Layout {
+    /// Paragraphs, list items, table cells and the like. No sentence crosses one's edge.
+    pub fn blocks(&self) -> impl Iterator<Item = &[Run]> {
+        self.runs.split_inclusive(|run| run.ends_block)
+    }
+}
+
+/// Prose that is all inside or all outside inline code. No token crosses its edge.
+pub struct Run {
+    pub bytes: Range<usize>,
+    pub in_code: bool,
+    pub quoted: bool,
+    ends_block: bool,
+}
+
+/// The source's code points for the prose from `prose_start` on: copied ASCII, or else a single character.
+struct Origin {
+    prose_start: u32,
+    source: Range<u32>,
+    is_copied_ascii: bool,
+}
+
+pub struct ProseWriter<'a> {
+    source: &'a str,
+    prose: &'a mut String,
+    layout: &'a mut Layout,
+    run_start: usize,
+    in_code: bool,
+    quoted: bool,
+    /// Whether only white space follows the last line end.
+    on_blank_line: bool,
+    /// A byte offset in the source and the code points before it. `None` if the source is ASCII.
+    counted: Option<(usize, usize)>,
+}
+
+impl<'a> ProseWriter<'a> {
+    pub fn new(source: &'a str, prose: &'a mut String, layout: &'a mut Layout) -> Self {
+        layout.runs.clear();
+        layout.origins.clear();
+        let counted = (!source.is_ascii()).then_some((0, 0));
+        ProseWriter {
+            source,
+            prose,
+            layout,
+            run_start: 0,
+            in_code: false,
+            quoted: false,
+            on_blank_line: false,
+            counted,
+        }
+    }
+
+    /// Adds a part of the source that has no markup.
+    pub fn text(&mut self, Range { start: mut at, end }: Range<usize>) {
+        while at < end {
+            let length = plain_length(&self.source.as_bytes()[at..end], self.ends_with_gap());
+            if length > 0 {
+                let source = self.code_points(at..at + length);
+                self.push(&self.source[at..at + length], source, true);
+                at += length;
+            }
+            if let Some(character) = self.source[at..end].chars().next() {
+                let next = at + character.len_utf8();
+                self.decoded(&self.source[at..next], at..next);
+                at = next;
+            }
+        }
+    }
+
+    /// Adds `text` in place of the source's `bytes`.
+    pub fn decoded(&mut self, text: &str, bytes: Range<usize>) {
+        let source = self.code_points(bytes);
+        for character in text.chars() {
+            if character == '\n' {
+                if std::mem::replace(&mut self.on_blank_line, true) {
+                    self.break_line();
+                }
+                self.space();
+            } else if is_gap(character) || only_joins(character) && self.ends_with_gap() {
+                self.space();
+            } else {
+                self.push(character.encode_utf8(&mut [0; 4]), source.clone(), false);
+            }
+        }
+    }
+
+    /// Ends the block, except inside inline code, where no sentence may end.
+    pub fn break_line(&mut self) {
+        if self.in_code { self.space() } else { self.end_block() }
+    }
+
+    pub fn end_block(&mut self) {
+        self.end_run();
+        if let Some(run) = self.layout.runs.last_mut().filter(|run| !run.ends_block) {
+            run.ends_block = true;
+            self.prose.push('\n');
+            self.run_start += 1;
+        }
+    }
+
+    pub fn set_in_code(&mut self, in_code: bool) {
+        if in_code != self.in_code {
+            self.end_run();
+            self.in_code = in_code;
+        }
+    }
+
+    /// Call it between blocks.
+    pub fn set_quoted(&mut self, quoted: bool) {
+        self.quoted = quoted;
+    }
+
+    pub fn space(&mut self) {
+        if !self.ends_with_gap() {
+            self.prose.push(' ');
+        }
+    }
+
+    fn end_run(&mut self) {
+        let bytes = self.run_start..self.prose.len();
+        self.run_start = bytes.end;
+        if !bytes.is_empty() {
+            self.layout.runs.push(Run { bytes, in_code: self.in_code, quoted: self.quoted, ends_block: false });
+        }
+    }
+
+    fn push(&mut self, text: &str, source: Range<u32>, is_copied_ascii: bool) {
+        self.layout.origins.push(Origin { prose_start: self.prose.len() as u32, source, is_copied_ascii });
+        self.prose.push_str(text);
+        self.on_blank_line = false;
+    }
+
+    fn ends_with_gap(&self) -> bool {
+        matches!(self.prose.as_bytes().last(), None | Some(b' ' | b'\n'))
+    }
+
+    /// Calls come in the source's order, so each byte is counted once.
+    fn code_points(&mut self, bytes: Range<usize>) -> Range<u32> {
+        let Some((byte, count)) = self.counted else { return bytes.start as u32..bytes.end as u32 };
+        let start = count + self.source[byte..bytes.start].chars().count();
+        let end = start + self.source[bytes.clone()].chars().count();
+        self.counted = Some((bytes.end, end));
+        start as u32..end as u32
+    }
+}
+
+/// The length of the leading printable ASCII in which no space follows another.
+fn plain_length(bytes: &[u8], mut after_space: bool) -> usize {
+    let stops = |&byte: &u8| {
+        let is_space = byte == b' ';
+        // `&` and `|` spare a branch at each space, which the processor could not predict.
+        (is_space & std::mem::replace(&mut after_space, is_space)) | !(b' '..=b'~').contains(&byte)
+    };
+    bytes.iter().position(stops).unwrap_or(bytes.len())
+}
+
+/// White space, controls, zero-width spaces and marks of writing direction.
+fn is_gap(character: char) -> bool {
+    character.is_whitespace()
+        || character.is_control()
+        || matches!(character, '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
+}
+
+/// Invisible characters that have a meaning only inside a word: the soft hyphen and the joiners.
+fn only_joins(character: char) -> bool {
+    matches!(character, '\u{ad}' | '\u{200c}' | '\u{200d}' | '\u{2060}')
+}
+
+/// Finds tokens in the source. Give it them in order.
+pub struct SourceFinder<'a> {
+    /// From the origin that held the last token's end.
+    origins: &'a [Origin],
+}
+
+impl<'a> SourceFinder<'a> {
+    pub fn new(layout: &'a Layout) -> Self {
+        SourceFinder { origins: &layout.origins }
+    }
+
+    #[inline]
+    pub fn find(&mut self, bytes: &Range<u32>) -> (u32, u32) {
+        let first = self.advance_to(bytes.start);
+        let start = first.source.start + (bytes.start - first.prose_start);
+        let last = self.advance_to(bytes.end - 1);
+        let end =
+            if last.is_copied_ascii { last.source.start + (bytes.end - last.prose_start) } else { last.source.end };
+        (start, end)
+    }
+
+    #[inline]
+    fn advance_to(&mut self, byte: u32) -> &'a Origin {
+        while self.origins.get(1).is_some_and(|next| next.prose_start <= byte) {
+            self.origins = &self.origins[1..];
+        }
+        &self.origins[0]
+    }
+}
