@@ -4,6 +4,7 @@ mod finetune;
 mod plan;
 mod pretrain;
 mod runner;
+mod sample;
 mod stage;
 
 pub use plan::Job;
@@ -12,6 +13,7 @@ use stage::{Area, Kind};
 
 /// Every stage, each after those that it can need.
 const KINDS: &[Kind] = &[
+    Kind::of::<sample::Sample>("sample", Area::Corpus),
     Kind::of::<pretrain::Pretrain>("pretrain", Area::Checkpoints),
     Kind::of::<finetune::Finetune>("finetune", Area::Checkpoints),
 ];

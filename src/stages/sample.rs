@@ -1,0 +1,42 @@
+//! `sample`: writes out the small dump and labelled corpus that are built into the binary.
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::stage::{Input, Run, Shared, Stage};
+use crate::job::{Counts, Outcome, files, fingerprint};
+
+const FILES: [(&str, &[u8]); 5] = [
+    ("README.md", include_bytes!("../../corpus/sample/README.md")),
+    ("Posts.xml", include_bytes!("../../corpus/sample/Posts.xml")),
+    ("so-ner/train.txt", include_bytes!("../../corpus/sample/so-ner/train.txt")),
+    ("so-ner/dev.txt", include_bytes!("../../corpus/sample/so-ner/dev.txt")),
+    ("so-ner/test.txt", include_bytes!("../../corpus/sample/so-ner/test.txt")),
+];
+
+#[derive(Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Sample {
+    /// Not a setting: it is in the recipe so that a binary with another sample redoes the stage.
+    #[serde(skip_deserializing, default = "fingerprint_of_files")]
+    fingerprint: String,
+}
+
+fn fingerprint_of_files() -> String {
+    let each = FILES.map(|(name, bytes)| format!("{name} {}", fingerprint::of_bytes(bytes)));
+    fingerprint::of_bytes(each.join("\n").as_bytes())
+}
+
+impl Stage for Sample {
+    fn inputs(&self, _: &Shared) -> Vec<Input> {
+        Vec::new()
+    }
+
+    fn run(&self, run: &Run) -> Result<Outcome> {
+        fs_err::create_dir_all(run.folder().join("so-ner"))?;
+        for (name, bytes) in FILES {
+            files::write(&run.folder().join(name), bytes)?;
+        }
+        Ok(Outcome { counts: Counts::from([("files".to_owned(), FILES.len() as u64)]), ..Outcome::default() })
+    }
+}
