@@ -11,3 +11,6 @@ mod word;
 pub use analysis::{Analysis, Sentence, Snippet, Token};
 pub use analyzer::{Analyzer, MAX_SOURCE_BYTES, Markup};
 pub use word::{Post, Word};
+
+#[cfg(test)]
+mod tests;

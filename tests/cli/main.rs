@@ -1,3 +1,4 @@
 //! Drives the real executable. Tests in modules named `real` need `DATA` and are run by `make test-real`.
 
 mod support;
+mod text;
