@@ -48,5 +48,6 @@ pub fn run(arguments: RunArguments, resources: &Resources) -> Result<()> {
 }
 
 pub fn status(arguments: JobArguments, resources: &Resources) -> Result<()> {
-    arguments.into_runner(resources)?.status(&[], &mut stdout())
+    let runner = arguments.into_runner(resources)?;
+    runner.status(&runner.job.stages_of_interest(), &mut stdout())
 }

@@ -48,3 +48,38 @@ fn hash_file(path: &Path, hasher: &mut Xxh3) -> Result<()> {
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    #[test]
+    fn names_and_contents_count_and_the_place_does_not() {
+        let of_folder = |contents: &[(&str, &str)]| {
+            let folder = tempfile::tempdir().unwrap();
+            contents.iter().for_each(|(name, text)| std::fs::write(folder.path().join(name), text).unwrap());
+            of_path(folder.path()).unwrap()
+        };
+        let print = of_folder(&[("a", "xy"), ("b", "")]);
+        assert_eq!(print, of_folder(&[("b", ""), ("a", "xy"), (".hidden", "z")]));
+        for other in [[("a", "xz"), ("b", "")], [("a", "x"), ("b", "y")], [("a", "xy"), ("c", "")]] {
+            assert_ne!(print, of_folder(&other));
+        }
+    }
+
+    #[test]
+    fn a_huge_file_is_sampled_from_its_first_byte_to_its_last() {
+        let length = 2 * MOST_BLOCKS * BLOCK_BYTES + 1;
+        let mut file = tempfile::NamedTempFile::new().unwrap();
+        file.as_file().set_len(length).unwrap();
+        let mut prints = vec![of_path(file.path()).unwrap()];
+        for place in [0, length - 1] {
+            file.seek(SeekFrom::Start(place)).unwrap();
+            file.write_all(b"x").unwrap();
+            prints.push(of_path(file.path()).unwrap());
+        }
+        assert!(prints[0] != prints[1] && prints[1] != prints[2]);
+    }
+}

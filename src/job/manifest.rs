@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use super::fingerprint;
@@ -23,7 +23,10 @@ pub struct Recipe {
 
 impl Recipe {
     pub fn fingerprint(&self) -> String {
-        fingerprint::of_bytes(serde_json::json!(self).to_string().as_bytes())
+        let mut recipe = serde_json::json!(self);
+        remove_nulls(&mut recipe);
+        recipe.sort_all_objects();
+        fingerprint::of_bytes(recipe.to_string().as_bytes())
     }
 
     /// The first thing in which `earlier` differs, in words.
@@ -41,6 +44,14 @@ impl Recipe {
     }
 }
 
+/// A setting that is not set equals one that an earlier version did not have, as in [`changed_key`].
+fn remove_nulls(value: &mut Value) {
+    if let Value::Object(table) = value {
+        table.retain(|_, value| !value.is_null());
+        table.values_mut().for_each(remove_nulls);
+    }
+}
+
 fn changed_key(now: &Value, earlier: &Value) -> Option<String> {
     match (now, earlier) {
         (Value::Object(now_keys), Value::Object(earlier_keys)) => (now_keys.keys().chain(earlier_keys.keys()))
@@ -54,9 +65,16 @@ fn changed_key(now: &Value, earlier: &Value) -> Option<String> {
 pub struct Outcome {
     pub counts: Counts,
     /// Measured figures, such as a loss or a score.
+    #[serde(deserialize_with = "null_as_nan")]
     pub results: BTreeMap<String, f64>,
     /// What to print on standard output, now and on each rerun.
     pub summary: String,
+}
+
+/// JSON has no NaN or infinity, so they are written as null.
+fn null_as_nan<'de, D: Deserializer<'de>>(source: D) -> Result<BTreeMap<String, f64>, D::Error> {
+    let figures = BTreeMap::<String, Option<f64>>::deserialize(source)?;
+    Ok(figures.into_iter().map(|(name, figure)| (name, figure.unwrap_or(f64::NAN))).collect())
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -71,4 +89,38 @@ pub struct Manifest {
     pub seconds: f64,
     /// The size in bytes of each output file, by its path in the folder.
     pub outputs: BTreeMap<String, u64>,
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn recipe(settings: Value, dump: &str) -> Recipe {
+        Recipe { stage: "corpus".to_owned(), settings, inputs: [("dump".to_owned(), dump.to_owned())].into() }
+    }
+
+    #[test]
+    fn the_fingerprint_changes_just_when_a_change_is_named() {
+        let earlier = recipe(json!({"a": {"b": 1}}), "x");
+        for (now, change) in [
+            (recipe(json!({"a": {"b": 1, "added_later": null}}), "x"), None),
+            (recipe(json!({"a": {"b": 2}}), "x"), Some("setting a.b changed")),
+            (recipe(json!({}), "x"), Some("setting a changed")),
+            (recipe(json!({"a": {"b": 1}}), "y"), Some("input dump changed")),
+            (Recipe { stage: "tag".to_owned(), ..earlier.clone() }, Some("it was made by corpus")),
+        ] {
+            assert_eq!(now.change_from(&earlier).as_deref(), change);
+            assert_eq!(now.fingerprint() == earlier.fingerprint(), change.is_none());
+        }
+    }
+
+    #[test]
+    fn a_result_that_is_not_a_number_leaves_the_manifest_readable() {
+        let results = [("f1".to_owned(), f64::NAN), ("loss".to_owned(), 0.1)].into();
+        let written = serde_json::to_string(&Outcome { results, ..Outcome::default() }).unwrap();
+        let read: Outcome = serde_json::from_str(&written).unwrap();
+        assert!(read.results["f1"].is_nan() && read.results["loss"] == 0.1);
+    }
 }

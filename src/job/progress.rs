@@ -44,12 +44,7 @@ impl Progress {
             && last_line.elapsed() >= LOG_INTERVAL
         {
             *last_line = Instant::now();
-            let (name, done, unit) = (self.bar.prefix(), HumanCount(self.bar.position()), self.unit);
-            let extent = match self.bar.length() {
-                Some(total) => format!("{done}/{} {unit}, {} left", HumanCount(total), HumanDuration(self.bar.eta())),
-                None => format!("{done} {unit}"),
-            };
-            eprintln!("{}", format!("{name}: {extent}  {}", self.bar.message()).trim_end());
+            eprintln!("{}", self.log_line());
         }
     }
 
@@ -58,8 +53,36 @@ impl Progress {
         self.bar.wrap_read(bytes)
     }
 
+    fn log_line(&self) -> String {
+        let (name, done, unit) = (self.bar.prefix(), HumanCount(self.bar.position()), self.unit);
+        let extent = match self.bar.length() {
+            Some(total) => format!("{done}/{} {unit}, {} left", HumanCount(total), HumanDuration(self.bar.eta())),
+            None => format!("{done} {unit}"),
+        };
+        format!("{name}: {extent}  {}", self.bar.message()).trim_end().to_owned()
+    }
+
     /// Prints a line that stays, above the bar.
     pub fn note(&self, line: &str) {
         self.bar.suspend(|| eprintln!("{}: {line}", self.bar.prefix()));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_log_line_counts_resumed_work_and_ends_with_the_message() {
+        let open_ended = Progress::new("corpus", "rows", None);
+        open_ended.advance(1200);
+        assert_eq!(open_ended.log_line(), "corpus: 1,200 rows");
+
+        let bounded = Progress::new("pretrain", "steps", Some(10));
+        bounded.resume_at(6);
+        bounded.advance(1);
+        bounded.set_message("loss 2.5".to_owned());
+        let line = bounded.log_line();
+        assert!(line.starts_with("pretrain: 7/10 steps, ") && line.ends_with(" left  loss 2.5"), "{line}");
     }
 }

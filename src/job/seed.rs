@@ -12,3 +12,24 @@ pub fn derive(seed: u64, purpose: &str, index: u64) -> u64 {
 pub fn generator(seed: u64, purpose: &str, index: u64) -> Generator {
     Generator::seed_from_u64(derive(seed, purpose, index))
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use rand::RngCore;
+
+    use super::*;
+
+    #[test]
+    fn a_stream_depends_on_each_argument_and_on_nothing_else() {
+        let mut firsts = BTreeSet::new();
+        for (seed, index) in (0..8).flat_map(|seed| (0..8).map(move |index| (seed, index))) {
+            for purpose in ["masks", "order"] {
+                let first = generator(seed, purpose, index).next_u64();
+                assert_eq!(first, generator(seed, purpose, index).next_u64());
+                assert!(firsts.insert(first));
+            }
+        }
+    }
+}

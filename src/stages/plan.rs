@@ -8,7 +8,8 @@ use serde_json::Value;
 
 use super::KINDS;
 use super::stage::{Configured, Input, Kind, Origin, Shared};
-use crate::job::{files, settings};
+use crate::job::files;
+use crate::job::settings::{self, UnknownKey};
 
 const BUILT_IN: [(&str, &str); 2] =
     [("demo", include_str!("../../jobs/demo.toml")), ("cpu", include_str!("../../jobs/cpu.toml"))];
@@ -22,18 +23,31 @@ pub struct Job {
 impl Job {
     /// `job` is a TOML file, or the name of one in `jobs/` or built in. `assignments` are `KEY=VALUE`.
     pub fn load(job: &str, assignments: &[String]) -> Result<Job> {
-        let text = job_text(job)?;
-        let name = Path::new(job).file_stem().unwrap_or_default().to_string_lossy().into_owned();
-        // `corpus/sample` holds the demo's source files.
-        ensure!(name != "sample", "a job cannot be named sample; rename {job}");
+        let (name, text) = name_and_text(job)?;
+        // `corpus/sample` holds the demo's source files, and the dots would lead out of the job's folders.
+        ensure!(!["sample", ".", ".."].contains(&name.as_str()), "a job cannot be named {name}; rename {job}");
         Job::parse(name, &text, assignments).with_context(|| format!("job {job}"))
     }
 
     fn parse(name: String, text: &str, assignments: &[String]) -> Result<Job> {
         let mut table = settings::parse(text)?;
         for assignment in assignments {
-            settings::assign(&mut table, assignment)?;
+            settings::assign(&mut table, assignment, &Shared::PATH_KEYS)?;
         }
+        // An empty value leaves no key behind to be refused, so a value is tried in its place.
+        for emptied in assignments.iter().filter(|assignment| assignment.find('=') == Some(assignment.len() - 1)) {
+            let mut trial = serde_json::json!({});
+            settings::assign(&mut trial, &format!("{emptied}0"), &[])?;
+            if let Err(error) = Job::configure(name.clone(), trial)
+                && error.is::<UnknownKey>()
+            {
+                return Err(error);
+            }
+        }
+        Job::configure(name, table)
+    }
+
+    fn configure(name: String, table: Value) -> Result<Job> {
         let Value::Object(mut table) = table else { unreachable!("a TOML document is a table") };
         let mut stages = BTreeMap::new();
         for kind in KINDS {
@@ -42,10 +56,19 @@ impl Job {
         }
         if let Some(unknown) = table.keys().find(|key| !Shared::KEYS.contains(&key.as_str())) {
             let known: Vec<&str> = Shared::KEYS.into_iter().chain(KINDS.iter().map(|kind| kind.name)).collect();
-            let nearest = settings::nearest(unknown, &known).unwrap_or_default();
-            bail!("unknown key {unknown}; the nearest known one is {nearest}");
+            return Err(UnknownKey::new(unknown, unknown, &known).into());
         }
-        Ok(Job { name, shared: settings::typed("", &Value::Object(table))?, stages })
+        let shared: Shared = settings::typed("", &Value::Object(table))?;
+        shared.stages.iter().try_for_each(|stage| position(stage).map(drop)).context("key stages")?;
+        Ok(Job { name, shared, stages })
+    }
+
+    /// The job's own list of stages, or every stage if it has none.
+    pub fn stages_of_interest(&self) -> Vec<String> {
+        match self.shared.stages.is_empty() {
+            true => KINDS.iter().map(|kind| kind.name.to_owned()).collect(),
+            false => self.shared.stages.clone(),
+        }
     }
 
     pub(super) fn inputs(&self, kind: &Kind) -> Vec<Input> {
@@ -81,13 +104,13 @@ pub(super) fn position(stage: &str) -> Result<usize> {
     })
 }
 
-fn job_text(job: &str) -> Result<String> {
+fn name_and_text(job: &str) -> Result<(String, String)> {
     let in_jobs_folder = Path::new("jobs").join(format!("{job}.toml"));
     if let Some(path) = [Path::new(job), &in_jobs_folder].into_iter().find(|path| path.is_file()) {
-        return files::read_text(path);
+        return Ok((path.file_stem().unwrap_or_default().to_string_lossy().into_owned(), files::read_text(path)?));
     }
     match BUILT_IN.iter().find(|(name, _)| *name == job) {
-        Some((_, text)) => Ok((*text).to_owned()),
+        Some((_, text)) => Ok((job.to_owned(), (*text).to_owned())),
         None => {
             bail!("there is no job {job}; give a TOML file or one of {}", BUILT_IN.map(|(name, _)| name).join(", "))
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::KINDS;
 use super::plan::{Job, position};
@@ -41,19 +41,45 @@ impl Runner {
         {
             bail!("{missing}");
         }
-        for step in steps {
+        // A model that the hub lacks is found out now, too.
+        let to_run = steps.iter().filter(|step| !step.is_done());
+        let mut paths = to_run
+            .map(|step| Ok((step.kind.name, self.input_paths(step.kind)?)))
+            .collect::<Result<BTreeMap<_, _>>>()?;
+        for step in &steps {
             let (name, stage) = (step.kind.name, &self.job.stages[step.kind.name].stage);
             eprintln!("{name}: {}", describe(&step.standing));
-            let manifest = match step.standing {
-                Standing::Done(manifest) => *manifest,
+            let summary = match &step.standing {
+                Standing::Done(manifest) => manifest.outcome.summary.clone(),
                 _ => {
-                    let paths = self.input_paths(step.kind)?;
-                    let (seed, memory) = (self.job.shared.seed, self.memory);
-                    let work = |workspace: &Workspace| stage.run(&Run { workspace, seed, memory, paths });
-                    Workspace::ensure(&self.folder(step.kind), stage.scope(), step.recipe, work).context(name)?
+                    let (seed, memory, paths) =
+                        (self.job.shared.seed, self.memory, paths.remove(name).unwrap_or_default());
+                    let work = |workspace: &Workspace| {
+                        self.ensure_needs_stand(step.kind, &steps)?;
+                        let outcome = stage.run(&Run { workspace, seed, memory, paths })?;
+                        self.ensure_needs_stand(step.kind, &steps)?;
+                        Ok(outcome)
+                    };
+                    let manifest = Workspace::ensure(&self.folder(step.kind), stage.scope(), step.recipe.clone(), work);
+                    manifest.context(name)?.outcome.summary
                 }
             };
-            writeln!(out, "{name}: {}", manifest.outcome.summary)?;
+            writeln!(out, "{name}: {summary}")?;
+        }
+        Ok(())
+    }
+
+    /// Only the folder being written is locked, so a run with other settings may have redone one that `kind` reads.
+    fn ensure_needs_stand(&self, kind: &Kind, steps: &[Step]) -> Result<()> {
+        for input in self.job.inputs(kind) {
+            let Origin::Stage { name, .. } = input.origin else { continue };
+            let needed = step_named(steps, &name);
+            let (folder, scope) = (self.folder(needed.kind), self.job.stages[needed.kind.name].stage.scope());
+            ensure!(
+                matches!(scope.standing(&folder, &needed.recipe)?, Standing::Done(_)),
+                "{} changed during this run; run one at a time, or give each its own --root",
+                folder.display()
+            );
         }
         Ok(())
     }
@@ -100,8 +126,7 @@ impl Runner {
             let role = input.role;
             let print = match input.origin {
                 Origin::Stage { name, inside } => {
-                    let needed = earlier.iter().find(|step| step.kind.name == name).expect("needs are planned first");
-                    format!("@{name}/{inside} {}", needed.recipe.fingerprint())
+                    format!("@{name}/{inside} {}", step_named(earlier, &name).recipe.fingerprint())
                 }
                 Origin::Path(path) => fingerprint::of_path(&path).with_context(|| format!("input {role}"))?,
                 Origin::Hub(name) => name,
@@ -132,6 +157,10 @@ impl Runner {
         }
         Ok(paths)
     }
+}
+
+fn step_named<'a>(steps: &'a [Step], name: &str) -> &'a Step {
+    steps.iter().find(|step| step.kind.name == name).expect("needs are planned first")
 }
 
 fn describe(standing: &Standing) -> String {

@@ -46,6 +46,7 @@ pub struct Shared {
 
 impl Shared {
     pub const KEYS: [&str; 5] = ["stages", "seed", "dump", "data", "base_model"];
+    pub const PATH_KEYS: [&str; 3] = ["dump", "data", "base_model"];
 
     pub fn dump_input(&self) -> Input {
         Input::or_unset("dump", self.dump.clone(), "DUMP=PATH to make, or --set dump=PATH")
@@ -53,7 +54,8 @@ impl Shared {
 
     /// The input at `own`, a stage's setting, or else at `relative` under the job's `data` folder.
     pub fn data_input(&self, role: &str, own: &Option<String>, relative: &str) -> Input {
-        let location = own.clone().or_else(|| self.data.as_ref().map(|data| format!("{data}/{relative}")));
+        let data = self.data.as_ref().filter(|data| !data.is_empty());
+        let location = own.clone().or_else(|| data.map(|data| format!("{data}/{relative}")));
         Input::or_unset(role, location, "DATA=FOLDER to make, or --set data=FOLDER")
     }
 }
@@ -99,7 +101,7 @@ impl Input {
     }
 
     fn or_unset(role: &str, location: Option<String>, remedy: &'static str) -> Self {
-        match location {
+        match location.filter(|location| !location.is_empty()) {
             Some(location) => Input::new(role, &location),
             None => Input { role: role.to_owned(), origin: Origin::Unset { remedy } },
         }
@@ -159,5 +161,38 @@ impl Kind {
                 Ok(Configured { resolved_settings: serde_json::to_value(&stage)?, stage: Box::new(stage) })
             },
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn origin(input: Input) -> String {
+        match input.origin {
+            Origin::Stage { name, inside } => format!("stage {name} at {inside}"),
+            Origin::Path(path) => format!("path {}", path.display()),
+            Origin::Hub(name) => format!("hub {name}"),
+            Origin::Unset { .. } => "unset".to_owned(),
+        }
+    }
+
+    #[test]
+    fn a_model_is_a_stage_a_path_or_a_hub_name() {
+        assert_eq!(origin(Input::model("model", "@vocab")), "stage vocab at ");
+        assert_eq!(origin(Input::model("model", "owner/model")), "hub owner/model");
+        assert_eq!(origin(Input::model("model", "./owner/model")), "path ./owner/model");
+        assert_eq!(origin(Input::model("model", "src/job")), "path src/job");
+    }
+
+    #[test]
+    fn data_is_at_a_stages_own_path_or_else_under_the_jobs_folder() {
+        let located = |data: &str, own: Option<&str>| {
+            let shared = Shared { data: Some(data.to_owned()), ..Shared::default() };
+            origin(shared.data_input("train", &own.map(str::to_owned), "a/b.txt"))
+        };
+        assert_eq!(located("@sample", None), "stage sample at a/b.txt");
+        assert_eq!(located("data", Some("mine.txt")), "path mine.txt");
+        assert_eq!(located("", None), "unset");
     }
 }
