@@ -1,4 +1,6 @@
 //! Drives the real executable. Tests in modules named `real` need `DATA` and are run by `make test-real`.
 
+mod layers;
+mod makefile;
 mod support;
 mod text;

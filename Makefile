@@ -1,0 +1,130 @@
+# A thin front for `stackmill`, which alone knows the order of the stages and what is stale.
+
+define HELP
+Stages (each also runs those that it needs, and skips what is fresh)
+  make demo         Every stage on a small built-in sample, offline
+  make all          The job's own list of stages
+  make status       Which stages are done
+  make sample       Write the built-in sample
+  make corpus       Dump to Parquet tables
+  make vocab        Train a WordPiece vocabulary
+  make pack         Sentences to piece ids
+  make pretrain     Pretrain an encoder
+  make finetune     Train and score a tagger
+  make tag          Tag the dump, or INPUT
+
+  JOB=cpu           A name in jobs/, or a TOML file
+  DUMP=PATH         Posts.xml, a 7z archive or a folder
+  DATA=FOLDER       The labelled corpora
+  ROOT=.            Where corpus/ and checkpoints/ go
+  SET='K=V K=V'     Settings over the job's, such as vocab.size=16384
+  INPUT=PATH        For tag: what to tag in place of the dump
+  MODEL=FOLDER      With INPUT: the tagger [ROOT/checkpoints/JOB/finetune]
+  OUT=FOLDER        With INPUT: where the tables go [ROOT/corpus/JOB/tagged]
+  STACKMILL=FILE    An executable to use in place of building one
+  LAUNCH=local NODES=1 GPUS=0   The only values that this version takes
+
+Development
+  make build        Build target/release/stackmill
+  make test         The offline tests
+  make test-real    The tests on real data and hub models; needs DATA
+  make test-peers   Compare results with Python's libraries; needs DATA
+  make bench        Compare speed with them; needs DATA
+  make lint         rustfmt, clippy, ruff and mypy
+
+  PYTHON=FILE       An interpreter with the packages, in place of making .venv/
+endef
+
+JOB ?= cpu
+ROOT ?= .
+STAGES := sample corpus vocab pack pretrain finetune
+
+# Users' values reach commands unexpanded and through the environment, so spaces, quotes and $ stay text.
+USER_VARIABLES := JOB DUMP DATA ROOT SET INPUT MODEL OUT STACKMILL PYTHON LAUNCH NODES GPUS
+$(foreach name,$(USER_VARIABLES),$(eval override export $(name) := $$(value $(name))))
+MAKEOVERRIDES :=
+
+ifeq ($(STACKMILL),)
+override STACKMILL := $(or $(CARGO_TARGET_DIR),target)/release/stackmill
+executable: build
+endif
+
+LINTERS := ruff==0.17.8 mypy==2.5.0
+PEERS_PYTHON := $(if $(PYTHON),"$$PYTHON",.venv/peers/bin/python)
+LINT_PYTHON := $(if $(PYTHON),"$$PYTHON",.venv/lint/bin/python)
+# `set -f` keeps the words of SET from matching file names.
+STACKMILL_COMMAND := set -f; "$$STACKMILL"
+SETTINGS := --root "$$ROOT"$(if $(SET), $$(printf ' --set=%s' $$SET))
+INPUTS := $(strip $(if $(DUMP),--set "dump=$$DUMP") $(if $(DATA),--set "data=$$DATA"))
+JOB_NAME := $$(basename -- "$$JOB" .toml)
+WITH_FULL_PATHS := STACKMILL="$$(realpath -- "$$STACKMILL")" DATA="$$(realpath -- "$$DATA")"
+
+.PHONY: help demo all status $(STAGES) tag build executable local data test test-real test-peers bench lint lint-tools
+.DEFAULT_GOAL := help
+.NOTPARALLEL:
+
+help:
+	@: $(info $(HELP))
+
+demo: local executable
+	@$(STACKMILL_COMMAND) run demo $(SETTINGS)
+
+all: local executable
+	@$(STACKMILL_COMMAND) run "$$JOB" $(SETTINGS) $(INPUTS)
+
+status: executable
+	@$(STACKMILL_COMMAND) status "$$JOB" $(SETTINGS) $(INPUTS)
+
+$(STAGES): local executable
+	@$(STACKMILL_COMMAND) run "$$JOB" $@ $(SETTINGS) $(INPUTS)
+
+tag: local executable
+ifeq ($(INPUT),)
+	$(if $(MODEL)$(OUT),$(error MODEL and OUT go with INPUT; give INPUT=PATH too, or neither to tag the job's dump))
+	@$(STACKMILL_COMMAND) run "$$JOB" tag $(SETTINGS) $(INPUTS)
+else
+	@$(STACKMILL_COMMAND) tag --model="$${MODEL:-$$ROOT/checkpoints/$(JOB_NAME)/finetune}" \
+		--out="$${OUT:-$$ROOT/corpus/$(JOB_NAME)/tagged}" -- "$$INPUT"
+endif
+
+build:
+	@cargo build --release --locked $(if $(wildcard $(STACKMILL)),--quiet)
+
+local:
+	$(if $(filter-out local,$(LAUNCH))$(filter-out 1,$(NODES))$(filter-out 0,$(GPUS)), \
+		$(error this version runs on one machine's CPU; leave out LAUNCH, NODES and GPUS))
+
+data:
+	@test -d "$$DATA" || { echo 'error: give DATA=FOLDER, the folder of real data' >&2; exit 1; }
+
+test:
+	cargo test --release --locked
+
+test-real: data
+	cargo test --release --locked -- --ignored
+
+test-peers: data executable $(if $(PYTHON),,.venv/peers/ready)
+	$(WITH_FULL_PATHS) $(PEERS_PYTHON) -m pytest tests/peers
+
+bench: data executable $(if $(PYTHON),,.venv/peers/ready)
+	$(WITH_FULL_PATHS) $(PEERS_PYTHON) benches/extract.py
+	$(WITH_FULL_PATHS) $(PEERS_PYTHON) benches/training.py
+
+lint: lint-tools
+	cargo fmt --check
+	cargo clippy --release --locked --all-targets -- -D warnings
+	$(LINT_PYTHON) -m ruff check .
+	$(LINT_PYTHON) -m ruff format --check .
+	$(LINT_PYTHON) -m mypy --strict benches
+
+lint-tools: $(if $(PYTHON),,.venv/lint/ready)
+
+.venv/peers/ready: tests/peers/requirements.txt
+	python3 -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet -r $<
+	@touch $@
+
+.venv/lint/ready: Makefile
+	python3 -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet $(LINTERS)
+	@touch $@

@@ -1,0 +1,71 @@
+//! The commands that the Makefile gives.
+
+use std::fs;
+use std::process::Command;
+
+use crate::support::{Expect, assert_mentions};
+
+fn make(arguments: &[&str]) -> Command {
+    let mut command = Command::new("make");
+    command.current_dir(env!("CARGO_MANIFEST_DIR")).env_clear().env("PATH", std::env::var_os("PATH").unwrap());
+    command.args(arguments);
+    command
+}
+
+/// The arguments that the executable gets, joined by `|`.
+fn passed(arguments: &[&str]) -> String {
+    let folder = tempfile::tempdir().unwrap();
+    let recorder = folder.path().join("stack mill");
+    fs::write(recorder.with_extension("sh"), "#!/bin/sh\nIFS='|'; printf %s \"$*\"\n").unwrap();
+    // A file that this process had open for writing may be busy, while another test starts a child.
+    Command::new("install").arg(recorder.with_extension("sh")).arg(&recorder).succeeds();
+    make(arguments).env("STACKMILL", recorder).succeeds()
+}
+
+#[test]
+fn help_is_the_default_and_each_target_in_it_exists() {
+    let help = make(&[]).succeeds();
+    let targets: Vec<_> = help.lines().filter_map(|line| line.strip_prefix("  make ")?.split(' ').next()).collect();
+    assert_mentions(&targets.join(" "), &["demo all status sample corpus vocab pack pretrain finetune tag"]);
+    let commands = make(&["-n"]).args(targets).succeeds();
+    assert_mentions(&commands, &["cargo build --release --locked", "cargo test --release --locked -- --ignored"]);
+    assert_mentions(&commands, &["-m pytest tests/peers", "benches/training.py", "--all-targets -- -D warnings"]);
+}
+
+#[test]
+fn a_given_python_takes_the_place_of_the_virtual_environments() {
+    let commands = |python| make(&["-n", "--always-make", "test-peers", "bench", "lint", python]).succeeds();
+    assert_mentions(&commands("PYTHON="), &["venv .venv/peers", "-r tests/peers/requirements.txt", "venv .venv/lint"]);
+    assert!(!commands("PYTHON=python3").contains(".venv"));
+}
+
+#[test]
+fn targets_become_commands() {
+    assert_eq!(passed(&["all", "DUMP=a.7z", "DATA=d"]), "run|cpu|--root|.|--set|dump=a.7z|--set|data=d");
+    assert_eq!(passed(&["demo", "DUMP=a.7z", "DATA=d"]), "run|demo|--root|.");
+    assert_eq!(passed(&["status", "JOB=demo", "ROOT=r"]), "status|demo|--root|r");
+    assert_eq!(passed(&["vocab", "SET=a.b=1  c=*"]), "run|cpu|vocab|--root|.|--set=a.b=1|--set=c=*");
+    assert_eq!(passed(&["tag", "LAUNCH=local", "NODES=1"]), "run|cpu|tag|--root|.");
+    assert_eq!(passed(&["tag", "INPUT=i", "MODEL=m", "OUT=o"]), "tag|--model=m|--out=o|--|i");
+    let defaults = "tag|--model=r/checkpoints/my job/finetune|--out=r/corpus/my job/tagged|--|i";
+    assert_eq!(passed(&["tag", "INPUT=i", "JOB=jobs/my job.toml", "ROOT=r"]), defaults);
+}
+
+#[test]
+fn paths_stay_text() {
+    let path = r#"it's  "a" $HOME $(error no) `echo x`; #1, 50% \*"#;
+    let set = |name: &str| format!("{name}={path}");
+    let expected = format!("run|{path}|pack|--root|{path}|--set|dump={path}|--set|data={path}");
+    assert_eq!(passed(&["pack", &set("JOB"), &set("ROOT"), &set("DUMP"), &set("DATA")]), expected);
+    let expected = format!("tag|--model={path}|--out={path}|--|{path}");
+    assert_eq!(passed(&["tag", &set("INPUT"), &set("MODEL"), &set("OUT")]), expected);
+}
+
+#[test]
+fn what_cannot_be_done_is_refused() {
+    for cluster in ["LAUNCH=slurm", "NODES=4", "GPUS=8"] {
+        assert_mentions(&make(&["-n", "pretrain", cluster]).fails(), &["leave out LAUNCH, NODES and GPUS"]);
+    }
+    assert_mentions(&make(&["-n", "tag", "MODEL=m"]).fails(), &["give INPUT=PATH"]);
+    assert_mentions(&make(&["bench"]).fails(), &["give DATA=FOLDER"]);
+}
