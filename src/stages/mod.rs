@@ -1,11 +1,13 @@
 //! A file for each make target, with its settings and its `run`. Stages never import each other.
 
 mod finetune;
+mod pack;
 mod plan;
 mod pretrain;
 mod runner;
 mod sample;
 mod stage;
+mod vocab;
 
 pub use plan::Job;
 pub use runner::Runner;
@@ -14,6 +16,8 @@ use stage::{Area, Kind};
 /// Every stage, each after those that it can need.
 const KINDS: &[Kind] = &[
     Kind::of::<sample::Sample>("sample", Area::Corpus),
+    Kind::of::<vocab::Vocab>("vocab", Area::Corpus),
+    Kind::of::<pack::Pack>("pack", Area::Corpus),
     Kind::of::<pretrain::Pretrain>("pretrain", Area::Checkpoints),
     Kind::of::<finetune::Finetune>("finetune", Area::Checkpoints),
 ];
