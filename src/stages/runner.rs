@@ -171,3 +171,24 @@ fn describe(standing: &Standing) -> String {
         Standing::Done(manifest) => format!("done, in {:.1} s", manifest.seconds),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stage_does_not_finish_on_an_input_that_another_run_redid() {
+        let root = tempfile::tempdir().unwrap();
+        let runner = |setting: &str| {
+            let job = Job::load("demo", &[setting.to_owned()]).unwrap();
+            Runner { job, root: root.path().to_owned(), memory: 1 << 30 }
+        };
+        let (ours, theirs) = (runner("vocab.size=100"), runner("vocab.size=200"));
+        let steps = ours.plan(&["pack".to_owned()]).unwrap();
+        let check = || ours.ensure_needs_stand(step_named(&steps, "pack").kind, &steps);
+        ours.run(&["vocab".to_owned()], &mut Vec::new()).unwrap();
+        check().unwrap();
+        theirs.run(&["vocab".to_owned()], &mut Vec::new()).unwrap();
+        assert!(check().unwrap_err().to_string().contains("vocab changed during this run"));
+    }
+}

@@ -47,7 +47,9 @@ impl Source {
         while let [first, rest @ ..] = tokens {
             match (first.as_str(), rest) {
                 // An inline module holds tests, and comes last.
-                ("mod", [name, brace, ..]) if brace == "{" => module = [&self.module[..], &[name.clone()]].concat(),
+                ("mod", [name, brace, ..]) if brace == "{" => {
+                    module = [&self.module, std::slice::from_ref(name)].concat()
+                }
                 ("crate" | "super" | "std", [colons, ..]) if colons == "::" => {
                     let start = if first == "super" { module.clone() } else { Vec::new() };
                     tokens = read_paths(tokens, start, &mut found);

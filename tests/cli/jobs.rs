@@ -1,0 +1,186 @@
+//! Job files, and what a rerun redoes.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::SystemTime;
+
+use tempfile::TempDir;
+
+use crate::support::{Expect, assert_mentions, read_json, stackmill};
+
+const JOB: &str = "stages = [\"pack\"]\ndump = \"Posts.xml\"\n\n[vocab]\nsize = 64\nmin_frequency = 1\n";
+const NO_STAGE: [&str; 0] = [];
+
+/// A folder with `job.toml` and the dump that it names.
+pub struct Project(pub TempDir);
+
+impl Project {
+    /// Each of `bodies` is the HTML of a post.
+    pub fn with_posts(bodies: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let project = Project(tempfile::tempdir().unwrap());
+        fs::write(project.path("job.toml"), JOB).unwrap();
+        project.write_dump(bodies);
+        project
+    }
+
+    fn new() -> Self {
+        Project::with_posts(["<p>Call <code>parse()</code> on the packet. It links.</p>", "<p>The parser caches.</p>"])
+    }
+
+    fn finished() -> Self {
+        let project = Project::new();
+        assert_eq!(project.redone(&[]), ["corpus", "vocab", "pack"]);
+        project
+    }
+
+    fn write_dump(&self, bodies: impl IntoIterator<Item = impl AsRef<str>>) {
+        let rows = bodies.into_iter().zip(2..).map(|(body, id)| {
+            let body = quick_xml::escape::escape(body.as_ref());
+            format!("<row Id=\"{id}\" PostTypeId=\"2\" ParentId=\"1\" Body=\"{body}\" />\n")
+        });
+        fs::write(self.path("Posts.xml"), format!("<posts>\n{}</posts>\n", rows.collect::<String>())).unwrap();
+    }
+
+    pub fn path(&self, relative: &str) -> PathBuf {
+        self.0.path().join(relative)
+    }
+
+    pub fn run(&self, arguments: &[&str]) -> Command {
+        let mut command = stackmill(self.0.path());
+        command.args(["run", "job.toml"]).args(arguments);
+        command
+    }
+
+    fn status(&self, arguments: &[&str]) -> String {
+        stackmill(self.0.path()).args(["status", "job.toml"]).args(arguments).succeeds()
+    }
+
+    fn write_times(&self, folder: &str) -> BTreeMap<PathBuf, SystemTime> {
+        let paths = ::stackmill::job::files::list(&self.path(folder)).unwrap_or_default();
+        paths.into_iter().map(|path| (path.clone(), path.metadata().unwrap().modified().unwrap())).collect()
+    }
+
+    /// Runs the job, and gives the stages whose files were written.
+    fn redone(&self, arguments: &[&str]) -> Vec<&'static str> {
+        let times = |stage| self.write_times(&format!("corpus/job/{stage}"));
+        let before = ["corpus", "vocab", "pack"].map(|stage| (stage, times(stage)));
+        self.run(arguments).succeeds();
+        before.into_iter().filter(|(stage, earlier)| times(stage) != *earlier).map(|(stage, _)| stage).collect()
+    }
+}
+
+#[test]
+fn a_named_stage_runs_with_just_what_it_needs() {
+    let project = Project::new();
+    assert_eq!(project.redone(&["vocab"]), ["corpus", "vocab"]);
+    assert_eq!(project.redone(&[]), ["pack"]);
+}
+
+#[test]
+fn a_rerun_skips_and_prints_the_same() {
+    let project = Project::new();
+    assert_eq!(project.run(&[]).succeeds(), project.run(&[]).succeeds());
+    assert_eq!(project.redone(&["--threads", "1", "--memory", "1G", "--set", "seed=7"]), NO_STAGE);
+}
+
+#[test]
+fn a_changed_setting_redoes_just_what_it_touches() {
+    let project = Project::finished();
+    assert_eq!(project.redone(&["--set", "vocab.alphabet=1000"]), NO_STAGE);
+    let smaller = ["--set", "vocab.size=50"];
+    assert_mentions(&project.status(&smaller), &["to redo, as setting size changed", "as input tokenizer changed"]);
+    assert_eq!(project.redone(&smaller), ["vocab", "pack"]);
+    assert_eq!(read_json(&project.path("corpus/job/vocab/manifest.json"))["settings"]["size"], 50);
+}
+
+#[test]
+fn an_input_counts_by_its_content_and_not_by_its_place() {
+    let project = Project::finished();
+    fs::create_dir(project.path("moved")).unwrap();
+    fs::rename(project.path("Posts.xml"), project.path("moved/Posts.xml")).unwrap();
+    assert_eq!(project.redone(&["--set", "dump=moved/Posts.xml"]), NO_STAGE);
+    project.write_dump(["<p>Other words.</p>"]);
+    assert_eq!(project.redone(&[]), ["corpus", "vocab", "pack"]);
+}
+
+#[test]
+fn a_deleted_or_cut_output_is_redone() {
+    let project = Project::finished();
+    fs::remove_file(project.path("corpus/job/vocab/tokenizer.json")).unwrap();
+    assert_mentions(&project.status(&[]), &["tokenizer.json is missing"]);
+    assert_eq!(project.redone(&[]), ["vocab"]);
+    fs::write(project.path("corpus/job/pack/ids.bin"), "").unwrap();
+    assert_eq!(project.redone(&[]), ["pack"]);
+}
+
+#[test]
+fn later_stages_need_no_dump_once_the_corpus_is_done() {
+    let project = Project::new();
+    assert_mentions(&project.run(&["--set", "dump="]).fails(), &["corpus needs its input dump", "DUMP=PATH"]);
+    assert!(!project.path("corpus").exists());
+    project.run(&["corpus"]).succeeds();
+    assert_eq!(project.redone(&["--set", "dump="]), ["vocab", "pack"]);
+}
+
+#[test]
+fn status_and_a_dry_run_tell_the_plan_and_write_nothing() {
+    let project = Project::new();
+    let plan = project.run(&["--dry-run"]).succeeds();
+    assert_eq!(plan, project.status(&[]));
+    assert_eq!(plan.matches("to run").count(), 3, "{plan}");
+    assert_eq!(project.path("").read_dir().unwrap().count(), 2);
+
+    project.run(&["vocab"]).succeeds();
+    assert_eq!(project.status(&[]).matches(": done").count(), 2);
+    assert_eq!(project.status(&["--set", "stages="]).matches(": done").count(), 2);
+    assert_eq!(project.redone(&["--dry-run", "--set", "vocab.size=50"]), NO_STAGE);
+}
+
+#[test]
+fn a_newer_manifest_is_refused_and_kept() {
+    let project = Project::finished();
+    let path = project.path("corpus/job/vocab/manifest.json");
+    fs::write(&path, r#"{"format_version": 99}"#).unwrap();
+    assert_mentions(&project.run(&[]).fails(), &["vocab/manifest.json has format version 99", "upgrade"]);
+    assert_eq!(read_json(&path)["format_version"], 99);
+}
+
+#[test]
+fn a_mistake_is_named_before_anything_runs() {
+    let project = Project::new();
+    for (argument, message) in [
+        ("vocabulary", "unknown stage vocabulary; the nearest known one is vocab"),
+        ("--set=stages=['pak']", "key stages: unknown stage pak; the nearest known one is pack"),
+        ("--set=vocab.min_freq=1", "unknown key vocab.min_freq; the nearest known one is min_frequency"),
+        ("--set=vocab.sise=", "unknown key vocab.sise; the nearest known one is size"),
+        ("--set=vocal.size=99", "unknown key vocal; the nearest known one is vocab"),
+        ("--set=sead=1", "unknown key sead; the nearest known one is seed"),
+        ("--set=pack.size=1", "unknown key pack.size"),
+        ("--set=vocab.size=many", "key vocab.size: invalid type"),
+        ("--set=vocab.size=3", "[vocab]: size must be at least 8"),
+        ("--set=vocab=[99]", "key vocab must be a table"),
+        ("--set=dump=missing.xml", "missing.xml"),
+        ("--set=dump=@pack", "corpus cannot read @pack"),
+    ] {
+        assert_mentions(&project.run(&[argument]).fails(), &[message]);
+    }
+    fs::write(project.path("job.toml"), "seed = 1\nseed = 2\n").unwrap();
+    assert_mentions(&project.run(&[]).fails(), &["job.toml", "line 2"]);
+    assert_mentions(&stackmill(project.0.path()).args(["run", "dmeo"]).fails(), &["no job dmeo", "demo, cpu"]);
+    assert!(!project.path("corpus").exists());
+}
+
+#[test]
+fn a_job_is_a_file_in_jobs_or_built_in_and_its_outputs_go_under_the_root() {
+    let project = Project::new();
+    let run = |arguments: &[&str]| stackmill(project.0.path()).arg("run").args(arguments).succeeds();
+    fs::create_dir(project.path("jobs")).unwrap();
+    fs::write(project.path("jobs/v1.2.toml"), format!("\u{feff}{}", JOB.replace('\n', "\r\n"))).unwrap();
+    fs::rename(project.path("Posts.xml"), project.path("2024")).unwrap();
+    run(&["v1.2", "--root", "out", "--set", "dump=2024"]);
+    assert!(project.path("out/corpus/v1.2/pack/manifest.json").exists());
+    run(&["demo", "pack"]);
+    assert!(project.path("corpus/demo/pack/manifest.json").exists());
+}
