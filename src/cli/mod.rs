@@ -50,7 +50,7 @@ struct Resources {
     /// Where models run
     #[arg(long, global = true, value_enum, default_value_t = Device::Auto)]
     device: Device,
-    /// The precision of matrix products: auto is bf16 where the processor has it
+    /// The precision of matrix products: auto takes 16 bits where they are faster
     #[arg(long, global = true, value_enum, default_value_t = Precision::Auto)]
     precision: Precision,
 }

@@ -27,5 +27,5 @@ pub use linear::Linear;
 pub use math::softmax;
 pub use matrix::Matrix;
 pub use norm::Norm;
-pub use product::Kernel;
+pub use product::{Format, Kernel};
 pub use rows::{AddEmbedding, SelectPieces, ZeroRows};

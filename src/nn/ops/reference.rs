@@ -121,7 +121,11 @@ fn compare<O: Op + 'static>(
     for (gradient, variable) in pairs {
         gradient_error = gradient_error.max(error(&gradient, plain_gradients.get(variable).context("no gradient")?)?);
     }
-    let tolerance = if batch.kernel.bf16 { 3e-2 } else { 2e-5 };
+    let tolerance = match batch.kernel.format {
+        Format::F32 => 2e-5,
+        Format::Int16 => 2e-3,
+        Format::Bf16 => 3e-2,
+    };
     Ok(Comparison { op, output_error: error(&output, &plain_output)?, gradient_error, tolerance })
 }
 

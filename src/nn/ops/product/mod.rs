@@ -5,10 +5,13 @@
 
 mod kernel;
 mod pack;
+mod rounding;
+
+use std::ops::Range;
 
 use rayon::prelude::*;
 
-pub use kernel::Kernel;
+pub use kernel::{Format, Kernel};
 use kernel::{TILE_ROWS, Tile, WIDEST_TILE};
 
 use super::matrix::{Matrix, View, ViewMut};
@@ -38,6 +41,27 @@ pub(super) enum Cores {
     One,
 }
 
+/// A stretch of the summed dimension.
+struct Block {
+    values: Range<usize>,
+    words: Range<usize>,
+}
+
+/// Rows of the left operand as kernels read them.
+#[derive(Clone, Copy)]
+struct Left<'a> {
+    words: View<'a>,
+    /// For integers: for each row, a scale for each block of words.
+    scales: &'a [f32],
+}
+
+/// A block of the right operand as kernels read it.
+#[derive(Clone, Copy)]
+struct Right<'a> {
+    panels: &'a [f32],
+    scales: &'a [f32; BLOCK_COLUMNS],
+}
+
 impl Kernel {
     /// `out = onto + left × right`.
     pub(super) fn multiply(&self, left: View, right: View, onto: Onto, mut out: ViewMut, cores: Cores) {
@@ -46,24 +70,25 @@ impl Kernel {
         if out.rows == 0 || out.columns == 0 {
             return;
         }
-        let prepared = (left.transposed || self.bf16).then(|| self.prepare_left(left, cores));
-        let left = prepared.as_ref().map_or(left, Matrix::view);
+        let blocks = self.blocks(left.columns);
+        let prepared = (left.transposed || self.format != Format::F32).then(|| self.prepare_left(left, &blocks, cores));
+        let left = match &prepared {
+            Some((words, scales)) => Left { words: words.view(), scales },
+            None => Left { words: left, scales: &[] },
+        };
         let threads = if cores == Cores::All { rayon::current_num_threads() } else { 1 };
         let (task_rows, task_columns) = self.task_shape(out.rows, out.columns, threads);
         let mut tasks = Vec::new();
-        for row in (0..left.rows).step_by(task_rows) {
+        for row in (0..out.rows).step_by(task_rows) {
             let mut band = out.take_rows(task_rows);
             tasks.extend((0..right.columns).step_by(task_columns).map(|at| (row, at, band.take_columns(task_columns))));
         }
         let run = |(row, column, out): (usize, usize, ViewMut)| {
             let columns = column..column + out.columns;
             let onto = if let Onto::Bias(bias) = onto { Onto::Bias(&bias[columns.clone()]) } else { onto };
-            self.multiply_task(
-                left.block(row..row + out.rows, 0..left.columns),
-                right.block(0..right.rows, columns),
-                onto,
-                out,
-            );
+            let words = left.words.block(row..row + out.rows, 0..left.words.columns);
+            let left = Left { words, scales: left.scales.get(row * blocks.len()..).unwrap_or_default() };
+            self.multiply_task(left, right.block(0..right.rows, columns), &blocks, onto, out);
         };
         match cores {
             Cores::All => tasks.into_par_iter().with_max_len(1).for_each(run),
@@ -79,51 +104,66 @@ impl Kernel {
         (rows.div_ceil(down).next_multiple_of(TILE_ROWS), columns.div_ceil(across).next_multiple_of(self.columns))
     }
 
-    fn values_per_word(&self) -> usize {
-        1 + usize::from(self.bf16)
-    }
-
-    /// The left operand as rows of words.
-    fn prepare_left(&self, left: View, cores: Cores) -> Matrix {
-        let words = left.columns.div_ceil(self.values_per_word());
-        let mut prepared = Matrix::unwritten(left.rows, words);
-        let prepare = |scratch: &mut Vec<f32>, (band, to): (usize, &mut [f32])| {
-            let (first, rows) = (band * PREPARED_ROWS, to.len() / words);
-            let from = left.block(first..first + rows, 0..left.columns);
-            let from = if self.bf16 { pack::pair_columns(from, scratch) } else { from };
-            pack::copy(from, &mut ViewMut::new(to, rows, words));
+    /// Cuts the summed dimension into equal blocks, and gives the values and the words of each.
+    fn blocks(&self, depth: usize) -> Vec<Block> {
+        let per_word = if self.format == Format::F32 { 1 } else { 2 };
+        let words = depth.div_ceil(per_word);
+        let size = words.div_ceil(words.div_ceil(BLOCK_WORDS));
+        let block = |first: usize| Block {
+            values: first * per_word..depth.min((first + size) * per_word),
+            words: first..words.min(first + size),
         };
-        let band = PREPARED_ROWS * words;
-        match cores {
-            Cores::All => prepared.data.par_chunks_mut(band).enumerate().for_each_init(Vec::new, prepare),
-            Cores::One => {
-                let mut scratch = Vec::new();
-                prepared.data.chunks_mut(band).enumerate().for_each(|band| prepare(&mut scratch, band));
-            }
-        }
-        prepared
+        (0..words).step_by(size).map(block).collect()
     }
 
-    /// `left` holds words, and `right` values.
-    fn multiply_task(&self, left: View, right: View, mut onto: Onto, mut out: ViewMut) {
-        let block_words = left.columns.div_ceil(left.columns.div_ceil(BLOCK_WORDS));
+    fn prepare_left(&self, left: View, blocks: &[Block], cores: Cores) -> (Matrix, Vec<f32>) {
+        let words = blocks[blocks.len() - 1].words.end;
+        let (mut prepared, mut scales) = (Matrix::unwritten(left.rows, words), vec![0.0; left.rows * blocks.len()]);
+        let prepare = |scratch: &mut Vec<f32>, (band, (to, scales)): (usize, (&mut [f32], &mut [f32]))| {
+            let (first, rows) = (band * PREPARED_ROWS, to.len() / words);
+            let (mut to, mut block_scales) = (ViewMut::new(to, rows, words), [0.0; PREPARED_ROWS]);
+            for (index, block) in blocks.iter().enumerate() {
+                let from = left.block(first..first + rows, block.values.clone());
+                let from = rounding::words(from, self.format, scratch, &mut block_scales);
+                pack::copy(from, &mut to.take_columns(block.words.len()));
+                scales[index..].iter_mut().step_by(blocks.len()).zip(block_scales).for_each(|(to, scale)| *to = scale);
+            }
+        };
+        let (band, band_scales) = (PREPARED_ROWS * words, PREPARED_ROWS * blocks.len());
+        if cores == Cores::All {
+            let bands = prepared.data.par_chunks_mut(band).zip(scales.par_chunks_mut(band_scales));
+            bands.enumerate().for_each_init(Vec::new, prepare);
+        } else {
+            let (bands, mut scratch) = (prepared.data.chunks_mut(band).zip(scales.chunks_mut(band_scales)), Vec::new());
+            bands.enumerate().for_each(|band| prepare(&mut scratch, band));
+        }
+        (prepared, scales)
+    }
+
+    fn multiply_task(&self, left: Left, right: View, blocks: &[Block], mut onto: Onto, mut out: ViewMut) {
         let padded_columns = right.columns.next_multiple_of(self.columns);
-        let mut room = Matrix::unwritten(1, block_words * padded_columns + CACHE_LINE_WORDS).data;
+        let mut room = Matrix::unwritten(1, blocks[0].words.len() * padded_columns + CACHE_LINE_WORDS).data;
         let aligned = room.as_ptr().align_offset(4 * CACHE_LINE_WORDS);
-        let mut scratch = Vec::new();
-        for first in (0..left.columns).step_by(block_words) {
-            let words = first..left.columns.min(first + block_words);
-            let values = first * self.values_per_word()..right.rows.min(words.end * self.values_per_word());
-            let block = right.block(values, 0..right.columns);
-            let block = if self.bf16 { pack::pair_columns(block.t(), &mut scratch).t() } else { block };
-            let panels = &mut room[aligned..][..words.len() * padded_columns];
-            pack::panels(block, self.columns, panels);
-            self.multiply_block(left.block(0..left.rows, words), panels, onto, &mut out);
+        let (mut scratch, mut scales) = (Vec::new(), [0.0; BLOCK_COLUMNS]);
+        for (index, block) in blocks.iter().enumerate() {
+            let values = right.block(block.values.clone(), 0..right.columns);
+            let panels = &mut room[aligned..][..block.words.len() * padded_columns];
+            pack::panels(rounding::words(values.t(), self.format, &mut scratch, &mut scales).t(), self.columns, panels);
+            let words = left.words.block(0..out.rows, block.words.clone());
+            let row_scale = |row: usize| left.scales.get(row * blocks.len() + index).copied().unwrap_or_default();
+            self.multiply_block(words, row_scale, Right { panels, scales: &scales }, onto, &mut out);
             onto = Onto::Output;
         }
     }
 
-    fn multiply_block(&self, left: View, panels: &[f32], onto: Onto, out: &mut ViewMut) {
+    fn multiply_block(
+        &self,
+        left: View,
+        row_scale: impl Fn(usize) -> f32,
+        right: Right,
+        onto: Onto,
+        out: &mut ViewMut,
+    ) {
         static ZEROS: [f32; WIDEST_TILE] = [0.0; WIDEST_TILE];
         let words = left.columns;
         let mut edge = [[0.0; WIDEST_TILE]; TILE_ROWS];
@@ -131,7 +171,8 @@ impl Kernel {
             let rows = TILE_ROWS.min(out.rows - row);
             // A tile at the lower edge repeats its last row, and the repeats are not kept.
             let left_rows = std::array::from_fn(|at| left.line(row + at.min(rows - 1)).as_ptr());
-            for (index, panel) in panels.chunks_exact(words * self.columns).enumerate() {
+            let left_scales = std::array::from_fn(|at| row_scale(row + at));
+            for (index, panel) in right.panels.chunks_exact(words * self.columns).enumerate() {
                 let column = index * self.columns;
                 let columns = column..out.columns.min(column + self.columns);
                 let target = out.as_mut_ptr().wrapping_add(row * out.stride + column);
@@ -139,6 +180,8 @@ impl Kernel {
                     words,
                     left: left_rows,
                     right: panel.as_ptr(),
+                    left_scales,
+                    right_scales: right.scales[column..column + self.columns].as_ptr(),
                     start: ZEROS.as_ptr(),
                     start_stride: 0,
                     out: target,
@@ -186,62 +229,4 @@ fn prefetch(_address: *const f32) {
 }
 
 #[cfg(test)]
-mod tests {
-    use rand::Rng;
-
-    use super::*;
-    use crate::job::seed;
-
-    /// Multiples of 1/8 up to 2 are exact in bf16, and so are their sums in f32: every kernel must agree to the bit.
-    fn exact_matrix(rows: usize, columns: usize, generator: &mut seed::Generator) -> Matrix {
-        Matrix::new(rows, columns, (0..rows * columns).map(|_| generator.random_range(-16..=16) as f32 / 8.0).collect())
-    }
-
-    fn at(view: View, row: usize, column: usize) -> f32 {
-        if view.transposed { view.line(column)[row] } else { view.line(row)[column] }
-    }
-
-    #[test]
-    fn every_kernel_multiplies_blocks_of_any_shape_and_order() {
-        let sizes = [1, 2, 5, 6, 7, 16, 33, 64, 67, 200, 401];
-        for case in 0..120 {
-            let generator = &mut seed::generator(1, "product", case);
-            let [rows, mut depth, columns] = std::array::from_fn(|_| sizes[generator.random_range(0..sizes.len())]);
-            if rows * columns < 3000 && case % 2 == 0 {
-                depth += 768;
-            }
-            let side = rows.max(depth).max(columns) + 3;
-            let operands = exact_matrix(side, side, generator);
-            let orient = |flip: bool| if flip { operands.view().t() } else { operands.view() };
-            let left = orient(generator.random()).block(1..1 + rows, 2..2 + depth);
-            let right = orient(generator.random()).block(3..3 + depth, 0..columns);
-            let (before, bias) = (exact_matrix(rows, columns, generator), exact_matrix(1, columns, generator));
-            let onto = [Onto::Zero, Onto::Bias(&bias.data), Onto::Output][case as usize % 3];
-            let expected: Vec<f32> = (0..rows * columns)
-                .map(|index| {
-                    let (row, column) = (index / columns, index % columns);
-                    let start = [0.0, bias.data[column], before.data[index]][case as usize % 3];
-                    start + (0..depth).map(|k| at(left, row, k) * at(right, k, column)).sum::<f32>()
-                })
-                .collect();
-            for kernel in Kernel::available() {
-                for cores in [Cores::All, Cores::One] {
-                    let mut out = before.clone();
-                    kernel.multiply(left, right, onto, out.view_mut(), cores);
-                    assert!(out.data == expected, "{} at {rows}x{depth}x{columns}, case {case}", kernel.name);
-                }
-            }
-        }
-    }
-
-    #[test]
-    fn bf16_rounds_to_the_nearest_and_keeps_nan() {
-        let values = [1.0 + 1.0 / 256.0, 1.0 + 3.0 / 256.0, 1.006, f32::NAN, -f32::NAN];
-        let mut out = Matrix::zeros(5, 1);
-        for kernel in Kernel::available().into_iter().filter(|kernel| kernel.bf16) {
-            kernel.multiply(View::new(&values, 5, 1), View::new(&[1.0], 1, 1), Onto::Zero, out.view_mut(), Cores::One);
-            assert_eq!(out.data[..3], [1.0, 1.0 + 4.0 / 256.0, 1.0 + 2.0 / 256.0]);
-            assert!(out.data[3..].iter().all(|value| value.is_nan()));
-        }
-    }
-}
+mod tests;

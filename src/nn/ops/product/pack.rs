@@ -1,4 +1,4 @@
-//! Copies of operands in the order and the precision that kernels read.
+//! Copies of operands in the order that kernels read.
 
 use super::super::matrix::{View, ViewMut};
 
@@ -79,49 +79,4 @@ fn transpose_blocks(from: View, to: &mut ViewMut) {
             }
         }
     }
-}
-
-/// Rounds `from` to bf16 and joins each two neighbouring columns into one word. The result lies in `scratch`.
-pub fn pair_columns<'a>(from: View, scratch: &'a mut Vec<f32>) -> View<'a> {
-    let words = from.columns.div_ceil(2);
-    scratch.resize(scratch.len().max(from.rows * words), 0.0);
-    let to = &mut scratch[..from.rows * words];
-    if from.transposed {
-        for (word, line) in to.chunks_exact_mut(from.rows).enumerate() {
-            let second = (2 * word + 1 < from.columns).then(|| from.line(2 * word + 1));
-            pair_lines(from.line(2 * word), second, line);
-        }
-        View::new(to, words, from.rows).t()
-    } else {
-        for (row, line) in to.chunks_exact_mut(words).enumerate() {
-            pair_neighbours(from.line(row), line);
-        }
-        View::new(to, from.rows, words)
-    }
-}
-
-vectorized! {
-    fn pair_lines(first: &[f32], second: Option<&[f32]>, to: &mut [f32]) {
-        match second {
-            Some(second) => to.iter_mut().zip(first).zip(second).for_each(|((word, a), b)| *word = pair(*a, *b)),
-            None => to.iter_mut().zip(first).for_each(|(word, a)| *word = pair(*a, 0.0)),
-        }
-    }
-
-    fn pair_neighbours(from: &[f32], to: &mut [f32]) {
-        let (pairs, odd) = from.as_chunks::<2>();
-        for (word, [a, b]) in to.iter_mut().zip(pairs) {
-            *word = pair(*a, *b);
-        }
-        if let [last] = odd {
-            to[pairs.len()] = pair(*last, 0.0);
-        }
-    }
-}
-
-#[inline(always)]
-fn pair(low: f32, high: f32) -> f32 {
-    // To the nearest, ties to even. A NaN of the usual kind stays one.
-    let round = |value: f32| value.to_bits().wrapping_add(0x7fff + ((value.to_bits() >> 16) & 1));
-    f32::from_bits((round(low) >> 16) | (round(high) & 0xffff_0000))
 }

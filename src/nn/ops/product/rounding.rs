@@ -1,0 +1,88 @@
+//! Operands rounded to 16 bits, two to a word.
+
+use super::super::math;
+use super::super::matrix::View;
+use super::Format;
+
+/// Integer rows are scaled to this length, which rounding cannot take past 2^15. So each value fits 16 bits,
+/// and by the Cauchy-Schwarz inequality each sum of products fits 32.
+const INTEGER_LENGTH: f32 = 32_700.0;
+
+/// `from` as words of `format`, each of which joins neighbouring columns. They lie in `scratch` unless they are f32.
+/// For integers, each row's scale goes to `scales`.
+pub fn words<'a>(from: View<'a>, format: Format, scratch: &'a mut Vec<f32>, scales: &mut [f32]) -> View<'a> {
+    if format == Format::F32 {
+        return from;
+    }
+    let (words, scales) = (from.columns.div_ceil(2), &mut scales[..from.rows]);
+    scratch.resize(scratch.len().max(from.rows * words), 0.0);
+    let to = &mut scratch[..from.rows * words];
+    if from.transposed {
+        pair_lines(from, format, to, scales);
+        View::new(to, words, from.rows).t()
+    } else {
+        pair_neighbours(from, format, to, scales);
+        View::new(to, from.rows, words)
+    }
+}
+
+vectorized! {
+    fn pair_neighbours(from: View, format: Format, to: &mut [f32], scales: &mut [f32]) {
+        for (row, (words, scale)) in to.chunks_exact_mut(from.columns.div_ceil(2)).zip(scales).enumerate() {
+            let (line, halves): (_, &mut [u16]) = (from.line(row), bytemuck::cast_slice_mut(words));
+            halves[line.len()..].fill(0);
+            if format == Format::Bf16 {
+                halves.iter_mut().zip(line).for_each(|(half, value)| *half = bf16(*value) as u16);
+            } else {
+                *scale = integer_scale(math::sum(line, |value| value * value));
+                let factor = 1.0 / *scale;
+                halves.iter_mut().zip(line).for_each(|(half, value)| *half = integer(value * factor) as u16);
+            }
+        }
+    }
+
+    fn pair_lines(from: View, format: Format, to: &mut [f32], scales: &mut [f32]) {
+        let mut factors = vec![0.0; from.rows];
+        if format == Format::Int16 {
+            scales.fill(0.0);
+            for column in 0..from.columns {
+                scales.iter_mut().zip(from.line(column)).for_each(|(squares, value)| *squares += value * value);
+            }
+            for (scale, factor) in scales.iter_mut().zip(&mut factors) {
+                *scale = integer_scale(*scale);
+                *factor = 1.0 / *scale;
+            }
+        }
+        let zeros = vec![0.0; from.rows];
+        for (word, line) in to.chunks_exact_mut(from.rows).enumerate() {
+            let second = if 2 * word + 1 < from.columns { from.line(2 * word + 1) } else { &zeros };
+            let pairs = line.iter_mut().zip(from.line(2 * word).iter().zip(second));
+            let join = |low: u32, high: u32| f32::from_bits((low & 0xffff) | (high << 16));
+            if format == Format::Bf16 {
+                pairs.for_each(|(word, (low, high))| *word = join(bf16(*low), bf16(*high)));
+            } else {
+                for ((word, (low, high)), factor) in pairs.zip(&factors) {
+                    *word = join(integer(low * factor), integer(high * factor));
+                }
+            }
+        }
+    }
+}
+
+/// In the low 16 bits: the nearest value, ties to even. A NaN of the usual kind stays one.
+#[inline(always)]
+fn bf16(value: f32) -> u32 {
+    value.to_bits().wrapping_add(0x7fff + ((value.to_bits() >> 16) & 1)) >> 16
+}
+
+/// In the low 16 bits: the nearest integer. Adding 1.5 × 2^23 shifts the fraction out.
+#[inline(always)]
+fn integer(value: f32) -> u32 {
+    (value + 12_582_912.0).to_bits()
+}
+
+/// Not finite if the row is not, so that its products are not either. The floor covers squares that underflow.
+#[inline(always)]
+fn integer_scale(sum_of_squares: f32) -> f32 {
+    (sum_of_squares + 1e-32).sqrt() / INTEGER_LENGTH
+}
