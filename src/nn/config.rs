@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::job::{files, settings};
+use crate::job::files;
 
 const FILE: &str = "config.json";
 
@@ -75,7 +75,7 @@ impl Config {
         // The first BERT configurations name no type.
         let family = json.get("model_type").cloned().unwrap_or("bert".into());
         let config = Config {
-            family: settings::typed("model_type", &family)?,
+            family: serde_json::from_value(family).context("model_type")?,
             vocab_size: size("vocab_size")?,
             hidden_size: size("hidden_size")?,
             intermediate_size: size("intermediate_size")?,
