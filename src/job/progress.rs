@@ -64,7 +64,9 @@ impl Progress {
 
     /// Prints a line that stays, above the bar.
     pub fn note(&self, line: &str) {
-        self.bar.suspend(|| eprintln!("{}: {line}", self.bar.prefix()));
+        // `suspend` holds the bar's lock, which `prefix` needs too.
+        let name = self.bar.prefix();
+        self.bar.suspend(|| eprintln!("{name}: {line}"));
     }
 }
 
@@ -81,6 +83,7 @@ mod tests {
         let bounded = Progress::new("pretrain", "steps", Some(10));
         bounded.resume_at(6);
         bounded.advance(1);
+        bounded.note("a note returns");
         bounded.set_message("loss 2.5".to_owned());
         let line = bounded.log_line();
         assert!(line.starts_with("pretrain: 7/10 steps, ") && line.ends_with(" left  loss 2.5"), "{line}");
