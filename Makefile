@@ -9,6 +9,8 @@ Stages (each also runs those that it needs, and skips what is fresh)
   make corpus       Dump to Parquet tables
   make vocab        Train a WordPiece vocabulary
   make pack         Sentences to piece ids
+  make lms          Word and character models of code and English
+  make fasttext     Subword vectors of code
   make pretrain     Pretrain an encoder
   make finetune     Train and score a tagger
   make tag          Tag the dump, or INPUT
@@ -37,7 +39,7 @@ endef
 
 JOB ?= cpu
 ROOT ?= .
-STAGES := sample corpus vocab pack pretrain finetune
+STAGES := sample corpus vocab pack lms fasttext pretrain finetune
 
 # Users' values reach commands unexpanded and through the environment, so spaces, quotes and $ stay text.
 USER_VARIABLES := JOB DUMP DATA ROOT SET INPUT MODEL OUT STACKMILL PYTHON LAUNCH NODES GPUS

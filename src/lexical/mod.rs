@@ -1,11 +1,16 @@
 //! Models of words and characters that need no network.
 
+mod fasttext;
 mod merges;
+mod ngrams;
 mod packed;
+mod sealed;
 mod subwords;
 mod word_counts;
 mod word_piece;
 
+pub use fasttext::{SubwordVectors, TrainedVectors, VectorSettings, VectorTrainer};
+pub use ngrams::{Domain, LanguageModelWriter, LanguageModels};
 pub use packed::{PackWriter, PackedCorpus};
 pub use subwords::{Pieces, Specials, Subwords};
 pub use word_counts::{CountedWords, WordCounter};

@@ -15,19 +15,21 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::word_piece::{LONGEST_WORD, split};
 use crate::job::files;
+use crate::text::{Analyzer, Markup};
 
 /// Words are dealt to partitions by hash. Spilled counts are summed one partition at a time.
 const PARTITIONS: usize = 256;
 /// A table's slot just after the table has doubled, and the allocator's rounding of the word.
 const BYTES_PER_ENTRY: u64 = 80;
+const TEXTS_PER_TASK: usize = 128;
 const NOT_POISONED: &str = "no thread panics while it counts";
 
 type Table = HashMap<Box<str>, u64>;
 
-/// Counts words as WordPiece sees them: cleaned, and split at punctuation.
 pub struct WordCounter {
     partitions: Vec<Mutex<Table>>,
     bytes: AtomicU64,
+    words: AtomicU64,
     long_words: AtomicU64,
     memory: u64,
     spill_folder: PathBuf,
@@ -51,6 +53,7 @@ impl WordCounter {
         WordCounter {
             partitions: (0..PARTITIONS).map(|_| Mutex::default()).collect(),
             bytes: AtomicU64::new(0),
+            words: AtomicU64::new(0),
             long_words: AtomicU64::new(0),
             memory,
             spill_folder: spill_folder.to_owned(),
@@ -58,25 +61,51 @@ impl WordCounter {
         }
     }
 
-    /// Counts the words of `tokens`. Give thousands at once: a lock is taken for each distinct word.
+    /// Counts the words of `tokens` as WordPiece sees them: cleaned, and split at punctuation.
+    /// Give thousands at once: a lock is taken for each distinct word.
     pub fn add<'a>(&self, tokens: impl IntoIterator<Item = &'a str>) -> Result<()> {
         let mut counts = HashMap::<Cow<str>, u64>::default();
         for token in tokens {
             split(token, |word| *counts.entry(word).or_default() += 1)?;
         }
-        let bytes = counts.iter().map(|(word, count)| self.add_word(word, *count)).sum();
-        self.bytes.fetch_add(bytes, Relaxed);
+        self.add_counts(counts);
         Ok(())
     }
 
-    /// Gives the bytes by which the tables grew.
-    fn add_word(&self, word: &str, count: u64) -> u64 {
-        if word.len() > LONGEST_WORD && word.chars().count() > LONGEST_WORD {
-            self.long_words.fetch_add(count, Relaxed);
-            return 0;
+    /// Counts the whole tokens of plain texts on all threads, and keeps to the budget.
+    pub fn add_texts(&mut self, texts: &[impl AsRef<str> + Sync]) -> Result<()> {
+        texts.par_chunks(TEXTS_PER_TASK).for_each_init(Analyzer::default, |analyzer, texts| {
+            let mut counts = Table::default();
+            for text in texts {
+                let analysis = analyzer.analyze(text.as_ref(), Markup::None);
+                for token in &analysis.tokens {
+                    add_to(&mut counts, analysis.token_text(token), 1);
+                }
+            }
+            self.add_counts(counts);
+        });
+        self.keep_to_budget()
+    }
+
+    fn add_counts(&self, counts: HashMap<impl AsRef<str>, u64>) {
+        let (mut bytes, mut words) = (0, 0);
+        for (word, count) in counts {
+            let word = word.as_ref();
+            if word.len() > LONGEST_WORD && word.chars().count() > LONGEST_WORD {
+                self.long_words.fetch_add(count, Relaxed);
+                continue;
+            }
+            let partition = &self.partitions[xxh3_64(word.as_bytes()) as usize % PARTITIONS];
+            bytes += add_to(&mut partition.lock().expect(NOT_POISONED), word, count);
+            words += count;
         }
-        let partition = &self.partitions[xxh3_64(word.as_bytes()) as usize % PARTITIONS];
-        add_to(&mut partition.lock().expect(NOT_POISONED), word, count)
+        self.bytes.fetch_add(bytes, Relaxed);
+        self.words.fetch_add(words, Relaxed);
+    }
+
+    /// The words so far, with their repeats.
+    pub fn words(&self) -> u64 {
+        self.words.load(Relaxed)
     }
 
     /// Moves the counts to disk if they have outgrown the budget. Call it between batches.
@@ -98,16 +127,21 @@ impl WordCounter {
     }
 
     /// Keeps the `most` commonest words, and removes what was spilled.
-    pub fn finish(mut self, most: usize) -> Result<CountedWords> {
+    pub fn finish(self, most: usize) -> Result<CountedWords> {
+        self.finish_with(most, |_, _| Ok(()))
+    }
+
+    /// As [`Self::finish`], and visits every word with its count, in no fixed order.
+    pub fn finish_with(mut self, most: usize, mut visit: impl FnMut(&str, u64) -> Result<()>) -> Result<CountedWords> {
         let mut rarest_on_top = BinaryHeap::new();
-        let (mut words, mut distinct_words) = (0, 0);
+        let mut distinct_words = 0;
         for (index, partition) in std::mem::take(&mut self.partitions).into_iter().enumerate() {
             let mut table = partition.into_inner().expect(NOT_POISONED);
             if self.spills > 0 {
                 add_spilled(&mut table, &self.spill_path(index))?;
             }
             for (word, count) in table {
-                words += count;
+                visit(&word, count)?;
                 distinct_words += 1;
                 rarest_on_top.push((Reverse(count), word));
                 if rarest_on_top.len() > most {
@@ -120,7 +154,7 @@ impl WordCounter {
         let commonest = kept.into_iter().map(|(Reverse(count), word)| (word, count)).collect();
         Ok(CountedWords {
             commonest,
-            words,
+            words: self.words.into_inner(),
             distinct_words,
             long_words: self.long_words.into_inner(),
             spills: self.spills,
@@ -133,6 +167,7 @@ impl WordCounter {
     }
 }
 
+/// Gives the bytes by which the table grew.
 fn add_to(table: &mut Table, word: &str, count: u64) -> u64 {
     if let Some(total) = table.get_mut(word) {
         *total += count;
@@ -161,7 +196,7 @@ mod tests {
         let mut counter = WordCounter::new(memory, folder.path());
         for batch in [["a.b", "é\u{200b}"], ["b", &"x".repeat(101)], ["é.", "c"]] {
             counter.add(batch).unwrap();
-            counter.add_word("of", 3_000_000_000);
+            counter.add_counts(HashMap::from_iter([("of", 3_000_000_000)]));
             counter.keep_to_budget().unwrap();
         }
         let counted = counter.finish(most).unwrap();
@@ -180,6 +215,6 @@ mod tests {
     #[test]
     fn spilling_changes_no_count() {
         assert_eq!(counted(1, 5), CountedWords { spills: 3, ..counted(1 << 20, 5) });
-        assert_eq!(counted(400, 9), CountedWords { spills: 1, ..counted(1 << 20, 9) });
+        assert_eq!(counted(500, 9), CountedWords { spills: 1, ..counted(1 << 20, 9) });
     }
 }

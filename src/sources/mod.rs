@@ -1,3 +1,4 @@
 //! Inputs to documents and labelled sentences.
 
 pub mod labelled;
+pub mod plain_text;

@@ -1,6 +1,8 @@
 //! A file for each make target, with its settings and its `run`. Stages never import each other.
 
+mod fasttext;
 mod finetune;
+mod lms;
 mod pack;
 mod plan;
 mod pretrain;
@@ -18,6 +20,8 @@ const KINDS: &[Kind] = &[
     Kind::of::<sample::Sample>("sample", Area::Corpus),
     Kind::of::<vocab::Vocab>("vocab", Area::Corpus),
     Kind::of::<pack::Pack>("pack", Area::Corpus),
+    Kind::of::<lms::Lms>("lms", Area::Checkpoints),
+    Kind::of::<fasttext::FastText>("fasttext", Area::Checkpoints),
     Kind::of::<pretrain::Pretrain>("pretrain", Area::Checkpoints),
     Kind::of::<finetune::Finetune>("finetune", Area::Checkpoints),
 ];

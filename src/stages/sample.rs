@@ -1,4 +1,4 @@
-//! `sample`: writes out the small dump and labelled corpus that are built into the binary.
+//! `sample`: writes out the small dump, English text and labelled corpus that are built into the binary.
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -6,9 +6,10 @@ use serde::{Deserialize, Serialize};
 use super::stage::{Input, Run, Shared, Stage};
 use crate::job::{Counts, Outcome, files, fingerprint};
 
-const FILES: [(&str, &[u8]); 5] = [
+const FILES: [(&str, &[u8]); 6] = [
     ("README.md", include_bytes!("../../corpus/sample/README.md")),
     ("Posts.xml", include_bytes!("../../corpus/sample/Posts.xml")),
+    ("english/prose.txt", include_bytes!("../../corpus/sample/english/prose.txt")),
     ("so-ner/train.txt", include_bytes!("../../corpus/sample/so-ner/train.txt")),
     ("so-ner/dev.txt", include_bytes!("../../corpus/sample/so-ner/dev.txt")),
     ("so-ner/test.txt", include_bytes!("../../corpus/sample/so-ner/test.txt")),
@@ -33,9 +34,10 @@ impl Stage for Sample {
     }
 
     fn run(&self, run: &Run) -> Result<Outcome> {
-        fs_err::create_dir_all(run.folder().join("so-ner"))?;
         for (name, bytes) in FILES {
-            files::write(&run.folder().join(name), bytes)?;
+            let path = run.folder().join(name);
+            path.parent().map(fs_err::create_dir_all).transpose()?;
+            files::write(&path, bytes)?;
         }
         Ok(Outcome { counts: Counts::from([("files".to_owned(), FILES.len() as u64)]), ..Outcome::default() })
     }

@@ -2,12 +2,14 @@
 
 mod read;
 mod rows;
+mod snippets;
 mod write;
 
 use std::path::{Path, PathBuf};
 
 pub use read::{SentenceBatch, SentenceReader, for_each_entity, part_note, parts_of};
 pub use rows::{DocumentRow, DocumentRows, EntityRow, EntityRows, PostColumns, SentenceRows, SnippetRows};
+pub use snippets::SnippetReader;
 pub use write::{RowGroup, TableFile};
 
 use crate::job::Shard;

@@ -58,7 +58,7 @@ pub fn part_note(path: &Path) -> Option<String> {
 }
 
 /// `typed` gives `None` for a batch that lacks a column or has it in another type.
-fn for_each_batch<T>(
+pub(super) fn for_each_batch<T>(
     path: &Path,
     columns: &[&str],
     typed: fn(&RecordBatch) -> Option<T>,
@@ -87,6 +87,25 @@ pub fn for_each_entity(folder: &Path, shard: Shard, mut visit: impl FnMut(&str, 
     Ok(())
 }
 
+/// The table's files and its number of rows, if every shard of the folder is finished and whole.
+pub(super) fn finished_parts(folder: &Path, table: Table) -> Result<(Vec<PartFile>, u64)> {
+    let (parts, shown, table) = (parts_of(folder, table)?, folder.display(), table.name());
+    let first = parts.first().with_context(|| format!("{shown} has no {table}; give a folder from extract"))?;
+    let count = first.shard.count;
+    for index in 0..count {
+        let manifest = Scope::Shard(Shard { index, count }).manifest(folder)?;
+        let manifest = manifest.with_context(|| format!("{shown} is unfinished; run its shard {index}/{count}"))?;
+        for name in manifest.outputs.keys().filter(|name| name.starts_with(table)) {
+            ensure!(folder.join(name).exists(), "{shown} has lost {name}; run the command that made it again");
+        }
+    }
+    let mut rows = 0;
+    for part in &parts {
+        rows += open(&part.path)?.metadata().file_metadata().num_rows().unsigned_abs();
+    }
+    Ok((parts, rows))
+}
+
 /// The words of a finished folder's sentences, in the same order at any shard count.
 pub struct SentenceReader {
     parts: Vec<PartFile>,
@@ -95,21 +114,7 @@ pub struct SentenceReader {
 
 impl SentenceReader {
     pub fn open(folder: &Path) -> Result<Self> {
-        let (parts, shown) = (parts_of(folder, Table::Sentences)?, folder.display());
-        let first = parts.first().with_context(|| format!("{shown} has no sentences; give a folder from extract"))?;
-        let count = first.shard.count;
-        for index in 0..count {
-            let manifest = Scope::Shard(Shard { index, count }).manifest(folder)?;
-            let manifest = manifest.with_context(|| format!("{shown} is unfinished; run its shard {index}/{count}"))?;
-            for name in manifest.outputs.keys().filter(|name| name.starts_with(Table::Sentences.name())) {
-                ensure!(folder.join(name).exists(), "{shown} has lost {name}; run the command that made it again");
-            }
-        }
-        let mut rows = 0;
-        for part in &parts {
-            rows += open(&part.path)?.metadata().file_metadata().num_rows().unsigned_abs();
-        }
-        Ok(SentenceReader { parts, rows })
+        finished_parts(folder, Table::Sentences).map(|(parts, rows)| SentenceReader { parts, rows })
     }
 
     pub fn rows(&self) -> u64 {

@@ -1,0 +1,60 @@
+//! `fasttext`: subword vectors from the corpus's code snippets.
+
+use anyhow::Result;
+use indicatif::HumanCount;
+use serde::{Deserialize, Serialize};
+
+use super::stage::{Input, Run, Shared, Stage};
+use crate::job::Outcome;
+use crate::lexical::{TrainedVectors, VectorSettings, VectorTrainer};
+use crate::tables::SnippetReader;
+
+#[derive(Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct FastText(VectorSettings);
+
+impl Stage for FastText {
+    fn check(&self) -> Result<()> {
+        self.0.check()
+    }
+
+    fn inputs(&self, _: &Shared) -> Vec<Input> {
+        vec![Input::new("corpus", "@corpus")]
+    }
+
+    fn is_seeded(&self) -> bool {
+        true
+    }
+
+    fn run(&self, run: &Run) -> Result<Outcome> {
+        let snippets = SnippetReader::open(run.input("corpus"))?;
+        let trainer = VectorTrainer {
+            settings: &self.0,
+            texts: &|visit| snippets.for_each_batch(visit),
+            folder: run.folder(),
+            seed: run.seed,
+            memory: run.memory,
+        };
+        let TrainedVectors { counted, loss } = trainer.train()?;
+        let known = counted.commonest.len() as u64;
+        let counts = [
+            ("snippets", snippets.rows()),
+            ("words", counted.words),
+            ("distinct_words", counted.distinct_words),
+            ("known_words", known),
+            ("spills", counted.spills),
+            ("dropped_long_words", counted.long_words),
+            ("dropped_rare_words", counted.words - counted.commonest.iter().map(|(_, count)| count).sum::<u64>()),
+        ];
+        Ok(Outcome {
+            counts: counts.map(|(name, count)| (name.to_owned(), count)).into(),
+            results: [("loss".to_owned(), loss)].into(),
+            summary: format!(
+                "vectors of dimension {} for {} words and any subwords, from {} words of code; loss {loss:.3}",
+                self.0.dimension,
+                HumanCount(known),
+                HumanCount(counted.words)
+            ),
+        })
+    }
+}
