@@ -215,6 +215,6 @@ mod tests {
     #[test]
     fn spilling_changes_no_count() {
         assert_eq!(counted(1, 5), CountedWords { spills: 3, ..counted(1 << 20, 5) });
-        assert_eq!(counted(500, 9), CountedWords { spills: 1, ..counted(1 << 20, 9) });
+        assert_eq!(counted(450, 9), CountedWords { spills: 1, ..counted(1 << 20, 9) });
     }
 }
