@@ -2,6 +2,7 @@
 
 mod doctor;
 mod eval;
+mod mill;
 mod run;
 mod tokenize;
 
@@ -30,6 +31,10 @@ enum Command {
     Run(run::RunArguments),
     /// Show which of a job's stages are done
     Status(run::JobArguments),
+    /// Turn dumps or JSON Lines into Parquet tables of documents, sentences and snippets
+    Extract(mill::ExtractArguments),
+    /// As extract, with a tagger's labels and a table of entities
+    Tag(mill::TagArguments),
     /// Score a tagger, or a file of predictions, on labelled sentences
     Eval(eval::EvalArguments),
     /// Show the device, and check each fast op against its reference
@@ -73,7 +78,7 @@ pub fn main() -> ExitCode {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             // A reader such as `head` has seen enough; that needs no message.
-            if !error.downcast_ref::<std::io::Error>().is_some_and(|cause| cause.kind() == ErrorKind::BrokenPipe) {
+            if error.downcast_ref::<std::io::Error>().is_none_or(|cause| cause.kind() != ErrorKind::BrokenPipe) {
                 eprintln!("error: {error:#}");
             }
             ExitCode::FAILURE
@@ -90,6 +95,8 @@ fn dispatch(Arguments { command, resources }: Arguments) -> Result<()> {
     match command {
         Command::Run(arguments) => run::run(arguments, &resources),
         Command::Status(arguments) => run::status(arguments, &resources),
+        Command::Extract(arguments) => mill::extract(arguments),
+        Command::Tag(arguments) => mill::tag(arguments),
         Command::Eval(arguments) => eval::eval(arguments),
         Command::Doctor => doctor::doctor(),
         Command::Tokenize => tokenize::run(),

@@ -33,6 +33,12 @@ impl Progress {
         self.bar.reset_eta();
     }
 
+    /// Moves past work that needs no doing, without counting it in the rate.
+    pub fn skip(&self, amount: u64) {
+        self.advance(amount);
+        self.bar.reset_eta();
+    }
+
     pub fn set_message(&self, message: String) {
         self.bar.set_message(message);
     }

@@ -114,14 +114,36 @@ impl Workspace {
         recipe: Recipe,
         work: impl FnOnce(&Workspace) -> Result<Outcome>,
     ) -> Result<Manifest> {
+        Workspace::enter(folder, scope, recipe, true, work)
+    }
+
+    /// As [`Workspace::ensure`], for an input that the recipe cannot vouch for, such as a pipe: `work` always
+    /// runs, and must check the files that it finds.
+    pub fn recheck(
+        folder: &Path,
+        scope: Scope,
+        recipe: Recipe,
+        work: impl FnOnce(&Workspace) -> Result<Outcome>,
+    ) -> Result<Manifest> {
+        Workspace::enter(folder, scope, recipe, false, work)
+    }
+
+    fn enter(
+        folder: &Path,
+        scope: Scope,
+        recipe: Recipe,
+        trusts_manifest: bool,
+        work: impl FnOnce(&Workspace) -> Result<Outcome>,
+    ) -> Result<Manifest> {
         fs_err::create_dir_all(folder)?;
         let _lock = lock_shard(folder, scope.shard())?;
-        let standing = scope.standing(folder, &recipe)?;
-        if let Standing::Done(manifest) = standing {
-            return Ok(*manifest);
-        }
+        let resuming = match scope.standing(folder, &recipe)? {
+            Standing::Done(manifest) if trusts_manifest => return Ok(*manifest),
+            Standing::Done(_) | Standing::Begun => true,
+            Standing::New | Standing::Stale(_) => false,
+        };
         let workspace = Workspace { folder: folder.to_owned(), scope };
-        workspace.begin(&recipe, matches!(standing, Standing::Begun))?;
+        workspace.begin(&recipe, resuming)?;
         let clock = Instant::now();
         let outcome = work(&workspace)?;
         let manifest = Manifest {
@@ -153,12 +175,11 @@ impl Workspace {
         turn.file().lock().with_context(|| format!("cannot lock {}", self.folder.display()))?;
         self.refuse_foreign_work(recipe)?;
         let started_path = self.scope.started_path(&self.folder);
-        if !resuming {
-            // The records go first: a kill from here on leaves nothing that looks finished or resumable.
-            for record in [&started_path, &self.scope.manifest_path(&self.folder)] {
-                if record.exists() {
-                    fs_err::remove_file(record)?;
-                }
+        // The records go first: a kill from here on leaves nothing stale that looks finished or resumable.
+        let manifest_path = self.scope.manifest_path(&self.folder);
+        for record in (!resuming).then_some(&started_path).into_iter().chain([&manifest_path]) {
+            if record.exists() {
+                fs_err::remove_file(record)?;
             }
         }
         for path in self.scope.owned_files(&self.folder)? {

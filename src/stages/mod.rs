@@ -1,5 +1,6 @@
 //! A file for each make target, with its settings and its `run`. Stages never import each other.
 
+mod corpus;
 mod fasttext;
 mod finetune;
 mod lms;
@@ -9,6 +10,7 @@ mod pretrain;
 mod runner;
 mod sample;
 mod stage;
+mod tag;
 mod vocab;
 
 pub use plan::Job;
@@ -18,10 +20,12 @@ use stage::{Area, Kind};
 /// Every stage, each after those that it can need.
 const KINDS: &[Kind] = &[
     Kind::of::<sample::Sample>("sample", Area::Corpus),
+    Kind::of::<corpus::Corpus>("corpus", Area::Corpus),
     Kind::of::<vocab::Vocab>("vocab", Area::Corpus),
     Kind::of::<pack::Pack>("pack", Area::Corpus),
     Kind::of::<lms::Lms>("lms", Area::Checkpoints),
     Kind::of::<fasttext::FastText>("fasttext", Area::Checkpoints),
     Kind::of::<pretrain::Pretrain>("pretrain", Area::Checkpoints),
     Kind::of::<finetune::Finetune>("finetune", Area::Checkpoints),
+    Kind::of::<tag::Tag>("tag", Area::Corpus),
 ];

@@ -131,9 +131,12 @@ impl Runner {
                 Origin::Path(path) => fingerprint::of_path(&path).with_context(|| format!("input {role}"))?,
                 Origin::Hub(name) => name,
                 // What was read last time still stands, so later stages need no path to an input that is used up.
-                Origin::Unset { remedy } => {
-                    missing_input = Some(format!("{} needs its input {role}; give {remedy}", kind.name));
+                Origin::Unset { remedy, is_optional } => {
                     let last = scope.manifest(&folder)?.and_then(|mut manifest| manifest.recipe.inputs.remove(&role));
+                    if is_optional && last.is_none() {
+                        continue;
+                    }
+                    missing_input.get_or_insert(format!("{} needs its input {role}; give {remedy}", kind.name));
                     last.unwrap_or_default()
                 }
             };
@@ -151,7 +154,8 @@ impl Runner {
                 Origin::Stage { name, inside } => self.folder(&KINDS[position(&name)?]).join(inside),
                 Origin::Path(path) => path,
                 Origin::Hub(name) => hub::model_folder(&name)?,
-                Origin::Unset { .. } => unreachable!("`run` refuses unset inputs first"),
+                // `run` has refused those that are needed.
+                Origin::Unset { .. } => continue,
             };
             paths.insert(input.role, path);
         }

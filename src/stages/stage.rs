@@ -76,6 +76,8 @@ pub enum Origin {
     /// Not given. A finished stage can do without; `remedy` tells how to give it.
     Unset {
         remedy: &'static str,
+        /// Whether the stage also runs without it, unless its last run had it.
+        is_optional: bool,
     },
 }
 
@@ -100,10 +102,17 @@ impl Input {
         }
     }
 
+    pub fn optional(mut self) -> Self {
+        if let Origin::Unset { is_optional, .. } = &mut self.origin {
+            *is_optional = true;
+        }
+        self
+    }
+
     fn or_unset(role: &str, location: Option<String>, remedy: &'static str) -> Self {
         match location.filter(|location| !location.is_empty()) {
             Some(location) => Input::new(role, &location),
-            None => Input { role: role.to_owned(), origin: Origin::Unset { remedy } },
+            None => Input { role: role.to_owned(), origin: Origin::Unset { remedy, is_optional: false } },
         }
     }
 }

@@ -1,8 +1,12 @@
 //! Drives the real executable. Tests in modules named `real` need `DATA` and are run by `make test-real`.
 
+mod extract;
 mod jobs;
 mod layers;
 mod makefile;
+mod resume;
 mod support;
+mod tables;
+mod tag;
 mod text;
 mod vocab;

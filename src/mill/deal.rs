@@ -1,0 +1,169 @@
+//! Cuts the inputs into parts, and hands the chunks of this shard's unfinished ones to workers.
+
+use std::io::BufRead;
+use std::sync::mpsc::{self, SyncSender};
+
+use anyhow::{Result, anyhow, bail};
+use xxhash_rust::xxh3::Xxh3;
+
+use super::parts::{self, Note, Step};
+use super::{Mill, grind};
+use crate::job::{Progress, Workspace};
+use crate::sources::{BadRow, Chunk, Chunker, Columns, Format, Input};
+
+/// The input behind one row group.
+const CHUNK_BYTES: u64 = 4 << 20;
+/// An input that starts with this many bad rows is of another kind.
+const MOST_LEADING_BAD_ROWS: u64 = 1000;
+
+/// Gives the fingerprint of every part, of any shard.
+pub fn deal<'a>(
+    mill: &'a Mill,
+    workspace: &'a Workspace,
+    workers: &rayon::Scope<'a>,
+    steps: SyncSender<Step>,
+    progress: &'a Progress,
+) -> Result<Vec<u64>> {
+    let mut dealer = Dealer { mill, workspace, workers, steps, progress, fingerprints: Vec::new() };
+    for input in &mill.inputs {
+        input.read(|mut chunker| {
+            let mut probe = Probe::default();
+            while dealer.deal_part(input, &mut chunker, &mut probe)? {}
+            probe.verdict()
+        })?;
+    }
+    Ok(dealer.fingerprints)
+}
+
+struct Dealer<'a, 'w> {
+    mill: &'a Mill<'a>,
+    workspace: &'a Workspace,
+    workers: &'w rayon::Scope<'a>,
+    steps: SyncSender<Step>,
+    progress: &'a Progress,
+    fingerprints: Vec<u64>,
+}
+
+impl<'a> Dealer<'a, '_> {
+    /// Whether the input had another part.
+    fn deal_part(
+        &mut self,
+        input: &'a Input,
+        chunker: &mut Chunker<&mut dyn BufRead>,
+        probe: &mut Probe,
+    ) -> Result<bool> {
+        let (shard, number) = (self.workspace.shard(), self.fingerprints.len() as u64);
+        let (is_own, part_bytes) = (shard.takes(number), self.mill.part_bytes(shard));
+        let earlier =
+            is_own.then(|| parts::finished(self.mill.tables(), self.workspace.folder(), shard, number)).flatten();
+        // Seeded by the part before, since line numbers depend on all that came first.
+        let mut hasher = Xxh3::with_seed(self.fingerprints.last().copied().unwrap_or_default());
+        hasher.update(input.source.as_bytes());
+        let (mut bytes, mut held) = (0, Vec::new());
+        while bytes < part_bytes
+            && let Some(chunk) = chunker.next_chunk((part_bytes - bytes).min(CHUNK_BYTES) as usize)?
+        {
+            if !probe.has_document {
+                probe.look_at(&chunk, &self.mill.columns)?;
+                self.note_idle_settings(input, &chunk, probe);
+            }
+            bytes += chunk.bytes().len() as u64;
+            hasher.update(chunk.bytes());
+            match earlier {
+                None if is_own => self.start(input, number, chunk)?,
+                // A pipe may bring other bytes this time, which shows only at the end of the part.
+                Some(_) if self.mill.reads_a_pipe() => held.push(chunk),
+                _ => self.progress.skip(chunk.bytes().len() as u64),
+            }
+        }
+        if bytes == 0 {
+            return Ok(false);
+        }
+        let fingerprint = hasher.digest();
+        self.fingerprints.push(fingerprint);
+        match earlier {
+            Some(Note { fingerprint: same, tally }) if same == fingerprint => {
+                self.progress.skip(held.iter().map(|chunk| chunk.bytes().len() as u64).sum());
+                self.send(Step::Finished(tally))?;
+            }
+            Some(_) if held.is_empty() => {
+                bail!(
+                    "it, or its name, has changed since {} was begun; remove that folder",
+                    self.workspace.folder().display()
+                )
+            }
+            _ if is_own => {
+                held.into_iter().try_for_each(|chunk| self.start(input, number, chunk))?;
+                self.send(Step::EndPart { fingerprint })?;
+            }
+            _ => {}
+        }
+        Ok(true)
+    }
+
+    fn note_idle_settings(&self, input: &Input, chunk: &Chunk, probe: &Probe) {
+        let selection = &self.mill.selection;
+        let excludes = selection.excludes_on(&input.source);
+        let note = match chunk.format() {
+            _ if !probe.has_document => return,
+            Format::JsonLines if excludes || selection.until.is_some() => "is not a dump, so all its rows are kept",
+            Format::Dump if !excludes && input.host().is_none() && !selection.excluded.is_empty() => {
+                "is not named as Stack Overflow, so no thread is excluded; if it is, set corpus.site=stackoverflow.com"
+            }
+            _ => return,
+        };
+        self.progress.note(&format!("{input} {note}"));
+    }
+
+    fn start(&self, input: &'a Input, part: u64, chunk: Chunk) -> Result<()> {
+        let (mill, progress) = (self.mill, self.progress);
+        let (reply, ground) = mpsc::sync_channel(1);
+        self.send(Step::Rows { part, ground })?;
+        // Nobody waits for the reply once the writer has failed.
+        let work = move || drop(reply.send(grind::grind(mill, input, &chunk, progress)));
+        match mill.tagger {
+            // A tagger fills the cores by itself.
+            Some(_) => work(),
+            None => self.workers.spawn(move |_| work()),
+        }
+        Ok(())
+    }
+
+    fn send(&self, step: Step) -> Result<()> {
+        self.steps.send(step).map_err(|_| anyhow!("the tables cannot be written"))
+    }
+}
+
+/// Looks for an input's first document, so that every shard refuses an input that has none.
+#[derive(Default)]
+struct Probe {
+    has_document: bool,
+    bad_rows: u64,
+    first_bad_row: Option<BadRow>,
+}
+
+impl Probe {
+    fn look_at(&mut self, chunk: &Chunk, columns: &Columns) -> Result<()> {
+        for row in chunk.rows(columns) {
+            let Err(bad_row) = row else {
+                self.has_document = true;
+                break;
+            };
+            self.first_bad_row.get_or_insert(bad_row);
+            self.bad_rows += 1;
+            if self.bad_rows == MOST_LEADING_BAD_ROWS {
+                return self.verdict();
+            }
+        }
+        Ok(())
+    }
+
+    fn verdict(&self) -> Result<()> {
+        let remedy = "give a dump's Posts.xml, or JSON Lines with an object on each line";
+        match &self.first_bad_row {
+            _ if self.has_document => Ok(()),
+            Some(BadRow { line, fault }) => bail!("line {line}: {fault}. No row can be read; {remedy}"),
+            None => bail!("it has no rows; {remedy}"),
+        }
+    }
+}

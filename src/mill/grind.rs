@@ -1,0 +1,110 @@
+//! Turns a chunk of input into a row group for each table.
+
+use anyhow::Result;
+
+use super::Mill;
+use super::labeller::Labeller;
+use super::summary::Tally;
+use crate::job::Progress;
+use crate::sources::{BadRow, Chunk, Document, Input, PostDetails, PostType};
+use crate::tables::{DocumentRow, DocumentRows, PostColumns, RowGroup, SentenceRows, SnippetRows};
+use crate::text::{Analyzer, Word};
+
+pub struct Ground {
+    /// In the order of [`Mill::tables`].
+    pub row_groups: Vec<RowGroup>,
+    pub tally: Tally,
+}
+
+pub fn grind(mill: &Mill, input: &Input, chunk: &Chunk, progress: &Progress) -> Result<Ground> {
+    let mut tally = Tally::default();
+    let documents = select(mill, input, chunk, &mut tally);
+    let (mut sentences, mut snippets) = (SentenceRows::new(mill.tagger.is_some()), SnippetRows::default());
+    let (mut analyzer, mut labeller) = (Analyzer::default(), mill.tagger.map(Labeller::new));
+    let (chunk_bytes, mut reported) = (chunk.bytes().len(), 0);
+    for (done, document) in (1..).zip(&documents) {
+        let (mut sentence_count, mut snippet_count, mut token_count) = (0, 0, 0);
+        for field in &document.fields {
+            let analysis = analyzer.analyze(&field.text, field.markup);
+            for sentence in &analysis.sentences {
+                for token in &analysis.tokens[sentence.tokens.clone()] {
+                    let word = Word { text: analysis.token_text(token), in_code: token.in_code };
+                    sentences.push_token(word, token.start, token.end);
+                }
+                let text = analysis.sentence_text(sentence);
+                sentences.end_sentence(&document.id, field.name, sentence_count, text, sentence.quoted);
+                sentence_count += 1;
+            }
+            for snippet in &analysis.snippets {
+                let (language, code) = (analysis.snippet_language(snippet), analysis.snippet_code(snippet));
+                snippets.push(&document.id, snippet_count, language, code);
+                snippet_count += 1;
+            }
+            token_count += analysis.tokens.len();
+            if let Some(labeller) = &mut labeller {
+                labeller.add_field(field.name, analysis);
+            }
+        }
+        tally.count("sentences", sentence_count);
+        tally.count("snippets", snippet_count);
+        tally.count("tokens", token_count);
+        if let Some(labeller) = &mut labeller {
+            labeller.end_document(&document.id);
+            if labeller.is_full() || done == documents.len() {
+                tally.count("entities", labeller.label(&mut sentences)?);
+                let reached = chunk_bytes * done / documents.len();
+                progress.advance((reached - std::mem::replace(&mut reported, reached)) as u64);
+            }
+        }
+    }
+    let (source, kept_fields) = (&input.source, mill.kept_fields(chunk.format()));
+    let rows = documents.iter().map(|document| document_row(document, input.host())).collect();
+    let mut row_groups = vec![
+        DocumentRows::new(&kept_fields, rows).encode(source)?,
+        sentences.encode(source)?,
+        snippets.encode(source)?,
+    ];
+    row_groups.extend(labeller.map(|labeller| labeller.entities.encode(source)).transpose()?);
+    progress.advance((chunk_bytes - reported) as u64);
+    Ok(Ground { row_groups, tally })
+}
+
+/// The documents to keep. Every row is counted, as kept or by why it is not.
+fn select<'a>(mill: &'a Mill, input: &Input, chunk: &'a Chunk, tally: &mut Tally) -> Vec<Document<'a>> {
+    let mut documents = Vec::new();
+    for row in chunk.rows(&mill.columns) {
+        match row {
+            Err(BadRow { line, fault }) => tally.count_bad_row(format!("{input}, line {line}: {fault}")),
+            Ok(document) => {
+                match document.post.as_ref().and_then(|post| mill.selection.reason_to_drop(post, &input.source)) {
+                    Some(reason) => tally.count(reason, 1),
+                    None => documents.push(document),
+                }
+            }
+        }
+    }
+    tally.count("documents", documents.len());
+    documents
+}
+
+fn document_row<'a>(document: &'a Document, host: Option<&str>) -> DocumentRow<'a> {
+    DocumentRow {
+        doc_id: &document.id,
+        post: document.post.as_ref().map(|post| post_columns(post, host)).unwrap_or_default(),
+        fields: document.fields.iter().map(|field| (field.name, &*field.text)).collect(),
+    }
+}
+
+fn post_columns<'a>(post: &'a PostDetails, host: Option<&str>) -> PostColumns<'a> {
+    let (post_type, path) = if post.post_type == PostType::Answer { ("answer", 'a') } else { ("question", 'q') };
+    PostColumns {
+        post_type: Some(post_type),
+        parent_id: post.parent_id.as_deref(),
+        owner_id: post.owner_id,
+        created: post.created.map(|time| time.and_utc().timestamp_millis()),
+        score: post.score,
+        tags: post.tags(),
+        license: post.license.as_deref(),
+        url: host.map(|host| format!("https://{host}/{path}/{}", post.id)),
+    }
+}

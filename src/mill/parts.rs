@@ -1,0 +1,89 @@
+//! A part is a stretch of one input, and a file in each table. Each file's footer tells what went into it.
+
+use std::path::Path;
+use std::sync::mpsc::Receiver;
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::grind::Ground;
+use super::summary::Tally;
+use crate::job::{Progress, Scope, Shard, Workspace};
+use crate::tables::{self, Table, TableFile};
+
+#[derive(Serialize, Deserialize)]
+pub struct Note {
+    /// Of all the input up to the part's end.
+    pub fingerprint: u64,
+    pub tally: Tally,
+}
+
+/// What the writer is to do next.
+pub enum Step {
+    Rows {
+        part: u64,
+        ground: Receiver<Result<Ground>>,
+    },
+    EndPart {
+        fingerprint: u64,
+    },
+    /// Count a part that an earlier run finished.
+    Finished(Tally),
+}
+
+/// The part's note, if all its files are there and come from the same input.
+pub fn finished(tables: &[Table], folder: &Path, shard: Shard, part: u64) -> Option<Note> {
+    let mut notes = tables.iter().map(|table| tables::part_note(&table.part_path(folder, shard, part)));
+    let first = notes.next()??;
+    notes.all(|note| note.as_ref() == Some(&first)).then(|| serde_json::from_str(&first).ok())?
+}
+
+/// Follows `steps` until they end. A part that they leave open is not published.
+pub fn write(tables: &[Table], workspace: &Workspace, steps: Receiver<Step>, progress: &Progress) -> Result<Tally> {
+    let (mut total, mut tally, mut files) = (Tally::default(), Tally::default(), Vec::new());
+    let unwritable = || format!("cannot write to {}; make room there, and run again", workspace.folder().display());
+    for step in steps {
+        match step {
+            Step::Rows { part, ground } => {
+                let ground = ground.recv()??;
+                for (index, (table, rows)) in tables.iter().zip(ground.row_groups).enumerate() {
+                    if files.len() == index {
+                        let path = table.part_path(workspace.folder(), workspace.shard(), part);
+                        files.push(TableFile::create(&path, &rows)?);
+                    }
+                    files[index].append(rows).with_context(unwritable)?;
+                }
+                tally.add(ground.tally);
+            }
+            Step::EndPart { fingerprint } => {
+                let note = Note { fingerprint, tally: std::mem::take(&mut tally) };
+                let json = serde_json::to_string(&note)?;
+                files.drain(..).try_for_each(|file| file.finish(&json)).with_context(unwritable)?;
+                total.add_and_report(note.tally, progress);
+            }
+            Step::Finished(earlier) => total.add_and_report(earlier, progress),
+        }
+    }
+    Ok(total)
+}
+
+/// After reading a pipe whose parts had `fingerprints`, removes this shard's parts of a longer stream,
+/// and refuses other shards' parts of another one.
+pub fn settle(tables: &[Table], workspace: &Workspace, fingerprints: &[u64]) -> Result<()> {
+    let (folder, own) = (workspace.folder(), workspace.shard());
+    let mixed = || format!("{} holds shards of another input; choose another folder, or remove it", folder.display());
+    for &table in tables {
+        for part in tables::parts_of(folder, table)?.iter().filter(|part| part.number >= fingerprints.len() as u64) {
+            ensure!(part.shard == own, mixed());
+            fs_err::remove_file(&part.path)?;
+        }
+    }
+    for shard in (0..own.count).map(|index| Shard { index, ..own }).filter(|&shard| shard != own) {
+        let is_done = Scope::Shard(shard).manifest(folder)?.is_some();
+        for (part, &fingerprint) in (0..).zip(fingerprints).filter(|&(part, _)| shard.takes(part)) {
+            let note = finished(tables, folder, shard, part);
+            ensure!(note.map_or(!is_done, |note| note.fingerprint == fingerprint), mixed());
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,55 @@
+//! `Posts.xml` inside a 7z archive, as a stream.
+
+use std::io::{self, BufReader, Read};
+use std::path::Path;
+
+use anyhow::{Result, anyhow, ensure};
+use sevenz_rust2::{Archive, BlockDecoder, Password};
+
+pub struct PostsMember {
+    archive: Archive,
+    index: usize,
+}
+
+pub fn is_posts_file(name: &str) -> bool {
+    name.rsplit(['/', '\\']).next().is_some_and(|name| name.eq_ignore_ascii_case("Posts.xml"))
+}
+
+fn unreadable(cause: sevenz_rust2::Error) -> anyhow::Error {
+    anyhow!("the archive is cut off, corrupt, or not 7z with BZip2 or LZMA ({cause}); get it again")
+}
+
+impl PostsMember {
+    /// Reads the archive's index, which may list no `Posts.xml`.
+    pub fn find(path: &Path) -> Result<Option<Self>> {
+        let archive = Archive::read(&mut fs_err::File::open(path)?, &Password::empty()).map_err(unreadable)?;
+        let found: Vec<usize> =
+            (0..archive.files.len()).filter(|&at| is_posts_file(archive.files[at].name())).collect();
+        ensure!(found.len() <= 1, "the archive holds {} files named Posts.xml; unpack it first", found.len());
+        Ok(found.first().map(|&index| PostsMember { archive, index }))
+    }
+
+    pub fn size(&self) -> u64 {
+        self.archive.files[self.index].size()
+    }
+
+    /// The stream fails at its end if its checksum is wrong.
+    pub fn read(&self, path: &Path, consume: impl FnOnce(&mut dyn Read) -> Result<()>) -> Result<()> {
+        let Some(block) = self.archive.stream_map.file_block_index[self.index] else {
+            return consume(&mut io::empty());
+        };
+        let (mut file, password) = (BufReader::with_capacity(1 << 16, fs_err::File::open(path)?), Password::empty());
+        let (mut consume, mut outcome) = (Some(consume), None);
+        // On several threads, the LZMA2 decoder holds unbounded stretches of the stream in memory.
+        let decoded =
+            BlockDecoder::new(1, block, &self.archive, &password, &mut file).for_each_entries(&mut |member, stream| {
+                match consume.take_if(|_| is_posts_file(member.name())) {
+                    Some(consume) => outcome = Some(consume(stream)),
+                    // A solid block cannot be entered midway.
+                    None => drop(io::copy(stream, &mut io::sink())?),
+                }
+                Ok(outcome.is_none())
+            });
+        outcome.unwrap_or_else(|| Err(unreadable(decoded.err().unwrap_or(sevenz_rust2::Error::FileNotFound))))
+    }
+}

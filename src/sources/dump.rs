@@ -1,0 +1,158 @@
+//! The rows of a dump's `Posts.xml`.
+
+use std::borrow::Cow;
+
+use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime};
+use memchr::{memchr, memmem};
+use quick_xml::Reader;
+use quick_xml::events::{BytesStart, Event};
+
+use super::document::{Document, Field, PostDetails, PostType, Row, utf8};
+use super::unescape::unescape;
+use crate::text::Markup;
+
+pub const FIELD_NAMES: [&str; 2] = ["title", "body"];
+
+/// Where the first `<row` at or after `from` starts. XML allows no `<` in a value, so only a comment can hide one.
+pub fn next_row(bytes: &[u8], mut from: usize) -> Option<usize> {
+    loop {
+        let at = from + memchr(b'<', &bytes[from..])?;
+        from = match &bytes[at + 1..] {
+            [b'r', b'o', b'w', b' ' | b'\t' | b'\r' | b'\n' | b'/' | b'>', ..] => return Some(at),
+            [b'!', b'-', b'-', comment @ ..] => at + 4 + memmem::find(comment, b"-->")?,
+            _ => at + 1,
+        };
+    }
+}
+
+/// Whether the text before the first row opens `<posts>`. Some files are bare rows.
+pub fn opens_root(head: &[u8]) -> bool {
+    memmem::find(head, b"<posts").is_some() && memmem::find(head, b"<posts/>").is_none()
+}
+
+/// Whether the text from the last row on closes `<posts>`. A bad last row would hide that from the parser.
+pub fn closes_root(tail: &[u8]) -> bool {
+    memmem::rfind(tail, b"</posts").is_some_and(|end| !is_cut(&tail[end..]))
+}
+
+/// Whether the text stops inside an element.
+pub fn is_cut(tail: &[u8]) -> bool {
+    events(&String::from_utf8_lossy(tail)).any(|event| event.is_err())
+}
+
+/// The events up to the end, or to the first error.
+fn events(text: &str) -> impl Iterator<Item = quick_xml::Result<Event<'_>>> {
+    let mut reader = Reader::from_str(text);
+    reader.config_mut().allow_unmatched_ends = true;
+    reader.config_mut().check_end_names = false;
+    let mut has_failed = false;
+    std::iter::from_fn(move || {
+        let event = (!has_failed).then(|| reader.read_event()).filter(|event| !matches!(event, Ok(Event::Eof)))?;
+        has_failed = event.is_err();
+        Some(event)
+    })
+}
+
+/// Reads the text from one `<row` to the next, or that before the first. What is left of a row that has lost
+/// its start lies there too, and is a bad row of its own; `visit` also gets how far into `bytes` each row starts.
+pub fn read<'a>(bytes: &'a [u8], mut visit: impl FnMut(usize, Row<'a>)) {
+    let text = match utf8(bytes) {
+        Ok(text) => text,
+        Err(fault) => return visit(0, Err(fault)),
+    };
+    let offset_of = |part: &str| (part.as_ptr() as usize).saturating_sub(text.as_ptr() as usize).min(text.len());
+    let mut offset = 0;
+    for event in events(text) {
+        let fault = match event {
+            Ok(Event::Empty(row) | Event::Start(row)) if row.name().0 == "row" => {
+                // The same text as `row` holds, but borrowed for as long as `bytes`.
+                offset = offset_of(&row);
+                let post = post(&text[offset..offset + row.len()], row.name().0.len());
+                let is_bad = post.is_err();
+                visit(offset, post);
+                if is_bad {
+                    return;
+                }
+                offset += row.len();
+                continue;
+            }
+            Ok(Event::Empty(other)) if has_id(&other) => {
+                offset = offset_of(&other);
+                format!("<{}> stands where <row> should", other.name().0)
+            }
+            Ok(Event::Text(stray))
+                if !stray.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}').is_empty() =>
+            {
+                offset = offset_of(stray.trim_start());
+                "there is text outside any <row>".to_owned()
+            }
+            Ok(_) => continue,
+            Err(cause) => format!("the XML is broken ({cause})"),
+        };
+        return visit(offset, Err(fault));
+    }
+}
+
+fn has_id(element: &BytesStart) -> bool {
+    element.attributes().flatten().any(|attribute| attribute.key.0 == "Id")
+}
+
+const ATTRIBUTES: [&str; 11] = [
+    "Id",
+    "PostTypeId",
+    "ParentId",
+    "OwnerUserId",
+    "CreationDate",
+    "DeletionDate",
+    "Score",
+    "ContentLicense",
+    "Tags",
+    "Title",
+    "Body",
+];
+
+/// `element` is the text between `<` and `/>`.
+fn post(element: &str, name_length: usize) -> Row<'_> {
+    let mut values: [Option<Cow<str>>; ATTRIBUTES.len()] = Default::default();
+    for attribute in quick_xml::events::attributes::Attributes::new(element, name_length) {
+        let attribute = attribute.map_err(|cause| format!("the XML is broken ({cause})"))?;
+        if let Some(slot) = ATTRIBUTES.iter().position(|name| name.eq_ignore_ascii_case(attribute.key.0)) {
+            values[slot] = (!attribute.value.is_empty()).then(|| unescape(attribute.value));
+        }
+    }
+    let [id, post_type, parent_id, owner_id, created, deleted, score, license, tags, title, body] = values;
+    let id = id.ok_or("the row has no Id")?;
+    let post_type = match number("PostTypeId", post_type.as_deref())? {
+        Some(1) => PostType::Question,
+        Some(2) => PostType::Answer,
+        Some(_) => PostType::Other,
+        None => return Err("the row has no PostTypeId, which each row of Posts.xml has".to_owned()),
+    };
+    let details = PostDetails {
+        id: number("Id", Some(&id))?.unwrap_or_default(),
+        post_type,
+        parent_id,
+        owner_id: number("OwnerUserId", owner_id.as_deref())?,
+        created: created.as_deref().map(time).transpose()?,
+        is_deleted: deleted.is_some(),
+        score: number("Score", score.as_deref())?,
+        license,
+        tags,
+    };
+    let texts = FIELD_NAMES.into_iter().zip([(title, Markup::None), (body, Markup::Html)]);
+    let fields = texts.filter_map(|(name, (text, markup))| Some(Field { name, text: text?, markup })).collect();
+    Ok(Document { id, fields, post: Some(details) })
+}
+
+fn number(name: &str, value: Option<&str>) -> Result<Option<i64>, String> {
+    value.map(|text| text.trim().parse().map_err(|_| format!("{name} is {text:.40?}, not a whole number"))).transpose()
+}
+
+/// Dumps write UTC with no zone; tools that rewrite them add a zone or a space, or drop the time.
+fn time(text: &str) -> Result<NaiveDateTime, String> {
+    (text.parse())
+        .or_else(|_| text.parse::<DateTime<chrono::Utc>>().map(|time| time.naive_utc()))
+        .or_else(|_| text.trim().replacen(' ', "T", 1).parse())
+        .or_else(|_| text.parse::<NaiveDate>().map(|day| day.and_time(NaiveTime::MIN)))
+        .map_err(|_| format!("CreationDate is {text:.40?}, not a time such as 2018-03-31T23:59:59.000"))
+}

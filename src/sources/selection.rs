@@ -1,0 +1,140 @@
+//! Which of a dump's posts to keep.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::str::FromStr;
+
+use anyhow::{Context, Result, ensure};
+use chrono::{Months, NaiveDate};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::document::{PostDetails, PostType};
+use super::labelled::LabelledCorpus;
+use crate::job::files;
+
+/// Posts that nobody wrote, which were put into the dumps of June 2025.
+const PLANTED_IDS: [i64; 2] = [1_000_000_001, 1_000_000_010];
+
+#[derive(Default)]
+pub struct Selection {
+    pub until: Option<Until>,
+    /// Questions to leave out, with their answers.
+    pub excluded: BTreeSet<u64>,
+    /// Whether `excluded` means nothing on other sites, whose ids are their own.
+    pub excludes_on_stack_overflow_only: bool,
+}
+
+impl Selection {
+    /// Leaves out the threads of a labelled corpus, or of a list of question ids.
+    pub fn exclude(&mut self, path: &Path) -> Result<()> {
+        let text = files::read_text(path)?;
+        if text.contains("Question_ID") {
+            let corpus = LabelledCorpus::read(path)?;
+            ensure!(!corpus.question_ids().is_empty(), "{} names no questions; give a list of ids", path.display());
+            self.excluded.extend(corpus.question_ids());
+            return Ok(());
+        }
+        let lines = (1..)
+            .zip(text.lines().flat_map(|line| line.split('\r')))
+            .map(|(number, line)| (number, line.trim().trim_matches('"')));
+        let mut lines = lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#')).peekable();
+        // A query's export starts with the column's name.
+        lines.next_if(|(_, line)| line.to_ascii_lowercase().ends_with("id"));
+        ensure!(lines.peek().is_some(), "{} names no questions; write their ids in it, one a line", path.display());
+        for (number, line) in lines {
+            self.excluded.insert(line.parse().ok().with_context(|| {
+                format!(
+                    "{}, line {number}: {line:.40?} is not a question id; \
+                     give one id a line, or a labelled corpus with Question_ID lines",
+                    path.display()
+                )
+            })?);
+        }
+        Ok(())
+    }
+
+    pub fn excludes_on(&self, site: &str) -> bool {
+        !self.excluded.is_empty() && (!self.excludes_on_stack_overflow_only || is_stack_overflow(site))
+    }
+
+    /// The name to count `post` under, if it is to be left out.
+    pub fn reason_to_drop(&self, post: &PostDetails, site: &str) -> Option<&'static str> {
+        let thread = match post.post_type {
+            PostType::Answer => post.parent_id.as_ref().and_then(|id| id.trim().parse().ok()),
+            _ => u64::try_from(post.id).ok(),
+        };
+        Some(match (self.until, post.created) {
+            _ if PLANTED_IDS.contains(&post.id) => "dropped_planted",
+            _ if post.is_deleted => "dropped_deleted",
+            _ if post.post_type == PostType::Other => "dropped_other_post_type",
+            (Some(Until(until)), Some(created)) if created.date() > until => "dropped_after_until",
+            (Some(_), None) => "dropped_undated",
+            _ if thread.is_some_and(|id| self.excluded.contains(&id)) && self.excludes_on(site) => "dropped_excluded",
+            _ => return None,
+        })
+    }
+}
+
+/// `stackoverflow.com` or a name such as `StackOverflow-2018`, but not its meta site or those in other languages.
+fn is_stack_overflow(site: &str) -> bool {
+    let site = site.to_ascii_lowercase();
+    site.starts_with("stackoverflow") && !site.contains("meta")
+}
+
+/// The last day to keep, in UTC. It is written as that day, or as the month or the year that it ends.
+#[derive(Clone, Copy, Debug)]
+pub struct Until(NaiveDate);
+
+impl FromStr for Until {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let last_day = |first_day: String, months| {
+            first_day.parse::<NaiveDate>().ok()?.checked_add_months(Months::new(months))?.pred_opt()
+        };
+        let day = match text.split('-').map(str::len).collect::<Vec<_>>()[..] {
+            [4] => last_day(format!("{text}-01-01"), 12),
+            [4, _] => last_day(format!("{text}-01"), 1),
+            [4, _, _] => text.parse().ok(),
+            _ => None,
+        };
+        day.map(Until).ok_or("write the last day to keep as 2018-03-31, or its month as 2018-03")
+    }
+}
+
+impl Serialize for Until {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&self.0)
+    }
+}
+
+impl<'de> Deserialize<'de> for Until {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        // TOML reads a year alone as a number.
+        let value = serde_json::Value::deserialize(deserializer)?;
+        value.as_str().map_or_else(|| value.to_string().parse(), str::parse).map_err(serde::de::Error::custom)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn until_is_the_last_day_of_its_period() {
+        for (text, day) in [("2018", "2018-12-31"), ("2020-02", "2020-02-29"), ("2018-03-05", "2018-03-05")] {
+            assert_eq!(text.parse::<Until>().unwrap().0.to_string(), day);
+        }
+        for text in ["", "03/04/2018", "18-03-04", "2018-13", "2018-02-30", "20180331"] {
+            assert!(text.parse::<Until>().is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn sister_sites_are_not_stack_overflow() {
+        assert!(["stackoverflow.com", "StackOverflow-2018"].into_iter().all(is_stack_overflow));
+        assert!(
+            !["ru.stackoverflow.com", "meta.stackoverflow.com", "superuser.com"].into_iter().any(is_stack_overflow)
+        );
+    }
+}

@@ -1,0 +1,51 @@
+//! `corpus`: the job's dump as tables, without the labelled threads.
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::stage::{Input, Run, Shared, Stage};
+use crate::job::Outcome;
+use crate::mill::Mill;
+use crate::sources::labelled::LabelledCorpus;
+use crate::sources::{self, Selection, Until};
+
+const LABELLED_SPLITS: [&str; 3] = ["train", "dev", "test"];
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Corpus {
+    site: Option<String>,
+    until: Option<Until>,
+    /// Files that name threads to leave out, in place of the labelled corpus under the job's `data`.
+    #[serde(skip_serializing)]
+    exclude: Option<Vec<String>>,
+    keep_text: bool,
+}
+
+fn exclude_role(index: usize) -> String {
+    format!("exclude {}", index + 1)
+}
+
+impl Stage for Corpus {
+    fn inputs(&self, shared: &Shared) -> Vec<Input> {
+        let labelled = |split| shared.data_input(split, &None, &format!("so-ner/{split}.txt")).optional();
+        let excluded: Vec<Input> = match &self.exclude {
+            Some(files) => files.iter().enumerate().map(|(at, file)| Input::new(&exclude_role(at), file)).collect(),
+            None => LABELLED_SPLITS.map(labelled).into(),
+        };
+        [shared.dump_input()].into_iter().chain(excluded).collect()
+    }
+
+    fn run(&self, run: &Run) -> Result<Outcome> {
+        let mut selection =
+            Selection { until: self.until, excludes_on_stack_overflow_only: true, ..Default::default() };
+        for path in LABELLED_SPLITS.into_iter().filter_map(|split| run.optional_input(split)) {
+            selection.excluded.extend(LabelledCorpus::read(path)?.question_ids());
+        }
+        for index in 0..self.exclude.as_ref().map_or(0, Vec::len) {
+            selection.exclude(run.input(&exclude_role(index)))?;
+        }
+        let inputs = sources::Input::find(&[run.input("dump").to_owned()], self.site.as_deref())?;
+        Mill { inputs, selection, keep_text: self.keep_text, ..Mill::default() }.run_stage(run.workspace)
+    }
+}

@@ -1,0 +1,92 @@
+//! A bad row is counted and reported. A cut-off or corrupt input fails, and leaves no manifest.
+
+use std::fs;
+
+use super::{Desk, THREADS};
+use crate::support::{Expect, assert_mentions, case};
+use crate::tables::counts;
+
+#[test]
+fn bad_rows_are_named_and_the_others_kept() {
+    let desk = Desk::new();
+    let (head, tail) = THREADS.split_once("Other").unwrap();
+    desk.write(
+        "Posts.xml",
+        [head.replace("Score=\"-3\"", "Score=\"x\"").as_bytes(), b"\xe9", tail.as_bytes()].concat(),
+    );
+    let output = desk.extract("Posts.xml", &[]).output().unwrap();
+    assert_mentions(str::from_utf8(&output.stderr).unwrap(), &["Posts.xml, line 3: Score", "line 5: the text is not"]);
+    assert_mentions(str::from_utf8(&output.stdout).unwrap(), &["2 bad row", "first bad row: Posts.xml, line 3"]);
+    assert_eq!(desk.ids(), ["2"]);
+
+    let nested = format!("{{\"text\": {}\n", "[".repeat(100_000));
+    desk.write(
+        "a.jsonl",
+        ["{\"text\": 1}\n[]\n", &nested, "{\"id\": 1e300, \"text\": \"\"}\n{\"text\": \"a\"}"].concat(),
+    );
+    desk.extract("a.jsonl", &[]).succeeds();
+    assert_eq!(counts(&desk.out())["dropped_bad_row"], 4);
+    assert_eq!(desk.ids(), ["5"]);
+}
+
+#[test]
+fn an_input_that_is_not_whole_or_not_posts_is_refused() {
+    let archive = fs::read(case("site-archive-many-members/site-lzma2.7z")).unwrap();
+    let long_row = format!("{{\"text\": \"a\"}}\n{{\"text\": \"{}\"}}\n", "a ".repeat(5 << 20));
+    let (holed, users) = (THREADS.replace("Other", "\0\0\0"), "<users>\n<row Id=\"1\" />\n</users>");
+    for (name, bytes, message) in [
+        ("cut.xml", THREADS.split("</posts>").next().unwrap().as_bytes(), "line 6: the input is cut off"),
+        ("cut.jsonl", b"{\"text\": \"a\"}\n{\"text\": \"b", "line 2: the input is cut off"),
+        ("cut.7z", &archive[..archive.len() / 2], "the archive is cut off"),
+        ("holed.xml", holed.as_bytes(), "line 5: a zero byte"),
+        ("empty.xml", b"", "it has no rows"),
+        ("empty.jsonl", b"\n\n", "it has no rows"),
+        ("none.xml", b"<posts>\n</posts>", "it has no rows"),
+        ("Users.xml", users.as_bytes(), "line 2: the row has no PostTypeId"),
+        ("page.xml", b"<html><body>Please log in</body></html>", "No row can be read"),
+        ("posts.csv", b"id,text\n1,a\n", "neither XML nor JSON Lines"),
+        ("long.jsonl", long_row.as_bytes(), "line 2: the row is longer than the limit of 8 MiB"),
+    ] {
+        let desk = Desk::new();
+        desk.write(name, bytes);
+        assert_mentions(&desk.extract(name, &[]).fails(), &[name, message]);
+        assert!(!desk.path("out/manifest.json").exists(), "{name}");
+    }
+}
+
+#[test]
+fn a_damaged_archive_fails_or_gives_the_right_posts() {
+    for method in ["bzip2", "lzma2"] {
+        let archive = fs::read(case(&format!("site-archive-many-members/site-{method}.7z"))).unwrap();
+        let desk = Desk::new();
+        let summary = desk.extract(desk.write("site.7z", &archive), &[]).succeeds();
+        for at in (0..archive.len()).step_by(17) {
+            let mut damaged = archive.clone();
+            damaged[at] ^= 0x10;
+            let mut command = desk.extract(desk.write("site.7z", damaged), &[]);
+            match command.output().unwrap() {
+                output if output.status.success() => assert_eq!(output.stdout, summary.as_bytes(), "{method} {at}"),
+                _ => assert_mentions(&command.fails(), &["site.7z", "get it again"]),
+            }
+        }
+    }
+}
+
+#[test]
+fn a_mistake_in_the_arguments_is_named_before_anything_is_written() {
+    let desk = Desk::new();
+    desk.write("Posts.xml", THREADS);
+    desk.write("ids.txt", "1\ntwo\n");
+    desk.write("notes/a.txt", "");
+    for (arguments, message) in [
+        (&["missing.xml"][..], "missing.xml"),
+        (&["notes"], "notes holds no Posts.xml"),
+        (&["--until", "03/04/2018"], "2018-03-31"),
+        (&["--shard", "2/2"], "from 0 to N-1"),
+        (&["--exclude", "ids.txt"], "ids.txt, line 2"),
+        (&["--keep-text", "--text-column", "url"], "its own column url"),
+    ] {
+        assert_mentions(&desk.extract("Posts.xml", arguments).fails(), &[message]);
+        assert!(!desk.out().exists());
+    }
+}
