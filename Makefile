@@ -111,6 +111,7 @@ test-peers: data executable $(if $(PYTHON),,.venv/peers/ready)
 bench: data executable $(if $(PYTHON),,.venv/peers/ready)
 	$(WITH_FULL_PATHS) $(PEERS_PYTHON) benches/extract.py
 	$(WITH_FULL_PATHS) $(PEERS_PYTHON) benches/training.py
+	$(WITH_FULL_PATHS) $(PEERS_PYTHON) benches/subword_vectors.py
 
 lint: lint-tools
 	cargo fmt --check

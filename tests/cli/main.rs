@@ -2,6 +2,7 @@
 
 mod extract;
 mod jobs;
+mod language_models;
 mod layers;
 mod makefile;
 mod resume;

@@ -1,5 +1,6 @@
 """Fixtures of the checks against Python's libraries, which `make test-peers` runs."""
 
+import json
 import os
 import subprocess
 from collections.abc import Callable
@@ -29,3 +30,22 @@ def stackmill() -> Callable[..., str]:
         return subprocess.run([executable, *map(str, arguments)], check=True, stdout=subprocess.PIPE, text=True).stdout
 
     return run
+
+
+@pytest.fixture
+def lexical_probe(tmp_path: Path) -> Callable[[str, Path, list[str]], list[list[float]]]:
+    """Our numbers for each word, from the folder of `lms` or of `fasttext`."""
+
+    def run(stage: str, folder: Path, words: list[str]) -> list[list[float]]:
+        (tmp_path / "words.json").write_text(json.dumps(words))
+        probe = path_from("STACKMILL").parent / "examples/lexical_probe"
+        return json.loads(subprocess.check_output([probe, stage, folder, tmp_path / "words.json"]))
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def probe_words(data: Path) -> list[str]:
+    """The words of the labelled corpus's dev split, and some that no text has."""
+    lines = (data / "so-ner/dev.txt").read_text(encoding="utf-8").splitlines()
+    return sorted({line.split()[0] for line in lines if line.strip()}) + ["</s>", "naïve語𝛑", "☃☃", "x" * 90]
