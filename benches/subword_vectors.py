@@ -1,6 +1,6 @@
 """Subword skip-gram vectors: stackmill and the reference fastText in turn, with equal settings, words and threads.
 
-STACKMILL names the binary; the `lexical_probe` example lies beside it. DATA is the folder of real data, and ROUNDS the
+STACKMILL names the binary, EXAMPLES the folder of built examples, DATA that of real data, and ROUNDS the
 number of timed runs. Each time includes counting the words and saving the model. Only ours includes tokenizing.
 """
 
@@ -64,7 +64,7 @@ def compare(root: Path) -> None:
         fasttext.train_unsupervised(str(text), **settings).save_model(str(root / "reference.bin"))
 
     run("corpus")
-    probe = STACKMILL.parent / "examples/lexical_probe"
+    probe = Path(os.environ["EXAMPLES"]) / "lexical_probe"
     text.write_bytes(subprocess.check_output([str(probe), "snippets", str(root / "corpus/job/corpus")]))
     snippets = [line.split() for line in text.read_text(encoding="utf-8").splitlines()]
     words = sum(map(len, snippets))

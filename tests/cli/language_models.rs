@@ -15,7 +15,7 @@ use crate::support::{Expect, assert_mentions, case, read_json, stackmill};
 const PROSE: &str = "The café isn't open.\nIt was (they say) closed in May.\n";
 const SMALL_VECTORS: [&str; 3] = ["fasttext", "--set=fasttext.dimension=8", "--set=fasttext.buckets=100"];
 
-/// A project with a post for each of `snippets`, and [`PROSE`] in its data folder.
+/// A project with a post for each of `snippets`, and [`PROSE`] in the folder `english`.
 fn project(snippets: impl IntoIterator<Item = impl AsRef<str>>) -> Project {
     let project = Project::with_posts(snippets.into_iter().map(|code| format!("<pre>{}</pre>", code.as_ref())));
     fs::create_dir(project.path("english")).unwrap();
@@ -28,7 +28,7 @@ fn varied_code(snippets: usize) -> impl Iterator<Item = String> {
 }
 
 fn lms(project: &Project, arguments: &[&str]) -> Command {
-    project.run(&[&["lms", "--set=data=."], arguments].concat())
+    project.run(&[&["lms", "--set=lms.english=english"], arguments].concat())
 }
 
 fn vectors(project: &Project, arguments: &[&str]) -> Command {
@@ -142,7 +142,7 @@ fn a_corpus_without_code_is_refused() {
 fn vectors_that_cannot_be_trained_are_refused() {
     let project = project(varied_code(50));
     for (setting, message) in [
-        ("--set=fasttext.min_count=99", "lower fasttext.min_count"),
+        ("--set=fasttext.min_count=999", "lower fasttext.min_count"),
         ("--set=fasttext.buckets=0", "buckets must be from 1"),
         ("--set=fasttext.min_ngram=7", "min_ngram must be from 1 to 6"),
         ("--set=fasttext.dim=7", "the nearest known one is dimension"),

@@ -38,7 +38,7 @@ def lexical_probe(tmp_path: Path) -> Callable[[str, Path, list[str]], list[list[
 
     def run(stage: str, folder: Path, words: list[str]) -> list[list[float]]:
         (tmp_path / "words.json").write_text(json.dumps(words))
-        probe = path_from("STACKMILL").parent / "examples/lexical_probe"
+        probe = path_from("EXAMPLES") / "lexical_probe"
         return json.loads(subprocess.check_output([probe, stage, folder, tmp_path / "words.json"]))
 
     return run
