@@ -23,8 +23,8 @@ use crate::taggers::Tagger;
 const EXTRACTED_PART_BYTES: u64 = 64 << 20;
 /// A tagger is a thousand times slower, and a kill loses the part in hand.
 const TAGGED_PART_BYTES: u64 = 2 << 20;
-/// Bounds memory on any number of cores. One thread cannot read fast enough to keep more workers busy.
-const MOST_CHUNKS_IN_FLIGHT: usize = 24;
+/// Bounds memory on any number of cores; shards use more of them.
+const MOST_CHUNKS_IN_FLIGHT: usize = 12;
 
 #[derive(Default)]
 pub struct Mill<'a> {

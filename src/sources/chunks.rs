@@ -11,6 +11,8 @@ use super::{dump, json_lines};
 
 /// Far above any post, whose source has at most 65,000 characters.
 const MOST_ROW_BYTES: usize = 8 << 20;
+/// A row costs some hundred bytes while it is worked on, however short it is.
+const MOST_CHUNK_ROWS: usize = 1 << 15;
 /// Room for the row that fills a chunk, and for what is read past it.
 const SPARE_BYTES: usize = 256 << 10;
 
@@ -26,7 +28,9 @@ impl Format {
         match stream.fill_buf()?.trim_ascii_start().first() {
             Some(b'<') => Ok(Format::Dump),
             Some(b'{') | None => Ok(Format::JsonLines),
-            Some(_) => bail!("this is neither XML nor JSON Lines; give Posts.xml, a .7z file, or JSON Lines"),
+            Some(_) => bail!(
+                "this is neither XML nor JSON Lines; give Posts.xml, a .7z file, or JSON Lines, and unpack anything else into a pipe"
+            ),
         }
     }
 
@@ -98,11 +102,11 @@ impl<R: BufRead> Chunker<R> {
         Chunker { stream, format, pending: Vec::new(), line: 1, has_root: None, is_finished: false }
     }
 
-    /// The fewest rows that have `size` bytes, or the rest of the stream. Fails where that is cut off or corrupt.
+    /// The next rows, and no more than it takes to have `size` bytes. Fails where the stream is cut off or corrupt.
     pub fn next_chunk(&mut self, size: usize) -> Result<Option<Chunk>> {
         self.pending.reserve(size + SPARE_BYTES);
         let (mut row_ends, mut start) = (Vec::new(), 0);
-        while start < size && !self.is_finished {
+        while start < size && row_ends.len() < MOST_CHUNK_ROWS && !self.is_finished {
             let length = self.format.row_length(&self.pending[start..]);
             ensure!(
                 length.unwrap_or(self.pending.len() - start) <= MOST_ROW_BYTES,

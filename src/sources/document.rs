@@ -50,5 +50,5 @@ impl PostDetails<'_> {
 pub type Row<'a> = Result<Document<'a>, String>;
 
 pub(super) fn utf8(row: &[u8]) -> Result<&str, String> {
-    simdutf8::basic::from_utf8(row).map_err(|_| "the text is not UTF-8; save the file as UTF-8".to_owned())
+    str::from_utf8(row).map_err(|_| "the text is not UTF-8; save the file as UTF-8".to_owned())
 }

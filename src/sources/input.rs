@@ -1,6 +1,6 @@
 //! From what a user names to streams of rows.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::io::{BufRead, Read};
 use std::path::{Path, PathBuf};
 
@@ -71,10 +71,25 @@ impl Input {
         }
         let mut seen = HashSet::new();
         inputs.retain(|input| seen.insert(input.path.canonicalize().unwrap_or_else(|_| input.path.clone())));
-        if let Some(site) = site {
-            inputs.iter_mut().for_each(|input| input.source = site.to_owned());
+        match site {
+            Some(site) => inputs.iter_mut().for_each(|input| input.source = site.to_owned()),
+            None => Input::refuse_namesakes(&inputs)?,
         }
         Ok(inputs)
+    }
+
+    /// An archive beside its unpacked copy would give each post twice, and two `data.jsonl` would mix their ids.
+    fn refuse_namesakes(inputs: &[Input]) -> Result<()> {
+        let mut by_source = HashMap::new();
+        for input in inputs {
+            if let Some(other) = by_source.insert(&input.source, input) {
+                bail!(
+                    "{other} and {input} are both named {}; leave one out, rename one, or join them with --site",
+                    input.source
+                );
+            }
+        }
+        Ok(())
     }
 
     fn in_folder(folder: &Path) -> Result<Vec<Input>> {

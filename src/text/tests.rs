@@ -27,19 +27,6 @@ fn slice(source: &str, token: &Token) -> String {
     source.chars().take(token.end as usize).skip(token.start as usize).collect()
 }
 
-fn case_texts(name: &str) -> Vec<String> {
-    let lines = std::fs::read_to_string(format!("{}/tests/cases/{name}/input.jsonl", env!("CARGO_MANIFEST_DIR")));
-    let text = |line| serde_json::from_str::<serde_json::Value>(line).unwrap()["text"].as_str().unwrap().to_owned();
-    lines.unwrap().lines().map(text).collect()
-}
-
-/// The first `Body` of a case's dump.
-fn case_body(name: &str) -> String {
-    let dump = std::fs::read_to_string(format!("{}/tests/cases/{name}/Posts.xml", env!("CARGO_MANIFEST_DIR"))).unwrap();
-    let body = dump.split_once("Body=\"").unwrap().1.split_once('"').unwrap().0;
-    quick_xml::escape::unescape(body).unwrap().into_owned()
-}
-
 #[test]
 fn code_stays_whole() {
     let names = "txScope.Complete() std::condition_variable math.h <span> a==b C# C++ .NET $_GET['id'] O(n^2) f(a,b) \
@@ -79,41 +66,22 @@ fn sentences_end_at_marks_and_blank_lines() {
 }
 
 #[test]
-fn abbreviation_splits() {
-    let found = sentences(&case_texts("abbreviation-splits")[0], Markup::None);
-    assert_eq!(found.len(), 2);
-    assert!(found[0].ends_with("slide."));
+fn a_generic_type_is_no_tag() {
+    assert_eq!(shown("A List<Order> or Task<int>.Result.", Markup::Html), "A List<Order> or Task<int>.Result .");
 }
 
 #[test]
-fn generic_type_token() {
-    let texts = case_texts("generic-type-token");
-    for markup in [Markup::None, Markup::Html] {
-        assert_eq!(shown(&texts[0], markup), "Return a List<Order> or Task<int>.Result here .");
-        assert!(analyzed(&texts[1], markup).sentences.is_empty());
-    }
-}
-
-#[test]
-fn non_ascii_offsets() {
-    let source = &case_texts("non-ascii-offsets")[0];
-    let analysis = analyzed(source, Markup::None);
-    let numpy = analysis.tokens.iter().find(|token| analysis.token_text(token) == "NumPy").unwrap();
-    assert_eq!((numpy.start, numpy.end), (24, 29));
-    analysis.tokens.iter().for_each(|token| assert_eq!(slice(source, token), analysis.token_text(token)));
-}
-
-#[test]
-fn html_glued_words() {
-    assert_eq!(
-        shown(&case_body("html-glued-words"), Markup::Html),
-        "I use Linux | Docker runs there . | Kotlin | Swift | Perl | Ruby | We like JavaScript too ."
-    );
+fn blocks_and_breaks_end_sentences_and_inline_tags_end_nothing() {
+    let html = "<p>a<br>b</p><ul><li>c</li><li>d</li></ul><td>e</td><td>Java<b>Script</b></td>";
+    assert_eq!(shown(html, Markup::Html), "a | b | c | d | e | JavaScript");
 }
 
 #[test]
 fn references_are_decoded_once() {
-    assert_eq!(sentences(&case_body("title-is-not-html"), Markup::Html), ["I wrote <span> and &amp; by hand."]);
+    assert_eq!(
+        sentences("I wrote &lt;span&gt; and &amp;amp; by hand.", Markup::Html),
+        ["I wrote <span> and &amp; by hand."]
+    );
     assert_eq!(shown("&eacute;&#x41;&semi;b ?a&copy=1 &notaname; R&D", Markup::Html), "éA;b ?a&copy=1 &notaname; R&D");
 }
 

@@ -132,6 +132,8 @@ fn the_corpus_stage_excludes_the_labelled_threads_of_stack_overflow_only() {
     assert_eq!(kept(&[]), ["3"]);
     assert_mentions(&run(&[dump, "corpus.until=2017"]).fails(), &["corpus needs its input train", "DATA="]);
     assert_eq!(kept(&[dump, "data=data", "corpus.site=superuser.com"]), ["1", "2", "3"]);
+    let unnamed = run(&[dump, "data=data", "corpus.site=posts"]).output().unwrap().stderr;
+    assert_mentions(str::from_utf8(&unnamed).unwrap(), &["no thread is excluded", "corpus.site=stackoverflow.com"]);
     assert_eq!(kept(&[dump, "data=data", "corpus.exclude=['threads.txt']"]), ["1", "2"]);
     assert_eq!(kept(&[dump, "corpus.exclude=[]", "corpus.until=2017"]), ["3"]);
 }

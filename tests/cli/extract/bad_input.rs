@@ -78,9 +78,12 @@ fn a_mistake_in_the_arguments_is_named_before_anything_is_written() {
     desk.write("Posts.xml", THREADS);
     desk.write("ids.txt", "1\ntwo\n");
     desk.write("notes/a.txt", "");
+    desk.write("twice/site/Posts.xml", THREADS);
+    desk.write("twice/site-Posts.xml", THREADS);
     for (arguments, message) in [
         (&["missing.xml"][..], "missing.xml"),
         (&["notes"], "notes holds no Posts.xml"),
+        (&["twice/site", "twice/site-Posts.xml"], "are both named site"),
         (&["--until", "03/04/2018"], "2018-03-31"),
         (&["--shard", "2/2"], "from 0 to N-1"),
         (&["--exclude", "ids.txt"], "ids.txt, line 2"),
