@@ -12,7 +12,7 @@ use crate::job::{Progress, Workspace};
 use crate::sources::{BadRow, Chunk, Chunker, Columns, Format, Input};
 
 /// The input behind one row group.
-const CHUNK_BYTES: u64 = 4 << 20;
+const CHUNK_BYTES: u64 = 2 << 20;
 /// An input that starts with this many bad rows is of another kind.
 const MOST_LEADING_BAD_ROWS: u64 = 1000;
 
@@ -116,15 +116,16 @@ impl<'a> Dealer<'a, '_> {
     }
 
     fn start(&self, input: &'a Input, part: u64, chunk: Chunk) -> Result<()> {
+        // A tagger fills the cores by itself, and many huge rows at once would fill the memory.
+        let works_alone = self.mill.tagger.is_some() || chunk.bytes().len() as u64 > CHUNK_BYTES * 3 / 2;
         let (mill, progress) = (self.mill, self.progress);
         let (reply, ground) = mpsc::sync_channel(1);
         self.send(Step::Rows { part, ground })?;
         // Nobody waits for the reply once the writer has failed.
         let work = move || drop(reply.send(grind::grind(mill, input, &chunk, progress)));
-        match mill.tagger {
-            // A tagger fills the cores by itself.
-            Some(_) => work(),
-            None => self.workers.spawn(move |_| work()),
+        match works_alone {
+            true => work(),
+            false => self.workers.spawn(move |_| work()),
         }
         Ok(())
     }

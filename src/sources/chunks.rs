@@ -12,7 +12,7 @@ use super::{dump, json_lines};
 /// Far above any post, whose source has at most 65,000 characters.
 const MOST_ROW_BYTES: usize = 8 << 20;
 /// A row costs some hundred bytes while it is worked on, however short it is.
-const MOST_CHUNK_ROWS: usize = 1 << 15;
+const MOST_CHUNK_ROWS: usize = 1 << 14;
 /// Room for the row that fills a chunk, and for what is read past it.
 const SPARE_BYTES: usize = 256 << 10;
 
