@@ -26,6 +26,13 @@ DUMPS = [
     "stackoverflow-sample-2008-2010",
     "stackoverflow.com-Posts.7z",
 ]
+TINY_JOB = """
+dump = "@sample/Posts.xml"
+data = "@sample"
+vocab = { size = 1024, min_frequency = 1 }
+pretrain = { steps = 2, held_out_documents = 4, model = { layers = 1, hidden = 32, heads = 2, intermediate = 64 } }
+finetune = { epochs = 10, learning_rate = 0.005, head_learning_rate = 0.005, freeze_word_embeddings = false }
+"""
 TAG = re.compile(r"""</?[a-zA-Z](?:"[^"]*"|[^<>"])*>|<!--.*?-->""", re.DOTALL)
 
 
@@ -89,10 +96,11 @@ def test_duckdb_reads_what_pyarrow_reads(extracted):
 
 
 def test_entities_join_their_documents_and_match_the_labels(stackmill, tmp_path):
-    stackmill("run", "demo", "tag", "--root", tmp_path)
+    (tmp_path / "tiny.toml").write_text(TINY_JOB)
+    stackmill("run", tmp_path / "tiny.toml", "tag", "--root", tmp_path)
     database = duckdb.connect()
     for table in ["documents", "sentences", "entities"]:
-        database.read_parquet(f"{tmp_path}/corpus/demo/tag/{table}/*.parquet").create_view(table)
+        database.read_parquet(f"{tmp_path}/corpus/tiny/tag/{table}/*.parquet").create_view(table)
     mentions = database.sql(
         """SELECT text, field, (CASE field WHEN 'title' THEN title ELSE body END)[start + 1 : "end"], entities.score
            FROM entities JOIN documents USING (source, doc_id)"""
