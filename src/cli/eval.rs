@@ -28,6 +28,9 @@ pub struct EvalArguments {
     /// Write the predicted tags here, one sentence a line
     #[arg(long, value_name = "FILE")]
     predictions: Option<PathBuf>,
+    /// Hide from the model which words are inline code, as plain text would
+    #[arg(long, conflicts_with = "score")]
+    without_markup: bool,
     /// Print the scores as JSON
     #[arg(long)]
     json: bool,
@@ -35,8 +38,12 @@ pub struct EvalArguments {
 
 pub fn eval(arguments: EvalArguments) -> Result<()> {
     let gold = LabelledCorpus::read(&arguments.data)?;
+    let mut posts = gold.posts();
+    if arguments.without_markup {
+        posts = posts.iter().map(taggers::without_markup).collect();
+    }
     let predicted = match (&arguments.model, &arguments.score) {
-        (Some(model), _) => taggers::predict(&*taggers::load(model)?, &gold)?,
+        (Some(model), _) => taggers::predict(&*taggers::load(model)?, &posts)?,
         (_, Some(file)) => read_predictions(file, &gold)?,
         (None, None) => unreachable!("clap requires one of them"),
     };

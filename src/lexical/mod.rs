@@ -1,5 +1,6 @@
 //! Models of words and characters that need no network.
 
+mod bins;
 mod fasttext;
 mod merges;
 mod ngrams;
@@ -9,6 +10,7 @@ mod subwords;
 mod word_counts;
 mod word_piece;
 
+pub use bins::GaussianBins;
 pub use fasttext::{SubwordVectors, TrainedVectors, VectorSettings, VectorTrainer};
 pub use ngrams::{Domain, LanguageModelWriter, LanguageModels};
 pub use packed::{PackWriter, PackedCorpus};

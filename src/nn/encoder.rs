@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::Result;
-use candle_core::Tensor;
+use candle_core::{DType, Device, Tensor, Var};
 
 use super::layers::Layers;
 use super::ops::{AddEmbedding, Attention, Chain, Dropout, GatedGelu, Gelu, Residual, Rotary, ZeroRows};
@@ -13,7 +13,21 @@ use super::{Batch, Config, Family, Param, Params};
 pub struct Encoder {
     pub config: Config,
     pub word_embeddings: Param,
+    /// The embeddings, each layer, and what follows the last.
+    blocks: Vec<Block>,
+    frozen_blocks: usize,
+}
+
+struct Block {
     chain: Chain,
+    /// Where its parameters end in the flat buffers.
+    end: usize,
+}
+
+impl Block {
+    fn just_declared(chain: Chain, layers: &Layers) -> Self {
+        Block { chain, end: layers.params.len() }
+    }
 }
 
 impl Encoder {
@@ -26,30 +40,47 @@ impl Encoder {
             indices: Batch::ids,
             first_row: 0,
         });
-        let chain = match config.family {
+        let blocks = match config.family {
             Family::ModernBert => modern_bert(look_up, layers),
             _ => bert(look_up, layers),
         };
-        Encoder { config, word_embeddings: words, chain }
+        Encoder { config, word_embeddings: words, blocks, frozen_blocks: 0 }
+    }
+
+    /// Makes each layer learn `decay` times as fast as the one above it. If `frozen_layers` is not 0, that many of the
+    /// lowest layers and the embeddings do not learn, and the backward pass stops above them.
+    pub fn slow_lower_layers(&mut self, params: &mut Params, decay: f32, frozen_layers: usize) {
+        self.frozen_blocks = if frozen_layers > 0 { frozen_layers + 1 } else { 0 };
+        params.scale_rates(|slot| match self.blocks.partition_point(|block| block.end <= slot.range.start) {
+            block if block < self.frozen_blocks => 0.0,
+            block => decay.powi(self.config.num_hidden_layers.saturating_sub(block) as i32),
+        });
     }
 
     /// A row for each piece of `batch`.
     pub fn forward(&self, batch: &Arc<Batch>) -> Result<Tensor> {
-        Ok(self.chain.apply(&batch.anchor()?, batch)?)
+        let joined = |blocks: &[Block]| blocks.iter().fold(Chain::default(), |all, next| all.then(next.chain.clone()));
+        if self.frozen_blocks == 0 || !batch.is_training() {
+            return Ok(joined(&self.blocks).apply(&batch.anchor()?, batch)?);
+        }
+        let (frozen, trained) = self.blocks.split_at(self.frozen_blocks);
+        let lower = joined(frozen).apply(&Tensor::zeros((1, 1), DType::F32, &Device::Cpu)?, batch)?;
+        Ok(joined(trained).apply(Var::from_tensor(&lower)?.as_tensor(), batch)?)
     }
 }
 
-fn bert(look_up: Chain, layers: &mut Layers) -> Chain {
+fn bert(look_up: Chain, layers: &mut Layers) -> Vec<Block> {
     let config = layers.config;
     let (prefix, hidden, inner) = (config.family.prefix(), config.hidden_size, config.intermediate_size);
     let dropout = |place: &str| Dropout::new(config.number("hidden_dropout_prob", 0.1), place);
     let positions = layers.table(&format!("{prefix}embeddings.position_embeddings"), config.max_position_embeddings);
     let segments = layers.table(&format!("{prefix}embeddings.token_type_embeddings"), config.segment_types());
-    let mut chain = look_up
+    let embeddings = look_up
         .then(AddEmbedding { table: segments, indices: Batch::segments, first_row: 0 })
         .then(AddEmbedding { table: positions, indices: Batch::positions, first_row: config.first_position() })
         .then(layers.norm(&format!("{prefix}embeddings.LayerNorm")))
         .then(dropout("embeddings"));
+    let mut blocks = vec![Block::just_declared(embeddings, layers)];
     for layer in 0..config.num_hidden_layers {
         let name = |part: &str| format!("{prefix}encoder.layer.{layer}.{part}");
         let projections = ["query", "key", "value"].map(|part| name(&format!("attention.self.{part}")));
@@ -60,22 +91,23 @@ fn bert(look_up: Chain, layers: &mut Layers) -> Chain {
         let feed_forward = Chain::of(layers.linear(&name("intermediate.dense"), hidden, inner, true))
             .then(Gelu)
             .then(layers.linear(&name("output.dense"), inner, hidden, true));
-        chain = chain.then(
-            Chain::of(Residual { branch: attention, dropout: dropout(&name("attention.output")) })
-                .then(layers.norm(&name("attention.output.LayerNorm")))
-                .then(Residual { branch: feed_forward, dropout: dropout(&name("output")) })
-                .then(layers.norm(&name("output.LayerNorm"))),
-        );
+        let chain = Chain::of(Residual { branch: attention, dropout: dropout(&name("attention.output")) })
+            .then(layers.norm(&name("attention.output.LayerNorm")))
+            .then(Residual { branch: feed_forward, dropout: dropout(&name("output")) })
+            .then(layers.norm(&name("output.LayerNorm")));
+        blocks.push(Block::just_declared(chain, layers));
     }
-    chain
+    blocks
 }
 
-fn modern_bert(look_up: Chain, layers: &mut Layers) -> Chain {
+fn modern_bert(look_up: Chain, layers: &mut Layers) -> Vec<Block> {
     let config = layers.config;
     let (hidden, inner) = (config.hidden_size, config.intermediate_size);
     let (attention_bias, mlp_bias) = (config.flag("attention_bias", false), config.flag("mlp_bias", false));
     let dropout = |key: &str, place: &str| Dropout::new(config.number(key, 0.0), place);
-    let mut chain = look_up.then(layers.norm("model.embeddings.norm")).then(dropout("embedding_dropout", "embeddings"));
+    let embeddings =
+        look_up.then(layers.norm("model.embeddings.norm")).then(dropout("embedding_dropout", "embeddings"));
+    let mut blocks = vec![Block::just_declared(embeddings, layers)];
     let mut rotaries = HashMap::new();
     for layer in 0..config.num_hidden_layers {
         let name = |part: &str| format!("model.layers.{layer}.{part}");
@@ -95,10 +127,10 @@ fn modern_bert(look_up: Chain, layers: &mut Layers) -> Chain {
             .then(GatedGelu)
             .then(dropout("mlp_dropout", &name("mlp")))
             .then(layers.linear(&name("mlp.Wo"), inner, hidden, mlp_bias));
-        chain = chain.then(
-            Chain::of(Residual { branch: attention, dropout: dropout("attention_dropout", &name("attn.Wo")) })
-                .then(Residual { branch: feed_forward, dropout: Dropout::new(0.0, &name("mlp.Wo")) }),
-        );
+        let chain = Chain::of(Residual { branch: attention, dropout: dropout("attention_dropout", &name("attn.Wo")) })
+            .then(Residual { branch: feed_forward, dropout: Dropout::new(0.0, &name("mlp.Wo")) });
+        blocks.push(Block::just_declared(chain, layers));
     }
-    chain.then(layers.norm("model.final_norm"))
+    blocks.push(Block::just_declared(Chain::of(layers.norm("model.final_norm")), layers));
+    blocks
 }

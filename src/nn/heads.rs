@@ -5,13 +5,16 @@ use std::sync::Arc;
 use anyhow::Result;
 use candle_core::Tensor;
 
+use super::fusion::FusionLayers;
 use super::layers::Layers;
 use super::ops::{Chain, CrossEntropy, Dropout, Gelu, Linear, SelectPieces};
-use super::{Batch, Encoder, Family, Param, Params};
+use super::{Batch, Encoder, Family, Fusion, Param, Params};
 
 /// Gives logits at chosen pieces only.
 pub struct Head {
     dropout: Dropout,
+    transform: Chain,
+    fusion: FusionLayers,
     logits: Chain,
     /// The bias of the logits.
     pub bias: Option<Param>,
@@ -40,35 +43,43 @@ impl Head {
             (false, Family::ModernBert) => layers.table(output, config.vocab_size),
             (false, _) => layers.table(&format!("{output}.decoder"), config.vocab_size),
         };
-        Head::ending_in(transform, Linear { weight, bias }, 0.0)
+        Head::of(0.0, transform, FusionLayers::default(), Linear { weight, bias })
     }
 
     pub fn token_classes(encoder: &Encoder, params: &mut Params, classes: usize) -> Self {
+        Head::token_classes_with(&Fusion::default(), encoder, params, classes)
+    }
+
+    pub fn token_classes_with(fusion: &Fusion, encoder: &Encoder, params: &mut Params, classes: usize) -> Self {
         let config = &encoder.config;
         let layers = &mut Layers { params, config };
         let (before, usual_rate) = match config.family {
             Family::ModernBert => (transform(layers, "head.dense", "head.norm"), 0.0),
             _ => (Chain::default(), config.number("hidden_dropout_prob", 0.1)),
         };
-        let classifier = layers.linear(Head::CLASSIFIER, config.hidden_size, classes, true);
-        Head::ending_in(before, classifier, config.number("classifier_dropout", usual_rate))
+        let (fusion, size) = FusionLayers::declare(fusion, config.hidden_size, layers.params);
+        let classifier = layers.linear(Head::CLASSIFIER, size, classes, true);
+        Head::of(config.number("classifier_dropout", usual_rate), before, fusion, classifier)
     }
 
-    fn ending_in(before: Chain, last: Linear, dropout_rate: f32) -> Self {
-        Head { dropout: Dropout::new(dropout_rate, "head"), bias: last.bias.clone(), logits: before.then(last) }
+    fn of(dropout_rate: f32, transform: Chain, fusion: FusionLayers, last: Linear) -> Self {
+        let (dropout, bias) = (Dropout::new(dropout_rate, "head"), last.bias.clone());
+        Head { dropout, transform, fusion, logits: Chain::of(last), bias }
     }
 
-    fn at(&self, pieces: Vec<usize>) -> Chain {
-        Chain::of(self.dropout).then(SelectPieces(pieces)).then(self.logits.clone())
+    /// From the encoder's output to the logits at `pieces`, for each of which `features` has a row.
+    pub fn at(&self, pieces: Vec<usize>, features: &[f32]) -> Chain {
+        let words = Chain::of(self.dropout).then(SelectPieces(pieces)).then(self.transform.clone());
+        words.then(self.fusion.with(features)).then(self.logits.clone())
     }
 
     pub fn logits(&self, hidden: &Tensor, batch: &Arc<Batch>, pieces: Vec<usize>) -> Result<Tensor> {
-        Ok(self.at(pieces).apply(hidden, batch)?)
+        Ok(self.at(pieces, &[]).apply(hidden, batch)?)
     }
 
     /// The sum of the cross-entropies at `pieces`.
     pub fn loss(&self, hidden: &Tensor, batch: &Arc<Batch>, pieces: Vec<usize>, targets: Vec<u32>) -> Result<Tensor> {
-        Ok(self.at(pieces).then(CrossEntropy(targets)).apply(hidden, batch)?.sum_all()?)
+        Ok(self.at(pieces, &[]).then(CrossEntropy(targets)).apply(hidden, batch)?.sum_all()?)
     }
 }
 

@@ -18,6 +18,13 @@ pub enum Init {
     Normal(f32),
 }
 
+impl Init {
+    /// With the variance of PyTorch's linear layers.
+    pub fn for_inputs(inputs: usize) -> Self {
+        Init::Normal((3.0 * inputs as f32).sqrt().recip())
+    }
+}
+
 /// A named tensor's place in the flat buffers.
 pub struct Slot {
     pub name: String,
@@ -87,11 +94,12 @@ impl Params {
         &self.slots
     }
 
-    pub fn scale_rate(&mut self, name_prefix: &str, factor: f32) {
-        self.slots
-            .iter_mut()
-            .filter(|slot| slot.name.starts_with(name_prefix))
-            .for_each(|slot| slot.rate_factor = factor);
+    /// Multiplies the learning rate of each tensor by what `factor` gives for it. A factor of 0 freezes it.
+    pub fn scale_rates(&mut self, factor: impl Fn(&Slot) -> f32) {
+        for slot in &mut self.slots {
+            slot.rate_factor *= factor(slot);
+            slot.frozen.fetch_or(slot.rate_factor == 0.0, Ordering::Relaxed);
+        }
     }
 
     pub fn initialize(&self, seed: u64) {

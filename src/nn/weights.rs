@@ -13,7 +13,7 @@ use safetensors::tensor::{Metadata, TensorInfo};
 use super::{Family, Params, Slot};
 use crate::job::files;
 
-const FILE: &str = "model.safetensors";
+pub const WEIGHTS_FILE: &str = "model.safetensors";
 
 pub struct NamedTensor<'a> {
     pub name: &'a str,
@@ -48,26 +48,35 @@ impl Params {
             shape: slot.shape.clone(),
             values: &values[slot.range.clone()],
         });
-        write_tensors(&folder.join(FILE), &tensors.collect::<Vec<_>>(), [("format".to_owned(), "pt".to_owned())].into())
+        write_tensors(
+            &folder.join(WEIGHTS_FILE),
+            &tensors.collect::<Vec<_>>(),
+            [("format".to_owned(), "pt".to_owned())].into(),
+        )
     }
 
     /// Reads every tensor of a finished model.
     pub fn load(&self, folder: &Path, family: Family) -> Result<()> {
-        self.read(folder, family, |_| Source::File).map(drop)
+        self.read(folder, family.prefix(), |_| Source::File).map(drop)
+    }
+
+    /// Reads a finished model that has no encoder.
+    pub fn load_plain(&self, folder: &Path) -> Result<()> {
+        self.read(folder, "", |_| Source::File).map(drop)
     }
 
     /// Reads an encoder to train further. Its classifier, and any part of a head that the file lacks, is drawn from
     /// `seed`. Gives the names of those tensors.
     pub fn load_pretrained(&self, folder: &Path, family: Family, seed: u64) -> Result<Vec<String>> {
-        self.read(folder, family, |slot| match slot.name.strip_prefix(family.prefix()) {
+        self.read(folder, family.prefix(), |slot| match slot.name.strip_prefix(family.prefix()) {
             Some(name) if !name.starts_with("pooler.") => Source::File,
             _ if slot.name.starts_with(super::Head::CLASSIFIER) => Source::Seed(seed),
             _ => Source::FileOrSeed(seed),
         })
     }
 
-    fn read(&self, folder: &Path, family: Family, source: impl Fn(&Slot) -> Source) -> Result<Vec<String>> {
-        let path = folder.join(FILE);
+    fn read(&self, folder: &Path, prefix: &str, source: impl Fn(&Slot) -> Source) -> Result<Vec<String>> {
+        let path = folder.join(WEIGHTS_FILE);
         let bytes = files::map(&path)?;
         let file = SafeTensors::deserialize(&bytes)
             .with_context(|| format!("{} is cut off or damaged; copy or download it again", path.display()))?;
@@ -75,7 +84,7 @@ impl Params {
         self.write_values(|values| {
             for slot in self.slots() {
                 let values = &mut values[slot.range.clone()];
-                let found = stored_names(&slot.name, family).find_map(|name| file.tensor(&name).ok());
+                let found = stored_names(&slot.name, prefix).find_map(|name| file.tensor(&name).ok());
                 match (source(slot), found) {
                     (Source::Seed(seed), _) | (Source::FileOrSeed(seed), None) => {
                         slot.initialize(values, seed);
@@ -85,7 +94,7 @@ impl Params {
                         let (name, found, wanted) = (&slot.name, tensor.shape(), &slot.shape);
                         ensure!(
                             found == wanted,
-                            "{name} has the shape {found:?}, and config.json calls for {wanted:?}"
+                            "{name} has the shape {found:?}, and the configuration calls for {wanted:?}"
                         );
                         values.copy_from_slice(
                             &tensor.load(&Device::Cpu)?.to_dtype(DType::F32)?.flatten_all()?.to_vec1()?,
@@ -95,7 +104,9 @@ impl Params {
                             "{name} holds values that are not finite"
                         );
                     }
-                    (Source::File, None) => bail!("there is no tensor {}, which config.json calls for", slot.name),
+                    (Source::File, None) => {
+                        bail!("there is no tensor {}, which the configuration calls for", slot.name)
+                    }
                 }
             }
             Ok(())
@@ -112,8 +123,8 @@ enum Source {
 }
 
 /// A model saved without a head has no prefix, and those converted from TensorFlow call a norm's parts gamma and beta.
-fn stored_names(name: &str, family: Family) -> impl Iterator<Item = String> {
-    [name, name.strip_prefix(family.prefix()).unwrap_or(name)].into_iter().flat_map(|name| {
+fn stored_names(name: &str, prefix: &str) -> impl Iterator<Item = String> {
+    [name, name.strip_prefix(prefix).unwrap_or(name)].into_iter().flat_map(|name| {
         [
             name.to_owned(),
             name.replace("LayerNorm.weight", "LayerNorm.gamma").replace("LayerNorm.bias", "LayerNorm.beta"),

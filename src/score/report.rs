@@ -18,6 +18,19 @@ pub struct Scores {
     pub support: usize,
 }
 
+impl Scores {
+    /// Of a yes-or-no answer, from pairs of the gold one and the predicted one.
+    pub fn of_flags(pairs: impl IntoIterator<Item = (bool, bool)>) -> Self {
+        let mut tally = Tally::default();
+        for (gold, predicted) in pairs {
+            tally.gold += usize::from(gold);
+            tally.predicted += usize::from(predicted);
+            tally.correct += usize::from(gold && predicted);
+        }
+        tally.scores()
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Report {
     pub rule: Rule,

@@ -7,6 +7,7 @@ mod dump;
 mod input;
 mod json_lines;
 pub mod labelled;
+pub mod lexicon;
 pub mod plain_text;
 mod selection;
 mod unescape;

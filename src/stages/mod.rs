@@ -7,10 +7,14 @@ mod lms;
 mod pack;
 mod plan;
 mod pretrain;
+mod recognizer;
 mod runner;
 mod sample;
+mod segmenter;
+mod softner;
 mod stage;
 mod tag;
+mod tuning;
 mod vocab;
 
 pub use plan::Job;
@@ -27,5 +31,8 @@ const KINDS: &[Kind] = &[
     Kind::of::<fasttext::FastText>("fasttext", Area::Checkpoints),
     Kind::of::<pretrain::Pretrain>("pretrain", Area::Checkpoints),
     Kind::of::<finetune::Finetune>("finetune", Area::Checkpoints),
+    Kind::of::<recognizer::RecognizerStage>("recognizer", Area::Checkpoints),
+    Kind::of::<segmenter::SegmenterStage>("segmenter", Area::Checkpoints),
+    Kind::of::<softner::SoftnerStage>("softner", Area::Checkpoints),
     Kind::of::<tag::Tag>("tag", Area::Corpus),
 ];

@@ -9,6 +9,9 @@ use crate::score::Report;
 use crate::sources::labelled::LabelledCorpus;
 
 pub struct ModelCard<'a> {
+    pub title: &'a str,
+    /// How the model works, in a sentence or two.
+    pub method: &'a str,
     /// As the job names it.
     pub encoder: &'a str,
     pub random_weights: bool,
@@ -25,11 +28,12 @@ impl ModelCard<'_> {
             _ => "an encoder in a local folder".to_owned(),
         };
         let mut card = format!(
-            "---\npipeline_tag: token-classification\n---\n\n# Token classifier\n\n\
+            "---\npipeline_tag: token-classification\n---\n\n# {}\n\n{}\n\n\
              Trained by stackmill {} from {origin}, on {} labelled sentences. `labels.txt` lists its labels, and \
              `manifest.json` has its settings and the fingerprints of its data.\n\n    \
-             stackmill tag INPUT --model THIS_FOLDER --out tagged\n\n\
-             It reads a post's sentences together, with inline code in backticks, and labels each word at its first piece.\n",
+             stackmill tag INPUT --model THIS_FOLDER --out tagged\n",
+            self.title,
+            self.method,
             env!("CARGO_PKG_VERSION"),
             self.train.tags().len(),
         );

@@ -1,18 +1,19 @@
-//! The plain token classifier: a head on each word's first piece.
+//! The token classifier: a head on each word's first piece, perhaps with other features and a CRF.
 
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+use candle_core::Tensor;
 use rayon::prelude::*;
 
 use super::decode::Decoder;
 use super::folder::{Description, Kind};
 use super::windows::{Window, windows};
-use super::{Prediction, Tagger};
+use super::{Design, Prediction, Tagger, without_markup};
 use crate::lexical::Subwords;
-use crate::nn::ops::softmax;
-use crate::nn::{Batch, Config, Encoder, Head, Params, runs_within};
+use crate::nn::ops::{Chain, CrfLoss, CrossEntropy};
+use crate::nn::{Batch, Config, Encoder, Fusion, Head, Init, Lattice, Param, Params, runs_within};
 use crate::text::Post;
 use crate::train::Loss;
 
@@ -23,102 +24,158 @@ pub struct TokenClassifier {
     params: Params,
     encoder: Encoder,
     head: Head,
-    subwords: Subwords,
+    transitions: Option<Param>,
+    pub(super) subwords: Subwords,
     labels: Vec<String>,
-    window: usize,
+    design: Design,
+    /// How many numbers each word brings besides its text.
+    feature_width: usize,
 }
 
-/// Where a classifier's training starts.
+/// Where a classifier's training starts, and how fast its parts learn.
 pub struct ClassifierStart<'a> {
     pub encoder: &'a Path,
     pub random_weights: bool,
     pub dropout: Option<f64>,
-    pub window: usize,
+    pub head_rate_factor: f32,
+    pub layer_decay: f32,
+    pub freeze_layers: usize,
+    pub freeze_word_embeddings: bool,
     pub seed: u64,
 }
 
+/// A window as one step of training sees it.
+pub(super) struct Exercise<'a> {
+    pub window: Window,
+    pub targets: &'a [u32],
+    pub dropout_seed: u64,
+}
+
 impl TokenClassifier {
-    pub fn start(start: &ClassifierStart, labels: Vec<String>) -> Result<Self> {
+    pub fn start(start: &ClassifierStart, labels: Vec<String>, design: Design, fusion: &Fusion) -> Result<Self> {
         let mut config = Config::read(start.encoder)?;
+        let layers = config.num_hidden_layers;
+        ensure!(start.freeze_layers <= layers, "the encoder has only {layers} layers; lower freeze_layers");
         config.set_labels(&labels);
         start.dropout.inspect(|rate| config.set_dropout(*rate));
-        let classifier = TokenClassifier::declare(start.encoder, config, labels, start.window)?;
+        let mut classifier = TokenClassifier::declare(start.encoder, config, labels, design, fusion)?;
+        let TokenClassifier { params, encoder, .. } = &mut classifier;
         if start.random_weights {
-            classifier.params.initialize(start.seed);
+            params.initialize(start.seed);
         } else {
-            classifier.params.load_pretrained(start.encoder, classifier.encoder.config.family, start.seed)?;
+            params.load_pretrained(start.encoder, encoder.config.family, start.seed)?;
+        }
+        params.scale_rates(|slot| if slot.name.starts_with(Head::CLASSIFIER) { start.head_rate_factor } else { 1.0 });
+        encoder.slow_lower_layers(params, start.layer_decay, start.freeze_layers);
+        if start.freeze_word_embeddings {
+            encoder.word_embeddings.freeze();
         }
         Ok(classifier)
     }
 
-    pub(super) fn load(folder: &Path, labels: Vec<String>, window: usize) -> Result<Self> {
-        let classifier = TokenClassifier::declare(folder, Config::read(folder)?, labels, window)?;
+    pub(super) fn load(folder: &Path, description: &Description, fusion: &Fusion) -> Result<Self> {
+        let (config, labels) = (Config::read(folder)?, description.labels.clone());
+        let classifier = TokenClassifier::declare(folder, config, labels, description.design, fusion)?;
+        description.check_vocabulary(folder, &classifier.subwords)?;
         classifier.params.load(folder, classifier.encoder.config.family)?;
         Ok(classifier)
     }
 
-    fn declare(folder: &Path, config: Config, labels: Vec<String>, window: usize) -> Result<Self> {
+    fn declare(folder: &Path, config: Config, labels: Vec<String>, design: Design, fusion: &Fusion) -> Result<Self> {
         let subwords = Subwords::load(folder)?;
-        let fits = config.check_tokenizer(subwords.len()).and(config.check_length("window", window));
+        let fits = config.check_tokenizer(subwords.len()).and(config.check_length("window", design.window));
         fits.with_context(|| folder.display().to_string())?;
         let mut params = Params::default();
         let encoder = Encoder::declare(config, &mut params);
-        let head = Head::token_classes(&encoder, &mut params, labels.len());
-        Ok(TokenClassifier { params, encoder, head, subwords, labels, window })
+        let head = Head::token_classes_with(fusion, &encoder, &mut params, labels.len());
+        let (name, shape) = (format!("{}.transitions", Head::CLASSIFIER), [labels.len() + 1, labels.len()]);
+        let transitions = design.crf.then(|| params.declare(&name, &shape, Init::Constant(0.0)));
+        let feature_width = fusion.features.iter().map(|feature| feature.width).sum();
+        Ok(TokenClassifier { params, encoder, head, transitions, subwords, labels, design, feature_width })
     }
 
     pub fn save(&self, folder: &Path) -> Result<()> {
+        self.save_as(Kind::TokenClassifier, &[], folder)
+    }
+
+    /// `parts` are the files in `folder` that must stay together.
+    pub(super) fn save_as(&self, kind: Kind, parts: &[&str], folder: &Path) -> Result<()> {
         self.params.save(folder)?;
-        self.encoder.config.save(folder, "ForTokenClassification")?;
+        // transformers has no class with the other kinds' heads, and loads just their encoder.
+        let class = if matches!(kind, Kind::TokenClassifier) { "ForTokenClassification" } else { "Model" };
+        self.encoder.config.save(folder, class)?;
         self.subwords.save(folder)?;
-        Description::new(Kind::TokenClassifier, self.window).save(folder, &self.labels)
+        Description::new(kind, self.design, &self.labels, &self.subwords).save(folder, parts)
     }
 
     pub fn params(&self) -> &Params {
         &self.params
     }
 
-    pub fn scale_head_rate(&mut self, factor: f32) {
-        self.params.scale_rate(Head::CLASSIFIER, factor);
+    /// As [`Tagger::tag`]. `features` has, for each post, a row for each word.
+    pub fn tag_with(&self, posts: &[Post], features: &[Vec<f32>]) -> Result<Vec<Vec<Prediction>>> {
+        let by_post = posts.par_iter().zip_eq(features).map(|(post, features)| self.windows(post, features));
+        let windows: Vec<Window> = by_post.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
+        let batches = runs_within(&windows, INFERENCE_PIECES, |window| window.ids.len());
+        let scores = batches.into_par_iter().map(|batch| self.scores(batch)).collect::<Result<Vec<_>>>()?.concat();
+        let transitions = self.transitions.as_ref().map(|transitions| transitions.values().to_vec());
+        let decoder = Decoder::new(&self.labels, transitions.as_deref(), self.design.min_probability);
+        let mut rest = &scores[..];
+        let mut take = |words: usize| rest.split_off(..words * self.labels.len()).expect("a window has each word");
+        let posts: Vec<Vec<_>> =
+            posts.iter().map(|post| post.iter().map(|words| take(words.len())).collect()).collect();
+        Ok(posts.par_iter().map(|post| post.iter().flat_map(|scores| decoder.decode(scores)).collect()).collect())
     }
 
-    pub fn freeze_word_embeddings(&self) {
-        self.encoder.word_embeddings.freeze();
+    pub(super) fn windows(&self, post: &Post, features: &[f32]) -> Result<Vec<Window>> {
+        assert_eq!(features.len(), self.feature_width * post.iter().map(Vec::len).sum::<usize>());
+        let plain = (!self.design.markup).then(|| without_markup(post));
+        windows(plain.as_ref().unwrap_or(post), features, &self.subwords, self.design.window)
     }
 
-    pub(super) fn windows(&self, posts: &[Post]) -> Result<Vec<Window>> {
-        let by_post: Result<Vec<_>> = posts.par_iter().map(|post| windows(post, &self.subwords, self.window)).collect();
-        Ok(by_post?.into_iter().flatten().collect())
-    }
-
-    /// `windows` come with their dropout seeds, and `targets` has a label for each of their words.
-    pub(super) fn loss<'w>(&self, windows: impl Iterator<Item = (&'w Window, u64)>, targets: Vec<u32>) -> Result<Loss> {
-        let (batch, words) = fill(Batch::for_training(), windows);
-        Ok(Loss { count: targets.len(), sum: self.head.loss(&self.encoder.forward(&batch)?, &batch, words, targets)? })
+    pub(super) fn loss(&self, exercises: &[Exercise]) -> Result<Loss> {
+        let windows = exercises.iter().map(|exercise| (&exercise.window, exercise.dropout_seed));
+        let (batch, hidden, head) = self.encode(Batch::for_training(), windows)?;
+        let targets: Vec<u32> = exercises.iter().flat_map(|exercise| exercise.targets).copied().collect();
+        let count = targets.len();
+        let losses = match self.transitions.clone() {
+            None => head.then(CrossEntropy(targets)),
+            Some(transitions) => {
+                let lengths = exercises.iter().flat_map(|exercise| &exercise.window.sentence_lengths);
+                let sentences =
+                    lengths.scan(0, |end, length| Some(std::mem::replace(end, *end + length)..*end)).collect();
+                let lattice = Lattice::new(&self.labels, Some(&transitions.values()));
+                head.then(CrfLoss { transitions, lattice, targets, sentences })
+            }
+        };
+        Ok(Loss { count, sum: losses.apply(&hidden, &batch)?.sum_all()? })
     }
 
     /// A row for each word of `windows`.
-    fn probabilities(&self, windows: &[Window]) -> Result<Vec<f32>> {
-        let (batch, words) = fill(Batch::for_inference(), windows.iter().map(|window| (window, 0)));
-        let mut rows = self.head.logits(&self.encoder.forward(&batch)?, &batch, words)?.flatten_all()?.to_vec1()?;
-        for row in rows.chunks_exact_mut(self.labels.len()) {
-            ensure!(
-                softmax(row, 1.0).is_finite(),
-                "the model's scores are not finite; train it with a lower learning_rate"
-            );
-        }
-        Ok(rows)
+    fn scores(&self, windows: &[Window]) -> Result<Vec<f32>> {
+        let (batch, hidden, head) = self.encode(Batch::for_inference(), windows.iter().map(|window| (window, 0)))?;
+        let scores: Vec<f32> = head.apply(&hidden, &batch)?.flatten_all()?.to_vec1()?;
+        let is_finite = scores.iter().all(|score| score.is_finite());
+        ensure!(is_finite, "the model's scores are not finite; train it with a lower learning_rate");
+        Ok(scores)
     }
-}
 
-/// Gives the batch, and the piece at which each word starts.
-fn fill<'w>(mut batch: Batch, windows: impl Iterator<Item = (&'w Window, u64)>) -> (Arc<Batch>, Vec<usize>) {
-    let mut words = Vec::new();
-    for (window, dropout_seed) in windows {
-        let start = batch.push(&window.ids, window.ids.len(), dropout_seed);
-        words.extend(window.word_starts.iter().map(|at| start + at));
+    /// Fills `batch`, and gives it with the encoder's output and the head that turns that into the words' scores.
+    fn encode<'w>(
+        &self,
+        mut batch: Batch,
+        windows: impl Iterator<Item = (&'w Window, u64)>,
+    ) -> Result<(Arc<Batch>, Tensor, Chain)> {
+        let (mut words, mut features) = (Vec::new(), Vec::new());
+        for (window, dropout_seed) in windows {
+            let start = batch.push(&window.ids, window.ids.len(), dropout_seed);
+            words.extend(window.word_starts.iter().map(|at| start + at));
+            features.extend(&window.features);
+        }
+        let batch = Arc::new(batch);
+        let hidden = self.encoder.forward(&batch)?;
+        Ok((batch, hidden, self.head.at(words, &features)))
     }
-    (Arc::new(batch), words)
 }
 
 impl Tagger for TokenClassifier {
@@ -127,13 +184,6 @@ impl Tagger for TokenClassifier {
     }
 
     fn tag(&self, posts: &[Post]) -> Result<Vec<Vec<Prediction>>> {
-        let windows = self.windows(posts)?;
-        let batches = runs_within(&windows, INFERENCE_PIECES, |window| window.ids.len());
-        let rows = batches.into_par_iter().map(|batch| self.probabilities(batch)).collect::<Result<Vec<_>>>()?.concat();
-        let (decoder, mut rest) = (Decoder::new(&self.labels), &rows[..]);
-        let mut decode = |words: usize| {
-            decoder.decode(rest.split_off(..words * self.labels.len()).expect("each word lies in one window"))
-        };
-        Ok(posts.iter().map(|post| post.iter().flat_map(|sentence| decode(sentence.len())).collect()).collect())
+        self.tag_with(posts, &vec![Vec::new(); posts.len()])
     }
 }

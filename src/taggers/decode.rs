@@ -1,76 +1,89 @@
-//! The likeliest labels of a sentence in which each `I-` continues a mention of its own type.
+//! A sentence's labels from the probabilities of its legal label sequences.
 
 use super::Prediction;
+use crate::nn::{Lattice, Posterior};
 
 pub struct Decoder {
-    /// For each `I-` label, the `B-` label of its type. Other labels may follow any.
-    openers: Vec<Option<usize>>,
+    lattice: Lattice,
+    /// Each `B-` label, with the `I-` label of its type.
+    kinds: Vec<(usize, usize)>,
+    min_probability: Option<f64>,
+}
+
+struct Mention {
+    probability: f64,
+    start: usize,
+    end: usize,
+    labels: (usize, usize),
 }
 
 impl Decoder {
-    pub fn new(labels: &[String]) -> Self {
-        let opener = |label: &String| {
-            let opening = format!("B-{}", label.strip_prefix("I-")?);
-            labels.iter().position(|other| *other == opening)
-        };
-        Decoder { openers: labels.iter().map(opener).collect() }
+    /// `labels` are laid out as [`super::label_set`] gives them.
+    pub fn new(labels: &[String], transitions: Option<&[f32]>, min_probability: Option<f64>) -> Self {
+        let kinds = (1..labels.len()).step_by(2).map(|opening| (opening, opening + 1)).collect();
+        Decoder { lattice: Lattice::new(labels, transitions), kinds, min_probability }
     }
 
-    /// `probabilities` has a row of the labels' probabilities for each word.
-    pub fn decode(&self, probabilities: &[f32]) -> Vec<Prediction> {
-        let count = self.openers.len();
-        let likeliest = |scores: &[f64]| (0..count).rev().max_by(|a, b| scores[*a].total_cmp(&scores[*b])).unwrap_or(0);
-        // The likelihood of the best path to each label, scaled so that the best of all is 1.
-        let (mut scores, mut next) = (vec![0.0; count], vec![0.0; count]);
-        let mut came_from = Vec::with_capacity(probabilities.len());
-        let mut best = 0;
-        for row in probabilities.chunks_exact(count) {
-            for (label, opener) in self.openers.iter().enumerate() {
-                let (from, score) = match *opener {
-                    Some(opener) if scores[opener] >= scores[label] => (opener, scores[opener]),
-                    Some(_) => (label, scores[label]),
-                    None => (best, 1.0),
-                };
-                came_from.push(from);
-                next[label] = score * f64::from(row[label]);
+    /// `scores` has a row for each word.
+    pub fn decode(&self, scores: &[f32]) -> Vec<Prediction> {
+        let posterior = self.lattice.posterior(scores, false);
+        let path = match self.min_probability {
+            Some(least) => self.likely_mentions(&posterior, least),
+            None => posterior.best_path(),
+        };
+        let predict = |(word, label)| Prediction { label, probability: posterior.of(word, label).min(1.0) as f32 };
+        path.into_iter().enumerate().map(predict).collect()
+    }
+
+    /// Labels the mentions whose own probability is at least `least`; of two that overlap, the likelier.
+    fn likely_mentions(&self, posterior: &Posterior, least: f64) -> Vec<usize> {
+        let mut mentions = Vec::new();
+        for (start, &labels) in
+            (0..posterior.words()).flat_map(|start| self.kinds.iter().map(move |kind| (start, kind)))
+        {
+            let (mut last, mut label, mut so_far) = (start, labels.0, posterior.of(start, labels.0));
+            while so_far >= least {
+                let goes_on = so_far * posterior.of_next(last, label, labels.1);
+                if so_far - goes_on >= least {
+                    mentions.push(Mention { probability: so_far - goes_on, start, end: last + 1, labels });
+                }
+                (last, label, so_far) = (last + 1, labels.1, goes_on);
             }
-            best = likeliest(&next);
-            scores.iter_mut().zip(&next).for_each(|(score, likelihood)| *score = likelihood / next[best]);
         }
-        let mut predictions = Vec::with_capacity(probabilities.len() / count);
-        for (row, came_from) in probabilities.chunks_exact(count).zip(came_from.chunks_exact(count)).rev() {
-            predictions.push(Prediction { label: best, probability: row[best] });
-            best = came_from[best];
+        mentions.sort_by(|a, b| b.probability.total_cmp(&a.probability));
+        let mut path = vec![0; posterior.words()];
+        for Mention { start, end, labels: (opening, inside), .. } in mentions {
+            if path[start..end].iter().all(|label| *label == 0) {
+                path[start..end].fill(inside);
+                path[start] = opening;
+            }
         }
-        predictions.reverse();
-        predictions
+        path
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use rand::Rng;
-
     use super::*;
-    use crate::job::seed;
+
+    fn decode(probabilities: &[[f32; 5]], least: Option<f64>) -> Vec<usize> {
+        let labels = ["O", "B-a", "I-a", "B-b", "I-b"].map(String::from);
+        let scores: Vec<f32> = probabilities.as_flattened().iter().map(|share| share.ln()).collect();
+        Decoder::new(&labels, None, least).decode(&scores).iter().map(|found| found.label).collect()
+    }
 
     #[test]
-    fn finds_the_best_legal_path_that_brute_force_finds() {
-        let labels = ["O", "B-a", "I-a", "B-b", "I-b"].map(String::from);
-        let is_legal = |path: &Vec<usize>| {
-            let follows = |at: usize| at > 0 && labels[path[at - 1]].get(2..) == labels[path[at]].get(2..);
-            (0..path.len()).all(|at| !labels[path[at]].starts_with("I-") || follows(at))
-        };
-        for case in 0..200 {
-            let (generator, words) = (&mut seed::generator(1, "decode", case), case as u32 % 6);
-            let table: Vec<f32> = (0..5 * words).map(|_| generator.random_range(0.01..1.0)).collect();
-            let likelihood = |path: &Vec<usize>| {
-                path.iter().zip(table.chunks(5)).map(|(label, row)| f64::from(row[*label])).product::<f64>()
-            };
-            let paths =
-                (0..5usize.pow(words)).map(|code| (0..words).map(|at| code / 5usize.pow(at) % 5).collect::<Vec<_>>());
-            let best = paths.filter(is_legal).max_by(|a, b| likelihood(a).total_cmp(&likelihood(b))).unwrap();
-            assert_eq!(Vec::from_iter(Decoder::new(&labels).decode(&table).iter().map(|found| found.label)), best);
-        }
+    fn a_mention_is_kept_by_its_own_probability() {
+        let doubtful = [[0.3, 0.36, 0.0, 0.34, 0.0]];
+        assert_eq!([None, Some(0.4), Some(0.3)].map(|least| decode(&doubtful, least)), [[1], [0], [1]]);
+        let outside_is_likeliest = [[0.55, 0.0, 0.0, 0.45, 0.0]];
+        assert_eq!([None, Some(0.4)].map(|least| decode(&outside_is_likeliest, least)), [[0], [3]]);
+    }
+
+    #[test]
+    fn of_overlapping_mentions_the_likelier_wins_and_neighbours_stay_apart() {
+        let (opens, may_go_on) = ([0.0, 1.0, 0.0, 0.0, 0.0], [0.4, 0.0, 0.6, 0.0, 0.0]);
+        assert_eq!(decode(&[opens, opens, may_go_on], Some(0.3)), [1, 1, 2]);
+        assert_eq!(decode(&[opens, opens, may_go_on], Some(0.7)), [1, 0, 0]);
     }
 }

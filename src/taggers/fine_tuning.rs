@@ -1,64 +1,109 @@
-//! The token classifier's training task.
+//! A token classifier's training task.
 
 use anyhow::Result;
+use rand::Rng;
 use rand::seq::SliceRandom;
+use rayon::prelude::*;
 
-use super::labelled::{label_indices, predict};
+use super::classifier::Exercise;
+use super::labelled::label_indices;
 use super::windows::Window;
-use super::{Tagger, TokenClassifier};
+use super::{LabelledPost, Tagger, TokenClassifier, without_markup};
 use crate::job::seed;
 use crate::nn::runs_within;
 use crate::score::{Rule, score};
-use crate::sources::labelled::LabelledCorpus;
 use crate::train::{Figures, Loss, Task};
+
+#[derive(Clone, Copy)]
+pub struct Curriculum {
+    pub epochs: u64,
+    pub batch_pieces: usize,
+    /// The share of the posts that an epoch shows as plain text.
+    pub markup_dropout: f64,
+    /// The share of the pieces that an epoch hides behind the mask piece.
+    pub piece_dropout: f64,
+    pub seed: u64,
+}
 
 pub struct FineTuning<'a> {
     classifier: &'a TokenClassifier,
-    dev: Option<&'a LabelledCorpus>,
-    /// Each window, with the labels of its words.
-    examples: Vec<(Window, Vec<u32>)>,
+    dev: &'a [LabelledPost<'a>],
+    /// For each post, its windows with markup and those without.
+    examples: Vec<[Vec<Example>; 2]>,
     steps: Vec<Vec<Sample>>,
-    epochs: u64,
+    curriculum: Curriculum,
+}
+
+struct Example {
+    window: Window,
+    targets: Vec<u32>,
 }
 
 #[derive(Clone, Copy)]
 pub struct Sample {
-    example: usize,
+    post: usize,
+    is_plain: bool,
+    window: usize,
     pieces: usize,
-    dropout_seed: u64,
+    seed: u64,
 }
 
 impl<'a> FineTuning<'a> {
+    /// `dev` may be empty.
     pub fn new(
         classifier: &'a TokenClassifier,
-        train: &LabelledCorpus,
-        dev: Option<&'a LabelledCorpus>,
-        epochs: u64,
-        batch_pieces: usize,
-        seed: u64,
+        train: &[LabelledPost],
+        dev: &'a [LabelledPost<'a>],
+        curriculum: Curriculum,
     ) -> Result<Self> {
-        let mut labels = train.tags().iter().flat_map(|tags| label_indices(tags, classifier.labels()));
-        let with_labels = |window: Window| {
-            let targets = labels.by_ref().take(window.word_starts.len()).collect();
-            (window, targets)
+        let both_ways = |post: &LabelledPost| {
+            let marked = classifier.windows(&post.sentences, &post.features)?;
+            let plain = classifier.windows(&without_markup(&post.sentences), &post.plain_features)?;
+            Ok([marked, plain].map(|windows| with_targets(windows, post, classifier.labels())))
         };
-        let examples: Vec<_> = classifier.windows(&train.posts())?.into_iter().map(with_labels).collect();
+        let examples = train.par_iter().map(both_ways).collect::<Result<Vec<_>>>()?;
         let mut steps = Vec::new();
-        for epoch in 0..epochs {
-            let sample = |(example, (window, _)): (usize, &(Window, _))| {
-                let dropout_seed = seed::derive(seed, "dropout", epoch * examples.len() as u64 + example as u64);
-                Sample { example, pieces: window.ids.len(), dropout_seed }
-            };
-            let mut samples: Vec<Sample> = examples.iter().enumerate().map(sample).collect();
-            samples.shuffle(&mut seed::generator(seed, "order", epoch));
-            steps.extend(runs_within(&samples, batch_pieces, Self::pieces).into_iter().map(<[_]>::to_vec));
+        for epoch in 0..curriculum.epochs {
+            let (generator, mut samples) = (&mut seed::generator(curriculum.seed, "epoch", epoch), Vec::new());
+            for (post, ways) in examples.iter().enumerate() {
+                let is_plain = generator.random::<f64>() < curriculum.markup_dropout;
+                for (window, example) in ways[usize::from(is_plain)].iter().enumerate() {
+                    samples.push(Sample {
+                        post,
+                        is_plain,
+                        window,
+                        pieces: example.window.ids.len(),
+                        seed: generator.random(),
+                    });
+                }
+            }
+            samples.shuffle(generator);
+            steps.extend(runs_within(&samples, curriculum.batch_pieces, Self::pieces).into_iter().map(<[_]>::to_vec));
         }
-        Ok(FineTuning { classifier, dev, examples, steps, epochs })
+        Ok(FineTuning { classifier, dev, examples, steps, curriculum })
     }
 
     pub fn steps(&self) -> u64 {
         self.steps.len() as u64
     }
+
+    fn exercise(&self, sample: &Sample) -> Exercise<'_> {
+        let Example { window, targets } = &self.examples[sample.post][usize::from(sample.is_plain)][sample.window];
+        let (mut window, mut generator) = (window.clone(), seed::generator(sample.seed, "hidden pieces", 0));
+        for id in &mut window.ids[1..sample.pieces - 1] {
+            if generator.random::<f64>() < self.curriculum.piece_dropout {
+                *id = self.classifier.subwords.specials.mask;
+            }
+        }
+        Exercise { window, targets, dropout_seed: sample.seed }
+    }
+}
+
+fn with_targets(windows: Vec<Window>, post: &LabelledPost, labels: &[String]) -> Vec<Example> {
+    let mut targets = post.tags.iter().flat_map(|tags| label_indices(tags, labels));
+    let example =
+        |window: Window| Example { targets: targets.by_ref().take(window.word_starts.len()).collect(), window };
+    windows.into_iter().map(example).collect()
 }
 
 impl Task for FineTuning<'_> {
@@ -73,17 +118,18 @@ impl Task for FineTuning<'_> {
     }
 
     fn loss(&self, samples: &[Sample]) -> Result<Loss> {
-        let windows = samples.iter().map(|sample| (&self.examples[sample.example].0, sample.dropout_seed));
-        self.classifier
-            .loss(windows, samples.iter().flat_map(|sample| &self.examples[sample.example].1).copied().collect())
+        self.classifier.loss(&samples.iter().map(|sample| self.exercise(sample)).collect::<Vec<_>>())
     }
 
     fn evaluation_steps(&self) -> u64 {
-        self.steps().div_ceil(self.epochs)
+        self.steps().div_ceil(self.curriculum.epochs)
     }
 
     fn evaluate(&self) -> Result<Figures> {
-        let Some(dev) = self.dev else { return Ok(Vec::new()) };
-        Ok(vec![("dev_f1", score(dev.tags(), &predict(self.classifier, dev)?, Rule::Conlleval)?.micro.f1)])
+        if self.dev.is_empty() {
+            return Ok(Vec::new());
+        }
+        let predicted = super::predict_with_features(self.classifier, self.dev)?;
+        Ok(vec![("dev_f1", score(&super::gold_tags(self.dev), &predicted, Rule::Conlleval)?.micro.f1)])
     }
 }

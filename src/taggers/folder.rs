@@ -3,49 +3,101 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{SHORTEST_WINDOW, Tagger, TokenClassifier};
-use crate::job::files;
+use super::{Design, Segmenter, SegmenterFeatures, Softner, SoftnerParts, Tagger, TokenClassifier, label_set};
+use crate::job::{files, fingerprint};
+use crate::lexical::Subwords;
+use crate::nn::Fusion;
 
 const FORMAT_VERSION: u32 = 1;
 const DESCRIPTION_FILE: &str = "tagger.json";
 const LABELS_FILE: &str = "labels.txt";
+const REMEDY: &str = "restore the files that were saved together";
 
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
 pub(super) enum Kind {
     TokenClassifier,
+    Segmenter { features: SegmenterFeatures },
+    Softner { parts: SoftnerParts },
 }
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Description {
     format_version: u32,
-    kind: Kind,
-    window: usize,
+    #[serde(flatten)]
+    pub kind: Kind,
+    #[serde(flatten)]
+    pub design: Design,
+    /// The fingerprint of the tokenizer's pieces.
+    vocabulary: String,
+    fingerprints: Fingerprints,
+    #[serde(skip)]
+    pub labels: Vec<String>,
 }
 
 impl Description {
-    pub fn new(kind: Kind, window: usize) -> Self {
-        Description { format_version: FORMAT_VERSION, kind, window }
+    pub fn new(kind: Kind, design: Design, labels: &[String], subwords: &Subwords) -> Self {
+        let (vocabulary, fingerprints) = (vocabulary_fingerprint(subwords), Fingerprints::default());
+        Description { format_version: FORMAT_VERSION, kind, design, vocabulary, fingerprints, labels: labels.to_vec() }
     }
 
     /// Call it last: a folder without its description does not load.
-    pub fn save(&self, folder: &Path, labels: &[String]) -> Result<()> {
-        files::write(&folder.join(LABELS_FILE), labels.join("\n") + "\n")?;
-        files::write_json(&folder.join(DESCRIPTION_FILE), self)
+    pub fn save(mut self, folder: &Path, parts: &[&str]) -> Result<()> {
+        self.fingerprints = Fingerprints::of(folder, parts)?;
+        files::write(&folder.join(LABELS_FILE), self.labels.join("\n") + "\n")?;
+        files::write_json(&folder.join(DESCRIPTION_FILE), &self)
+    }
+
+    pub fn read(folder: &Path) -> Result<Self> {
+        let (labels, path) = (read_labels(folder)?, folder.join(DESCRIPTION_FILE));
+        let description: Description = files::read_versioned(&path, FORMAT_VERSION)?;
+        description.design.check().with_context(|| path.display().to_string())?;
+        description.fingerprints.check(folder)?;
+        Ok(Description { labels, ..description })
+    }
+
+    pub fn check_vocabulary(&self, folder: &Path, subwords: &Subwords) -> Result<()> {
+        let matches = vocabulary_fingerprint(subwords) == self.vocabulary;
+        ensure!(matches, "{}: tokenizer.json has other pieces than the model learned; {REMEDY}", folder.display());
+        Ok(())
+    }
+}
+
+fn vocabulary_fingerprint(subwords: &Subwords) -> String {
+    let pieces: Vec<String> = (0..subwords.len() as u32).map(|id| subwords.piece(id).unwrap_or_default()).collect();
+    fingerprint::of_bytes(pieces.join("\n").as_bytes())
+}
+
+/// Of the files and folders in a model's folder that were trained to work together.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Fingerprints(BTreeMap<String, String>);
+
+impl Fingerprints {
+    pub fn of(folder: &Path, parts: &[&str]) -> Result<Self> {
+        let print = |part: &&str| Ok((part.to_string(), fingerprint::of_path(&folder.join(part))?));
+        Ok(Fingerprints(parts.iter().map(print).collect::<Result<_>>()?))
+    }
+
+    pub fn check(&self, folder: &Path) -> Result<()> {
+        for (path, saved) in self.0.iter().map(|(part, saved)| (folder.join(part), saved)) {
+            ensure!(path.exists(), "{} is missing; {REMEDY}", path.display());
+            let matches = fingerprint::of_path(&path)? == *saved;
+            ensure!(matches, "{} is not the one that this model was trained with; {REMEDY}", path.display());
+        }
+        Ok(())
     }
 }
 
 pub fn load(folder: &Path) -> Result<Box<dyn Tagger>> {
-    let labels = read_labels(folder)?;
-    let path = folder.join(DESCRIPTION_FILE);
-    let Description { kind, window, .. } = files::read_versioned(&path, FORMAT_VERSION)?;
-    ensure!(window >= SHORTEST_WINDOW, "{}: window must be at least {SHORTEST_WINDOW}", path.display());
-    match kind {
-        Kind::TokenClassifier => Ok(Box::new(TokenClassifier::load(folder, labels, window)?)),
-    }
+    let description = Description::read(folder)?;
+    Ok(match description.kind {
+        Kind::TokenClassifier => Box::new(TokenClassifier::load(folder, &description, &Fusion::default())?),
+        Kind::Segmenter { features } => Box::new(Segmenter::open(folder, &description, features)?),
+        Kind::Softner { parts } => Box::new(Softner::open(folder, &description, parts)?),
+    })
 }
 
 /// The labels, which `config.json` repeats for transformers.
@@ -55,18 +107,24 @@ fn read_labels(folder: &Path) -> Result<Vec<String>> {
         id2label: BTreeMap<usize, String>,
     }
     let (path, shown) = (folder.join(LABELS_FILE), folder.display());
-    ensure!(path.exists(), "{shown} is not a tagger, as it has no {LABELS_FILE}; give a folder that `finetune` wrote");
+    ensure!(
+        path.exists(),
+        "{shown} is not a tagger, as it has no {LABELS_FILE}; give a folder that finetune, segmenter or softner wrote"
+    );
     let labels: Vec<String> = files::read_text(&path)?.split_whitespace().map(String::from).collect();
     let classes = files::read_json::<Classes>(&folder.join("config.json"))?.id2label;
-    let remedy = "restore the files that were saved together";
     ensure!(
-        classes.len() == labels.len() && !labels.is_empty(),
-        "{shown}: the model has {} classes, and {LABELS_FILE} has {} labels; {remedy}",
+        classes.len() == labels.len(),
+        "{shown}: the model has {} classes, and {LABELS_FILE} has {} labels; {REMEDY}",
         classes.len(),
         labels.len()
     );
     for (class, label) in classes.values().zip(&labels) {
-        ensure!(class == label, "{shown}: {LABELS_FILE} has {label} where config.json has {class}; {remedy}");
+        ensure!(class == label, "{shown}: {LABELS_FILE} has {label} where config.json has {class}; {REMEDY}");
     }
+    // Types may be renamed, as long as each keeps its pair of labels.
+    let is_pair = |pair: &[String]| label_set(&[pair.to_vec()])[1..] == *pair;
+    let is_bio = labels.split_first().is_some_and(|(first, rest)| first == "O" && rest.chunks(2).all(is_pair));
+    ensure!(is_bio, "{shown}: {LABELS_FILE} must list O, and then B- and I- for each type; {REMEDY}");
     Ok(labels)
 }

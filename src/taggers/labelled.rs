@@ -1,14 +1,61 @@
 //! Between a labelled corpus's tags and a tagger's labels.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use anyhow::Result;
 
-use super::Tagger;
+use super::{Flags, Prediction, Tagger, TokenClassifier};
 use crate::job::files;
 use crate::score::{Rule, spans};
 use crate::sources::labelled::LabelledCorpus;
+use crate::text::{Post, Word};
+
+#[derive(Clone, Default)]
+pub struct LabelledPost<'a> {
+    pub sentences: Post<'a>,
+    pub tags: Vec<Vec<String>>,
+    /// A row for each word, for a classifier that takes features.
+    pub features: Vec<f32>,
+    /// The same for the post without its markup; only training needs them.
+    pub plain_features: Vec<f32>,
+}
+
+impl<'a> LabelledPost<'a> {
+    pub fn all(corpus: &'a LabelledCorpus) -> Vec<Self> {
+        let mut tags = corpus.tags().iter().cloned();
+        let labelled = |sentences: Post<'a>| LabelledPost {
+            tags: tags.by_ref().take(sentences.len()).collect(),
+            sentences,
+            ..Default::default()
+        };
+        corpus.posts().into_iter().map(labelled).collect()
+    }
+
+    pub fn words(&self) -> impl Iterator<Item = Word<'a>> {
+        self.sentences.iter().flatten().copied()
+    }
+
+    /// Whether each word lies in a gold mention.
+    pub fn entity_flags(&self) -> Flags {
+        self.tags.iter().flatten().map(|tag| tag != "O").collect()
+    }
+}
+
+/// The posts without their tags.
+pub fn sentences<'a>(posts: &[LabelledPost<'a>]) -> Vec<Post<'a>> {
+    posts.iter().map(|post| post.sentences.clone()).collect()
+}
+
+pub fn gold_tags(posts: &[LabelledPost]) -> Vec<Vec<String>> {
+    posts.iter().flat_map(|post| &post.tags).cloned().collect()
+}
+
+pub fn word_counts(posts: &[LabelledPost]) -> BTreeMap<String, u64> {
+    let mut counts = BTreeMap::new();
+    posts.iter().flat_map(LabelledPost::words).for_each(|word| *counts.entry(word.text.to_owned()).or_default() += 1);
+    counts
+}
 
 /// `O`, and then `B-` and `I-` for each type in `tags`, by name.
 pub fn label_set(tags: &[Vec<String>]) -> Vec<String> {
@@ -30,12 +77,19 @@ pub(super) fn label_indices(tags: &[String], labels: &[String]) -> Vec<u32> {
     indices
 }
 
-/// The tagger's tags for each sentence of `corpus`. It sees the words and their markup, and never the gold tags.
-pub fn predict(tagger: &dyn Tagger, corpus: &LabelledCorpus) -> Result<Vec<Vec<String>>> {
-    let posts = corpus.posts();
-    let mut tags =
-        tagger.tag(&posts)?.into_iter().flatten().map(|prediction| tagger.labels()[prediction.label].clone());
-    Ok(posts.iter().flatten().map(|sentence| tags.by_ref().take(sentence.len()).collect()).collect())
+/// The tagger's tags for each sentence.
+pub fn predict(tagger: &dyn Tagger, posts: &[Post]) -> Result<Vec<Vec<String>>> {
+    Ok(by_sentence(tagger.tag(posts)?, posts, tagger.labels()))
+}
+
+pub fn predict_with_features(classifier: &TokenClassifier, posts: &[LabelledPost]) -> Result<Vec<Vec<String>>> {
+    let (features, posts): (Vec<_>, _) = (posts.iter().map(|post| post.features.clone()).collect(), sentences(posts));
+    Ok(by_sentence(classifier.tag_with(&posts, &features)?, &posts, classifier.labels()))
+}
+
+fn by_sentence(predictions: Vec<Vec<Prediction>>, posts: &[Post], labels: &[String]) -> Vec<Vec<String>> {
+    let mut tags = predictions.into_iter().flatten().map(|prediction| labels[prediction.label].clone());
+    posts.iter().flatten().map(|sentence| tags.by_ref().take(sentence.len()).collect()).collect()
 }
 
 /// One sentence a line, its tags separated by spaces.

@@ -3,21 +3,33 @@
 mod card;
 mod classifier;
 mod decode;
+mod design;
 mod fine_tuning;
 mod folder;
+mod folds;
 mod labelled;
+pub mod recognizer;
+mod segmenter;
+mod softner;
 mod windows;
 
 use anyhow::Result;
 
 pub use card::ModelCard;
 pub use classifier::{ClassifierStart, TokenClassifier};
-pub use fine_tuning::FineTuning;
+pub use design::Design;
+pub use fine_tuning::{Curriculum, FineTuning};
 pub use folder::load;
-pub use labelled::{label_set, predict, write_predictions};
-pub use windows::SHORTEST_WINDOW;
+pub use folds::{Flags, OutOfFold, splits};
+pub use labelled::{
+    LabelledPost, gold_tags, label_set, predict, predict_with_features, sentences, word_counts, write_predictions,
+};
+pub use recognizer::Recognizer;
+pub use segmenter::{Segmenter, SegmenterFeatures, WordDescriber};
+pub use softner::{Advisers, Softner, SoftnerParts};
 
-use crate::text::Post;
+use crate::nn::WEIGHTS_FILE;
+use crate::text::{Post, Word};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Prediction {
@@ -34,3 +46,15 @@ pub trait Tagger: Sync {
     /// A post's predictions do not depend on the other posts.
     fn tag(&self, posts: &[Post]) -> Result<Vec<Vec<Prediction>>>;
 }
+
+/// The post as plain text would give it.
+pub fn without_markup<'a>(post: &Post<'a>) -> Post<'a> {
+    post.iter().map(|words| words.iter().map(|word| Word { in_code: false, ..*word }).collect()).collect()
+}
+
+fn one_hot(flag: bool) -> [f32; 2] {
+    [f32::from(!flag), f32::from(flag)]
+}
+
+#[cfg(test)]
+mod tests;

@@ -7,17 +7,20 @@ use anyhow::Result;
 use crate::lexical::{Pieces, Subwords};
 use crate::text::Post;
 
-pub const SHORTEST_WINDOW: usize = 8;
-
+#[derive(Clone)]
 pub struct Window {
     /// With the special pieces around them.
     pub ids: Vec<u32>,
     /// Where in `ids` each word that this window labels starts. A post's windows give its words in order.
     pub word_starts: Vec<usize>,
+    /// How many of those words each of its sentences has.
+    pub sentence_lengths: Vec<usize>,
+    /// Their rows of the post's features.
+    pub features: Vec<f32>,
 }
 
 /// Whole sentences share a window of at most `length` pieces. A longer sentence gets overlapping windows.
-pub fn windows(post: &Post, subwords: &Subwords, length: usize) -> Result<Vec<Window>> {
+pub fn windows(post: &Post, features: &[f32], subwords: &Subwords, length: usize) -> Result<Vec<Window>> {
     let mut pieces = Pieces::default();
     let mut sentence_ends = Vec::new();
     for sentence in post {
@@ -25,10 +28,17 @@ pub fn windows(post: &Post, subwords: &Subwords, length: usize) -> Result<Vec<Wi
         sentence_ends.push(pieces.ids.len());
     }
     let word_at = |piece: usize| pieces.word_starts.partition_point(|start| (*start as usize) < piece);
+    let feature_width = features.len() / pieces.word_starts.len().max(1);
+    let sentence_of = |piece: &u32| sentence_ends.partition_point(|end| *end <= *piece as usize);
     let window = |Cut { seen, labelled }| {
-        let starts = &pieces.word_starts[word_at(labelled.start)..word_at(labelled.end)];
-        let word_starts = starts.iter().map(|start| *start as usize - seen.start + 1).collect();
-        Window { ids: [&[subwords.specials.cls], &pieces.ids[seen], &[subwords.specials.sep]].concat(), word_starts }
+        let words = word_at(labelled.start)..word_at(labelled.end);
+        let starts = &pieces.word_starts[words.clone()];
+        Window {
+            word_starts: starts.iter().map(|start| *start as usize - seen.start + 1).collect(),
+            sentence_lengths: starts.chunk_by(|a, b| sentence_of(a) == sentence_of(b)).map(<[_]>::len).collect(),
+            features: features[words.start * feature_width..words.end * feature_width].to_vec(),
+            ids: [&[subwords.specials.cls], &pieces.ids[seen], &[subwords.specials.sep]].concat(),
+        }
     };
     Ok(cuts(&sentence_ends, length - 2)
         .into_iter()
@@ -70,6 +80,7 @@ mod tests {
 
     use super::*;
     use crate::job::seed;
+    use crate::taggers::design::SHORTEST_WINDOW;
 
     #[test]
     fn each_piece_is_labelled_once_with_context_on_both_sides() {

@@ -19,7 +19,7 @@ const LAYERS: [&[&str]; 10] = [
     &["job"],
 ];
 /// The modules under `src/stages` that are not stages.
-const STAGE_PLUMBING: [&str; 3] = ["plan", "runner", "stage"];
+const STAGE_PLUMBING: [&str; 4] = ["plan", "runner", "stage", "tuning"];
 
 struct Source {
     /// The module's path from the crate's root.

@@ -1,4 +1,4 @@
-//! GELU, plain and gated.
+//! GELU, plain and gated, and tanh.
 
 use rayon::prelude::*;
 
@@ -8,6 +8,8 @@ pub struct Gelu;
 
 /// GELU of a row's first half, times its second half.
 pub struct GatedGelu;
+
+pub struct Tanh;
 
 impl Op for Gelu {
     fn forward(&self, mut input: Matrix, tape: &mut Tape) -> Matrix {
@@ -45,6 +47,19 @@ impl Op for GatedGelu {
     }
 }
 
+impl Op for Tanh {
+    fn forward(&self, mut input: Matrix, tape: &mut Tape) -> Matrix {
+        let mut output = Matrix::unwritten(input.rows, input.columns);
+        input.par_rows_mut().zip(output.par_rows_mut()).for_each(|(row, output)| tanh_leaving_slopes(row, output));
+        tape.save(input);
+        output
+    }
+
+    fn backward(&self, gradient: Matrix, tape: &mut Tape) -> Matrix {
+        Gelu.backward(gradient, tape)
+    }
+}
+
 /// The exact GELU and its slope, with the normal distribution's tail by Abramowitz and Stegun's formula 26.2.17.
 #[inline(always)]
 fn gelu_and_slope(x: f32) -> (f32, f32) {
@@ -74,6 +89,13 @@ vectorized! {
         for ((value, gate), output) in values.iter_mut().zip(gates).zip(output) {
             let (activation, slope) = gelu_and_slope(*value);
             (*output, *value, *gate) = (activation * *gate, slope * *gate, activation);
+        }
+    }
+
+    fn tanh_leaving_slopes(row: &mut [f32], output: &mut [f32]) {
+        for (value, output) in row.iter_mut().zip(output) {
+            *output = math::tanh(*value);
+            *value = 1.0 - *output * *output;
         }
     }
 

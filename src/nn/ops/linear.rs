@@ -3,12 +3,22 @@
 use super::matrix::{View, ViewMut};
 use super::product::{Cores, Onto};
 use super::{Matrix, Op, Tape, math};
-use crate::nn::Param;
+use crate::nn::{Init, Param, Params};
 
 pub struct Linear {
     /// A row for each output.
     pub weight: Param,
     pub bias: Option<Param>,
+}
+
+impl Linear {
+    /// A layer outside an encoder, where no configuration says how to draw it.
+    pub fn declare(name: &str, inputs: usize, outputs: usize, params: &mut Params) -> Self {
+        Linear {
+            weight: params.declare(&format!("{name}.weight"), &[outputs, inputs], Init::for_inputs(inputs)),
+            bias: Some(params.declare(&format!("{name}.bias"), &[outputs], Init::Constant(0.0))),
+        }
+    }
 }
 
 impl Op for Linear {

@@ -55,6 +55,17 @@ pub fn exp_negative(x: f32) -> f32 {
     series * f32::from_bits(shifted.to_bits().wrapping_add(127) << 23)
 }
 
+#[inline(always)]
+pub fn sigmoid(x: f32) -> f32 {
+    let small = exp_negative(-x.abs());
+    (if x < 0.0 { small } else { 1.0 }) / (1.0 + small)
+}
+
+#[inline(always)]
+pub fn tanh(x: f32) -> f32 {
+    2.0 * sigmoid(2.0 * x) - 1.0
+}
+
 vectorized! {
     /// Turns `scale * row` into probabilities, and gives the log of the sum of its exponentials.
     pub fn softmax(row: &mut [f32], scale: f32) -> f32 {

@@ -51,6 +51,13 @@ impl Matrix {
         Matrix::par_copy(self.rows, self.columns, &self.data)
     }
 
+    /// A copy of some columns.
+    pub fn par_columns(&self, columns: Range<usize>) -> Self {
+        let mut copy = Matrix::unwritten(self.rows, columns.len());
+        copy.par_rows_mut().enumerate().for_each(|(row, to)| to.copy_from_slice(&self.row(row)[columns.clone()]));
+        copy
+    }
+
     pub(super) fn par_copy(rows: usize, columns: usize, data: &[f32]) -> Self {
         let mut copy = Matrix::unwritten(rows, columns);
         assert_eq!(copy.data.len(), data.len());

@@ -1,0 +1,71 @@
+//! How a classifier joins other features of a word to the encoder's vector for it.
+
+use super::ops::{Chain, Given, Gru, Linear, Matrix, SideBySide, SplitRows, Tanh, WeightedSum};
+use super::{Head, Init, Params};
+
+#[derive(Clone, Debug, Default)]
+pub struct Fusion {
+    pub features: Vec<Feature>,
+    /// The size of each direction of SoftNER's embedding-level attention. Without it the vectors lie side by side.
+    pub attention: Option<usize>,
+}
+
+/// A few numbers for each word, which are embedded as a vector.
+#[derive(Clone, Copy, Debug)]
+pub struct Feature {
+    pub width: usize,
+    /// That of the vector, or else the encoder's, which attention needs.
+    pub size: Option<usize>,
+}
+
+#[derive(Default)]
+pub(super) struct FusionLayers {
+    /// Each with its feature's width.
+    embeddings: Vec<(usize, Chain)>,
+    attention: Chain,
+}
+
+impl FusionLayers {
+    /// Also gives the size of the joined vectors.
+    pub fn declare(fusion: &Fusion, hidden: usize, params: &mut Params) -> (Self, usize) {
+        let name = |part: &str| format!("{}.{part}", Head::CLASSIFIER);
+        let (mut layers, mut joined) = (FusionLayers::default(), hidden);
+        for (index, Feature { width, size }) in fusion.features.iter().enumerate() {
+            let size = size.unwrap_or(hidden);
+            let weight = params.declare(&name(&format!("features.{index}.weight")), &[size, *width], Init::Normal(1.0));
+            layers.embeddings.push((*width, Chain::of(Linear { weight, bias: None })));
+            joined += size;
+        }
+        let Some(size) = fusion.attention else { return (layers, joined) };
+        let steps = fusion.features.len() + 1;
+        assert_eq!(joined, steps * hidden, "attention takes vectors of one size");
+        let mut linear = |part: &str, inputs, outputs| Linear::declare(&name(part), inputs, outputs, params);
+        let directions = [("forward", false), ("backward", true)].map(|(direction, reversed)| {
+            let input = linear(&format!("gru.{direction}.input"), hidden, 3 * size);
+            let recurrent = linear(&format!("gru.{direction}.recurrent"), size, 3 * size);
+            Chain::of(Gru { input, recurrent, steps, reversed })
+        });
+        let score = Chain::of(linear("attention.dense", 2 * size, size)).then(Tanh);
+        // A bias would add the same to all of a word's scores.
+        let context = params.declare(&name("attention.context.weight"), &[1, size], Init::for_inputs(size));
+        layers.attention = Chain::of(SplitRows(steps))
+            .then(SideBySide(directions.into()))
+            .then(SideBySide(vec![Chain::default(), score.then(Linear { weight: context, bias: None })]))
+            .then(WeightedSum(steps));
+        (layers, 2 * size)
+    }
+
+    /// `features` has a row for each word, with its features side by side.
+    pub fn with(&self, features: &[f32]) -> Chain {
+        let width: usize = self.embeddings.iter().map(|(width, _)| width).sum();
+        if width == 0 {
+            return self.attention.clone();
+        }
+        let (features, mut end) = (Matrix::new(features.len() / width, width, features.to_vec()), 0);
+        let embedded = self.embeddings.iter().map(|(width, embedding)| {
+            end += width;
+            Chain::of(Given(features.par_columns(end - width..end))).then(embedding.clone())
+        });
+        Chain::of(SideBySide([Chain::default()].into_iter().chain(embedded).collect())).then(self.attention.clone())
+    }
+}

@@ -1,0 +1,103 @@
+//! Ops that join rows side by side, bring in given rows, or cut rows anew.
+
+use rayon::prelude::*;
+
+use super::{Chain, Matrix, Op, Tape, math};
+
+/// Runs each branch on the same input, and lays their rows side by side.
+pub struct SideBySide(pub Vec<Chain>);
+
+impl Op for SideBySide {
+    fn forward(&self, input: Matrix, tape: &mut Tape) -> Matrix {
+        let parts: Vec<Matrix> = self.0.iter().map(|branch| branch.forward(input.par_clone(), tape)).collect();
+        assert!(parts.iter().all(|part| part.rows == parts[0].rows));
+        let mut output = Matrix::unwritten(parts[0].rows, parts.iter().map(|part| part.columns).sum());
+        output.par_rows_mut().enumerate().for_each(|(row, mut rest)| {
+            for part in &parts {
+                rest.split_off_mut(..part.columns).expect("the widths add up").copy_from_slice(part.row(row));
+            }
+        });
+        // Matrices of no rows carry the widths.
+        parts.iter().for_each(|part| tape.save(Matrix::zeros(0, part.columns)));
+        output
+    }
+
+    fn backward(&self, gradient: Matrix, tape: &mut Tape) -> Matrix {
+        let widths: Vec<usize> = self.0.iter().map(|_| tape.restore().columns).collect();
+        let mut end = gradient.columns;
+        let through_branch = |(branch, width): (&Chain, usize)| {
+            end -= width;
+            branch.backward(gradient.par_columns(end..end + width), tape)
+        };
+        let sum = self.0.iter().rev().zip(widths).map(through_branch).reduce(|mut sum, part| {
+            math::add(&mut sum.data, &part.data);
+            sum
+        });
+        sum.expect("there is a branch")
+    }
+}
+
+/// Gives these rows, whatever its input.
+pub struct Given(pub Matrix);
+
+impl Op for Given {
+    fn forward(&self, input: Matrix, tape: &mut Tape) -> Matrix {
+        tape.save(input);
+        self.0.clone()
+    }
+
+    fn backward(&self, _: Matrix, tape: &mut Tape) -> Matrix {
+        let mut input = tape.restore();
+        input.data.fill(0.0);
+        input
+    }
+}
+
+/// Cuts each row into this many rows.
+pub struct SplitRows(pub usize);
+
+impl Op for SplitRows {
+    fn forward(&self, input: Matrix, _: &mut Tape) -> Matrix {
+        Matrix::new(input.rows * self.0, input.columns / self.0, input.data)
+    }
+
+    fn backward(&self, gradient: Matrix, _: &mut Tape) -> Matrix {
+        Matrix::new(gradient.rows / self.0, gradient.columns * self.0, gradient.data)
+    }
+}
+
+/// Turns each run of this many rows into their sum, weighted by the softmax of their last column, which it drops.
+pub struct WeightedSum(pub usize);
+
+impl Op for WeightedSum {
+    fn forward(&self, mut input: Matrix, tape: &mut Tape) -> Matrix {
+        let (columns, width) = (input.columns, input.columns - 1);
+        let mut output = Matrix::zeros(input.rows / self.0, width);
+        output.par_rows_mut().zip(input.data.par_chunks_mut(self.0 * columns)).for_each(|(sum, run)| {
+            let mut weights: Vec<f32> = run.chunks_exact(columns).map(|row| row[width]).collect();
+            math::softmax(&mut weights, 1.0);
+            for (row, weight) in run.chunks_exact_mut(columns).zip(weights) {
+                sum.iter_mut().zip(&*row).for_each(|(sum, value)| *sum += weight * value);
+                row[width] = weight;
+            }
+        });
+        tape.save(input);
+        output
+    }
+
+    fn backward(&self, gradient: Matrix, tape: &mut Tape) -> Matrix {
+        let mut result = tape.restore();
+        let (columns, width) = (result.columns, gradient.columns);
+        result.data.par_chunks_mut(self.0 * columns).enumerate().for_each(|(index, run)| {
+            let gradient = gradient.row(index);
+            let along = |row: &[f32]| math::sum_pairs(&row[..width], gradient, |value, gradient| value * gradient);
+            let mean: f32 = run.chunks_exact(columns).map(|row| row[width] * along(row)).sum();
+            for row in run.chunks_exact_mut(columns) {
+                let weight = row[width];
+                row[width] = weight * (along(row) - mean);
+                row.iter_mut().zip(gradient).for_each(|(to, gradient)| *to = weight * gradient);
+            }
+        });
+        result
+    }
+}

@@ -1,0 +1,66 @@
+//! The loss of a linear-chain CRF.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use super::{Matrix, Op, Tape, math};
+use crate::nn::{Lattice, Param};
+
+/// Takes a row of label scores for each word, and gives a column with each sentence's negative log likelihood.
+pub struct CrfLoss {
+    /// The scores that `lattice` was made with.
+    pub transitions: Param,
+    pub lattice: Lattice,
+    pub targets: Vec<u32>,
+    /// They cover the words, in order.
+    pub sentences: Vec<Range<usize>>,
+}
+
+impl CrfLoss {
+    /// Gives the loss and its slopes to the sentence's scores and to the transitions.
+    fn of_sentence(&self, scores: &[f32], targets: &[u32]) -> (f32, Vec<f32>, Vec<f32>) {
+        let labels = self.lattice.labels();
+        // A window may start inside a long sentence, and so inside a mention.
+        let is_cut = !self.lattice.may_open(targets[0] as usize);
+        let posterior = self.lattice.posterior(scores, is_cut);
+        let mut to_scores: Vec<f32> =
+            (0..scores.len()).map(|at| posterior.of(at / labels, at % labels) as f32).collect();
+        let mut to_transitions = posterior.expected_transitions();
+        let (mut loss, mut from) = (posterior.log_total(), (!is_cut).then_some(labels));
+        for (word, label) in targets.iter().map(|label| *label as usize).enumerate() {
+            loss -= f64::from(scores[word * labels + label]);
+            to_scores[word * labels + label] -= 1.0;
+            if let Some(from) = from.replace(label) {
+                loss -= self.lattice.weight(from, label).ln();
+                to_transitions[from * labels + label] -= 1.0;
+            }
+        }
+        (loss as f32, to_scores, to_transitions)
+    }
+}
+
+impl Op for CrfLoss {
+    fn forward(&self, scores: Matrix, tape: &mut Tape) -> Matrix {
+        let (labels, count) = (scores.columns, self.sentences.len());
+        let of_sentence = |words: &Range<usize>| {
+            self.of_sentence(&scores.data[words.start * labels..words.end * labels], &self.targets[words.clone()])
+        };
+        let found: Vec<_> = self.sentences.par_iter().map(of_sentence).collect();
+        let (losses, to_scores, to_transitions): (Vec<_>, Vec<_>, Vec<_>) = found.into_iter().collect();
+        tape.save(Matrix::new(scores.rows, labels, to_scores.concat()));
+        tape.save(Matrix::new(count, (labels + 1) * labels, to_transitions.concat()));
+        Matrix::new(count, 1, losses)
+    }
+
+    fn backward(&self, gradient: Matrix, tape: &mut Tape) -> Matrix {
+        let (mut to_transitions, mut to_scores) = (tape.restore(), tape.restore());
+        let labels = to_scores.columns;
+        for (sentence, (words, weight)) in self.sentences.iter().zip(gradient.data).enumerate() {
+            math::scale(&mut to_scores.data[words.start * labels..words.end * labels], weight);
+            math::scale(to_transitions.row_mut(sentence), weight);
+        }
+        self.transitions.add_gradient(|sums| math::add_column_sums(sums, &to_transitions.data, None));
+        to_scores
+    }
+}

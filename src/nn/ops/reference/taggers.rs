@@ -1,0 +1,96 @@
+//! The ops of the taggers' heads, in plain ones.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use anyhow::Result;
+use candle_core::Tensor;
+
+use super::super::*;
+use super::{Comparison, PIECES, compare, random};
+use crate::nn::{Batch, Lattice, Param};
+
+const STEPS: usize = 3;
+const INPUTS: usize = 3;
+const SIZE: usize = 19;
+const LABELS: usize = 5;
+
+pub fn comparisons(batch: &Arc<Batch>) -> Result<Vec<Comparison>> {
+    let linear = |p: &[Param]| Linear { weight: p[0].clone(), bias: Some(p[1].clone()) };
+    let gru = |name, reversed| {
+        let shapes = [(3 * SIZE, INPUTS), (1, 3 * SIZE), (3 * SIZE, SIZE), (1, 3 * SIZE)];
+        let fused = |p: &[Param]| {
+            // At full size, recurrent weights would blow rounding up.
+            p[2].set(&{ p[2].values().iter().map(|weight| weight / 4.0).collect::<Vec<_>>() });
+            let gru = Gru { input: linear(p), recurrent: linear(&p[2..]), steps: STEPS, reversed };
+            Chain::of(SplitRows(STEPS)).then(gru)
+        };
+        compare(name, batch, STEPS * INPUTS, &shapes, fused, &|x, p| plain_gru(x, p, reversed))
+    };
+    let given = random("given", PIECES, 2)?;
+    let rows = Matrix::new(PIECES, 2, given.flatten_all()?.to_vec1()?);
+    let branches = |_: &[Param]| SideBySide(vec![Chain::of(Tanh), Chain::of(Given(rows.clone())), Chain::default()]);
+    // The sentences start at each label, so some are cut inside a mention.
+    let targets: Vec<u32> = (0..PIECES as u32).map(|word| (word + 2) % LABELS as u32).collect();
+    let sentences: Vec<_> = batch.sequences().collect();
+    let crf = |p: &[Param]| CrfLoss {
+        transitions: p[0].clone(),
+        lattice: Lattice::new(&["O", "B-a", "I-a", "B-b", "I-b"].map(String::from), Some(&p[0].values())),
+        targets: targets.clone(),
+        sentences: sentences.clone(),
+    };
+    let weighted_sum = |_: &[Param]| Chain::of(SplitRows(STEPS)).then(WeightedSum(STEPS));
+    [
+        compare("tanh, side by side", batch, SIZE, &[], branches, &|x, _| {
+            Tensor::cat(&[&x.tanh()?, &given.to_dtype(x.dtype())?, x], 1)
+        }),
+        gru("GRU", false),
+        gru("GRU, reversed", true),
+        compare("weighted sum", batch, STEPS * (SIZE + 1), &[], weighted_sum, &|x, _| {
+            let runs = x.reshape((PIECES, STEPS, SIZE + 1))?;
+            let weights = runs.narrow(2, SIZE, 1)?.exp()?;
+            runs.narrow(2, 0, SIZE)?.broadcast_mul(&weights)?.sum(1)?.broadcast_div(&weights.sum(1)?)
+        }),
+        compare("CRF", batch, LABELS, &[(LABELS + 1, LABELS)], crf, &|x, p| {
+            let losses = sentences.iter().map(|words| plain_crf(x, &p[0], &targets, words.clone()));
+            Tensor::cat(&losses.collect::<Result<Vec<_>, _>>()?, 0)
+        }),
+    ]
+    .into_iter()
+    .collect()
+}
+
+fn plain_gru(x: &Tensor, p: &[Tensor], reversed: bool) -> candle_core::Result<Tensor> {
+    let sigmoid = |x: Tensor| (x.neg()?.exp()? + 1.0)?.recip();
+    let mut state = Tensor::zeros((PIECES, SIZE), x.dtype(), x.device())?;
+    let mut states = vec![state.clone(); STEPS];
+    for step in (0..STEPS).map(|nth| if reversed { STEPS - 1 - nth } else { nth }) {
+        let input = x.narrow(1, step * INPUTS, INPUTS)?.contiguous()?;
+        let from_input = input.matmul(&p[0].t()?)?.broadcast_add(&p[1])?.chunk(3, 1)?;
+        let from_state = state.matmul(&p[2].t()?)?.broadcast_add(&p[3])?.chunk(3, 1)?;
+        let reset = sigmoid((&from_input[0] + &from_state[0])?)?;
+        let update = sigmoid((&from_input[1] + &from_state[1])?)?;
+        let candidate = (&from_input[2] + (reset * &from_state[2])?)?.tanh()?;
+        state = (((1.0 - &update)? * candidate)? + (update * state)?)?;
+        states[step] = state.clone();
+    }
+    Tensor::cat(&states, 1)?.reshape((PIECES * STEPS, SIZE))
+}
+
+fn plain_crf(x: &Tensor, transitions: &Tensor, targets: &[u32], words: Range<usize>) -> candle_core::Result<Tensor> {
+    let is_legal = |from: usize, to: usize| ![2, 4].contains(&to) || from == to || from + 1 == to;
+    let legal = (0..(LABELS + 1) * LABELS).map(|at| f64::from(is_legal(at / LABELS, at % LABELS)));
+    let weights = (transitions.exp()? * Tensor::from_vec(legal.collect(), (LABELS + 1, LABELS), x.device())?)?;
+    let cell = |matrix: &Tensor, row, column| matrix.narrow(0, row, 1)?.narrow(1, column, 1);
+    let label = |word: usize| targets[word] as usize;
+    let (mut reach, mut gold) = (x.narrow(0, words.start, 1)?.exp()?, cell(x, words.start, label(words.start))?);
+    if is_legal(LABELS, label(words.start)) {
+        reach = (reach * weights.narrow(0, LABELS, 1)?)?;
+        gold = (gold + cell(transitions, LABELS, label(words.start))?)?;
+    }
+    for word in words.skip(1) {
+        reach = (reach.matmul(&weights.narrow(0, 0, LABELS)?)? * x.narrow(0, word, 1)?.exp()?)?;
+        gold = ((gold + cell(x, word, label(word))?)? + cell(transitions, label(word - 1), label(word))?)?;
+    }
+    reach.sum_keepdim(1)?.log()? - gold
+}

@@ -1,0 +1,125 @@
+//! `segmenter`: the entity segmenter, and its out-of-fold predictions on the training posts.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::stage::{Input, Run, Shared, Stage};
+use super::tuning::{Lesson, Tuning};
+use crate::job::{Outcome, files};
+use crate::score::{Rule, Scores, spans};
+use crate::taggers::{self, LabelledPost, OutOfFold, Segmenter, SegmenterFeatures, WordDescriber};
+
+const METHOD: &str = "It finds mentions and gives them all the type `Entity`. It is the entity segmenter of SoftNER \
+                      (Tabassum et al., 2020); `tagger.json` says whether it reads word frequency and code markup.";
+
+pub type SegmenterStage = Tuning<Model>;
+
+#[derive(Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Model {
+    frequency: bool,
+    markup: bool,
+    folds: usize,
+}
+
+impl Default for Model {
+    fn default() -> Self {
+        Model { frequency: true, markup: true, folds: 2 }
+    }
+}
+
+impl Stage for SegmenterStage {
+    fn check(&self) -> Result<()> {
+        ensure!(
+            self.model.folds != 1,
+            "model.folds must be at least 2, or 0 for a segmenter that softner will not use"
+        );
+        self.check_shared()
+    }
+
+    fn inputs(&self, shared: &Shared) -> Vec<Input> {
+        self.shared_inputs(shared)
+    }
+
+    fn is_seeded(&self) -> bool {
+        true
+    }
+
+    fn run(&self, run: &Run) -> Result<Outcome> {
+        let corpora = self.read(run)?;
+        let (train, mut results) = (untyped(LabelledPost::all(&corpora.train)), Vec::new());
+        if self.model.folds > 0 {
+            let out_of_fold = self.out_of_fold(run, &train)?;
+            out_of_fold.save(run.folder(), &train)?;
+            results.push(("out_of_fold_word_f1".to_owned(), word_scores(&train, out_of_fold.marked.concat()).f1));
+        }
+        self.learn(run, "segmenter", run.folder(), train, untyped(corpora.dev_posts()))?.save(run.folder())?;
+        let segmenter = Segmenter::load(run.folder())?;
+        let scores = corpora.score(run.folder(), "", |name, corpus| {
+            let (posts, predicted) =
+                (untyped(LabelledPost::all(corpus)), taggers::predict(&segmenter, &corpus.posts())?);
+            let by_word = word_scores(&posts, predicted.iter().flatten().map(|tag| tag != "O"));
+            results.push((format!("{name}_word_f1"), by_word.f1));
+            Ok([taggers::gold_tags(&posts), predicted])
+        })?;
+        self.write_card(run, "Entity segmenter", METHOD, &corpora, &scores)?;
+        let mut outcome = self.outcome(&corpora, "", &scores);
+        outcome.results.extend(results);
+        // With one type, the table would only repeat the first line.
+        outcome.summary.truncate(outcome.summary.find('\n').unwrap_or(outcome.summary.len()));
+        Ok(outcome)
+    }
+}
+
+impl SegmenterStage {
+    /// A finished fold stays in the interim folder, so that a resumed run skips it.
+    fn out_of_fold(&self, run: &Run, train: &[LabelledPost]) -> Result<OutOfFold> {
+        let mut all = OutOfFold::default();
+        for (fold, (rest, held_out)) in (1..).zip(taggers::splits(train, self.model.folds)?) {
+            let folder = files::interim_folder(run.folder()).join(format!("fold-{fold}"));
+            if !OutOfFold::exists(&folder) {
+                let segmenter = self.learn(run, &format!("segmenter, fold {fold}"), &folder, rest, Vec::new())?;
+                let marked = taggers::sentences(held_out);
+                let plain: Vec<_> = marked.iter().map(taggers::without_markup).collect();
+                OutOfFold { marked: segmenter.flags(&marked)?, plain: segmenter.flags(&plain)? }
+                    .save(&folder, held_out)?;
+            }
+            all.append(OutOfFold::read(&folder, held_out)?);
+        }
+        Ok(all)
+    }
+
+    fn learn<'a>(
+        &self,
+        run: &Run,
+        name: &str,
+        folder: &Path,
+        mut train: Vec<LabelledPost<'a>>,
+        mut dev: Vec<LabelledPost<'a>>,
+    ) -> Result<Segmenter> {
+        let features = SegmenterFeatures { frequency: self.model.frequency, markup: self.model.markup };
+        let describer = WordDescriber::learn(features, &mut train);
+        dev.iter_mut().for_each(|post| post.features = describer.describe(&post.sentences));
+        let (design, fusion) = (self.design(features.markup, false), features.fusion());
+        let classifier = self.train(run, Lesson { name, folder, design, fusion, train: &train, dev: &dev })?;
+        Ok(Segmenter { classifier, describer })
+    }
+}
+
+fn untyped(mut posts: Vec<LabelledPost>) -> Vec<LabelledPost> {
+    for tags in posts.iter_mut().flat_map(|post| &mut post.tags) {
+        let mentions: Vec<_> = spans(tags, Rule::Conlleval).iter().map(|span| span.start..span.end).collect();
+        for mention in mentions {
+            tags[mention.clone()].fill(format!("I-{}", Segmenter::TYPE));
+            tags[mention.start] = format!("B-{}", Segmenter::TYPE);
+        }
+    }
+    posts
+}
+
+/// How well `flags` tell the words inside mentions from the others.
+fn word_scores(posts: &[LabelledPost], flags: impl IntoIterator<Item = bool>) -> Scores {
+    Scores::of_flags(posts.iter().flat_map(LabelledPost::entity_flags).zip(flags))
+}

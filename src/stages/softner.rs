@@ -1,0 +1,132 @@
+//! `softner`: SoftNER on the recognizer and the segmenter, as one tagger folder.
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::stage::{Input, Run, Shared, Stage};
+use super::tuning::{Corpora, Lesson, Tuning};
+use crate::job::Outcome;
+use crate::taggers::{self, Advisers, Flags, LabelledPost, OutOfFold, Recognizer, Segmenter, Softner, SoftnerParts};
+
+const METHOD: &str = "SoftNER (Tabassum et al., 2020): the encoder's vector for a word is joined with embeddings of \
+                      what the code recognizer and the entity segmenter in this folder predict, under a CRF. \
+                      `tagger.json` says which of these parts it has.";
+const RECOGNIZER: &str = "recognizer";
+const SEGMENTER: &str = "segmenter";
+
+pub type SoftnerStage = Tuning<Model>;
+
+#[derive(Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Model {
+    recognizer: bool,
+    segmenter: bool,
+    attention: bool,
+    attention_size: usize,
+    crf: bool,
+    /// A diagnostic: gold labels stand in for the segmenter, in training and in scoring. No tagger is saved.
+    gold_boundaries: bool,
+}
+
+impl Default for Model {
+    fn default() -> Self {
+        Model {
+            recognizer: true,
+            segmenter: true,
+            attention: true,
+            attention_size: 256,
+            crf: true,
+            gold_boundaries: false,
+        }
+    }
+}
+
+impl Model {
+    fn parts(&self) -> SoftnerParts {
+        let attention = self.attention.then_some(self.attention_size);
+        SoftnerParts { recognizer: self.recognizer, segmenter: self.segmenter, attention }
+    }
+
+    /// The stages whose predictions it reads.
+    fn advisers(&self) -> impl Iterator<Item = &'static str> {
+        self.recognizer
+            .then_some(RECOGNIZER)
+            .into_iter()
+            .chain((self.segmenter && !self.gold_boundaries).then_some(SEGMENTER))
+    }
+
+    fn features(&self, posts: &[LabelledPost], mut flags: Vec<Vec<Flags>>) -> Vec<Vec<f32>> {
+        if self.gold_boundaries {
+            flags.push(posts.iter().map(LabelledPost::entity_flags).collect());
+        }
+        Advisers::features(posts.len(), &flags)
+    }
+
+    fn advised<'a>(&self, mut posts: Vec<LabelledPost<'a>>, advisers: &Advisers) -> Result<Vec<LabelledPost<'a>>> {
+        let features = self.features(&posts, advisers.flags(&taggers::sentences(&posts))?);
+        posts.iter_mut().zip(features).for_each(|(post, features)| post.features = features);
+        Ok(posts)
+    }
+
+    /// The advisers learned from the training posts, so these get what they said of them out of fold.
+    fn training_posts<'a>(&self, run: &Run, corpora: &'a Corpora) -> Result<Vec<LabelledPost<'a>>> {
+        let (mut posts, mut marked, mut plain) = (LabelledPost::all(&corpora.train), Vec::new(), Vec::new());
+        for adviser in self.advisers() {
+            let folder = run.input(adviser);
+            ensure!(OutOfFold::exists(folder), "{adviser} made no out-of-fold predictions; set its folds to 2 or more");
+            let flags = OutOfFold::read(folder, &posts)?;
+            marked.push(flags.marked);
+            plain.push(flags.plain);
+        }
+        let both_ways = self.features(&posts, marked).into_iter().zip(self.features(&posts, plain));
+        posts.iter_mut().zip(both_ways).for_each(|(post, features)| (post.features, post.plain_features) = features);
+        Ok(posts)
+    }
+}
+
+impl Stage for SoftnerStage {
+    fn check(&self) -> Result<()> {
+        ensure!(self.model.segmenter || !self.model.gold_boundaries, "model.gold_boundaries needs model.segmenter");
+        self.model.parts().fusion()?;
+        self.check_shared()
+    }
+
+    fn inputs(&self, shared: &Shared) -> Vec<Input> {
+        let advisers = self.model.advisers().map(|stage| Input::new(stage, &format!("@{stage}")));
+        self.shared_inputs(shared).into_iter().chain(advisers).collect()
+    }
+
+    fn is_seeded(&self) -> bool {
+        true
+    }
+
+    fn run(&self, run: &Run) -> Result<Outcome> {
+        let (corpora, model) = (self.read(run)?, &self.model);
+        let advisers = Advisers {
+            recognizer: run.optional_input(RECOGNIZER).map(Recognizer::load).transpose()?,
+            segmenter: run.optional_input(SEGMENTER).map(Segmenter::load).transpose()?,
+        };
+        let lesson = Lesson {
+            name: "softner",
+            folder: run.folder(),
+            design: self.design(true, model.crf),
+            fusion: model.parts().fusion()?,
+            train: &model.training_posts(run, &corpora)?,
+            dev: &model.advised(corpora.dev_posts(), &advisers)?,
+        };
+        let classifier = self.train(run, lesson)?;
+        if model.gold_boundaries {
+            let scores = corpora.score(run.folder(), "gold-boundaries.", |_, corpus| {
+                let posts = model.advised(LabelledPost::all(corpus), &advisers)?;
+                Ok([corpus.tags().to_vec(), taggers::predict_with_features(&classifier, &posts)?])
+            })?;
+            let mut outcome = self.outcome(&corpora, "gold_boundaries_", &scores);
+            outcome.summary.insert_str(0, "a diagnostic with gold boundaries as input, not end to end: ");
+            return Ok(outcome);
+        }
+        Softner { classifier, advisers, parts: model.parts() }.save(run.folder())?;
+        let scores = corpora.score_saved(run.folder())?;
+        self.write_card(run, "SoftNER", METHOD, &corpora, &scores)?;
+        Ok(self.outcome(&corpora, "", &scores))
+    }
+}

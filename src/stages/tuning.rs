@@ -1,0 +1,217 @@
+//! What the stages that fine-tune an encoder share: their settings, the training and the scores.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::stage::{Input, Run, Shared};
+use crate::job::Outcome;
+use crate::nn::{Config, Fusion};
+use crate::score::{Report, Rule, score};
+use crate::sources::labelled::LabelledCorpus;
+use crate::taggers::{self, ClassifierStart, Curriculum, Design, FineTuning, LabelledPost, ModelCard, TokenClassifier};
+use crate::train::{Schedule, Trainer, TrainingSettings};
+
+/// `M` is the stage's own `model` table.
+#[derive(Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Tuning<M: Default> {
+    pub model: M,
+    #[serde(skip_serializing)]
+    encoder: String,
+    #[serde(skip_serializing)]
+    train: Option<String>,
+    #[serde(skip_serializing)]
+    dev: Option<String>,
+    #[serde(skip_serializing)]
+    test: Option<String>,
+    #[serde(skip_serializing)]
+    github: Option<String>,
+    score_on: Vec<Split>,
+    /// Takes only the encoder's shape and tokenizer, as a baseline for pretraining.
+    random_weights: bool,
+    freeze_word_embeddings: bool,
+    freeze_layers: usize,
+    layer_decay: f64,
+    dropout: Option<f64>,
+    markup_dropout: f64,
+    piece_dropout: f64,
+    epochs: u64,
+    batch_pieces: usize,
+    window: usize,
+    min_probability: Option<f64>,
+    learning_rate: f64,
+    head_learning_rate: f64,
+    warmup: f64,
+    training: TrainingSettings,
+}
+
+impl<M: Default> Default for Tuning<M> {
+    fn default() -> Self {
+        Tuning {
+            model: M::default(),
+            encoder: "@pretrain".to_owned(),
+            train: None,
+            dev: None,
+            test: None,
+            github: None,
+            score_on: vec![Split::Dev, Split::Test],
+            random_weights: false,
+            freeze_word_embeddings: true,
+            freeze_layers: 0,
+            layer_decay: 1.0,
+            dropout: None,
+            markup_dropout: 0.0,
+            piece_dropout: 0.0,
+            epochs: 4,
+            batch_pieces: 512,
+            window: 192,
+            min_probability: None,
+            learning_rate: 2e-4,
+            head_learning_rate: 1e-3,
+            warmup: 0.06,
+            training: TrainingSettings::default(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Split {
+    Dev,
+    Test,
+    Github,
+}
+
+pub struct Corpora {
+    pub train: LabelledCorpus,
+    scored: Vec<(&'static str, LabelledCorpus)>,
+}
+
+impl Corpora {
+    /// None if dev is not scored.
+    pub fn dev_posts(&self) -> Vec<LabelledPost<'_>> {
+        self.scored.iter().filter(|(name, _)| *name == "dev").flat_map(|(_, dev)| LabelledPost::all(dev)).collect()
+    }
+
+    /// `tag` gives a corpus's gold and predicted tags. The latter go to a file whose name starts with `prefix`.
+    pub fn score(
+        &self,
+        folder: &Path,
+        prefix: &str,
+        mut tag: impl FnMut(&'static str, &LabelledCorpus) -> Result<[Vec<Vec<String>>; 2]>,
+    ) -> Result<Vec<(&'static str, Report)>> {
+        let mut scores = Vec::new();
+        for (name, corpus) in &self.scored {
+            let [gold, predicted] = tag(name, corpus)?;
+            taggers::write_predictions(&folder.join(format!("{prefix}{name}.tags")), &predicted)?;
+            scores.push((*name, score(&gold, &predicted, Rule::Conlleval)?));
+        }
+        Ok(scores)
+    }
+
+    /// The scores of the tagger in `folder`, read back as any user would read it.
+    pub fn score_saved(&self, folder: &Path) -> Result<Vec<(&'static str, Report)>> {
+        let tagger = taggers::load(folder)?;
+        self.score(folder, "", |_, corpus| Ok([corpus.tags().to_vec(), taggers::predict(&*tagger, &corpus.posts())?]))
+    }
+}
+
+impl<M: Default> Tuning<M> {
+    pub fn check_shared(&self) -> Result<()> {
+        ensure!(self.epochs > 0 && self.batch_pieces > 0, "epochs and batch_pieces must be at least 1");
+        ensure!(self.head_learning_rate > 0.0, "head_learning_rate must be above 0");
+        ensure!(self.layer_decay > 0.0 && self.layer_decay <= 1.0, "layer_decay must be above 0 and at most 1");
+        let are_shares = [self.markup_dropout, self.piece_dropout].iter().all(|share| (0.0..=1.0).contains(share));
+        ensure!(are_shares, "markup_dropout and piece_dropout must be from 0 to 1");
+        self.design(true, true).check()?;
+        Config::check_dropout(self.dropout)?;
+        Schedule::check(self.learning_rate, self.warmup)?;
+        self.training.check()
+    }
+
+    pub fn shared_inputs(&self, shared: &Shared) -> Vec<Input> {
+        let splits = [("train", &self.train, "train.txt")].into_iter().chain(self.scored_splits());
+        let labelled = splits.map(|(name, path, file)| shared.data_input(name, path, &format!("so-ner/{file}")));
+        labelled.chain([Input::model("encoder", &self.encoder)]).collect()
+    }
+
+    fn scored_splits(&self) -> impl Iterator<Item = (&'static str, &Option<String>, &'static str)> {
+        let splits = [
+            (Split::Dev, ("dev", &self.dev, "dev.txt")),
+            (Split::Github, ("github", &self.github, "GH_test_set.txt")),
+            (Split::Test, ("test", &self.test, "test.txt")),
+        ];
+        splits.into_iter().filter(|(split, _)| self.score_on.contains(split)).map(|(_, place)| place)
+    }
+
+    pub fn read(&self, run: &Run) -> Result<Corpora> {
+        let train = LabelledCorpus::read(run.input("train"))?;
+        let read = |(name, _, _)| Ok((name, LabelledCorpus::read(run.input(name))?));
+        Ok(Corpora { train, scored: self.scored_splits().map(read).collect::<Result<_>>()? })
+    }
+
+    pub fn design(&self, markup: bool, crf: bool) -> Design {
+        Design { window: self.window, markup, crf, min_probability: self.min_probability }
+    }
+
+    pub fn train(&self, run: &Run, lesson: Lesson) -> Result<TokenClassifier> {
+        let start = ClassifierStart {
+            encoder: run.input("encoder"),
+            random_weights: self.random_weights,
+            dropout: self.dropout,
+            head_rate_factor: (self.head_learning_rate / self.learning_rate) as f32,
+            layer_decay: self.layer_decay as f32,
+            freeze_layers: self.freeze_layers,
+            freeze_word_embeddings: self.freeze_word_embeddings,
+            seed: run.seed,
+        };
+        let labels = taggers::label_set(&taggers::gold_tags(lesson.train));
+        let classifier = TokenClassifier::start(&start, labels, lesson.design, &lesson.fusion)?;
+        let Tuning { epochs, batch_pieces, markup_dropout, piece_dropout, .. } = *self;
+        let curriculum = Curriculum { epochs, batch_pieces, markup_dropout, piece_dropout, seed: run.seed };
+        let task = FineTuning::new(&classifier, lesson.train, lesson.dev, curriculum)?;
+        let schedule = Schedule { steps: task.steps(), warmup: self.warmup, peak_rate: self.learning_rate };
+        Trainer::new(&task, classifier.params(), &self.training, schedule).run(lesson.name, lesson.folder)?;
+        Ok(classifier)
+    }
+
+    pub fn write_card(
+        &self,
+        run: &Run,
+        title: &str,
+        method: &str,
+        corpora: &Corpora,
+        scores: &[(&str, Report)],
+    ) -> Result<()> {
+        let (encoder, random_weights) = (&self.encoder, self.random_weights);
+        ModelCard { title, method, encoder, random_weights, train: &corpora.train, scores }.write(run.folder())
+    }
+
+    /// The names of the results start with `prefix`.
+    pub fn outcome(&self, corpora: &Corpora, prefix: &str, scores: &[(&str, Report)]) -> Outcome {
+        let (mut outcome, sentences) = (Outcome::default(), corpora.train.tags().len());
+        outcome.counts.insert("train_sentences".to_owned(), sentences as u64);
+        outcome.summary = format!("{} epochs on {sentences} sentences", self.epochs);
+        for (name, Report { micro, .. }) in scores {
+            let figures = [("precision", micro.precision), ("recall", micro.recall), ("f1", micro.f1)];
+            outcome.results.extend(figures.map(|(figure, value)| (format!("{prefix}{name}_{figure}"), value)));
+            outcome.summary += &format!("; {name} F1 {:.2}", micro.f1);
+        }
+        outcome.summary.extend(scores.last().map(|(name, report)| format!("\n\nOn {name}:\n{report}")));
+        outcome
+    }
+}
+
+/// One training of one classifier.
+pub struct Lesson<'a> {
+    /// For the progress bar.
+    pub name: &'a str,
+    /// Where its metrics and checkpoint go.
+    pub folder: &'a Path,
+    pub design: Design,
+    pub fusion: Fusion,
+    pub train: &'a [LabelledPost<'a>],
+    pub dev: &'a [LabelledPost<'a>],
+}

@@ -1,0 +1,26 @@
+//! How a token classifier reads and decodes, as its folder records it.
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+
+pub(super) const SHORTEST_WINDOW: usize = 8;
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Design {
+    /// The most pieces in a sequence.
+    pub window: usize,
+    /// Whether inline code is read in backticks.
+    pub markup: bool,
+    pub crf: bool,
+    /// Keeps each mention that is this likely. Without it, a sentence gets its likeliest labels.
+    pub min_probability: Option<f64>,
+}
+
+impl Design {
+    pub fn check(&self) -> Result<()> {
+        ensure!(self.window >= SHORTEST_WINDOW, "window must be at least {SHORTEST_WINDOW}");
+        let is_probability = |least| (0.01..=1.0).contains(&least);
+        ensure!(self.min_probability.is_none_or(is_probability), "min_probability must be from 0.01 to 1");
+        Ok(())
+    }
+}

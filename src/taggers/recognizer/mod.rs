@@ -1,0 +1,146 @@
+//! The code recognizer: whether a word is code, whatever its context.
+
+mod baselines;
+mod derived;
+mod features;
+mod training;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+pub use baselines::FrequencyThreshold;
+pub use derived::derive_lexicon;
+pub use features::{RecognizerInputs, WordKnowledge};
+pub use training::RecognizerTraining;
+
+use super::folder::Fingerprints;
+use super::{Flags, WEIGHTS_FILE};
+use crate::job::files;
+use crate::lexical::GaussianBins;
+use crate::nn::ops::{Chain, Gelu, Given, Linear, Matrix, SideBySide};
+use crate::nn::{Batch, Params};
+use crate::sources::lexicon::Lexicon;
+use crate::text::Post;
+
+const FORMAT_VERSION: u32 = 1;
+const DESCRIPTION_FILE: &str = "recognizer.json";
+const INFERENCE_WORDS: usize = 1024;
+
+#[derive(Serialize, Deserialize)]
+struct Description {
+    format_version: u32,
+    inputs: RecognizerInputs,
+    hidden: usize,
+    bins: Vec<GaussianBins>,
+    fingerprints: Fingerprints,
+}
+
+pub struct Recognizer {
+    knowledge: Arc<WordKnowledge>,
+    /// One set for each log probability.
+    bins: Vec<GaussianBins>,
+    hidden: usize,
+    params: Params,
+    binned_layer: Option<Chain>,
+    joined_layers: Chain,
+}
+
+/// A word as the network takes it.
+struct Encoded {
+    binned: Vec<f32>,
+    vector: Vec<f32>,
+}
+
+impl Recognizer {
+    pub const LARGEST_HIDDEN: usize = 4096;
+
+    /// An untrained recognizer whose bins cover the words of `lexicon`.
+    pub fn start(knowledge: Arc<WordKnowledge>, lexicon: &Lexicon, hidden: usize, seed: u64) -> Result<Self> {
+        let rows: Vec<Vec<f32>> = lexicon.keys().map(|word| knowledge.log_probabilities(word)).collect();
+        let cover = |column: usize| GaussianBins::covering(rows.iter().map(|row| row[column]));
+        let bins = (0..knowledge.log_probabilities("").len()).map(cover).collect();
+        let recognizer = Recognizer::declare(knowledge, bins, hidden)?;
+        recognizer.params.initialize(seed);
+        Ok(recognizer)
+    }
+
+    pub fn load(folder: &Path) -> Result<Self> {
+        let Description { inputs, hidden, bins, fingerprints, .. } =
+            files::read_versioned(&folder.join(DESCRIPTION_FILE), FORMAT_VERSION)?;
+        fingerprints.check(folder)?;
+        let knowledge = WordKnowledge::load(inputs, |name| folder.join(name))?;
+        let recognizer = Recognizer::declare(Arc::new(knowledge), bins, hidden)?;
+        recognizer.params.load_plain(folder)?;
+        Ok(recognizer)
+    }
+
+    fn declare(knowledge: Arc<WordKnowledge>, bins: Vec<GaussianBins>, hidden: usize) -> Result<Self> {
+        let (probabilities, dimension) = (knowledge.log_probabilities("").len(), knowledge.vector("").len());
+        let fits = bins.len() == probabilities && probabilities + dimension > 0;
+        ensure!(fits && (1..=Self::LARGEST_HIDDEN).contains(&hidden), "{DESCRIPTION_FILE} is damaged; restore it");
+        let mut params = Params::default();
+        let mut layer = |name, inputs, outputs| Chain::of(Linear::declare(name, inputs, outputs, &mut params));
+        let binned_layer =
+            (probabilities > 0).then(|| layer("binned", probabilities * GaussianBins::COUNT, hidden).then(Gelu));
+        let joined = if binned_layer.is_some() { hidden + dimension } else { dimension };
+        let joined_layers = layer("joined", joined, hidden).then(Gelu).then(layer("output", hidden, 1));
+        Ok(Recognizer { knowledge, bins, hidden, params, binned_layer, joined_layers })
+    }
+
+    pub fn save(&self, folder: &Path) -> Result<()> {
+        self.params.save(folder)?;
+        let parts = [self.knowledge.copy_into(folder)?, vec![WEIGHTS_FILE]].concat();
+        let description = Description {
+            format_version: FORMAT_VERSION,
+            inputs: self.knowledge.inputs,
+            hidden: self.hidden,
+            bins: self.bins.clone(),
+            fingerprints: Fingerprints::of(folder, &parts)?,
+        };
+        files::write_json(&folder.join(DESCRIPTION_FILE), &description)
+    }
+
+    pub fn params(&self) -> &Params {
+        &self.params
+    }
+
+    /// Whether the sigmoid of each word's logit is above one half.
+    pub fn are_code(&self, words: &[&str]) -> Result<Flags> {
+        let decide = |words: &[&str]| {
+            let encoded: Vec<Encoded> = words.iter().map(|word| self.encode(word)).collect();
+            let batch = Arc::new(Batch::for_inference());
+            let logits = self.logits(&encoded.iter().collect::<Vec<_>>()).apply(&batch.anchor()?, &batch)?;
+            Ok(logits.flatten_all()?.to_vec1::<f32>()?.into_iter().map(|logit| logit > 0.0).collect())
+        };
+        Ok(words.par_chunks(INFERENCE_WORDS).map(decide).collect::<Result<Vec<Flags>>>()?.concat())
+    }
+
+    pub fn flags(&self, posts: &[Post]) -> Result<Vec<Flags>> {
+        let distinct: BTreeSet<&str> = posts.iter().flatten().flatten().map(|word| word.text).collect();
+        let distinct = Vec::from_iter(distinct);
+        let is_code: BTreeMap<&str, bool> = distinct.iter().copied().zip(self.are_code(&distinct)?).collect();
+        Ok(posts.iter().map(|post| post.iter().flatten().map(|word| is_code[word.text]).collect()).collect())
+    }
+
+    fn encode(&self, word: &str) -> Encoded {
+        let probabilities = self.knowledge.log_probabilities(word);
+        let binned = self.bins.iter().zip(probabilities).flat_map(|(bins, value)| bins.shares(value)).collect();
+        Encoded { binned, vector: self.knowledge.vector(word) }
+    }
+
+    /// Gives a column with a logit for each of `words`, of which there is at least one.
+    fn logits(&self, words: &[&Encoded]) -> Chain {
+        let given = |part: fn(&Encoded) -> &[f32]| {
+            let rows = words.iter().flat_map(|word| part(word)).copied().collect();
+            Chain::of(Given(Matrix::new(words.len(), part(words[0]).len(), rows)))
+        };
+        let binned = self.binned_layer.clone().map(|layer| given(|word| &word.binned).then(layer));
+        let vectors = self.knowledge.inputs.fasttext.then(|| given(|word| &word.vector));
+        Chain::of(SideBySide(binned.into_iter().chain(vectors).collect())).then(self.joined_layers.clone())
+    }
+}

@@ -1,0 +1,150 @@
+//! The entity segmenter: finds mentions of any type, from the encoder, word frequency and code markup.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Result, bail};
+use serde::{Deserialize, Serialize};
+
+use super::folder::{Description, Kind};
+use super::folds::{Flags, folds};
+use super::{LabelledPost, Prediction, Tagger, TokenClassifier, WEIGHTS_FILE, without_markup, word_counts};
+use crate::job::files;
+use crate::lexical::GaussianBins;
+use crate::nn::{Feature, Fusion};
+use crate::text::{Post, Word};
+
+const FORMAT_VERSION: u32 = 1;
+const FREQUENCIES_FILE: &str = "frequencies.json";
+const MARKUP_SIZE: usize = 100;
+/// A training post's frequencies leave out its own tenth of the corpus, or no training word would ever be unseen.
+const FREQUENCY_FOLDS: usize = 10;
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct SegmenterFeatures {
+    pub frequency: bool,
+    pub markup: bool,
+}
+
+impl SegmenterFeatures {
+    pub fn fusion(self) -> Fusion {
+        let frequency =
+            self.frequency.then_some(Feature { width: GaussianBins::COUNT, size: Some(GaussianBins::COUNT) });
+        let markup = self.markup.then_some(Feature { width: 2, size: Some(MARKUP_SIZE) });
+        Fusion { features: frequency.into_iter().chain(markup).collect(), attention: None }
+    }
+}
+
+/// Gives each word its features.
+#[derive(Serialize, Deserialize)]
+pub struct WordDescriber {
+    format_version: u32,
+    features: SegmenterFeatures,
+    bins: GaussianBins,
+    /// How often each word occurs in the training sentences.
+    counts: BTreeMap<String, u64>,
+}
+
+impl WordDescriber {
+    /// Also gives the training posts their features.
+    pub fn learn(features: SegmenterFeatures, train: &mut [LabelledPost]) -> Self {
+        let counts = word_counts(train);
+        let bins = GaussianBins::covering(counts.values().chain([&0]).map(|count| log_count(*count)));
+        let describer = WordDescriber { format_version: FORMAT_VERSION, features, bins, counts };
+        for fold in folds(train.len(), FREQUENCY_FOLDS) {
+            let own = word_counts(&train[fold.clone()]);
+            for post in &mut train[fold] {
+                post.features = describer.describe_less(&post.sentences, &own);
+                post.plain_features = describer.describe_less(&without_markup(&post.sentences), &own);
+            }
+        }
+        describer
+    }
+
+    /// A row for each word.
+    pub fn describe(&self, post: &Post) -> Vec<f32> {
+        self.describe_less(post, &BTreeMap::new())
+    }
+
+    fn describe_less(&self, post: &Post, left_out: &BTreeMap<String, u64>) -> Vec<f32> {
+        let mut rows = Vec::new();
+        for Word { text, in_code } in post.iter().flatten() {
+            if self.features.frequency {
+                let [all, own] = [&self.counts, left_out].map(|counts| counts.get(*text).copied().unwrap_or(0));
+                rows.extend(self.bins.shares(log_count(all - own)));
+            }
+            if self.features.markup {
+                rows.extend(super::one_hot(*in_code));
+            }
+        }
+        rows
+    }
+}
+
+fn log_count(count: u64) -> f32 {
+    (count as f32).ln_1p()
+}
+
+pub struct Segmenter {
+    pub classifier: TokenClassifier,
+    pub describer: WordDescriber,
+}
+
+impl Segmenter {
+    /// The one type of its mentions.
+    pub const TYPE: &str = "Entity";
+
+    pub fn load(folder: &Path) -> Result<Self> {
+        let description = Description::read(folder)?;
+        let Kind::Segmenter { features } = description.kind else {
+            bail!("{} holds another tagger; give a folder that segmenter wrote", folder.display())
+        };
+        Segmenter::open(folder, &description, features)
+    }
+
+    pub(super) fn open(folder: &Path, description: &Description, features: SegmenterFeatures) -> Result<Self> {
+        let describer = files::read_versioned(&folder.join(FREQUENCIES_FILE), FORMAT_VERSION)?;
+        let classifier = TokenClassifier::load(folder, description, &features.fusion())?;
+        Ok(Segmenter { classifier, describer: WordDescriber { features, ..describer } })
+    }
+
+    pub fn save(&self, folder: &Path) -> Result<()> {
+        files::write(&folder.join(FREQUENCIES_FILE), serde_json::to_vec(&self.describer)?)?;
+        let kind = Kind::Segmenter { features: self.describer.features };
+        self.classifier.save_as(kind, &[WEIGHTS_FILE, FREQUENCIES_FILE], folder)
+    }
+
+    /// Whether each word lies in a mention.
+    pub fn flags(&self, posts: &[Post]) -> Result<Vec<Flags>> {
+        Ok(self.tag(posts)?.iter().map(|post| post.iter().map(|word| word.label != 0).collect()).collect())
+    }
+}
+
+impl Tagger for Segmenter {
+    fn labels(&self) -> &[String] {
+        self.classifier.labels()
+    }
+
+    fn tag(&self, posts: &[Post]) -> Result<Vec<Vec<Prediction>>> {
+        self.classifier.tag_with(posts, &posts.iter().map(|post| self.describer.describe(post)).collect::<Vec<_>>())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_training_word_that_only_its_own_post_has_looks_unseen() {
+        let post = |text| vec![vec![Word { text: "the", in_code: false }, Word { text, in_code: true }]];
+        let mut train = ["a", "b", "c"].map(|text| LabelledPost { sentences: post(text), ..Default::default() });
+        let describer = WordDescriber::learn(SegmenterFeatures { frequency: true, markup: true }, &mut train);
+        let width = GaussianBins::COUNT + 2;
+        let (unseen, seen) = (describer.describe(&post("z")), describer.describe(&post("a")));
+        assert_eq!(train[0].features[width..], unseen[width..]);
+        assert_ne!(train[0].features[width..], seen[width..]);
+        assert_ne!(train[0].features[..width - 2], unseen[width..2 * width - 2]);
+        assert_eq!(train[0].features[2 * width - 2..], [0.0, 1.0]);
+        assert_eq!(train[0].plain_features[2 * width - 2..], [1.0, 0.0]);
+    }
+}

@@ -1,0 +1,99 @@
+//! SoftNER: the encoder, the code recognizer and the segmenter, joined by attention under a CRF.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::folder::{Description, Kind};
+use super::folds::Flags;
+use super::{Prediction, Recognizer, Segmenter, Tagger, TokenClassifier, WEIGHTS_FILE, one_hot};
+use crate::nn::{Feature, Fusion};
+use crate::text::Post;
+
+const RECOGNIZER_FOLDER: &str = "recognizer";
+const SEGMENTER_FOLDER: &str = "segmenter";
+const LARGEST_ATTENTION: usize = 4096;
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct SoftnerParts {
+    pub recognizer: bool,
+    pub segmenter: bool,
+    /// The size of each direction of the GRU. Without it the embeddings lie side by side.
+    pub attention: Option<usize>,
+}
+
+impl SoftnerParts {
+    pub fn fusion(self) -> Result<Fusion> {
+        let fits = self.attention.is_none_or(|size| (1..=LARGEST_ATTENTION).contains(&size));
+        ensure!(fits, "the attention's size must be from 1 to {LARGEST_ATTENTION}");
+        let count = usize::from(self.recognizer) + usize::from(self.segmenter);
+        Ok(Fusion { features: vec![Feature { width: 2, size: None }; count], attention: self.attention })
+    }
+}
+
+/// The auxiliary models, whose yes or no for each word becomes an embedding.
+pub struct Advisers {
+    pub recognizer: Option<Recognizer>,
+    pub segmenter: Option<Segmenter>,
+}
+
+impl Advisers {
+    /// For each adviser, the recognizer first, its flags for each post.
+    pub fn flags(&self, posts: &[Post]) -> Result<Vec<Vec<Flags>>> {
+        let code = self.recognizer.as_ref().map(|recognizer| recognizer.flags(posts));
+        code.into_iter().chain(self.segmenter.as_ref().map(|segmenter| segmenter.flags(posts))).collect()
+    }
+
+    /// The classifier's features for each of `posts` posts, from what [`Advisers::flags`] gives.
+    pub fn features(posts: usize, flags: &[Vec<Flags>]) -> Vec<Vec<f32>> {
+        let of_post = |post: usize| {
+            let words = flags.first().map_or(0, |adviser| adviser[post].len());
+            (0..words).flat_map(|word| flags.iter().flat_map(move |adviser| one_hot(adviser[post][word]))).collect()
+        };
+        (0..posts).map(of_post).collect()
+    }
+}
+
+pub struct Softner {
+    pub classifier: TokenClassifier,
+    pub advisers: Advisers,
+    pub parts: SoftnerParts,
+}
+
+impl Softner {
+    pub(super) fn open(folder: &Path, description: &Description, parts: SoftnerParts) -> Result<Self> {
+        let advisers = Advisers {
+            recognizer: parts.recognizer.then(|| Recognizer::load(&folder.join(RECOGNIZER_FOLDER))).transpose()?,
+            segmenter: parts.segmenter.then(|| Segmenter::load(&folder.join(SEGMENTER_FOLDER))).transpose()?,
+        };
+        Ok(Softner { classifier: TokenClassifier::load(folder, description, &parts.fusion()?)?, advisers, parts })
+    }
+
+    pub fn save(&self, folder: &Path) -> Result<()> {
+        let mut weights = vec![WEIGHTS_FILE.to_owned()];
+        let mut add_folder = |name: &str| -> Result<_> {
+            weights.push(format!("{name}/{WEIGHTS_FILE}"));
+            fs_err::create_dir_all(folder.join(name))?;
+            Ok(folder.join(name))
+        };
+        if let Some(recognizer) = &self.advisers.recognizer {
+            recognizer.save(&add_folder(RECOGNIZER_FOLDER)?)?;
+        }
+        if let Some(segmenter) = &self.advisers.segmenter {
+            segmenter.save(&add_folder(SEGMENTER_FOLDER)?)?;
+        }
+        let weights: Vec<&str> = weights.iter().map(String::as_str).collect();
+        self.classifier.save_as(Kind::Softner { parts: self.parts }, &weights, folder)
+    }
+}
+
+impl Tagger for Softner {
+    fn labels(&self) -> &[String] {
+        self.classifier.labels()
+    }
+
+    fn tag(&self, posts: &[Post]) -> Result<Vec<Vec<Prediction>>> {
+        self.classifier.tag_with(posts, &Advisers::features(posts.len(), &self.advisers.flags(posts)?))
+    }
+}
