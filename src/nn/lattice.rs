@@ -195,6 +195,7 @@ mod tests {
         let lattice = Lattice::new(&["O", "B-a", "I-a"].map(String::from), None);
         let found = lattice.posterior(&[-9e3, -8e3, 9e3, 9e3, -9e3, -9e3].repeat(5000), false);
         assert!(found.log_total().is_finite() && (0..10_000).all(|word| found.of(word, 0).is_finite()));
-        assert!(found.best_path().chunks(2).all(|pair| pair[0] != 2 || pair[1] == 2));
+        let path = found.best_path();
+        assert!(path[0] != 2 && path.contains(&2) && path.windows(2).all(|pair| pair != [0, 2]));
     }
 }
