@@ -13,6 +13,9 @@ Stages (each also runs those that it needs, and skips what is fresh)
   make fasttext     Subword vectors of code
   make pretrain     Pretrain an encoder
   make finetune     Train and score a tagger
+  make recognizer   Train the code recognizer
+  make segmenter    Train the entity segmenter
+  make softner      Train and score SoftNER
   make tag          Tag the dump, or INPUT
 
   JOB=cpu           A name in jobs/, or a TOML file
@@ -39,7 +42,7 @@ endef
 
 JOB ?= cpu
 ROOT ?= .
-STAGES := sample corpus vocab pack lms fasttext pretrain finetune
+STAGES := sample corpus vocab pack lms fasttext pretrain finetune recognizer segmenter softner
 
 # Users' values reach commands unexpanded and through the environment, so spaces, quotes and $ stay text.
 USER_VARIABLES := JOB DUMP DATA ROOT SET INPUT MODEL OUT STACKMILL PYTHON LAUNCH NODES GPUS
@@ -112,6 +115,7 @@ bench: data executable $(if $(PYTHON),,.venv/peers/ready)
 	$(WITH_FULL_PATHS) $(PEERS_PYTHON) benches/extract.py
 	$(WITH_FULL_PATHS) $(PEERS_PYTHON) benches/training.py
 	$(WITH_FULL_PATHS) $(PEERS_PYTHON) benches/subword_vectors.py
+	$(WITH_FULL_PATHS) $(PEERS_PYTHON) benches/fine_tuning.py
 
 lint: lint-tools
 	cargo fmt --check

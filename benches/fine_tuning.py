@@ -67,7 +67,7 @@ def time_transformers(examples: list[list[str]], batch_size: int, bf16: bool) ->
 
 
 def main() -> None:
-    transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+    transformers.logging.set_verbosity_error()
     text = Path(os.environ["DATA"], "so-ner/train.txt").read_text(encoding="utf-8")
     posts = [post for post in re.split(POST_HEADER, text, flags=re.MULTILINE) if post.strip() and sentences_of(post)]
     bf16 = bf16_is_faster()
@@ -84,7 +84,9 @@ def main() -> None:
     for side, name in [(1, f"padded batches of {SENTENCES_IN_BATCH} sentences"), (2, "padded batches of posts")]:
         ratios = [times[side] / times[0] for times in rounds]
         spread = f"median of {ROUNDS} rounds, {min(ratios):.2f} to {max(ratios):.2f}"
-        print(f"  {name:32} {sum(times[side] for times in rounds):6.1f} s  ratio {statistics.median(ratios):.2f} ({spread})")
+        print(
+            f"  {name:32} {sum(times[side] for times in rounds):6.1f} s  ratio {statistics.median(ratios):.2f} ({spread})"
+        )
 
 
 if __name__ == "__main__":

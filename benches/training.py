@@ -94,7 +94,9 @@ def compare(title: str, work: str, bf16: bool, folder: str) -> None:
     for side, name in enumerate(["stackmill", f"PyTorch {'bf16 autocast' if bf16 else 'f32'}"]):
         speed = SEQUENCES * LENGTH / statistics.median(seconds[side] for seconds in timed)
         print(f"  {name:22} {speed:6.0f} tokens/s  {peaks[side]:.2f} GB at the peak")
-    print(f"  ratio {statistics.median(ratios):.2f} (median of {ROUNDS} rounds, {min(ratios):.2f} to {max(ratios):.2f})")
+    print(
+        f"  ratio {statistics.median(ratios):.2f} (median of {ROUNDS} rounds, {min(ratios):.2f} to {max(ratios):.2f})"
+    )
 
 
 def main() -> None:

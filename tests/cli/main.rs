@@ -6,6 +6,7 @@ mod language_models;
 mod layers;
 mod makefile;
 mod resume;
+mod softner;
 mod support;
 mod tables;
 mod tag;
