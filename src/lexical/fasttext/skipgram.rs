@@ -61,6 +61,12 @@ impl<'a> SharedRows<'a> {
         SharedRows(matrix.chunks_exact_mut(dimension as usize).map(Mutex::new).collect())
     }
 
+    /// Loads the locks into the cache side by side. Taking them would wait for each in turn.
+    #[inline(always)]
+    fn warm(&self, rows: &[u32]) {
+        std::hint::black_box(rows.iter().filter(|row| self.0[**row as usize].is_poisoned()).count());
+    }
+
     #[inline(always)]
     fn lock(&self, row: u32) -> MutexGuard<'_, &'a mut [f32]> {
         self.0[row as usize].lock().expect("no thread panics while it trains")
@@ -104,21 +110,29 @@ impl<'a> Skipgram<'a> {
 #[multiversion::multiversion(targets("x86_64+avx512f+avx512bw+avx512dq+avx512vl", "x86_64+avx2+fma"))]
 pub fn train(model: &Skipgram, text: &[u32], rate: f32, random: &mut Generator) -> Loss {
     let [mut mean, mut step, mut update] = [(); 3].map(|()| vec![0f32; model.settings.dimension as usize]);
-    let mut loss = Loss::default();
+    let (mut loss, mut targets) = (Loss::default(), Vec::new());
+    let negatives = model.settings.negatives as usize;
     for (at, &word) in text.iter().enumerate() {
         let rows = &model.dictionary.rows[word as usize];
+        let reach = random.random_range(1..=model.settings.window) as usize;
+        targets.clear();
+        for &context in text[at.saturating_sub(reach)..at].iter().chain(text[at + 1..].iter().take(reach)) {
+            targets.push(context);
+            targets.extend((0..negatives).map(|_| random.sample(&model.dictionary.negatives) as u32));
+        }
+        model.input.warm(rows);
+        model.output.warm(&targets);
+
         mean.fill(0.0);
         update.fill(0.0);
         for &row in rows {
             add_scaled(&mut mean, &model.input.lock(row), 1.0 / rows.len() as f32);
         }
-        let reach = random.random_range(1..=model.settings.window) as usize;
-        for &context in text[at.saturating_sub(reach)..at].iter().chain(text[at + 1..].iter().take(reach)) {
+        for targets in targets.chunks(1 + negatives) {
             step.fill(0.0);
             let mut likelihood = 1f64;
-            for draw in 0..=model.settings.negatives {
-                let target = if draw == 0 { context } else { random.sample(&model.dictionary.negatives) as u32 };
-                if draw > 0 && target == context {
+            for (draw, &target) in targets.iter().enumerate() {
+                if draw > 0 && target == targets[0] {
                     continue;
                 }
                 let mut row = model.output.lock(target);
@@ -139,18 +153,28 @@ pub fn train(model: &Skipgram, text: &[u32], rate: f32, random: &mut Generator) 
     loss
 }
 
+// Plain loops, as a closure that is not inlined is not compiled for the wider instruction sets.
 #[inline(always)]
 fn add_scaled(to: &mut [f32], from: &[f32], factor: f32) {
-    to.iter_mut().zip(from).for_each(|(to, from)| *to += factor * from);
+    for (to, from) in to.iter_mut().zip(from) {
+        *to += factor * from;
+    }
 }
 
 #[inline(always)]
 fn dot(left: &[f32], right: &[f32]) -> f32 {
-    let mut sums = [0.0; LANES];
-    let (lefts, rights) = (left.chunks_exact(LANES), right.chunks_exact(LANES));
-    let rest: f32 = lefts.remainder().iter().zip(rights.remainder()).map(|(left, right)| left * right).sum();
-    for (left, right) in lefts.zip(rights) {
-        (0..LANES).for_each(|lane| sums[lane] += left[lane] * right[lane]);
+    let ((lefts, left_rest), (rights, right_rest)) = (left.as_chunks::<LANES>(), right.as_chunks::<LANES>());
+    let (mut sums, mut total) = ([0.0; LANES], 0.0);
+    for (left, right) in lefts.iter().zip(rights) {
+        for lane in 0..LANES {
+            sums[lane] += left[lane] * right[lane];
+        }
     }
-    rest + sums.iter().sum::<f32>()
+    for (left, right) in left_rest.iter().zip(right_rest) {
+        total += left * right;
+    }
+    for sum in sums {
+        total += sum;
+    }
+    total
 }
