@@ -6,6 +6,7 @@ Stages (each also runs those that it needs, and skips what is fresh)
   make all          The job's own list of stages
   make status       Which stages are done
   make sample       Write the built-in sample
+  make fetch        Download the labelled corpora, and a dump if one is named
   make corpus       Dump to Parquet tables
   make vocab        Train a WordPiece vocabulary
   make pack         Sentences to piece ids
@@ -42,7 +43,7 @@ endef
 
 JOB ?= cpu
 ROOT ?= .
-STAGES := sample corpus vocab pack lms fasttext pretrain finetune recognizer segmenter softner
+STAGES := sample fetch corpus vocab pack lms fasttext pretrain finetune recognizer segmenter softner
 
 # Users' values reach commands unexpanded and through the environment, so spaces, quotes and $ stay text.
 USER_VARIABLES := JOB DUMP DATA ROOT SET INPUT MODEL OUT STACKMILL PYTHON LAUNCH NODES GPUS
@@ -62,9 +63,10 @@ STACKMILL_COMMAND := set -f; "$$STACKMILL"
 SETTINGS := --root "$$ROOT"$(if $(SET), $$(printf ' --set=%s' $$SET))
 INPUTS := $(strip $(if $(DUMP),--set "dump=$$DUMP") $(if $(DATA),--set "data=$$DATA"))
 JOB_NAME := $$(basename -- "$$JOB" .toml)
-WITH_FULL_PATHS := STACKMILL="$$(realpath -- "$$STACKMILL")" DATA="$$(realpath -- "$$DATA")"
+WITH_FULL_PATHS := STACKMILL="$$(realpath -- "$$STACKMILL")" DATA="$$(realpath -- "$$DATA")" \
+	EXAMPLES="$$(realpath -- "$${CARGO_TARGET_DIR:-target}/release/examples")"
 
-.PHONY: help demo all status $(STAGES) tag build executable local data test test-real test-peers bench lint lint-tools
+.PHONY: help demo all status $(STAGES) tag build examples executable local data test test-real test-peers bench lint lint-tools
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
 
@@ -95,6 +97,9 @@ endif
 build:
 	@cargo build --release --locked $(if $(wildcard $(STACKMILL)),--quiet)
 
+examples:
+	cargo build --release --locked --examples
+
 local:
 	$(if $(filter-out local,$(LAUNCH))$(filter-out 1,$(NODES))$(filter-out 0,$(GPUS)), \
 		$(error this version runs on one machine's CPU; leave out LAUNCH, NODES and GPUS))
@@ -108,10 +113,10 @@ test:
 test-real: data
 	cargo test --release --locked -- --ignored
 
-test-peers: data executable $(if $(PYTHON),,.venv/peers/ready)
+test-peers: data executable examples $(if $(PYTHON),,.venv/peers/ready)
 	$(WITH_FULL_PATHS) $(PEERS_PYTHON) -m pytest tests/peers
 
-bench: data executable $(if $(PYTHON),,.venv/peers/ready)
+bench: data executable examples $(if $(PYTHON),,.venv/peers/ready)
 	$(WITH_FULL_PATHS) $(PEERS_PYTHON) benches/extract.py
 	$(WITH_FULL_PATHS) $(PEERS_PYTHON) benches/training.py
 	$(WITH_FULL_PATHS) $(PEERS_PYTHON) benches/subword_vectors.py

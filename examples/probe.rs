@@ -1,51 +1,155 @@
-//! Our side of `tests/peers/test_encoder.py`: `probe MODEL_FOLDER SEQUENCES.json OUT.safetensors`.
+//! Our side of `tests/peers/test_encoder.py`: `probe MODEL REQUEST.json OUT.safetensors`.
 //!
-//! It packs the sequences into one batch, and writes the masked-word logits at every piece, the next-sentence logits
-//! if asked, and each parameter's gradient of the summed cross-entropy against the ids themselves.
+//! It packs the request's sequences into one batch, and writes the hidden states and logits at every piece. If they
+//! have targets it adds the loss and each parameter's gradient, or with `training` the parameters after those steps.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use candle_core::{Device, Tensor};
 use serde::Deserialize;
-use stackmill::job::files;
+use stackmill::job::{files, hub};
+use stackmill::lexical::{Pieces, Subwords};
 use stackmill::nn::ops::Kernel;
-use stackmill::nn::{Batch, Config};
-use stackmill::train::pretraining::MaskedModel;
+use stackmill::nn::{Batch, Config, Encoder, Head, Params};
+use stackmill::text::Word;
+use stackmill::train::pretraining::{MaskedModel, MaskedSequence};
+use stackmill::train::{Figures, Loss, Schedule, Task, Trainer, TrainingSettings};
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Request {
+    /// The default precision in place of f32.
+    fast: bool,
+    /// A token classifier in place of the masked-word head.
+    classes: Option<usize>,
+    sequences: Vec<Sequence>,
+    /// One more sequence, for the model's tokenizer to encode.
+    words: Vec<String>,
+    training: Option<Training>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Sequence {
+    ids: Vec<u32>,
+    targets: Vec<(usize, u32)>,
+    second_segment: Option<usize>,
+    second_follows: Option<bool>,
+}
 
 #[derive(Deserialize)]
-struct Request {
-    sequences: Vec<Vec<u32>>,
-    /// Where the second segment of each sequence starts, for a model with a next-sentence head.
-    second_segment: Option<usize>,
+struct Training {
+    steps: u64,
+    warmup: f64,
+    learning_rate: f64,
+    settings: TrainingSettings,
+}
+
+/// Gives the same sequences at every step.
+struct Repeated<'a>(&'a MaskedModel, &'a [MaskedSequence]);
+
+impl Task for Repeated<'_> {
+    type Sample = MaskedSequence;
+
+    fn samples(&self, _: u64) -> Vec<MaskedSequence> {
+        self.1.to_vec()
+    }
+
+    fn pieces(sequence: &MaskedSequence) -> usize {
+        sequence.ids.len()
+    }
+
+    fn loss(&self, sequences: &[MaskedSequence]) -> Result<Loss> {
+        self.0.loss(sequences, Batch::for_training())
+    }
+
+    fn evaluation_steps(&self) -> u64 {
+        u64::MAX
+    }
+
+    fn evaluate(&self) -> Result<Figures> {
+        Ok(Vec::new())
+    }
 }
 
 fn main() -> Result<()> {
-    let arguments: Vec<PathBuf> = std::env::args_os().skip(1).map(PathBuf::from).collect();
-    let [folder, request, out] = &arguments[..] else { bail!("give MODEL_FOLDER SEQUENCES.json OUT.safetensors") };
-    let request: Request = files::read_json(request)?;
-    Kernel::select_f32();
-    let mut config = Config::read(folder)?;
-    config.set_dropout(0.0);
-    let model = MaskedModel::declare(config, request.second_segment.is_some());
-    model.params.load(folder, model.encoder.config.family)?;
-    model.params.allocate_gradients();
-
-    let mut batch = Batch::for_training();
-    let starts =
-        request.sequences.iter().map(|ids| batch.push(ids, request.second_segment.unwrap_or(ids.len()), 0)).collect();
-    let (pieces, batch) = (Vec::from_iter(0..batch.len()), Arc::new(batch));
-    let hidden = model.encoder.forward(&batch)?;
-    let mut tensors = HashMap::from([("logits", model.words.logits(&hidden, &batch, pieces.clone())?)]);
-    if let Some(head) = &model.next_sentence {
-        tensors.insert("next_sentence_logits", head.logits(&hidden, &batch, starts)?);
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let [model, request, out] = &arguments[..] else { bail!("give MODEL REQUEST.json OUT.safetensors") };
+    let (folder, mut request) = (hub::model_folder(model)?, files::read_json::<Request>(request.as_ref())?);
+    if !request.fast {
+        Kernel::select_f32();
     }
-    model.words.loss(&hidden, &batch, pieces, batch.ids().to_vec())?.backward()?;
-    for slot in model.params.slots() {
-        let gradient = model.params.with_gradients(|all| all[slot.range.clone()].to_vec());
-        tensors.insert(&slot.name, Tensor::from_vec(gradient, slot.shape.clone(), &Device::Cpu)?);
+    if !request.words.is_empty() {
+        request.sequences.push(encode(&Subwords::load(&folder)?, &request.words)?);
+    }
+    let sequences: Vec<_> = request.sequences.into_iter().map(masked).collect();
+    let model = declare(Config::read(&folder)?, request.classes, sequences[0].second_follows.is_some());
+    match request.classes {
+        Some(_) => model.params.load(&folder, model.encoder.config.family)?,
+        None => drop(model.params.load_pretrained(&folder, model.encoder.config.family, 0)?),
+    }
+
+    let (mut tensors, task) = (outputs(&model, &sequences)?, Repeated(&model, &sequences));
+    if let Some(Training { steps, warmup, learning_rate, settings }) = request.training {
+        let schedule = Schedule { steps, warmup, peak_rate: learning_rate };
+        let mut trainer = Trainer::new(&task, &model.params, &settings, schedule);
+        (0..steps).try_for_each(|_| trainer.step().map(drop))?;
+        tensors.extend(by_name(&model.params, &model.params.values())?);
+    } else if !sequences[0].targets.is_empty() {
+        model.params.allocate_gradients();
+        let Loss { sum, count } = task.loss(&sequences)?;
+        let loss = (sum / count as f64)?;
+        loss.backward()?;
+        tensors.insert("loss".to_owned(), loss);
+        tensors.extend(model.params.with_gradients(|gradients| by_name(&model.params, gradients))?);
     }
     Ok(candle_core::safetensors::save(&tensors, out)?)
+}
+
+fn encode(subwords: &Subwords, words: &[String]) -> Result<Sequence> {
+    let mut pieces = Pieces { ids: vec![subwords.specials.cls], ..Pieces::default() };
+    subwords.encode_sentence(words.iter().map(|text| Word { text, in_code: false }), &mut pieces)?;
+    pieces.ids.push(subwords.specials.sep);
+    Ok(Sequence { ids: pieces.ids, ..Sequence::default() })
+}
+
+fn masked(Sequence { ids, targets, second_segment, second_follows }: Sequence) -> MaskedSequence {
+    let second_segment = second_segment.unwrap_or(ids.len());
+    MaskedSequence { ids, second_segment, second_follows, targets, dropout_seed: 0 }
+}
+
+/// A classifier's loss is a masked model's with another head, so one type serves both.
+fn declare(mut config: Config, classes: Option<usize>, next_sentence: bool) -> MaskedModel {
+    config.set_dropout(0.0);
+    let Some(classes) = classes else { return MaskedModel::declare(config, next_sentence) };
+    let mut params = Params::default();
+    let encoder = Encoder::declare(config, &mut params);
+    let words = Head::token_classes(&encoder, &mut params, classes);
+    MaskedModel { params, encoder, words, next_sentence: None }
+}
+
+fn outputs(model: &MaskedModel, sequences: &[MaskedSequence]) -> Result<HashMap<String, Tensor>> {
+    let mut batch = Batch::for_inference();
+    let starts = sequences.iter().map(|sequence| batch.push(&sequence.ids, sequence.second_segment, 0)).collect();
+    let batch = Arc::new(batch);
+    let hidden = model.encoder.forward(&batch)?;
+    let mut tensors = vec![
+        ("ids", Tensor::new(batch.ids(), &Device::Cpu)?),
+        ("logits", model.words.logits(&hidden, &batch, (0..batch.len()).collect())?),
+    ];
+    if let Some(head) = &model.next_sentence {
+        tensors.push(("next_sentence_logits", head.logits(&hidden, &batch, starts)?));
+    }
+    tensors.push(("hidden", hidden));
+    Ok(tensors.into_iter().map(|(name, tensor)| (name.to_owned(), tensor)).collect())
+}
+
+/// Cuts a flat buffer into its tensors.
+fn by_name(params: &Params, flat: &[f32]) -> Result<Vec<(String, Tensor)>> {
+    let tensors = params.slots().iter().map(|slot| {
+        Ok((slot.name.clone(), Tensor::from_slice(&flat[slot.range.clone()], slot.shape.clone(), &Device::Cpu)?))
+    });
+    tensors.collect()
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Progress, files};
+use super::Download;
 
 const MODEL_FILES: [&str; 3] = ["config.json", "tokenizer.json", "model.safetensors"];
 
@@ -45,17 +45,9 @@ fn cache() -> Result<PathBuf> {
 
 fn download(name: &str, file: &str, path: &Path) -> Result<()> {
     let endpoint = env::var("HF_ENDPOINT").unwrap_or("https://huggingface.co".to_owned());
-    let agent = ureq::builder().try_proxy_from_env(true).timeout_read(std::time::Duration::from_secs(300)).build();
-    let mut request = agent.get(&format!("{}/{name}/resolve/main/{file}", endpoint.trim_end_matches('/')));
-    if let Ok(token) = env::var("HF_TOKEN") {
-        request = request.set("Authorization", &format!("Bearer {token}"));
-    }
-    let response = request.call()?;
-    let progress = Progress::new(file, "bytes", response.header("Content-Length").and_then(|bytes| bytes.parse().ok()));
-    files::write_with(
-        path,
-        |writer| Ok(std::io::copy(&mut progress.reading(response.into_reader()), writer).map(drop)?),
-    )
+    let url = format!("{}/{name}/resolve/main/{file}", endpoint.trim_end_matches('/'));
+    let token = env::var("HF_TOKEN").ok().filter(|token| !token.is_empty());
+    Download { url: &url, bearer_token: token.as_deref(), sha256: None }.save(path)
 }
 
 pub fn is_hub_name(name: &str) -> bool {

@@ -18,12 +18,14 @@ pub enum Scope {
     Folder,
     /// Those whose names start with [`Shard::file_prefix`]. The folder may hold a user's files too.
     Shard(Shard),
+    /// All of them, but none is removed: the work checks the files that it finds, and goes on with partial ones.
+    Downloads,
 }
 
 impl Scope {
     pub fn shard(self) -> Shard {
         match self {
-            Scope::Folder => Shard::WHOLE,
+            Scope::Folder | Scope::Downloads => Shard::WHOLE,
             Scope::Shard(shard) => shard,
         }
     }
@@ -90,6 +92,13 @@ pub enum Standing {
     Begun,
     Stale(String),
     Done(Box<Manifest>),
+}
+
+impl Standing {
+    /// Whether the folder holds the recipe's work, whole or in part.
+    pub fn has_work(&self) -> bool {
+        matches!(self, Standing::Begun | Standing::Done(_))
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -183,7 +192,7 @@ impl Workspace {
             }
         }
         for path in self.scope.owned_files(&self.folder)? {
-            if !resuming || files::is_partial(&path) {
+            if (!resuming || files::is_partial(&path)) && !matches!(self.scope, Scope::Downloads) {
                 fs_err::remove_file(path)?;
             }
         }
@@ -222,14 +231,14 @@ impl Workspace {
         self.scope
             .owned_files(&self.folder)?
             .into_iter()
-            .filter(|path| !path.starts_with(&interim))
+            .filter(|path| !path.starts_with(&interim) && !files::is_partial(path))
             .map(sized)
             .collect()
     }
 }
 
 /// The system drops the lock when the process ends, however it ends.
-fn lock_shard(folder: &Path, shard: Shard) -> Result<fs_err::File> {
+pub(super) fn lock_shard(folder: &Path, shard: Shard) -> Result<fs_err::File> {
     let lock = fs_err::File::create(folder.join(format!(".lock-{}", shard.label())))?;
     match lock.file().try_lock() {
         Ok(()) => Ok(lock),

@@ -201,12 +201,10 @@ impl Offsets {
 }
 
 fn map(path: &Path, bytes: u64) -> Result<Mmap> {
-    let file = fs_err::File::open(path)?;
-    let found = file.metadata()?.len();
+    let mapped = files::map(path)?;
+    let found = mapped.len() as u64;
     ensure!(found == bytes, "{} has {found} bytes where {bytes} are due; {REMEDY}", path.display());
-    #[allow(unsafe_code, reason = "packed files appear by rename and are never written in place")]
-    let mapped = unsafe { Mmap::map(file.file()) };
-    mapped.with_context(|| format!("cannot map {} into memory", path.display()))
+    Ok(mapped)
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 
 mod corpus;
 mod fasttext;
+mod fetch;
 mod finetune;
 mod lms;
 mod pack;
@@ -24,6 +25,7 @@ use stage::{Area, Kind};
 /// Every stage, each after those that it can need.
 const KINDS: &[Kind] = &[
     Kind::of::<sample::Sample>("sample", Area::Corpus),
+    Kind::of::<fetch::Fetch>("fetch", Area::Corpus),
     Kind::of::<corpus::Corpus>("corpus", Area::Corpus),
     Kind::of::<vocab::Vocab>("vocab", Area::Corpus),
     Kind::of::<pack::Pack>("pack", Area::Corpus),

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::KINDS;
 use super::plan::{Job, position};
 use super::stage::{Area, Kind, Origin, Run};
-use crate::job::{Recipe, Standing, Workspace, fingerprint, hub};
+use crate::job::{Manifest, Recipe, Scope, Shelf, Standing, Workspace, fingerprint, hub};
 
 pub struct Runner {
     pub job: Job,
@@ -24,49 +24,72 @@ struct Step {
     standing: Standing,
     /// Why the stage could not run, should it have to.
     missing_input: Option<String>,
+    /// An earlier folder of the same recipe, to take the place of the present one.
+    shelved: Option<PathBuf>,
 }
 
 impl Step {
     fn is_done(&self) -> bool {
         matches!(self.standing, Standing::Done(_))
     }
+
+    fn describe(&self) -> String {
+        match (&self.standing, &self.shelved) {
+            (_, Some(shelved)) => format!("to bring back from {}", shelved.display()),
+            (Standing::New, _) => "to run".to_owned(),
+            (Standing::Begun, _) => "to resume".to_owned(),
+            (Standing::Stale(reason), _) => format!("to redo, as {reason}"),
+            (Standing::Done(manifest), _) => format!("done, in {:.1} s", manifest.seconds),
+        }
+    }
 }
 
 impl Runner {
     /// Runs the `wanted` stages and what they need, and prints each one's summary.
     pub fn run(&self, wanted: &[String], out: &mut dyn Write) -> Result<()> {
-        let steps = self.plan(wanted)?;
-        // Refuse now, not after hours of earlier stages.
-        if let Some(missing) = steps.iter().filter(|step| !step.is_done()).find_map(|step| step.missing_input.as_ref())
-        {
-            bail!("{missing}");
-        }
-        // A model that the hub lacks is found out now, too.
-        let to_run = steps.iter().filter(|step| !step.is_done());
-        let mut paths = to_run
-            .map(|step| Ok((step.kind.name, self.input_paths(step.kind)?)))
-            .collect::<Result<BTreeMap<_, _>>>()?;
-        for step in &steps {
-            let (name, stage) = (step.kind.name, &self.job.stages[step.kind.name].stage);
-            eprintln!("{name}: {}", describe(&step.standing));
+        let mut steps = self.plan_to_run(wanted)?;
+        for at in 0..steps.len() {
+            let step = &steps[at];
+            let name = step.kind.name;
+            eprintln!("{name}: {}", step.describe());
             let summary = match &step.standing {
                 Standing::Done(manifest) => manifest.outcome.summary.clone(),
-                _ => {
-                    let (seed, memory, paths) =
-                        (self.job.shared.seed, self.memory, paths.remove(name).unwrap_or_default());
-                    let work = |workspace: &Workspace| {
-                        self.ensure_needs_stand(step.kind, &steps)?;
-                        let outcome = stage.run(&Run { workspace, seed, memory, paths })?;
-                        self.ensure_needs_stand(step.kind, &steps)?;
-                        Ok(outcome)
-                    };
-                    let manifest = Workspace::ensure(&self.folder(step.kind), stage.scope(), step.recipe.clone(), work);
-                    manifest.context(name)?.outcome.summary
-                }
+                _ => self.run_step(step, &steps).context(name)?.outcome.summary,
             };
             writeln!(out, "{name}: {summary}")?;
+            // Downloads count by their content, which is known only now.
+            if !step.is_done() && matches!(self.scope(step.kind), Scope::Downloads) {
+                steps = self.plan_to_run(wanted)?;
+            }
         }
         Ok(())
+    }
+
+    /// Refuses an input that is not given, or a model that the hub lacks, now and not after hours of earlier stages.
+    fn plan_to_run(&self, wanted: &[String]) -> Result<Vec<Step>> {
+        let steps = self.plan(wanted)?;
+        let to_run = steps.iter().filter(|step| !step.is_done());
+        if let Some(missing) = to_run.clone().find_map(|step| step.missing_input.as_ref()) {
+            bail!("{missing}");
+        }
+        for step in to_run {
+            self.input_paths(step.kind)?;
+        }
+        Ok(steps)
+    }
+
+    fn run_step(&self, step: &Step, steps: &[Step]) -> Result<Manifest> {
+        let (folder, stage) = (self.folder(step.kind), &self.job.stages[step.kind.name].stage);
+        let paths = self.input_paths(step.kind)?;
+        if let Some(shelf) = self.shelf(step.kind) {
+            shelf.make_way_for(&step.recipe)?;
+        }
+        Workspace::ensure(&folder, stage.scope(), step.recipe.clone(), |workspace| {
+            self.ensure_needs_stand(step.kind, steps)?;
+            let outcome = stage.run(&Run { workspace, seed: self.job.shared.seed, memory: self.memory, paths })?;
+            self.ensure_needs_stand(step.kind, steps)?;
+            Ok(outcome)
+        })
     }
 
     /// Only the folder being written is locked, so a run with other settings may have redone one that `kind` reads.
@@ -74,7 +97,7 @@ impl Runner {
         for input in self.job.inputs(kind) {
             let Origin::Stage { name, .. } = input.origin else { continue };
             let needed = step_named(steps, &name);
-            let (folder, scope) = (self.folder(needed.kind), self.job.stages[needed.kind.name].stage.scope());
+            let (folder, scope) = (self.folder(needed.kind), self.scope(needed.kind));
             ensure!(
                 matches!(scope.standing(&folder, &needed.recipe)?, Standing::Done(_)),
                 "{} changed during this run; run one at a time, or give each its own --root",
@@ -88,7 +111,7 @@ impl Runner {
     pub fn status(&self, wanted: &[String], out: &mut dyn Write) -> Result<()> {
         for step in self.plan(wanted)? {
             let (name, folder) = (step.kind.name, self.folder(step.kind));
-            write!(out, "{name:<10} {}: {}", folder.display(), describe(&step.standing))?;
+            write!(out, "{name:<10} {}: {}", folder.display(), step.describe())?;
             match &step.missing_input {
                 Some(missing) if !step.is_done() => writeln!(out, " ({missing})")?,
                 _ => writeln!(out)?,
@@ -103,6 +126,15 @@ impl Runner {
             Area::Checkpoints => "checkpoints",
         };
         self.root.join(area).join(&self.job.name).join(kind.name)
+    }
+
+    fn scope(&self, kind: &Kind) -> Scope {
+        self.job.stages[kind.name].stage.scope()
+    }
+
+    /// Trained models are kept when they go stale. What lies under `corpus/` can be made again.
+    fn shelf(&self, kind: &Kind) -> Option<Shelf> {
+        matches!(kind.area, Area::Checkpoints).then(|| Shelf::of(&self.folder(kind)))
     }
 
     fn plan(&self, wanted: &[String]) -> Result<Vec<Step>> {
@@ -124,26 +156,40 @@ impl Runner {
         let mut inputs = BTreeMap::new();
         for input in self.job.inputs(kind) {
             let role = input.role;
+            // What was read last time still stands, so later stages need no path to an input that is used up.
+            let last_print = || scope.manifest(&folder).map(|manifest| manifest?.recipe.inputs.remove(&role));
+            let needs = format!("{} needs its input {role}", kind.name);
             let print = match input.origin {
                 Origin::Stage { name, inside } => {
-                    format!("@{name}/{inside} {}", step_named(earlier, &name).recipe.fingerprint())
+                    let needed = step_named(earlier, &name);
+                    let path = self.folder(needed.kind).join(&inside);
+                    match self.scope(needed.kind) {
+                        // By content, so that fetching one more file redoes nothing.
+                        Scope::Downloads if path.exists() => fingerprint::of_path(&path)?,
+                        Scope::Downloads => {
+                            if needed.is_done() {
+                                let remedy = format!("put it there, or have [{name}] download it");
+                                missing_input.get_or_insert(format!("{needs} at {}; {remedy}", path.display()));
+                            }
+                            last_print()?.unwrap_or_default()
+                        }
+                        _ => format!("@{name}/{inside} {}", needed.recipe.fingerprint()),
+                    }
                 }
                 Origin::Path(path) => fingerprint::of_path(&path).with_context(|| format!("input {role}"))?,
                 Origin::Hub(name) => name,
-                // What was read last time still stands, so later stages need no path to an input that is used up.
-                Origin::Unset { remedy, is_optional } => {
-                    let last = scope.manifest(&folder)?.and_then(|mut manifest| manifest.recipe.inputs.remove(&role));
-                    if is_optional && last.is_none() {
-                        continue;
-                    }
-                    missing_input.get_or_insert(format!("{} needs its input {role}; give {remedy}", kind.name));
-                    last.unwrap_or_default()
+                Origin::Unset { is_optional: true, .. } if last_print()?.is_none() => continue,
+                Origin::Unset { remedy, .. } => {
+                    missing_input.get_or_insert(format!("{needs}; give {remedy}"));
+                    last_print()?.unwrap_or_default()
                 }
             };
             inputs.insert(role, print);
         }
         let recipe = Recipe { stage: kind.name.to_owned(), settings, inputs };
-        Ok(Step { kind, standing: scope.standing(&folder, &recipe)?, recipe, missing_input })
+        let standing = scope.standing(&folder, &recipe)?;
+        let shelved = self.shelf(kind).filter(|_| !standing.has_work()).and_then(|shelf| shelf.find(&recipe));
+        Ok(Step { kind, recipe, standing, missing_input, shelved })
     }
 
     fn input_paths(&self, kind: &Kind) -> Result<BTreeMap<String, PathBuf>> {
@@ -165,15 +211,6 @@ impl Runner {
 
 fn step_named<'a>(steps: &'a [Step], name: &str) -> &'a Step {
     steps.iter().find(|step| step.kind.name == name).expect("needs are planned first")
-}
-
-fn describe(standing: &Standing) -> String {
-    match standing {
-        Standing::New => "to run".to_owned(),
-        Standing::Begun => "to resume".to_owned(),
-        Standing::Stale(reason) => format!("to redo, as {reason}"),
-        Standing::Done(manifest) => format!("done, in {:.1} s", manifest.seconds),
-    }
 }
 
 #[cfg(test)]

@@ -19,9 +19,14 @@ pub struct Project(pub TempDir);
 impl Project {
     /// Each of `bodies` is the HTML of a post.
     pub fn with_posts(bodies: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        let project = Project(tempfile::tempdir().unwrap());
-        fs::write(project.path("job.toml"), JOB).unwrap();
+        let project = Project::with_job(JOB);
         project.write_dump(bodies);
+        project
+    }
+
+    pub fn with_job(toml: &str) -> Self {
+        let project = Project(tempfile::tempdir().unwrap());
+        fs::write(project.path("job.toml"), toml).unwrap();
         project
     }
 
@@ -53,11 +58,11 @@ impl Project {
         command
     }
 
-    fn status(&self, arguments: &[&str]) -> String {
+    pub fn status(&self, arguments: &[&str]) -> String {
         stackmill(self.0.path()).args(["status", "job.toml"]).args(arguments).succeeds()
     }
 
-    fn write_times(&self, folder: &str) -> BTreeMap<PathBuf, SystemTime> {
+    pub fn write_times(&self, folder: &str) -> BTreeMap<PathBuf, SystemTime> {
         let paths = ::stackmill::job::files::list(&self.path(folder)).unwrap_or_default();
         paths.into_iter().map(|path| (path.clone(), path.metadata().unwrap().modified().unwrap())).collect()
     }

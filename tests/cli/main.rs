@@ -1,14 +1,18 @@
 //! Drives the real executable. Tests in modules named `real` need `DATA` and are run by `make test-real`.
 
 mod extract;
+mod fetch;
 mod jobs;
 mod language_models;
 mod layers;
 mod makefile;
 mod resume;
+mod server;
 mod softner;
 mod support;
 mod tables;
 mod tag;
+mod tagging;
 mod text;
+mod training;
 mod vocab;

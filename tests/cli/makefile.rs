@@ -28,11 +28,14 @@ fn help_is_the_default_and_each_target_in_it_exists() {
     let targets: Vec<_> = help.lines().filter_map(|line| line.strip_prefix("  make ")?.split(' ').next()).collect();
     assert_mentions(
         &targets.join(" "),
-        &["demo all status sample corpus vocab pack lms fasttext pretrain finetune tag"],
+        &["demo all status sample fetch corpus vocab pack lms fasttext pretrain finetune tag"],
     );
     let commands = make(&["-n"]).args(targets).succeeds();
     assert_mentions(&commands, &["cargo build --release --locked", "cargo test --release --locked -- --ignored"]);
-    assert_mentions(&commands, &["-m pytest tests/peers", "benches/training.py", "--all-targets -- -D warnings"]);
+    assert_mentions(
+        &commands,
+        &["-m pytest tests/peers", "--examples", "benches/training.py", "--all-targets -- -D warnings"],
+    );
 }
 
 #[test]

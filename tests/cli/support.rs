@@ -1,5 +1,5 @@
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
+use std::process::{Child, Command, Output};
 
 /// The executable, run in `folder`.
 pub fn stackmill(folder: &Path) -> Command {
@@ -34,6 +34,15 @@ impl Expect for Command {
 pub fn assert_mentions(text: &str, parts: &[&str]) {
     for part in parts {
         assert!(text.contains(part), "{part:?} is not in: {text}");
+    }
+}
+
+/// Waits until `is_ready`, which must come about while `child` runs.
+#[track_caller]
+pub fn wait_until(child: &mut Child, is_ready: impl Fn() -> bool) {
+    while !is_ready() {
+        assert!(child.try_wait().unwrap().is_none(), "the run ended too soon");
+        std::thread::sleep(std::time::Duration::from_millis(2));
     }
 }
 

@@ -22,6 +22,12 @@ def data() -> Path:
 
 
 @pytest.fixture(scope="session")
+def examples() -> Path:
+    """The folder of the built examples."""
+    return path_from("EXAMPLES")
+
+
+@pytest.fixture(scope="session")
 def stackmill() -> Callable[..., str]:
     """Runs the executable, which must succeed, and gives its standard output."""
     executable = path_from("STACKMILL")
