@@ -11,8 +11,11 @@ use super::stage::{Configured, Input, Kind, Origin, Shared};
 use crate::job::files;
 use crate::job::settings::{self, UnknownKey};
 
-const BUILT_IN: [(&str, &str); 2] =
-    [("demo", include_str!("../../jobs/demo.toml")), ("cpu", include_str!("../../jobs/cpu.toml"))];
+const BUILT_IN: [(&str, &str); 3] = [
+    ("demo", include_str!("../../jobs/demo.toml")),
+    ("cpu", include_str!("../../jobs/cpu.toml")),
+    ("fast", include_str!("../../jobs/fast.toml")),
+];
 
 pub struct Job {
     pub(super) name: String,
@@ -31,8 +34,10 @@ impl Job {
 
     fn parse(name: String, text: &str, assignments: &[String]) -> Result<Job> {
         let mut table = settings::parse(text)?;
+        borrow_tables(&mut table)?;
         for assignment in assignments {
             settings::assign(&mut table, assignment, &Shared::PATH_KEYS)?;
+            borrow_tables(&mut table)?;
         }
         // An empty value leaves no key behind to be refused, so a value is tried in its place.
         for emptied in assignments.iter().filter(|assignment| assignment.find('=') == Some(assignment.len() - 1)) {
@@ -94,6 +99,20 @@ impl Job {
         }
         Ok(KINDS.iter().enumerate().filter(|(at, _)| positions.contains(at)).map(|(_, kind)| kind).collect())
     }
+}
+
+/// A stage's key may hold the name of another job, and then stands for that job's table.
+fn borrow_tables(table: &mut Value) -> Result<()> {
+    for stage in KINDS.iter().map(|kind| kind.name) {
+        let Some(job) = table[stage].as_str() else { continue };
+        let lent = name_and_text(job).and_then(|(_, text)| {
+            let lent = settings::parse(&text)?[stage].clone();
+            ensure!(lent.is_object(), "job {job} has no [{stage}] table of its own");
+            Ok(lent)
+        });
+        table[stage] = lent.with_context(|| format!("key {stage} must be a table, or a job to take one from"))?;
+    }
+    Ok(())
 }
 
 pub(super) fn position(stage: &str) -> Result<usize> {

@@ -166,6 +166,8 @@ fn a_mistake_is_named_before_anything_runs() {
         ("--set=vocab.size=many", "key vocab.size: invalid type"),
         ("--set=vocab.size=3", "[vocab]: size must be at least 8"),
         ("--set=vocab=[99]", "key vocab must be a table"),
+        ("--set=vocab=fats", "key vocab must be a table, or a job to take one from: there is no job fats"),
+        ("--set=vocab=fast", "job fast has no [vocab] table"),
         ("--set=dump=missing.xml", "missing.xml"),
         ("--set=dump=@pack", "corpus cannot read @pack"),
     ] {
@@ -188,4 +190,15 @@ fn a_job_is_a_file_in_jobs_or_built_in_and_its_outputs_go_under_the_root() {
     assert!(project.path("out/corpus/v1.2/pack/manifest.json").exists());
     run(&["demo", "pack"]);
     assert!(project.path("corpus/demo/pack/manifest.json").exists());
+}
+
+#[test]
+fn a_stage_takes_another_jobs_table_and_later_settings_change_it() {
+    let project = Project::new();
+    fs::write(project.path("other.toml"), "[vocab]\nsize = 50\nalphabet = 30\n").unwrap();
+    project.run(&["--set=vocab=other.toml", "--set=vocab.size=55"]).succeeds();
+    let settings = &read_json(&project.path("corpus/job/vocab/manifest.json"))["settings"];
+    assert_eq!([&settings["size"], &settings["alphabet"], &settings["min_frequency"]], [55, 30, 2]);
+    let plan = project.status(&["--set=stages=['finetune']", "--set=finetune=fast"]);
+    assert!(plan.starts_with("finetune") && plan.lines().count() == 1, "{plan}");
 }

@@ -6,8 +6,9 @@ use serde_json::{Value, json};
 use stackmill::job::Shard;
 use stackmill::lexical::Subwords;
 use stackmill::mill::Mill;
+use stackmill::nn::Fusion;
 use stackmill::sources::Input;
-use stackmill::taggers::{ClassifierStart, Prediction, Tagger, TokenClassifier};
+use stackmill::taggers::{ClassifierStart, Design, Prediction, Tagger, TokenClassifier};
 use stackmill::text::Post;
 
 use crate::extract::{Desk, sample_dump};
@@ -68,9 +69,19 @@ fn with_tagger() -> Desk {
     let config = json!({"model_type": "bert", "vocab_size": Subwords::load(&encoder).unwrap().len(), "hidden_size": 32,
         "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 32, "max_position_embeddings": 64});
     desk.write("corpus/demo/vocab/config.json", config.to_string());
-    let start = ClassifierStart { encoder: &encoder, random_weights: true, dropout: None, window: 64, seed: 1 };
+    let start = ClassifierStart {
+        encoder: &encoder,
+        random_weights: true,
+        dropout: None,
+        head_rate_factor: 1.0,
+        layer_decay: 1.0,
+        freeze_layers: 0,
+        freeze_word_embeddings: false,
+        seed: 1,
+    };
+    let design = Design { window: 64, markup: true, crf: false, min_probability: None };
     std::fs::create_dir(desk.path("model")).unwrap();
-    TokenClassifier::start(&start, labels()).unwrap().save(&desk.path("model")).unwrap();
+    TokenClassifier::start(&start, labels(), design, &Fusion::default()).unwrap().save(&desk.path("model")).unwrap();
     desk
 }
 
