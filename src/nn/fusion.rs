@@ -1,6 +1,6 @@
 //! How a classifier joins other features of a word to the encoder's vector for it.
 
-use super::ops::{Chain, Given, Gru, Linear, Matrix, SideBySide, SplitRows, Tanh, WeightedSum};
+use super::ops::{Chain, Given, Gru, Linear, Matrix, Norm, SideBySide, SplitRows, Tanh, WeightedSum};
 use super::{Head, Init, Params};
 
 #[derive(Clone, Debug, Default)]
@@ -32,7 +32,7 @@ impl FusionLayers {
         let (mut layers, mut joined) = (FusionLayers::default(), hidden);
         for (index, Feature { width, size }) in fusion.features.iter().enumerate() {
             let size = size.unwrap_or(hidden);
-            let weight = params.declare(&name(&format!("features.{index}.weight")), &[size, *width], Init::Normal(1.0));
+            let weight = params.declare(&name(&format!("features.{index}.weight")), &[size, *width], Init::Normal(0.3));
             layers.embeddings.push((*width, Chain::of(Linear { weight, bias: None })));
             joined += size;
         }
@@ -48,10 +48,13 @@ impl FusionLayers {
         let score = Chain::of(linear("attention.dense", 2 * size, size)).then(Tanh);
         // A bias would add the same to all of a word's scores.
         let context = params.declare(&name("attention.context.weight"), &[1, size], Init::for_inputs(size));
+        // The GRU's states start small, and without a norm after them the classifier learns several times slower.
+        let gain = params.declare(&name("attention.norm.weight"), &[2 * size], Init::Constant(1.0));
         layers.attention = Chain::of(SplitRows(steps))
             .then(SideBySide(directions.into()))
             .then(SideBySide(vec![Chain::default(), score.then(Linear { weight: context, bias: None })]))
-            .then(WeightedSum(steps));
+            .then(WeightedSum(steps))
+            .then(Norm { gain, bias: None, epsilon: 1e-5 });
         (layers, 2 * size)
     }
 

@@ -28,7 +28,9 @@ fn help_is_the_default_and_each_target_in_it_exists() {
     let targets: Vec<_> = help.lines().filter_map(|line| line.strip_prefix("  make ")?.split(' ').next()).collect();
     assert_mentions(
         &targets.join(" "),
-        &["demo all status sample fetch corpus vocab pack lms fasttext pretrain finetune tag"],
+        &[
+            "demo all status sample fetch corpus vocab pack lms fasttext pretrain finetune recognizer segmenter softner tag",
+        ],
     );
     let commands = make(&["-n"]).args(targets).succeeds();
     assert_mentions(&commands, &["cargo build --release --locked", "cargo test --release --locked -- --ignored"]);

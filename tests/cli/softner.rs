@@ -15,7 +15,6 @@ const JOB: &str = r#"
     vocab = { size = 1024, min_frequency = 1 }
     fasttext = { dimension = 8, buckets = 512, min_count = 1 }
     recognizer = { hidden = 16, folds = 2, batch_size = 16, learning_rate = 1e-2 }
-    segmenter = { epochs = 4, window = 64, batch_pieces = 128, learning_rate = 3e-3, head_learning_rate = 1e-2 }
 
     [pretrain]
     model = { layers = 2, hidden = 32, heads = 2, intermediate = 48, positions = 64 }
@@ -23,8 +22,17 @@ const JOB: &str = r#"
     batch_size = 4
     max_length = 32
 
+    [segmenter]
+    freeze_word_embeddings = false
+    epochs = 4
+    window = 64
+    batch_pieces = 128
+    learning_rate = 3e-3
+    head_learning_rate = 1e-2
+
     [softner]
     model.attention_size = 16
+    freeze_word_embeddings = false
     epochs = 8
     window = 64
     batch_pieces = 128

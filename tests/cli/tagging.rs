@@ -90,7 +90,8 @@ fn a_name_at_the_end_of_a_long_sentence_is_found() {
         format!("{options}and O\nfinally O\nmoved O\nto O\nPostgreSQL B-Application\n. O\n\n")
     };
     fs::write(project.path("train.conll"), (0..12).map(sentence).collect::<String>()).unwrap();
-    project.run(&["--set=finetune.train=train.conll", "--set=finetune.epochs=20"]).succeeds();
+    let frozen = "--set=finetune.freeze_word_embeddings=true";
+    project.run(&["--set=finetune.train=train.conll", "--set=finetune.epochs=20", frozen]).succeeds();
     command(&project, &["tag", "--model", MODEL, "--out", "out"]).arg(case("long-sentence/input.jsonl")).succeeds();
     let entities = rows(&project.path("out"), "entities");
     let of_first = entities.iter().filter(|entity| entity["doc_id"] == "d1");
@@ -118,7 +119,7 @@ fn a_tagger_whose_parts_do_not_match_is_refused_and_nothing_is_written() {
     for (name, contents, message) in [
         ("labels.txt", of_other("labels.txt"), &*format!("has {classes} classes, and labels.txt has 3 labels")),
         ("labels.txt", own("labels.txt").replacen("B-", "I-", 1).into(), "where config.json has B-"),
-        ("model.safetensors", of_other("model.safetensors"), "and config.json calls for"),
+        ("model.safetensors", of_other("model.safetensors"), "and the configuration calls for"),
         ("model.safetensors", of_other("model.safetensors")[..9000].to_vec(), "is cut off or damaged"),
         ("config.json", own("config.json").replace("layers\": 2", "layers\": 3").into(), "there is no tensor"),
         ("tagger.json", br#"{"format_version": 99}"#.to_vec(), "format version 99"),
@@ -148,4 +149,19 @@ fn the_demo_ends_with_entities_found_and_its_rerun_redoes_nothing() {
     let written = project.write_times("");
     assert_eq!(command(&project, &["run", "demo"]).succeeds(), printed);
     assert_eq!(project.write_times(""), written);
+}
+
+mod real {
+    use super::*;
+    use crate::support::real_data;
+
+    #[test]
+    #[ignore = "needs real data and the hub: make test-real"]
+    fn a_hub_model_learns_the_labelled_corpus() {
+        let project = Project::with_job("finetune.encoder = 'sentence-transformers/all-MiniLM-L6-v2'");
+        project.run(&["finetune", &format!("--set=data={}", real_data("").display())]).succeeds();
+        let report = scores(&project, &["--model", MODEL, "--data", real_data("so-ner/test.txt").to_str().unwrap()]);
+        assert_eq!(report["micro"]["support"], 3882);
+        assert!(report["micro"]["f1"].as_f64().unwrap() >= 57.5, "{report}");
+    }
 }

@@ -14,7 +14,6 @@ const JOB: &str = r#"
     dump = "@sample/Posts.xml"
     data = "@sample"
     vocab = { size = 1024, min_frequency = 1 }
-    finetune = { epochs = 1, window = 64, batch_pieces = 128, learning_rate = 3e-3, head_learning_rate = 1e-2 }
 
     [pretrain]
     model = { layers = 2, hidden = 32, heads = 2, intermediate = 48, positions = 64 }
@@ -22,6 +21,15 @@ const JOB: &str = r#"
     batch_size = 4
     max_length = 32
     learning_rate = 3e-3
+    training.log_steps = 1
+
+    [finetune]
+    freeze_word_embeddings = false
+    epochs = 1
+    window = 64
+    batch_pieces = 128
+    learning_rate = 3e-3
+    head_learning_rate = 1e-2
     training.log_steps = 1
 "#;
 const CHECKPOINT: &str = "checkpoints/job/pretrain/interim/checkpoint.safetensors";
@@ -206,8 +214,7 @@ fn the_seed_decides_the_model_and_the_threads_do_not() {
 fn gradients_reach_all_layers() {
     for (architecture, count) in [("bert", 37), ("modernbert", 16)] {
         let architecture = format!("--set=pretrain.model.architecture={architecture}");
-        let unfrozen = ["--set=finetune.freeze_word_embeddings=false", "--set=finetune.training.weight_decay=0"];
-        let arguments = [&unfrozen[..], &["--set=finetune.epochs=3", &architecture]].concat();
+        let arguments = ["--set=finetune.training.weight_decay=0", "--set=finetune.epochs=3", &architecture];
         let project = trained_on_case("gradients-reach-all-layers/train.conll", &arguments);
         let [before, mut after] = ["pretrain", "finetune"]
             .map(|stage| tensors(&project, &format!("checkpoints/job/{stage}/model.safetensors")));
