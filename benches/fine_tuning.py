@@ -84,9 +84,8 @@ def main() -> None:
     for side, name in [(1, f"padded batches of {SENTENCES_IN_BATCH} sentences"), (2, "padded batches of posts")]:
         ratios = [times[side] / times[0] for times in rounds]
         spread = f"median of {ROUNDS} rounds, {min(ratios):.2f} to {max(ratios):.2f}"
-        print(
-            f"  {name:32} {sum(times[side] for times in rounds):6.1f} s  ratio {statistics.median(ratios):.2f} ({spread})"
-        )
+        seconds = sum(times[side] for times in rounds)
+        print(f"  {name:32} {seconds:6.1f} s  ratio {statistics.median(ratios):.2f} ({spread})")
 
 
 if __name__ == "__main__":
