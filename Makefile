@@ -17,6 +17,7 @@ Stages (each also runs those that it needs, and skips what is fresh)
   make recognizer   Train the code recognizer
   make segmenter    Train the entity segmenter
   make softner      Train and score SoftNER
+  make somd         Train and score a tagger of software mentions in papers
   make tag          Tag the dump, or INPUT
 
   JOB=cpu           A name in jobs/, or a TOML file
@@ -43,7 +44,8 @@ endef
 
 JOB ?= cpu
 ROOT ?= .
-STAGES := sample fetch corpus vocab pack lms fasttext pretrain finetune recognizer segmenter softner
+STAGES := sample fetch corpus vocab pack lms fasttext pretrain finetune recognizer segmenter softner \
+	somd_split somd_filter somd_tagger somd_extractor somd_classifier somd
 
 # Users' values reach commands unexpanded and through the environment, so spaces, quotes and $ stay text.
 USER_VARIABLES := JOB DUMP DATA ROOT SET INPUT MODEL OUT STACKMILL PYTHON LAUNCH NODES GPUS
@@ -121,6 +123,7 @@ bench: data executable examples $(if $(PYTHON),,.venv/peers/ready)
 	$(WITH_FULL_PATHS) $(PEERS_PYTHON) benches/training.py
 	$(WITH_FULL_PATHS) $(PEERS_PYTHON) benches/subword_vectors.py
 	$(WITH_FULL_PATHS) $(PEERS_PYTHON) benches/fine_tuning.py
+	$(WITH_FULL_PATHS) $(PEERS_PYTHON) benches/sentence_filter.py
 
 lint: lint-tools
 	cargo fmt --check

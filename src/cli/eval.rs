@@ -1,19 +1,22 @@
 //! `eval`.
 
+use std::fmt::Display;
 use std::io::{Write, stdout};
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::{ArgGroup, Args};
+use serde::Serialize;
 
 use crate::score::{Rule, score};
-use crate::sources::labelled::{LabelledCorpus, read_predictions};
+use crate::sources::labelled::{LabelledCorpus, Layout, read_predictions};
 use crate::taggers;
+use crate::taggers::somd::SomdReport;
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("subject").required(true)))]
 pub struct EvalArguments {
-    /// The labelled sentences, as CoNLL
+    /// The labelled sentences, as CoNLL or as SOMD's NAME.data.txt and NAME.labels.txt (name either)
     #[arg(long, value_name = "FILE")]
     data: PathBuf,
     /// The tagger folder to score
@@ -38,19 +41,36 @@ pub struct EvalArguments {
 
 pub fn eval(arguments: EvalArguments) -> Result<()> {
     let gold = LabelledCorpus::read(&arguments.data)?;
+    if let Some(path) = arguments.predictions.as_ref().and_then(|path| path.canonicalize().ok()) {
+        let gold_files = LabelledCorpus::files(&arguments.data);
+        let is_gold = gold_files.iter().any(|file| file.canonicalize().is_ok_and(|file| file == path));
+        ensure!(!is_gold, "--predictions would overwrite the labelled data; name another file");
+    }
     let mut posts = gold.posts();
     if arguments.without_markup {
         posts = posts.iter().map(taggers::without_markup).collect();
     }
-    let predicted = match (&arguments.model, &arguments.score) {
-        (Some(model), _) => taggers::predict(&*taggers::load(model)?, &posts)?,
+    let tagger = arguments.model.as_deref().map(taggers::load).transpose()?;
+    let types = taggers::label_set(gold.tags()).split_off(1);
+    if tagger.as_ref().is_some_and(|tagger| !types.is_empty() && !types.iter().any(|own| tagger.labels().contains(own)))
+    {
+        eprintln!("eval: the model has none of the data's types, so it scores 0; its labels.txt lists its own");
+    }
+    let predicted = match (tagger.as_deref(), &arguments.score) {
+        (Some(tagger), _) => taggers::predict(tagger, &posts)?,
         (_, Some(file)) => read_predictions(file, &gold)?,
         (None, None) => unreachable!("clap requires one of them"),
     };
     if let Some(path) = &arguments.predictions {
         taggers::write_predictions(path, &predicted)?;
     }
-    let report = score(gold.tags(), &predicted, arguments.rule)?;
-    let text = if arguments.json { serde_json::to_string_pretty(&report)? } else { report.to_string() };
+    match gold.layout() {
+        Layout::Somd => print(&SomdReport::new(&gold, &predicted, arguments.rule, tagger.as_deref())?, arguments.json),
+        _ => print(&score(gold.tags(), &predicted, arguments.rule)?, arguments.json),
+    }
+}
+
+fn print(report: &(impl Display + Serialize), as_json: bool) -> Result<()> {
+    let text = if as_json { serde_json::to_string_pretty(report)? } else { report.to_string() };
     Ok(writeln!(stdout(), "{}", text.trim_end())?)
 }

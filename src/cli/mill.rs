@@ -15,7 +15,7 @@ use crate::text::Markup;
 
 #[derive(Args)]
 struct MillArguments {
-    /// A Posts.xml, a 7z archive, JSON Lines, a folder of those, or - for standard input
+    /// A Posts.xml, a 7z archive, JSON Lines, a .txt file, a folder of those, or - for standard input
     #[arg(value_name = "INPUT", required = true)]
     inputs: Vec<PathBuf>,
     /// The folder for the tables

@@ -15,6 +15,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::job::settings::parse_bytes;
 use crate::nn::ops::Kernel;
+use crate::text::Style;
 
 #[derive(Parser)]
 #[command(version, about)]
@@ -40,7 +41,11 @@ enum Command {
     /// Show the device, and check each fast op against its reference
     Doctor,
     /// Print each line of standard input as a JSON array of its tokens
-    Tokenize,
+    Tokenize {
+        /// Whose rules to follow
+        #[arg(long, value_enum, default_value_t = Style::StackOverflow)]
+        style: Style,
+    },
 }
 
 #[derive(Args)]
@@ -99,6 +104,6 @@ fn dispatch(Arguments { command, resources }: Arguments) -> Result<()> {
         Command::Tag(arguments) => mill::tag(arguments),
         Command::Eval(arguments) => eval::eval(arguments),
         Command::Doctor => doctor::doctor(),
-        Command::Tokenize => tokenize::run(),
+        Command::Tokenize { style } => tokenize::run(style),
     }
 }

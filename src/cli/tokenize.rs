@@ -5,11 +5,11 @@ use std::io::{BufRead, Read, Write, stdin, stdout};
 use anyhow::{Result, anyhow, ensure};
 
 use crate::job::files::decoded;
-use crate::text::{Analyzer, MAX_SOURCE_BYTES, Markup};
+use crate::text::{Analyzer, MAX_SOURCE_BYTES, Markup, Style};
 
-pub fn run() -> Result<()> {
+pub fn run(style: Style) -> Result<()> {
     let (mut input, mut output) = (decoded(stdin().lock()), stdout().lock());
-    let mut analyzer = Analyzer::default();
+    let mut analyzer = Analyzer::new(style);
     let mut bytes = Vec::new();
     for line in 1u64.. {
         bytes.clear();

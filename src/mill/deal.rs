@@ -29,7 +29,14 @@ pub fn deal<'a>(
         input.read(|mut chunker| {
             let mut probe = Probe::default();
             while dealer.deal_part(input, &mut chunker, &mut probe)? {}
-            probe.verdict()
+            // Of many papers, one that is empty or unreadable is a bad row and no more.
+            if chunker.format() != Format::Text || mill.inputs.len() == 1 {
+                return probe.verdict();
+            }
+            if !probe.has_document && probe.bad_rows == 0 {
+                progress.note(&format!("skipped {input}, which is empty"));
+            }
+            Ok(())
         })?;
     }
     Ok(dealer.fingerprints)
@@ -108,7 +115,9 @@ impl<'a> Dealer<'a, '_> {
             !selection.excluded.is_empty() && !self.mill.inputs.iter().any(|any| selection.excludes_on(&any.source));
         let note = match chunk.format() {
             _ if !probe.has_document => return,
-            Format::JsonLines if excludes || selection.until.is_some() => "is not a dump, so all its rows are kept",
+            Format::JsonLines | Format::Text if excludes || selection.until.is_some() => {
+                "is not a dump, so all its rows are kept"
+            }
             Format::Dump if is_idle && input.host().is_none() => {
                 "is not named as Stack Overflow, so no thread is excluded; if it is, set corpus.site=stackoverflow.com"
             }
@@ -162,7 +171,7 @@ impl Probe {
     }
 
     fn verdict(&self) -> Result<()> {
-        let remedy = "give a dump's Posts.xml, or JSON Lines with an object on each line";
+        let remedy = "give a dump's Posts.xml, JSON Lines with an object on each line, or text in a .txt file";
         match &self.first_bad_row {
             _ if self.has_document => Ok(()),
             Some(BadRow { line, fault }) => bail!("line {line}: {fault}. No row can be read; {remedy}"),

@@ -6,8 +6,9 @@ use super::Mill;
 use super::labeller::Labeller;
 use super::summary::Tally;
 use crate::job::Progress;
-use crate::sources::{BadRow, Chunk, Document, Input, PostDetails, PostType};
+use crate::sources::{BadRow, Chunk, Document, Format, Input, PostDetails, PostType};
 use crate::tables::{DocumentRow, DocumentRows, PostColumns, RowGroup, SentenceRows, SnippetRows};
+use crate::taggers::Tagger;
 use crate::text::{Analyzer, Word};
 
 pub struct Ground {
@@ -20,7 +21,8 @@ pub fn grind(mill: &Mill, input: &Input, chunk: &Chunk, progress: &Progress) -> 
     let mut tally = Tally::default();
     let documents = select(mill, input, chunk, &mut tally);
     let (mut sentences, mut snippets) = (SentenceRows::new(mill.tagger.is_some()), SnippetRows::default());
-    let (mut analyzer, mut labeller) = (Analyzer::default(), mill.tagger.map(Labeller::new));
+    let (mut analyzer, mut labeller) =
+        (Analyzer::new(mill.tagger.map(Tagger::style).unwrap_or_default()), mill.tagger.map(Labeller::new));
     let (chunk_bytes, mut reported) = (chunk.bytes().len(), 0);
     for (done, document) in (1..).zip(&documents) {
         let (mut sentence_count, mut snippet_count, mut token_count) = (0, 0, 0);
@@ -75,6 +77,9 @@ fn select<'a>(mill: &'a Mill, input: &Input, chunk: &'a Chunk, tally: &mut Tally
     for row in chunk.rows(&mill.columns) {
         match row {
             Err(BadRow { line, fault }) => tally.count_bad_row(format!("{input}, line {line}: {fault}")),
+            Ok(document) if chunk.format() == Format::Text => {
+                documents.push(Document { id: input.name.clone().into(), ..document });
+            }
             Ok(document) => {
                 match document.post.as_ref().and_then(|post| mill.selection.reason_to_drop(post, &input.source)) {
                     Some(reason) => tally.count(reason, 1),

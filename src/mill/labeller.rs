@@ -5,7 +5,7 @@ use anyhow::{Result, ensure};
 use crate::score::{Rule, spans};
 use crate::tables::{EntityRow, EntityRows, SentenceRows};
 use crate::taggers::{Prediction, Tagger};
-use crate::text::{Analysis, Post, Token, Word};
+use crate::text::{Analysis, Post, Style, Token, Word};
 
 /// Enough to keep many cores busy, and few enough for the progress bar to move.
 const WORDS_AT_ONCE: usize = 32_768;
@@ -42,7 +42,8 @@ impl Waiting<'_> {
 
 impl<'a> Labeller<'a> {
     pub fn new(tagger: &'a dyn Tagger) -> Self {
-        Labeller { tagger, waiting: Vec::new(), fields: Vec::new(), words: 0, entities: EntityRows::default() }
+        let entities = EntityRows::new(tagger.style() == Style::Papers);
+        Labeller { tagger, waiting: Vec::new(), fields: Vec::new(), words: 0, entities }
     }
 
     pub fn add_field(&mut self, name: &'a str, analysis: &Analysis) {

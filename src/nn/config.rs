@@ -146,6 +146,17 @@ impl Config {
         files::write_json(&folder.join(FILE), &json)
     }
 
+    /// Drops the layers above the lowest `layers`.
+    pub fn keep_layers(&mut self, layers: usize) -> Result<()> {
+        let all = self.num_hidden_layers;
+        ensure!((1..=all).contains(&layers), "model.layers must be from 1 to the encoder's {all}");
+        (self.num_hidden_layers, self.json["num_hidden_layers"]) = (layers, layers.into());
+        if let Some(Value::Array(types)) = self.json.get_mut("layer_types") {
+            types.truncate(layers);
+        }
+        Ok(())
+    }
+
     pub fn set_labels(&mut self, labels: &[String]) {
         self.json["id2label"] = labels.iter().enumerate().map(|(id, label)| (id.to_string(), label.as_str())).collect();
         self.json["label2id"] = labels.iter().enumerate().map(|(id, label)| (label, id)).collect();

@@ -16,7 +16,8 @@ pub struct Head {
     transform: Chain,
     fusion: FusionLayers,
     logits: Chain,
-    /// The bias of the logits.
+    /// The weight and the bias of the logits.
+    pub weight: Param,
     pub bias: Option<Param>,
 }
 
@@ -37,20 +38,27 @@ impl Head {
             }
             Family::ModernBert => (transform(layers, "head.dense", "head.norm"), "decoder"),
         };
-        let bias = config.flag("decoder_bias", true).then(|| layers.bias(output, config.vocab_size));
-        let weight = match (config.flag("tie_word_embeddings", true), config.family) {
-            (true, _) => encoder.word_embeddings.clone(),
-            (false, Family::ModernBert) => layers.table(output, config.vocab_size),
-            (false, _) => layers.table(&format!("{output}.decoder"), config.vocab_size),
-        };
+        // Untied, the decoder of BERT and RoBERTa has a bias of its own too.
+        let is_tied = config.flag("tie_word_embeddings", true);
+        let decoder =
+            if is_tied || config.family == Family::ModernBert { output } else { &format!("{output}.decoder") };
+        let bias = config.flag("decoder_bias", true).then(|| layers.bias(decoder, config.vocab_size));
+        let weight = if is_tied { encoder.word_embeddings.clone() } else { layers.table(decoder, config.vocab_size) };
         Head::of(0.0, transform, FusionLayers::default(), Linear { weight, bias })
     }
 
     pub fn token_classes(encoder: &Encoder, params: &mut Params, classes: usize) -> Self {
-        Head::token_classes_with(&Fusion::default(), encoder, params, classes)
+        Head::token_classes_with(&Fusion::default(), encoder, params, classes, None)
     }
 
-    pub fn token_classes_with(fusion: &Fusion, encoder: &Encoder, params: &mut Params, classes: usize) -> Self {
+    /// With `factors`, the logits are made from that many scores and not from the words' vectors.
+    pub fn token_classes_with(
+        fusion: &Fusion,
+        encoder: &Encoder,
+        params: &mut Params,
+        classes: usize,
+        factors: Option<usize>,
+    ) -> Self {
         let config = &encoder.config;
         let layers = &mut Layers { params, config };
         let (before, usual_rate) = match config.family {
@@ -58,13 +66,15 @@ impl Head {
             _ => (Chain::default(), config.number("hidden_dropout_prob", 0.1)),
         };
         let (fusion, size) = FusionLayers::declare(fusion, config.hidden_size, layers.params);
-        let classifier = layers.linear(Head::CLASSIFIER, size, classes, true);
-        Head::of(config.number("classifier_dropout", usual_rate), before, fusion, classifier)
+        let scores = factors.map(|count| layers.linear(&format!("{}.factors", Head::CLASSIFIER), size, count, false));
+        let classifier = layers.linear(Head::CLASSIFIER, factors.unwrap_or(size), classes, true);
+        let head = Head::of(config.number("classifier_dropout", usual_rate), before, fusion, classifier);
+        Head { logits: scores.map_or_else(Chain::default, Chain::of).then(head.logits), ..head }
     }
 
     fn of(dropout_rate: f32, transform: Chain, fusion: FusionLayers, last: Linear) -> Self {
         let (dropout, bias) = (Dropout::new(dropout_rate, "head"), last.bias.clone());
-        Head { dropout, transform, fusion, logits: Chain::of(last), bias }
+        Head { dropout, transform, fusion, weight: last.weight.clone(), logits: Chain::of(last), bias }
     }
 
     /// From the encoder's output to the logits at `pieces`, for each of which `features` has a row.

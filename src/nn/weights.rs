@@ -60,6 +60,16 @@ impl Params {
         self.read(folder, family.prefix(), |_| Source::File).map(drop)
     }
 
+    /// Refuses a file with more tensors than these, as when its configuration has lost a layer.
+    pub fn check_none_unused(&self, folder: &Path) -> Result<()> {
+        let path = folder.join(WEIGHTS_FILE);
+        let stored = SafeTensors::read_metadata(&files::map(&path)?)?.1.offset_keys();
+        match stored.iter().find(|name| self.slots().iter().all(|slot| slot.name != **name)) {
+            Some(name) => bail!("{} has the tensor {name}, which the configuration does not call for", path.display()),
+            None => Ok(()),
+        }
+    }
+
     /// Reads a finished model that has no encoder.
     pub fn load_plain(&self, folder: &Path) -> Result<()> {
         self.read(folder, "", |_| Source::File).map(drop)
@@ -123,10 +133,12 @@ enum Source {
 }
 
 /// A model saved without a head has no prefix, and those converted from TensorFlow call a norm's parts gamma and beta.
+/// transformers 4 saves the bias of an untied decoder under the name of a tied one.
 fn stored_names(name: &str, prefix: &str) -> impl Iterator<Item = String> {
     [name, name.strip_prefix(prefix).unwrap_or(name)].into_iter().flat_map(|name| {
         [
             name.to_owned(),
+            name.replace(".decoder.bias", ".bias"),
             name.replace("LayerNorm.weight", "LayerNorm.gamma").replace("LayerNorm.bias", "LayerNorm.beta"),
         ]
     })

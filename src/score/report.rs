@@ -42,13 +42,22 @@ pub struct Report {
 }
 
 #[derive(Default)]
-struct Tally {
+pub(super) struct Tally {
     correct: usize,
     predicted: usize,
     gold: usize,
 }
 
+/// By type.
+pub(super) type Tallies<'a> = BTreeMap<&'a str, Tally>;
+
 impl Tally {
+    pub fn add(&mut self, other: &Tally) {
+        self.correct += other.correct;
+        self.predicted += other.predicted;
+        self.gold += other.gold;
+    }
+
     fn scores(&self) -> Scores {
         let percent = |part: usize, whole: usize| 100.0 * part as f64 / whole.max(1) as f64;
         Scores {
@@ -62,8 +71,12 @@ impl Tally {
 
 /// Scores sentences of BIO tags. An entity is correct if its type and both its ends are.
 pub fn score(gold: &[Vec<String>], predicted: &[Vec<String>], rule: Rule) -> Result<Report> {
+    Ok(Report::of(&tally(gold, predicted, rule)?, rule))
+}
+
+pub(super) fn tally<'a>(gold: &'a [Vec<String>], predicted: &'a [Vec<String>], rule: Rule) -> Result<Tallies<'a>> {
     ensure!(gold.len() == predicted.len(), "{} sentences were predicted for {} gold ones", predicted.len(), gold.len());
-    let mut tallies: BTreeMap<&str, Tally> = BTreeMap::new();
+    let mut tallies = Tallies::new();
     for (number, (gold, predicted)) in (1..).zip(gold.iter().zip(predicted)) {
         ensure!(
             gold.len() == predicted.len(),
@@ -81,19 +94,26 @@ pub fn score(gold: &[Vec<String>], predicted: &[Vec<String>], rule: Rule) -> Res
             tally.correct += usize::from(gold.binary_search(&span).is_ok());
         }
     }
-    let sum = |count: fn(&Tally) -> usize| tallies.values().map(count).sum();
-    let total = Tally { correct: sum(|t| t.correct), predicted: sum(|t| t.predicted), gold: sum(|t| t.gold) };
-    let types: BTreeMap<_, _> = tallies.iter().map(|(kind, tally)| (kind.to_string(), tally.scores())).collect();
-    let mean = |figure: fn(&Scores) -> f64| {
-        types.values().fold(0.0, |sum, scores| sum + figure(scores) * scores.support as f64) / total.gold.max(1) as f64
-    };
-    let weighted = Scores {
-        precision: mean(|s| s.precision),
-        recall: mean(|s| s.recall),
-        f1: mean(|s| s.f1),
-        support: total.gold,
-    };
-    Ok(Report { rule, types, micro: total.scores(), weighted })
+    Ok(tallies)
+}
+
+impl Report {
+    pub(super) fn of(tallies: &Tallies, rule: Rule) -> Self {
+        let mut total = Tally::default();
+        tallies.values().for_each(|tally| total.add(tally));
+        let types: BTreeMap<_, _> = tallies.iter().map(|(kind, tally)| (kind.to_string(), tally.scores())).collect();
+        let mean = |figure: fn(&Scores) -> f64| {
+            types.values().fold(0.0, |sum, scores| sum + figure(scores) * scores.support as f64)
+                / total.gold.max(1) as f64
+        };
+        let weighted = Scores {
+            precision: mean(|s| s.precision),
+            recall: mean(|s| s.recall),
+            f1: mean(|s| s.f1),
+            support: total.gold,
+        };
+        Report { rule, types, micro: total.scores(), weighted }
+    }
 }
 
 impl fmt::Display for Report {

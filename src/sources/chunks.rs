@@ -5,7 +5,7 @@ use std::io::BufRead;
 use anyhow::{Result, bail, ensure};
 use memchr::{memchr, memchr_iter};
 
-use super::document::Document;
+use super::document::{Document, utf8};
 use super::json_lines::Columns;
 use super::{dump, json_lines};
 
@@ -20,6 +20,8 @@ const SPARE_BYTES: usize = 256 << 10;
 pub enum Format {
     Dump,
     JsonLines,
+    /// The whole stream is one document.
+    Text,
 }
 
 impl Format {
@@ -34,11 +36,21 @@ impl Format {
         }
     }
 
+    /// Text, unless it opens as only JSON Lines or a dump does.
+    pub(super) fn of_text_file(stream: &mut impl BufRead) -> Result<Self> {
+        let start = stream.fill_buf()?.trim_ascii_start();
+        match ["{\"", "<?xml", "<posts", "<row "].iter().any(|opening| start.starts_with(opening.as_bytes())) {
+            true => Format::of_stream(stream),
+            false => Ok(Format::Text),
+        }
+    }
+
     /// Where the row that starts `bytes` ends, if the next one starts within them.
     fn row_length(self, bytes: &[u8]) -> Option<usize> {
         match self {
             Format::Dump => dump::next_row(bytes, usize::from(bytes.starts_with(b"<row"))),
             Format::JsonLines => Some(memchr(b'\n', bytes)? + 1),
+            Format::Text => None,
         }
     }
 }
@@ -74,6 +86,7 @@ impl Chunk {
             match self.format {
                 Format::Dump => dump::read(bytes, |offset, row| rows.push((offset, row))),
                 Format::JsonLines => rows.extend(json_lines::read(bytes, first_line, columns).map(|row| (0, row))),
+                Format::Text => rows.push((0, utf8(bytes).map(|text| Document::of_text(text, columns)))),
             }
             rows.into_iter().map(move |(offset, row)| {
                 row.map_err(|fault| BadRow { line: first_line + count_lines(&bytes[..offset]), fault })
@@ -100,6 +113,10 @@ pub struct Chunker<R> {
 impl<R: BufRead> Chunker<R> {
     pub(super) fn new(stream: R, format: Format) -> Self {
         Chunker { stream, format, pending: Vec::new(), line: 1, has_root: None, is_finished: false }
+    }
+
+    pub fn format(&self) -> Format {
+        self.format
     }
 
     /// The next rows, and no more than it takes to have `size` bytes. Fails where the stream is cut off or corrupt.

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::Columns;
 use crate::text::Markup;
 
 pub struct Document<'a> {
@@ -9,6 +10,14 @@ pub struct Document<'a> {
     /// Those that are present, in reading order.
     pub fields: Vec<Field<'a>>,
     pub post: Option<PostDetails<'a>>,
+}
+
+impl<'a> Document<'a> {
+    /// The one document of a text file. Whoever knows the file gives it its id.
+    pub(super) fn of_text(text: &'a str, columns: &'a Columns) -> Self {
+        let field = Field { name: &columns.text, text: text.into(), markup: columns.markup };
+        Document { id: Cow::default(), fields: vec![field], post: None }
+    }
 }
 
 pub struct Field<'a> {

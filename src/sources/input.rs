@@ -14,6 +14,8 @@ const STANDARD_INPUT: &str = "-";
 
 pub struct Input {
     path: PathBuf,
+    /// The file's name, or its path in the folder that was given.
+    pub name: String,
     /// The site, or else the input's name.
     pub source: String,
     /// As the name tells it.
@@ -31,6 +33,7 @@ fn format_by_name(path: &Path) -> Option<Format> {
     match extension(path).as_str() {
         "xml" | "7z" => Some(Format::Dump),
         "jsonl" | "ndjson" => Some(Format::JsonLines),
+        "txt" => Some(Format::Text),
         _ => None,
     }
 }
@@ -50,13 +53,15 @@ fn site_of(path: &Path) -> Result<String> {
 }
 
 impl Input {
-    /// The inputs at `paths`, each once. Of a folder, these are its dumps and its JSON Lines at any depth.
+    /// The inputs at `paths`, each once. Of a folder, these are its dumps and its JSON Lines at any depth, or
+    /// else its text files.
     pub fn find(paths: &[PathBuf], site: Option<&str>) -> Result<Vec<Input>> {
         let mut inputs = Vec::new();
         for path in paths {
             if path == STANDARD_INPUT {
                 inputs.push(Input {
                     path: path.clone(),
+                    name: "stdin".into(),
                     source: "stdin".into(),
                     format: None,
                     size: None,
@@ -100,7 +105,17 @@ impl Input {
                 inputs.extend(Input::at(&path, path.strip_prefix(folder)?.to_string_lossy().into_owned())?);
             }
         }
-        ensure!(!inputs.is_empty(), "{} holds no Posts.xml, .7z of posts or .jsonl; name the file", folder.display());
+        // Beside a dump, they are its readme and its licence.
+        let texts = inputs.iter().filter(|input| input.format == Some(Format::Text)).count();
+        if (1..inputs.len()).contains(&texts) {
+            eprintln!("leaving out the {texts} .txt files in {}; name them to read them too", folder.display());
+            inputs.retain(|input| input.format != Some(Format::Text));
+        }
+        ensure!(
+            !inputs.is_empty(),
+            "{} holds no Posts.xml, .7z of posts, .jsonl or .txt; name the file",
+            folder.display()
+        );
         Ok(inputs)
     }
 
@@ -109,7 +124,8 @@ impl Input {
         let (metadata, format) = (fs_err::metadata(path)?, format_by_name(path));
         let mut input = Input {
             path: path.to_owned(),
-            source: if format == Some(Format::Dump) { site_of(path)? } else { name },
+            source: if format == Some(Format::Dump) { site_of(path)? } else { name.clone() },
+            name,
             format,
             size: metadata.is_file().then_some(metadata.len()),
             member: None,
@@ -137,6 +153,7 @@ impl Input {
         let chunked = |bytes: &mut dyn Read| {
             let mut text = files::decoded(bytes);
             let format = match self.format {
+                Some(Format::Text) => Format::of_text_file(&mut text)?,
                 Some(format) => format,
                 None => Format::of_stream(&mut text)?,
             };

@@ -24,11 +24,16 @@ pub fn write(path: &Path, lexicon: &Lexicon) -> Result<()> {
 fn parse(text: &str) -> Result<Lexicon> {
     let is_separator = |letter: char| letter.is_ascii_whitespace() || ",;|".contains(letter);
     let lines = (1..).zip(text.lines()).map(|(number, line)| (number, line.trim_end_matches(is_separator)));
-    // A title or a header has no number for a last cell.
-    let is_title =
-        |line: &str| line.rsplit(is_separator).next().is_none_or(|last| last.trim_matches('"').parse::<u8>().is_err());
-    let mut lexicon = Lexicon::new();
-    for (number, line) in lines.skip_while(|(_, line)| is_title(line)).filter(|(_, line)| !line.is_empty()) {
+    // A title or a header ends in a word, where a mistyped row has a sign, a letter or another number.
+    let ends_in_word = |line: &str| {
+        let last = line.rsplit(is_separator).next().unwrap_or_default();
+        last.chars().filter(|letter| letter.is_alphabetic()).count() > 2
+    };
+    let (mut lexicon, mut lines) = (Lexicon::new(), lines.filter(|(_, line)| !line.is_empty()).peekable());
+    while let Some((number, line)) = lines.next_if(|(_, line)| ends_in_word(line) || !line.contains(is_separator)) {
+        eprintln!("the lexicon's line {number} is taken for a title: {line:.80}");
+    }
+    for (number, line) in lines {
         let (token, is_code) =
             row(line, is_separator).with_context(|| format!("line {number} is {line:?}; {LAYOUT}"))?;
         let agrees = *lexicon.entry(token.clone()).or_insert(is_code) == is_code;
@@ -42,8 +47,8 @@ fn row(line: &str, is_separator: impl Fn(char) -> bool) -> Option<(String, bool)
     let (before, class) = line.rsplit_once(is_separator)?;
     let is_code = ["1", "2", "3"].iter().position(|known| *known == class.trim_matches('"'))? == 0;
     let token = before.trim_ascii();
-    // Only a spreadsheet's CSV quotes its cells; after a tab, quotes are part of the token.
-    let is_csv = line[before.len()..].starts_with([',', ';']);
+    // Before a tab, quotes are part of the token, unless every cell has them.
+    let is_csv = line[before.len()..].starts_with([',', ';']) || class.starts_with('"');
     let quoted = token.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).filter(|_| is_csv);
     let token = quoted.map_or(token.to_owned(), |inner| inner.replace("\"\"", "\""));
     (!token.is_empty() && !token.contains(['\t', ' '])).then_some((token, is_code))
@@ -69,7 +74,13 @@ mod tests {
 
     #[test]
     fn a_bad_row_is_refused_with_its_line() {
-        let bad = [("a\t4\n", "line 1"), ("a\t1\nb\n", "line 2"), ("a\t1\n\na\t2", "line 3"), ("a\tb\t1", "line 1")];
+        let bad = [
+            ("a\t4\n", "line 1"),
+            ("a\t1\nb\n", "line 2"),
+            ("a\t1\n\na\t2", "line 3"),
+            ("a\t1.0\nb\t1", "line 1"),
+            ("a\tb\t1", "line 1"),
+        ];
         for (text, place) in bad.into_iter().chain([("token\tclass\n", "no words")]) {
             assert!(format!("{:#}", parse(text).unwrap_err()).contains(place), "{text:?}");
         }

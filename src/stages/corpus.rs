@@ -33,7 +33,7 @@ impl Stage for Corpus {
             Some(files) => files.iter().enumerate().map(|(at, file)| Input::new(&exclude_role(at), file)).collect(),
             None => LABELLED_SPLITS.map(labelled).into(),
         };
-        [shared.dump_input()].into_iter().chain(excluded).collect()
+        [shared.dump_input().named_by(self.site.as_deref())].into_iter().chain(excluded).collect()
     }
 
     fn run(&self, run: &Run) -> Result<Outcome> {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::stage::{Input, Run, Shared, Stage};
-use super::tuning::{Lesson, Tuning};
+use super::tuning::{Lesson, ModelTable, Tuning};
 use crate::job::Outcome;
 use crate::nn::Fusion;
 use crate::taggers::LabelledPost;
@@ -19,6 +19,8 @@ pub type Finetune = Tuning<Model>;
 pub struct Model {
     crf: bool,
 }
+
+impl ModelTable for Model {}
 
 impl Stage for Finetune {
     fn check(&self) -> Result<()> {

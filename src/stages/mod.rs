@@ -13,6 +13,7 @@ mod runner;
 mod sample;
 mod segmenter;
 mod softner;
+mod somd;
 mod stage;
 mod tag;
 mod tuning;
@@ -36,5 +37,11 @@ const KINDS: &[Kind] = &[
     Kind::of::<recognizer::RecognizerStage>("recognizer", Area::Checkpoints),
     Kind::of::<segmenter::SegmenterStage>("segmenter", Area::Checkpoints),
     Kind::of::<softner::SoftnerStage>("softner", Area::Checkpoints),
+    Kind::of::<somd::Split>("somd_split", Area::Corpus),
+    Kind::of::<somd::Filter>("somd_filter", Area::Checkpoints),
+    Kind::of::<somd::TypedExtractor>("somd_tagger", Area::Checkpoints),
+    Kind::of::<somd::Extractor>("somd_extractor", Area::Checkpoints),
+    Kind::of::<somd::Classifier>("somd_classifier", Area::Checkpoints),
+    Kind::of::<somd::SomdStage>("somd", Area::Checkpoints),
     Kind::of::<tag::Tag>("tag", Area::Corpus),
 ];

@@ -11,10 +11,11 @@ use super::stage::{Configured, Input, Kind, Origin, Shared};
 use crate::job::files;
 use crate::job::settings::{self, UnknownKey};
 
-const BUILT_IN: [(&str, &str); 3] = [
+const BUILT_IN: [(&str, &str); 4] = [
     ("demo", include_str!("../../jobs/demo.toml")),
     ("cpu", include_str!("../../jobs/cpu.toml")),
     ("fast", include_str!("../../jobs/fast.toml")),
+    ("paper", include_str!("../../jobs/paper.toml")),
 ];
 
 pub struct Job {

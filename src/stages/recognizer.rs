@@ -102,6 +102,7 @@ impl Stage for RecognizerStage {
             [true, false].iter().all(|class| train.values().any(|is_code| is_code == class)),
             "the lexicon needs both code and other words; set code_types to types of the training file, or give a lexicon"
         );
+        ensure!(!test.is_empty(), "no word is left to score; give a larger lexicon, or a test_lexicon");
         lexicon::write(&run.folder().join("lexicon.tsv"), &train)?;
         let knowledge = Arc::new(WordKnowledge::load(self.model, |stage| run.input(stage).to_owned())?);
         self.out_of_fold(run, &knowledge, &posts, &train)?.save(run.folder(), &posts)?;

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::KINDS;
 use super::plan::{Job, position};
 use super::stage::{Area, Kind, Origin, Run};
-use crate::job::{Manifest, Recipe, Scope, Shelf, Standing, Workspace, fingerprint, hub};
+use crate::job::{Manifest, Recipe, Scope, Shelf, Standing, Workspace, hub};
 
 pub struct Runner {
     pub job: Job,
@@ -111,7 +111,7 @@ impl Runner {
     pub fn status(&self, wanted: &[String], out: &mut dyn Write) -> Result<()> {
         for step in self.plan(wanted)? {
             let (name, folder) = (step.kind.name, self.folder(step.kind));
-            write!(out, "{name:<10} {}: {}", folder.display(), step.describe())?;
+            write!(out, "{name:<15} {}: {}", folder.display(), step.describe())?;
             match &step.missing_input {
                 Some(missing) if !step.is_done() => writeln!(out, " ({missing})")?,
                 _ => writeln!(out)?,
@@ -165,7 +165,7 @@ impl Runner {
                     let path = self.folder(needed.kind).join(&inside);
                     match self.scope(needed.kind) {
                         // By content, so that fetching one more file redoes nothing.
-                        Scope::Downloads if path.exists() => fingerprint::of_path(&path)?,
+                        Scope::Downloads if path.exists() => (input.fingerprint)(&path)?,
                         Scope::Downloads => {
                             if needed.is_done() {
                                 let remedy = format!("put it there, or have [{name}] download it");
@@ -176,7 +176,7 @@ impl Runner {
                         _ => format!("@{name}/{inside} {}", needed.recipe.fingerprint()),
                     }
                 }
-                Origin::Path(path) => fingerprint::of_path(&path).with_context(|| format!("input {role}"))?,
+                Origin::Path(path) => (input.fingerprint)(&path).with_context(|| format!("input {role}"))?,
                 Origin::Hub(name) => name,
                 Origin::Unset { is_optional: true, .. } if last_print()?.is_none() => continue,
                 Origin::Unset { remedy, .. } => {

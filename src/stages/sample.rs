@@ -1,4 +1,4 @@
-//! `sample`: writes out the small dump, English text and labelled corpus that are built into the binary.
+//! `sample`: writes out the small dump, English text and labelled corpora that are built into the binary.
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -6,13 +6,19 @@ use serde::{Deserialize, Serialize};
 use super::stage::{Input, Run, Shared, Stage};
 use crate::job::{Counts, Outcome, files, fingerprint};
 
-const FILES: [(&str, &[u8]); 6] = [
+const FILES: [(&str, &[u8]); 12] = [
     ("README.md", include_bytes!("../../corpus/sample/README.md")),
     ("Posts.xml", include_bytes!("../../corpus/sample/Posts.xml")),
     ("english/prose.txt", include_bytes!("../../corpus/sample/english/prose.txt")),
     ("so-ner/train.txt", include_bytes!("../../corpus/sample/so-ner/train.txt")),
     ("so-ner/dev.txt", include_bytes!("../../corpus/sample/so-ner/dev.txt")),
     ("so-ner/test.txt", include_bytes!("../../corpus/sample/so-ner/test.txt")),
+    ("somd/subtask1_train.data.txt", include_bytes!("../../corpus/sample/somd/subtask1_train.data.txt")),
+    ("somd/subtask1_train.labels.txt", include_bytes!("../../corpus/sample/somd/subtask1_train.labels.txt")),
+    ("somd/subtask1_train.articles.tsv", include_bytes!("../../corpus/sample/somd/subtask1_train.articles.tsv")),
+    ("somd/subtask1_test.data.txt", include_bytes!("../../corpus/sample/somd/subtask1_test.data.txt")),
+    ("somd/subtask1_test.labels.txt", include_bytes!("../../corpus/sample/somd/subtask1_test.labels.txt")),
+    ("somd/subtask1_test.articles.tsv", include_bytes!("../../corpus/sample/somd/subtask1_test.articles.tsv")),
 ];
 
 #[derive(Deserialize, Serialize)]

@@ -6,9 +6,9 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::stage::{Input, Run, Shared, Stage};
-use super::tuning::{Lesson, Tuning};
+use super::tuning::{Lesson, ModelTable, Tuning};
 use crate::job::{Outcome, files};
-use crate::score::{Rule, Scores, spans};
+use crate::score::Scores;
 use crate::taggers::{self, LabelledPost, OutOfFold, Segmenter, SegmenterFeatures, WordDescriber};
 
 const METHOD: &str = "It finds mentions and gives them all the type `Entity`. It is the entity segmenter of SoftNER \
@@ -29,6 +29,8 @@ impl Default for Model {
         Model { frequency: true, markup: true, folds: 2 }
     }
 }
+
+impl ModelTable for Model {}
 
 impl Stage for SegmenterStage {
     fn check(&self) -> Result<()> {
@@ -109,13 +111,7 @@ impl SegmenterStage {
 }
 
 fn untyped(mut posts: Vec<LabelledPost>) -> Vec<LabelledPost> {
-    for tags in posts.iter_mut().flat_map(|post| &mut post.tags) {
-        let mentions: Vec<_> = spans(tags, Rule::Conlleval).iter().map(|span| span.start..span.end).collect();
-        for mention in mentions {
-            tags[mention.clone()].fill(format!("I-{}", Segmenter::TYPE));
-            tags[mention.start] = format!("B-{}", Segmenter::TYPE);
-        }
-    }
+    posts.iter_mut().for_each(|post| post.merge_types(Segmenter::TYPE));
     posts
 }
 

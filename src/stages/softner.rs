@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::stage::{Input, Run, Shared, Stage};
-use super::tuning::{Corpora, Lesson, Tuning};
+use super::tuning::{Corpora, Lesson, ModelTable, Tuning};
 use crate::job::Outcome;
 use crate::taggers::{self, Advisers, Flags, LabelledPost, OutOfFold, Recognizer, Segmenter, Softner, SoftnerParts};
 
@@ -83,6 +83,8 @@ impl Model {
         Ok(posts)
     }
 }
+
+impl ModelTable for Model {}
 
 impl Stage for SoftnerStage {
     fn check(&self) -> Result<()> {

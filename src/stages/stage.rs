@@ -8,7 +8,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::job::{Outcome, Scope, Workspace, settings};
+use crate::job::{Outcome, Scope, Workspace, fingerprint, settings};
+use crate::sources;
 
 /// A stage is its settings. Those that serialize are its recipe: mark input paths, and settings that
 /// cannot change the outputs, with `#[serde(skip_serializing)]`.
@@ -63,6 +64,8 @@ impl Shared {
 pub struct Input {
     pub role: String,
     pub origin: Origin,
+    /// Gives the fingerprint of a file or folder that no recipe describes.
+    pub fingerprint: fn(&Path) -> Result<String>,
 }
 
 pub enum Origin {
@@ -82,6 +85,10 @@ pub enum Origin {
 }
 
 impl Input {
+    fn of(role: &str, origin: Origin) -> Self {
+        Input { role: role.to_owned(), origin, fingerprint: fingerprint::of_path }
+    }
+
     /// `location` is a path, or `@STAGE` or `@STAGE/PATH` for another stage's output.
     pub fn new(role: &str, location: &str) -> Self {
         let origin = match location.strip_prefix('@') {
@@ -91,15 +98,23 @@ impl Input {
             }
             None => Origin::Path(location.into()),
         };
-        Input { role: role.to_owned(), origin }
+        Input::of(role, origin)
     }
 
     /// As [`Input::new`], and `location` may also name a model on the hub.
     pub fn model(role: &str, location: &str) -> Self {
         match crate::job::hub::is_hub_name(location) && !Path::new(location).exists() {
-            true => Input { role: role.to_owned(), origin: Origin::Hub(location.to_owned()) },
+            true => Input::of(role, Origin::Hub(location.to_owned())),
             false => Input::new(role, location),
         }
+    }
+
+    /// Unless `site` names them, the posts' source and what is excluded from them follow from the path.
+    pub fn named_by(mut self, site: Option<&str>) -> Self {
+        if site.is_none() {
+            self.fingerprint = named_posts_fingerprint;
+        }
+        self
     }
 
     pub fn optional(mut self) -> Self {
@@ -112,9 +127,16 @@ impl Input {
     fn or_unset(role: &str, location: Option<String>, remedy: &'static str) -> Self {
         match location.filter(|location| !location.is_empty()) {
             Some(location) => Input::new(role, &location),
-            None => Input { role: role.to_owned(), origin: Origin::Unset { remedy, is_optional: false } },
+            None => Input::of(role, Origin::Unset { remedy, is_optional: false }),
         }
     }
+}
+
+fn named_posts_fingerprint(path: &Path) -> Result<String> {
+    let content = fingerprint::of_path(path)?;
+    let inputs = sources::Input::find(&[path.to_owned()], None)?;
+    let names: Vec<String> = inputs.into_iter().map(|input| input.source).collect();
+    Ok(format!("{content} {}", fingerprint::of_bytes(names.join("\n").as_bytes())))
 }
 
 /// One run of a stage.

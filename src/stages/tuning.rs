@@ -13,10 +13,15 @@ use crate::sources::labelled::LabelledCorpus;
 use crate::taggers::{self, ClassifierStart, Curriculum, Design, FineTuning, LabelledPost, ModelCard, TokenClassifier};
 use crate::train::{Schedule, Trainer, TrainingSettings};
 
-/// `M` is the stage's own `model` table.
+/// A stage's own `model` table.
+pub trait ModelTable: Default {
+    /// Whether the stage names its own labelled files, and scores on them.
+    const IS_SCORED: bool = true;
+}
+
 #[derive(Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Tuning<M: Default> {
+pub struct Tuning<M: ModelTable> {
     pub model: M,
     #[serde(skip_serializing)]
     encoder: String,
@@ -47,7 +52,7 @@ pub struct Tuning<M: Default> {
     training: TrainingSettings,
 }
 
-impl<M: Default> Default for Tuning<M> {
+impl<M: ModelTable> Default for Tuning<M> {
     fn default() -> Self {
         Tuning {
             model: M::default(),
@@ -56,7 +61,7 @@ impl<M: Default> Default for Tuning<M> {
             dev: None,
             test: None,
             github: None,
-            score_on: vec![Split::Dev, Split::Test],
+            score_on: if M::IS_SCORED { vec![Split::Dev, Split::Test] } else { Vec::new() },
             random_weights: false,
             freeze_word_embeddings: true,
             freeze_layers: 0,
@@ -118,13 +123,19 @@ impl Corpora {
     }
 }
 
-impl<M: Default> Tuning<M> {
+impl<M: ModelTable> Tuning<M> {
     pub fn check_shared(&self) -> Result<()> {
         ensure!(self.epochs > 0 && self.batch_pieces > 0, "epochs and batch_pieces must be at least 1");
         ensure!(self.head_learning_rate > 0.0, "head_learning_rate must be above 0");
         ensure!(self.layer_decay > 0.0 && self.layer_decay <= 1.0, "layer_decay must be above 0 and at most 1");
         let are_shares = [self.markup_dropout, self.piece_dropout].iter().all(|share| (0.0..=1.0).contains(share));
         ensure!(are_shares, "markup_dropout and piece_dropout must be from 0 to 1");
+        let names_data = [&self.train, &self.dev, &self.test, &self.github].iter().any(|path| path.is_some());
+        ensure!(
+            M::IS_SCORED || !names_data && self.score_on.is_empty(),
+            "train, dev, test, github and score_on do not apply here; set somd_split.folder or somd.score_on"
+        );
+        ensure!(M::IS_SCORED || self.markup_dropout == 0.0, "markup_dropout does not apply, as papers have no markup");
         self.design(true, true).check()?;
         Config::check_dropout(self.dropout)?;
         Schedule::check(self.learning_rate, self.warmup)?;
@@ -134,7 +145,11 @@ impl<M: Default> Tuning<M> {
     pub fn shared_inputs(&self, shared: &Shared) -> Vec<Input> {
         let splits = [("train", &self.train, "train.txt")].into_iter().chain(self.scored_splits());
         let labelled = splits.map(|(name, path, file)| shared.data_input(name, path, &format!("so-ner/{file}")));
-        labelled.chain([Input::model("encoder", &self.encoder)]).collect()
+        labelled.chain([self.encoder_input()]).collect()
+    }
+
+    pub fn encoder_input(&self) -> Input {
+        Input::model("encoder", &self.encoder)
     }
 
     fn scored_splits(&self) -> impl Iterator<Item = (&'static str, &Option<String>, &'static str)> {
@@ -148,32 +163,46 @@ impl<M: Default> Tuning<M> {
 
     pub fn read(&self, run: &Run) -> Result<Corpora> {
         let train = LabelledCorpus::read(run.input("train"))?;
+        let has_mention = train.tags().iter().flatten().any(|tag| tag != "O");
+        ensure!(has_mention, "{} has no mention to learn from; tag some with B- and I-", run.input("train").display());
         let read = |(name, _, _)| Ok((name, LabelledCorpus::read(run.input(name))?));
         Ok(Corpora { train, scored: self.scored_splits().map(read).collect::<Result<_>>()? })
     }
 
     pub fn design(&self, markup: bool, crf: bool) -> Design {
-        Design { window: self.window, markup, crf, min_probability: self.min_probability }
+        Design { window: self.window, markup, crf, min_probability: self.min_probability, ..Default::default() }
     }
 
-    pub fn train(&self, run: &Run, lesson: Lesson) -> Result<TokenClassifier> {
-        let start = ClassifierStart {
+    pub fn start<'a>(&self, run: &'a Run) -> ClassifierStart<'a> {
+        ClassifierStart {
             encoder: run.input("encoder"),
             random_weights: self.random_weights,
+            layers: None,
             dropout: self.dropout,
             head_rate_factor: (self.head_learning_rate / self.learning_rate) as f32,
             layer_decay: self.layer_decay as f32,
             freeze_layers: self.freeze_layers,
             freeze_word_embeddings: self.freeze_word_embeddings,
             seed: run.seed,
-        };
-        let labels = taggers::label_set(&taggers::gold_tags(lesson.train));
-        let classifier = TokenClassifier::start(&start, labels, lesson.design, &lesson.fusion)?;
+        }
+    }
+
+    pub fn curriculum(&self, run: &Run) -> Curriculum {
         let Tuning { epochs, batch_pieces, markup_dropout, piece_dropout, .. } = *self;
-        let curriculum = Curriculum { epochs, batch_pieces, markup_dropout, piece_dropout, seed: run.seed };
-        let task = FineTuning::new(&classifier, lesson.train, lesson.dev, curriculum)?;
+        Curriculum { epochs, batch_pieces, markup_dropout, piece_dropout, seed: run.seed }
+    }
+
+    /// `name` is for the progress bar, and `folder` for the metrics and the checkpoint.
+    pub fn fit(&self, task: &FineTuning, name: &str, folder: &Path) -> Result<()> {
         let schedule = Schedule { steps: task.steps(), warmup: self.warmup, peak_rate: self.learning_rate };
-        Trainer::new(&task, classifier.params(), &self.training, schedule).run(lesson.name, lesson.folder)?;
+        Trainer::new(task, task.classifier.params(), &self.training, schedule).run(name, folder).map(drop)
+    }
+
+    pub fn train(&self, run: &Run, lesson: Lesson) -> Result<TokenClassifier> {
+        let labels = taggers::label_set(&taggers::gold_tags(lesson.train));
+        let classifier = TokenClassifier::start(&self.start(run), labels, lesson.design, &lesson.fusion)?;
+        let task = FineTuning::new(&classifier, lesson.train, lesson.dev, self.curriculum(run))?;
+        self.fit(&task, lesson.name, lesson.folder)?;
         Ok(classifier)
     }
 
@@ -185,15 +214,20 @@ impl<M: Default> Tuning<M> {
         corpora: &Corpora,
         scores: &[(&str, Report)],
     ) -> Result<()> {
-        let (encoder, random_weights) = (&self.encoder, self.random_weights);
-        ModelCard { title, method, encoder, random_weights, train: &corpora.train, scores }.write(run.folder())
+        let origin = Some((self.encoder.as_str(), self.random_weights));
+        ModelCard { title, method, origin, train: &corpora.train, scores }.write(run.folder())
+    }
+
+    pub fn unscored_outcome(&self, train: &LabelledCorpus) -> Outcome {
+        let (mut outcome, sentences) = (Outcome::default(), train.tags().len());
+        outcome.counts.insert("train_sentences".to_owned(), sentences as u64);
+        outcome.summary = format!("{} epochs on {sentences} sentences", self.epochs);
+        outcome
     }
 
     /// The names of the results start with `prefix`.
     pub fn outcome(&self, corpora: &Corpora, prefix: &str, scores: &[(&str, Report)]) -> Outcome {
-        let (mut outcome, sentences) = (Outcome::default(), corpora.train.tags().len());
-        outcome.counts.insert("train_sentences".to_owned(), sentences as u64);
-        outcome.summary = format!("{} epochs on {sentences} sentences", self.epochs);
+        let mut outcome = self.unscored_outcome(&corpora.train);
         for (name, Report { micro, .. }) in scores {
             let figures = [("precision", micro.precision), ("recall", micro.recall), ("f1", micro.f1)];
             outcome.results.extend(figures.map(|(figure, value)| (format!("{prefix}{name}_{figure}"), value)));

@@ -237,9 +237,16 @@ pub struct EntityRows {
     starts: Vec<i32>,
     ends: Vec<i32>,
     scores: Vec<f32>,
+    /// The software kind and the mention kind.
+    halves: Option<[StringBuilder; 2]>,
 }
 
 impl EntityRows {
+    /// `with_halves` gives each half of a type such as `PlugIn_Usage` a column of its own.
+    pub fn new(with_halves: bool) -> Self {
+        EntityRows { halves: with_halves.then(Default::default), ..Default::default() }
+    }
+
     pub fn push(&mut self, row: EntityRow) {
         self.doc_ids.append_value(row.doc_id);
         self.fields.append_value(row.field);
@@ -249,10 +256,15 @@ impl EntityRows {
         self.starts.push(row.start as i32);
         self.ends.push(row.end as i32);
         self.scores.push(row.score);
+        if let Some([software, mention]) = &mut self.halves {
+            let (first, second) = row.kind.split_once('_').unzip();
+            software.append_option(first);
+            mention.append_option(second);
+        }
     }
 
     pub fn encode(self, source: &str) -> Result<RowGroup> {
-        let columns = vec![
+        let mut columns = vec![
             required("field", built(self.fields)),
             required("sentence", integers(self.sentences)),
             required("type", built(self.kinds)),
@@ -261,6 +273,8 @@ impl EntityRows {
             required("end", integers(self.ends)),
             required("score", Arc::new(Float32Array::from(self.scores))),
         ];
+        let halves = ["software_kind", "mention_kind"].into_iter().zip(self.halves.into_iter().flatten());
+        columns.extend(halves.map(|(name, values)| nullable(name, built(values))));
         encode(source, self.doc_ids, columns)
     }
 }

@@ -1,31 +1,31 @@
 //! A tagger folder's model card.
 
+use std::fmt::Display;
 use std::path::Path;
 
 use anyhow::Result;
 
 use crate::job::{files, hub};
-use crate::score::Report;
-use crate::sources::labelled::LabelledCorpus;
+use crate::sources::labelled::{LabelledCorpus, Layout};
 
-pub struct ModelCard<'a> {
+pub struct ModelCard<'a, R> {
     pub title: &'a str,
     /// How the model works, in a sentence or two.
     pub method: &'a str,
-    /// As the job names it.
-    pub encoder: &'a str,
-    pub random_weights: bool,
+    /// The encoder as the job names it, and whether its weights were left out. A tagger of several parts has none.
+    pub origin: Option<(&'a str, bool)>,
     pub train: &'a LabelledCorpus,
-    pub scores: &'a [(&'a str, Report)],
+    pub scores: &'a [(&'a str, R)],
 }
 
-impl ModelCard<'_> {
+impl<R: Display> ModelCard<'_, R> {
     pub fn write(&self, folder: &Path) -> Result<()> {
-        let origin = match self.encoder {
-            _ if self.random_weights => "random weights".to_owned(),
-            name if name.starts_with('@') => format!("the encoder of its job's `{}` stage", &name[1..]),
-            name if hub::is_hub_name(name) => format!("`{name}`"),
-            _ => "an encoder in a local folder".to_owned(),
+        let origin = match self.origin {
+            None => "the encoders that its parts' stages name".to_owned(),
+            Some((_, true)) => "random weights".to_owned(),
+            Some((name, _)) if name.starts_with('@') => format!("the encoder of its job's `{}` stage", &name[1..]),
+            Some((name, _)) if hub::is_hub_name(name) => format!("`{name}`"),
+            Some(_) => "an encoder in a local folder".to_owned(),
         };
         let mut card = format!(
             "---\npipeline_tag: token-classification\n---\n\n# {}\n\n{}\n\n\
@@ -37,10 +37,17 @@ impl ModelCard<'_> {
             env!("CARGO_PKG_VERSION"),
             self.train.tags().len(),
         );
-        if self.train.is_stack_overflow_layout() {
-            card += "\nIts training file has the layout and the 20 types of the StackOverflow NER corpus (Tabassum, \
-                     Maddela, Xu and Ritter, ACL 2020; MIT licence). If it is that corpus, credit them and their annotators.\n";
-        }
+        card += match self.train.layout() {
+            Layout::Conll => "",
+            Layout::StackOverflow => {
+                "\nIts training file has the layout and the 20 types of the StackOverflow NER corpus (Tabassum, \
+                 Maddela, Xu and Ritter, ACL 2020; MIT licence). If it is that corpus, credit them and their annotators.\n"
+            }
+            Layout::Somd => {
+                "\nIts training files have the layout and the types of SOMD 2024, which comes from SoMeSci (Schindler, \
+                 Bensmann, Dietze and Krüger, CIKM 2021; CC BY 4.0). If they are that corpus, credit them and their annotators.\n"
+            }
+        };
         card.extend(
             self.scores.iter().map(|(split, report)| format!("\n## Scores on {split}\n\n```\n{report}\n```\n")),
         );

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use super::decode::Decoder;
 use super::folder::{Description, Kind};
 use super::windows::{Window, windows};
-use super::{Design, Prediction, Tagger, without_markup};
+use super::{Design, Prediction, Tagger, WEIGHTS_FILE, halves, without_markup};
 use crate::lexical::Subwords;
 use crate::nn::ops::{Chain, CrfLoss, CrossEntropy};
 use crate::nn::{Batch, Config, Encoder, Fusion, Head, Init, Lattice, Param, Params, runs_within};
@@ -26,8 +26,8 @@ pub struct TokenClassifier {
     head: Head,
     transitions: Option<Param>,
     pub(super) subwords: Subwords,
-    labels: Vec<String>,
-    design: Design,
+    pub(super) labels: Vec<String>,
+    pub(super) design: Design,
     /// How many numbers each word brings besides its text.
     feature_width: usize,
 }
@@ -36,6 +36,8 @@ pub struct TokenClassifier {
 pub struct ClassifierStart<'a> {
     pub encoder: &'a Path,
     pub random_weights: bool,
+    /// Keeps only this many of the encoder's lowest layers.
+    pub layers: Option<usize>,
     pub dropout: Option<f64>,
     pub head_rate_factor: f32,
     pub layer_decay: f32,
@@ -54,16 +56,21 @@ pub(super) struct Exercise<'a> {
 impl TokenClassifier {
     pub fn start(start: &ClassifierStart, labels: Vec<String>, design: Design, fusion: &Fusion) -> Result<Self> {
         let mut config = Config::read(start.encoder)?;
+        start.layers.map(|layers| config.keep_layers(layers)).transpose()?;
         let layers = config.num_hidden_layers;
         ensure!(start.freeze_layers <= layers, "the encoder has only {layers} layers; lower freeze_layers");
         config.set_labels(&labels);
         start.dropout.inspect(|rate| config.set_dropout(*rate));
         let mut classifier = TokenClassifier::declare(start.encoder, config, labels, design, fusion)?;
-        let TokenClassifier { params, encoder, .. } = &mut classifier;
+        let TokenClassifier { params, encoder, head, labels, .. } = &mut classifier;
         if start.random_weights {
             params.initialize(start.seed);
         } else {
             params.load_pretrained(start.encoder, encoder.config.family, start.seed)?;
+        }
+        if design.halves {
+            head.weight.set(&halves::incidence(labels).concat());
+            head.weight.freeze();
         }
         params.scale_rates(|slot| if slot.name.starts_with(Head::CLASSIFIER) { start.head_rate_factor } else { 1.0 });
         encoder.slow_lower_layers(params, start.layer_decay, start.freeze_layers);
@@ -77,8 +84,14 @@ impl TokenClassifier {
         let (config, labels) = (Config::read(folder)?, description.labels.clone());
         let classifier = TokenClassifier::declare(folder, config, labels, description.design, fusion)?;
         description.check_vocabulary(folder, &classifier.subwords)?;
-        classifier.params.load(folder, classifier.encoder.config.family)?;
+        classifier.load_weights(folder)?;
         Ok(classifier)
+    }
+
+    /// Takes the weights that a classifier of the same design saved.
+    pub fn load_weights(&self, folder: &Path) -> Result<()> {
+        self.params.load(folder, self.encoder.config.family)?;
+        self.params.check_none_unused(folder)
     }
 
     fn declare(folder: &Path, config: Config, labels: Vec<String>, design: Design, fusion: &Fusion) -> Result<Self> {
@@ -87,7 +100,8 @@ impl TokenClassifier {
         fits.with_context(|| folder.display().to_string())?;
         let mut params = Params::default();
         let encoder = Encoder::declare(config, &mut params);
-        let head = Head::token_classes_with(fusion, &encoder, &mut params, labels.len());
+        let factors = design.halves.then(|| halves::incidence(&labels)[0].len());
+        let head = Head::token_classes_with(fusion, &encoder, &mut params, labels.len(), factors);
         let (name, shape) = (format!("{}.transitions", Head::CLASSIFIER), [labels.len() + 1, labels.len()]);
         let transitions = design.crf.then(|| params.declare(&name, &shape, Init::Constant(0.0)));
         let feature_width = fusion.features.iter().map(|feature| feature.width).sum();
@@ -95,7 +109,7 @@ impl TokenClassifier {
     }
 
     pub fn save(&self, folder: &Path) -> Result<()> {
-        self.save_as(Kind::TokenClassifier, &[], folder)
+        self.save_as(Kind::TokenClassifier, &[WEIGHTS_FILE], folder)
     }
 
     /// `parts` are the files in `folder` that must stay together.
@@ -105,7 +119,7 @@ impl TokenClassifier {
         let class = if matches!(kind, Kind::TokenClassifier) { "ForTokenClassification" } else { "Model" };
         self.encoder.config.save(folder, class)?;
         self.subwords.save(folder)?;
-        Description::new(kind, self.design, &self.labels, &self.subwords).save(folder, parts)
+        Description::new(kind, self.design, &self.labels, &self.subwords)?.save(folder, parts)
     }
 
     pub fn params(&self) -> &Params {
@@ -116,8 +130,7 @@ impl TokenClassifier {
     pub fn tag_with(&self, posts: &[Post], features: &[Vec<f32>]) -> Result<Vec<Vec<Prediction>>> {
         let by_post = posts.par_iter().zip_eq(features).map(|(post, features)| self.windows(post, features));
         let windows: Vec<Window> = by_post.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
-        let batches = runs_within(&windows, INFERENCE_PIECES, |window| window.ids.len());
-        let scores = batches.into_par_iter().map(|batch| self.scores(batch)).collect::<Result<Vec<_>>>()?.concat();
+        let scores = self.scores(&windows)?;
         let transitions = self.transitions.as_ref().map(|transitions| transitions.values().to_vec());
         let decoder = Decoder::new(&self.labels, transitions.as_deref(), self.design.min_probability);
         let mut rest = &scores[..];
@@ -152,7 +165,12 @@ impl TokenClassifier {
     }
 
     /// A row for each word of `windows`.
-    fn scores(&self, windows: &[Window]) -> Result<Vec<f32>> {
+    pub(super) fn scores(&self, windows: &[Window]) -> Result<Vec<f32>> {
+        let batches = runs_within(windows, INFERENCE_PIECES, |window| window.ids.len());
+        Ok(batches.into_par_iter().map(|batch| self.batch_scores(batch)).collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    fn batch_scores(&self, windows: &[Window]) -> Result<Vec<f32>> {
         let (batch, hidden, head) = self.encode(Batch::for_inference(), windows.iter().map(|window| (window, 0)))?;
         let scores: Vec<f32> = head.apply(&hidden, &batch)?.flatten_all()?.to_vec1()?;
         let is_finite = scores.iter().all(|score| score.is_finite());

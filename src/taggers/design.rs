@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 pub(super) const SHORTEST_WINDOW: usize = 8;
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Design {
     /// The most pieces in a sequence.
     pub window: usize,
@@ -14,6 +14,12 @@ pub struct Design {
     pub crf: bool,
     /// Keeps each mention that is this likely. Without it, a sentence gets its likeliest labels.
     pub min_probability: Option<f64>,
+    /// Whether a label's score is the sum of those of its parts, such as `B`, `PlugIn` and `Usage`.
+    #[serde(default)]
+    pub halves: bool,
+    /// Whether a sequence gets its class at the words that decide it, and not at its first piece.
+    #[serde(default)]
+    pub read_at_words: bool,
 }
 
 impl Design {

@@ -26,17 +26,17 @@ pub struct Curriculum {
 }
 
 pub struct FineTuning<'a> {
-    classifier: &'a TokenClassifier,
+    pub classifier: &'a TokenClassifier,
     dev: &'a [LabelledPost<'a>],
-    /// For each post, its windows with markup and those without.
+    /// For each post, its windows with markup and those without. The latter are empty where markup is never dropped.
     examples: Vec<[Vec<Example>; 2]>,
     steps: Vec<Vec<Sample>>,
     curriculum: Curriculum,
 }
 
-struct Example {
-    window: Window,
-    targets: Vec<u32>,
+pub(super) struct Example {
+    pub window: Window,
+    pub targets: Vec<u32>,
 }
 
 #[derive(Clone, Copy)]
@@ -62,12 +62,50 @@ impl<'a> FineTuning<'a> {
             Ok([marked, plain].map(|windows| with_targets(windows, post, classifier.labels())))
         };
         let examples = train.par_iter().map(both_ways).collect::<Result<Vec<_>>>()?;
+        let epochs = vec![(0..train.len()).collect(); curriculum.epochs as usize];
+        Ok(FineTuning { dev, ..FineTuning::planned(classifier, examples, &epochs, curriculum) })
+    }
+
+    /// Each epoch has posts of its own, which have no markup or features.
+    pub fn of_epochs<'w>(
+        classifier: &'a TokenClassifier,
+        epochs: impl Iterator<Item = Vec<LabelledPost<'w>>>,
+        curriculum: Curriculum,
+    ) -> Result<Self> {
+        let (mut examples, mut indices) = (Vec::new(), Vec::new());
+        for posts in epochs {
+            indices.push((examples.len()..examples.len() + posts.len()).collect());
+            let own = posts
+                .par_iter()
+                .map(|post| Ok(with_targets(classifier.windows(&post.sentences, &[])?, post, classifier.labels())));
+            examples.extend(own.collect::<Result<Vec<_>>>()?);
+        }
+        Ok(FineTuning::of_examples(classifier, examples, &indices, curriculum))
+    }
+
+    /// `epochs` lists, for each epoch, the groups of `examples` that it shows.
+    pub(super) fn of_examples(
+        classifier: &'a TokenClassifier,
+        examples: Vec<Vec<Example>>,
+        epochs: &[Vec<usize>],
+        curriculum: Curriculum,
+    ) -> Self {
+        let examples = examples.into_iter().map(|group| [group, Vec::new()]).collect();
+        FineTuning::planned(classifier, examples, epochs, Curriculum { markup_dropout: 0.0, ..curriculum })
+    }
+
+    fn planned(
+        classifier: &'a TokenClassifier,
+        examples: Vec<[Vec<Example>; 2]>,
+        epochs: &[Vec<usize>],
+        curriculum: Curriculum,
+    ) -> Self {
         let mut steps = Vec::new();
-        for epoch in 0..curriculum.epochs {
+        for (epoch, posts) in (0..).zip(epochs) {
             let (generator, mut samples) = (&mut seed::generator(curriculum.seed, "epoch", epoch), Vec::new());
-            for (post, ways) in examples.iter().enumerate() {
+            for &post in posts {
                 let is_plain = generator.random::<f64>() < curriculum.markup_dropout;
-                for (window, example) in ways[usize::from(is_plain)].iter().enumerate() {
+                for (window, example) in examples[post][usize::from(is_plain)].iter().enumerate() {
                     samples.push(Sample {
                         post,
                         is_plain,
@@ -80,7 +118,7 @@ impl<'a> FineTuning<'a> {
             samples.shuffle(generator);
             steps.extend(runs_within(&samples, curriculum.batch_pieces, Self::pieces).into_iter().map(<[_]>::to_vec));
         }
-        Ok(FineTuning { classifier, dev, examples, steps, curriculum })
+        FineTuning { classifier, dev: &[], examples, steps, curriculum }
     }
 
     pub fn steps(&self) -> u64 {

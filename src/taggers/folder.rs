@@ -3,25 +3,38 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::somd::{Somd, SomdParts};
 use super::{Design, Segmenter, SegmenterFeatures, Softner, SoftnerParts, Tagger, TokenClassifier, label_set};
 use crate::job::{files, fingerprint};
-use crate::lexical::Subwords;
+use crate::lexical::{Pieces, Subwords};
 use crate::nn::Fusion;
+use crate::text::Word;
 
 const FORMAT_VERSION: u32 = 1;
 const DESCRIPTION_FILE: &str = "tagger.json";
 const LABELS_FILE: &str = "labels.txt";
+/// Words whose pieces show a change in case folding, accents or splitting.
+const PROBES: [&str; 4] = ["The", "café", "os.Path_2()", "語"];
 const REMEDY: &str = "restore the files that were saved together";
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
 pub(super) enum Kind {
     TokenClassifier,
-    Segmenter { features: SegmenterFeatures },
-    Softner { parts: SoftnerParts },
+    Segmenter {
+        features: SegmenterFeatures,
+    },
+    Softner {
+        parts: SoftnerParts,
+    },
+    Somd {
+        parts: SomdParts,
+    },
+    /// A part of SOMD's tagger, whose labels are classes and not BIO tags.
+    SequenceClassifier,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -31,7 +44,7 @@ pub(super) struct Description {
     pub kind: Kind,
     #[serde(flatten)]
     pub design: Design,
-    /// The fingerprint of the tokenizer's pieces.
+    /// The fingerprint of the tokenizer's pieces, and of how it spells a word.
     vocabulary: String,
     fingerprints: Fingerprints,
     #[serde(skip)]
@@ -39,9 +52,16 @@ pub(super) struct Description {
 }
 
 impl Description {
-    pub fn new(kind: Kind, design: Design, labels: &[String], subwords: &Subwords) -> Self {
-        let (vocabulary, fingerprints) = (vocabulary_fingerprint(subwords), Fingerprints::default());
-        Description { format_version: FORMAT_VERSION, kind, design, vocabulary, fingerprints, labels: labels.to_vec() }
+    pub fn new(kind: Kind, design: Design, labels: &[String], subwords: &Subwords) -> Result<Self> {
+        let (vocabulary, fingerprints) = (vocabulary_fingerprint(subwords)?, Fingerprints::default());
+        Ok(Description {
+            format_version: FORMAT_VERSION,
+            kind,
+            design,
+            vocabulary,
+            fingerprints,
+            labels: labels.to_vec(),
+        })
     }
 
     /// Call it last: a folder without its description does not load.
@@ -53,22 +73,32 @@ impl Description {
 
     pub fn read(folder: &Path) -> Result<Self> {
         let (labels, path) = (read_labels(folder)?, folder.join(DESCRIPTION_FILE));
+        ensure!(path.exists(), "{} is missing; {REMEDY}", path.display());
         let description: Description = files::read_versioned(&path, FORMAT_VERSION)?;
         description.design.check().with_context(|| path.display().to_string())?;
+        if !matches!(description.kind, Kind::SequenceClassifier) {
+            check_bio(folder, &labels)?;
+        }
         description.fingerprints.check(folder)?;
         Ok(Description { labels, ..description })
     }
 
     pub fn check_vocabulary(&self, folder: &Path, subwords: &Subwords) -> Result<()> {
-        let matches = vocabulary_fingerprint(subwords) == self.vocabulary;
-        ensure!(matches, "{}: tokenizer.json has other pieces than the model learned; {REMEDY}", folder.display());
+        let matches = vocabulary_fingerprint(subwords)? == self.vocabulary;
+        ensure!(
+            matches,
+            "{}: tokenizer.json has other pieces or rules than the model learned; {REMEDY}",
+            folder.display()
+        );
         Ok(())
     }
 }
 
-fn vocabulary_fingerprint(subwords: &Subwords) -> String {
+fn vocabulary_fingerprint(subwords: &Subwords) -> Result<String> {
     let pieces: Vec<String> = (0..subwords.len() as u32).map(|id| subwords.piece(id).unwrap_or_default()).collect();
-    fingerprint::of_bytes(pieces.join("\n").as_bytes())
+    let mut spelled = Pieces::default();
+    subwords.encode_sentence(PROBES.map(|text| Word { text, in_code: false }), &mut spelled)?;
+    Ok(fingerprint::of_bytes(format!("{}{:?}", pieces.join("\n"), spelled.ids).as_bytes()))
 }
 
 /// Of the files and folders in a model's folder that were trained to work together.
@@ -97,6 +127,10 @@ pub fn load(folder: &Path) -> Result<Box<dyn Tagger>> {
         Kind::TokenClassifier => Box::new(TokenClassifier::load(folder, &description, &Fusion::default())?),
         Kind::Segmenter { features } => Box::new(Segmenter::open(folder, &description, features)?),
         Kind::Softner { parts } => Box::new(Softner::open(folder, &description, parts)?),
+        Kind::Somd { parts } => Box::new(Somd::open(folder, &description, parts)?),
+        Kind::SequenceClassifier => {
+            bail!("{} is only a part of a tagger; give the folder that somd wrote", folder.display())
+        }
     })
 }
 
@@ -109,9 +143,9 @@ fn read_labels(folder: &Path) -> Result<Vec<String>> {
     let (path, shown) = (folder.join(LABELS_FILE), folder.display());
     ensure!(
         path.exists(),
-        "{shown} is not a tagger, as it has no {LABELS_FILE}; give a folder that finetune, segmenter or softner wrote"
+        "{shown} is not a tagger, as it has no {LABELS_FILE}; give a folder that finetune, softner or somd wrote"
     );
-    let labels: Vec<String> = files::read_text(&path)?.split_whitespace().map(String::from).collect();
+    let labels: Vec<String> = files::read_text(&path)?.split_ascii_whitespace().map(String::from).collect();
     let classes = files::read_json::<Classes>(&folder.join("config.json"))?.id2label;
     ensure!(
         classes.len() == labels.len(),
@@ -122,9 +156,15 @@ fn read_labels(folder: &Path) -> Result<Vec<String>> {
     for (class, label) in classes.values().zip(&labels) {
         ensure!(class == label, "{shown}: {LABELS_FILE} has {label} where config.json has {class}; {REMEDY}");
     }
-    // Types may be renamed, as long as each keeps its pair of labels.
+    ensure!(!labels.is_empty(), "{shown}: {LABELS_FILE} is empty; {REMEDY}");
+    Ok(labels)
+}
+
+/// Types may be renamed, as long as each keeps its pair of labels.
+fn check_bio(folder: &Path, labels: &[String]) -> Result<()> {
+    let shown = folder.display();
     let is_pair = |pair: &[String]| label_set(&[pair.to_vec()])[1..] == *pair;
     let is_bio = labels.split_first().is_some_and(|(first, rest)| first == "O" && rest.chunks(2).all(is_pair));
     ensure!(is_bio, "{shown}: {LABELS_FILE} must list O, and then B- and I- for each type; {REMEDY}");
-    Ok(labels)
+    Ok(())
 }

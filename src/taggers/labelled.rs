@@ -36,6 +36,17 @@ impl<'a> LabelledPost<'a> {
         self.sentences.iter().flatten().copied()
     }
 
+    /// Gives every mention the type `name`.
+    pub fn merge_types(&mut self, name: &str) {
+        for tags in &mut self.tags {
+            let mentions: Vec<_> = spans(tags, Rule::Conlleval).iter().map(|span| span.start..span.end).collect();
+            for mention in mentions {
+                tags[mention.clone()].fill(format!("I-{name}"));
+                tags[mention.start] = format!("B-{name}");
+            }
+        }
+    }
+
     /// Whether each word lies in a gold mention.
     pub fn entity_flags(&self) -> Flags {
         self.tags.iter().flatten().map(|tag| tag != "O").collect()

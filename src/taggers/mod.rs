@@ -7,10 +7,13 @@ mod design;
 mod fine_tuning;
 mod folder;
 mod folds;
+mod halves;
 mod labelled;
 pub mod recognizer;
 mod segmenter;
+mod sequence;
 mod softner;
+pub mod somd;
 mod windows;
 
 use anyhow::Result;
@@ -26,10 +29,11 @@ pub use labelled::{
 };
 pub use recognizer::Recognizer;
 pub use segmenter::{Segmenter, SegmenterFeatures, WordDescriber};
+pub use sequence::SequenceClassifier;
 pub use softner::{Advisers, Softner, SoftnerParts};
 
 use crate::nn::WEIGHTS_FILE;
-use crate::text::{Post, Word};
+use crate::text::{Post, Style, Word};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Prediction {
@@ -45,6 +49,16 @@ pub trait Tagger: Sync {
     /// For each post, one prediction for each of its words, through all its sentences.
     /// A post's predictions do not depend on the other posts.
     fn tag(&self, posts: &[Post]) -> Result<Vec<Vec<Prediction>>>;
+
+    /// How its training text was cut into tokens and sentences, and so how raw text must be.
+    fn style(&self) -> Style {
+        Style::StackOverflow
+    }
+
+    /// Of a tagger that is several models in a row, the score of each on gold input.
+    fn stages_alone(&self, _: &[LabelledPost]) -> Result<Vec<somd::StageScore>> {
+        Ok(Vec::new())
+    }
 }
 
 /// The post as plain text would give it.

@@ -21,6 +21,7 @@ fn classifier(freeze_layers: usize, layer_decay: f32) -> TokenClassifier {
     let start = ClassifierStart {
         encoder: folder.path(),
         random_weights: true,
+        layers: None,
         dropout: None,
         head_rate_factor: 10.0,
         layer_decay,
@@ -28,7 +29,7 @@ fn classifier(freeze_layers: usize, layer_decay: f32) -> TokenClassifier {
         freeze_word_embeddings: false,
         seed: 1,
     };
-    let design = Design { window: 12, markup: true, crf: true, min_probability: None };
+    let design = Design { window: 12, markup: true, crf: true, ..Default::default() };
     let fusion = SoftnerParts { recognizer: true, segmenter: true, attention: Some(5) }.fusion().unwrap();
     TokenClassifier::start(&start, ["O", "B-x", "I-x"].map(String::from).into(), design, &fusion).unwrap()
 }

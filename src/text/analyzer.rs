@@ -1,11 +1,13 @@
 //! Runs the phases over one field of a document.
 
+use std::ops::Range;
+
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
 use super::prose::{Layout, ProseWriter, SourceFinder};
 use super::tokenizer::Tokenizer;
-use super::{Analysis, Sentence, Token, html, sentences};
+use super::{Analysis, Sentence, Token, html, papers, sentences};
 
 /// Offsets are 32 bits wide, so readers refuse a longer text.
 pub const MAX_SOURCE_BYTES: usize = 1 << 30;
@@ -17,15 +19,28 @@ pub enum Markup {
     None,
 }
 
+/// Whose tokens and sentences to follow.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+pub enum Style {
+    #[default]
+    StackOverflow,
+    Papers,
+}
+
 /// Keeps its buffers from one text to the next: have one for each thread.
 #[derive(Default)]
 pub struct Analyzer {
+    style: Style,
     analysis: Analysis,
     layout: Layout,
     tokenizer: Tokenizer,
 }
 
 impl Analyzer {
+    pub fn new(style: Style) -> Self {
+        Analyzer { style, ..Default::default() }
+    }
+
     /// Takes time linear in the source, which is at most [`MAX_SOURCE_BYTES`] long.
     pub fn analyze(&mut self, source: &str, markup: Markup) -> &Analysis {
         self.analysis.clear();
@@ -33,6 +48,13 @@ impl Analyzer {
         let mut writer = ProseWriter::new(source, prose, &mut self.layout);
         match markup {
             Markup::Html => html::read(source, &mut writer, code, snippets),
+            Markup::None if self.style == Style::Papers => {
+                let mut start = 0;
+                for end in papers::heading_ends(source).chain([source.len()]) {
+                    writer.text(std::mem::replace(&mut start, end)..end);
+                    writer.end_block();
+                }
+            }
             Markup::None => writer.text(0..source.len()),
         }
         writer.end_block();
@@ -42,15 +64,24 @@ impl Analyzer {
             let first = tokens.len();
             self.tokenizer.start_block();
             for run in block {
-                self.tokenizer.split(&prose[run.bytes.clone()], |within| {
+                let text = &prose[run.bytes.clone()];
+                let push = |within: Range<usize>| {
                     let bytes = (run.bytes.start + within.start) as u32..(run.bytes.start + within.end) as u32;
                     let (start, end) = finder.find(&bytes);
                     tokens.push(Token { bytes, start, end, in_code: run.in_code });
-                });
+                };
+                match self.style {
+                    Style::StackOverflow => self.tokenizer.split(text, push),
+                    Style::Papers => papers::split_tokens(text, push),
+                }
             }
-            sentences::split(prose, &tokens[first..], |within| {
+            let push = |within: Range<usize>| {
                 sentences.push(Sentence { tokens: first + within.start..first + within.end, quoted: block[0].quoted });
-            });
+            };
+            match self.style {
+                Style::StackOverflow => sentences::split(prose, &tokens[first..], push),
+                Style::Papers => papers::split_sentences(prose, &tokens[first..], push),
+            }
         }
         &self.analysis
     }

@@ -3,13 +3,14 @@
 mod analysis;
 mod analyzer;
 mod html;
+mod papers;
 mod prose;
 mod sentences;
 mod tokenizer;
 mod word;
 
 pub use analysis::{Analysis, Sentence, Snippet, Token};
-pub use analyzer::{Analyzer, MAX_SOURCE_BYTES, Markup};
+pub use analyzer::{Analyzer, MAX_SOURCE_BYTES, Markup, Style};
 pub use word::{Post, Word};
 
 #[cfg(test)]

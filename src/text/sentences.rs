@@ -36,23 +36,23 @@ pub fn split(prose: &str, tokens: &[Token], mut emit: impl FnMut(Range<usize>)) 
     }
 }
 
-struct Block<'a> {
-    prose: &'a str,
-    tokens: &'a [Token],
+pub struct Block<'a> {
+    pub prose: &'a str,
+    pub tokens: &'a [Token],
 }
 
 impl Block<'_> {
-    fn text(&self, index: usize) -> &str {
+    pub fn text(&self, index: usize) -> &str {
         self.tokens[index].text(self.prose)
     }
 
     /// Whether no space comes before the token.
-    fn is_glued(&self, index: usize) -> bool {
+    pub fn is_glued(&self, index: usize) -> bool {
         index > 0 && self.tokens[index - 1].bytes.end == self.tokens[index].bytes.start
     }
 
     #[inline]
-    fn is_final_mark(&self, index: usize) -> bool {
+    pub fn is_final_mark(&self, index: usize) -> bool {
         let token = &self.tokens[index];
         let is_mark = match self.prose.as_bytes()[token.bytes.start as usize] {
             first @ (b'.' | b'?' | b'!') => self.text(index).bytes().all(|byte| byte == first),
@@ -61,7 +61,7 @@ impl Block<'_> {
         is_mark && !token.in_code
     }
 
-    fn is_closer(&self, index: usize) -> bool {
+    pub fn is_closer(&self, index: usize) -> bool {
         !self.tokens[index].in_code
             && matches!(self.text(index), ")" | "]" | "\"" | "'" | "”" | "’" | "»" | "）" | "」" | "』")
     }

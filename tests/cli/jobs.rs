@@ -102,12 +102,13 @@ fn a_changed_setting_redoes_just_what_it_touches() {
 
 #[test]
 fn an_input_counts_by_its_content_and_not_by_its_place() {
-    let project = Project::finished();
+    let (project, site) = (Project::new(), "--set=corpus.site=example.org");
+    project.run(&[site]).succeeds();
     fs::create_dir(project.path("moved")).unwrap();
     fs::rename(project.path("Posts.xml"), project.path("moved/Posts.xml")).unwrap();
-    assert_eq!(project.redone(&["--set", "dump=moved/Posts.xml"]), NO_STAGE);
+    assert_eq!(project.redone(&["--set", "dump=moved/Posts.xml", site]), NO_STAGE);
     project.write_dump(["<p>Other words.</p>"]);
-    assert_eq!(project.redone(&[]), ["corpus", "vocab", "pack"]);
+    assert_eq!(project.redone(&[site]), ["corpus", "vocab", "pack"]);
 }
 
 #[test]
@@ -201,4 +202,11 @@ fn a_stage_takes_another_jobs_table_and_later_settings_change_it() {
     assert_eq!([&settings["size"], &settings["alphabet"], &settings["min_frequency"]], [55, 30, 2]);
     let plan = project.status(&["--set=stages=['finetune']", "--set=finetune=fast"]);
     assert!(plan.starts_with("finetune") && plan.lines().count() == 1, "{plan}");
+}
+
+#[test]
+fn a_dump_under_another_sites_name_is_read_again() {
+    let project = Project::finished();
+    fs::copy(project.path("Posts.xml"), project.path("stackoverflow.com-Posts.xml")).unwrap();
+    assert_eq!(project.redone(&["--set=dump=stackoverflow.com-Posts.xml"]), ["corpus", "vocab", "pack"]);
 }

@@ -9,6 +9,7 @@ mod makefile;
 mod resume;
 mod server;
 mod softner;
+mod somd;
 mod support;
 mod tables;
 mod tag;

@@ -29,7 +29,7 @@ fn help_is_the_default_and_each_target_in_it_exists() {
     assert_mentions(
         &targets.join(" "),
         &[
-            "demo all status sample fetch corpus vocab pack lms fasttext pretrain finetune recognizer segmenter softner tag",
+            "demo all status sample fetch corpus vocab pack lms fasttext pretrain finetune recognizer segmenter softner somd tag",
         ],
     );
     let commands = make(&["-n"]).args(targets).succeeds();

@@ -72,6 +72,7 @@ fn with_tagger() -> Desk {
     let start = ClassifierStart {
         encoder: &encoder,
         random_weights: true,
+        layers: None,
         dropout: None,
         head_rate_factor: 1.0,
         layer_decay: 1.0,
@@ -79,7 +80,7 @@ fn with_tagger() -> Desk {
         freeze_word_embeddings: false,
         seed: 1,
     };
-    let design = Design { window: 64, markup: true, crf: false, min_probability: None };
+    let design = Design { window: 64, markup: true, crf: false, ..Default::default() };
     std::fs::create_dir(desk.path("model")).unwrap();
     TokenClassifier::start(&start, labels(), design, &Fusion::default()).unwrap().save(&desk.path("model")).unwrap();
     desk

@@ -119,8 +119,14 @@ fn a_tagger_whose_parts_do_not_match_is_refused_and_nothing_is_written() {
     for (name, contents, message) in [
         ("labels.txt", of_other("labels.txt"), &*format!("has {classes} classes, and labels.txt has 3 labels")),
         ("labels.txt", own("labels.txt").replacen("B-", "I-", 1).into(), "where config.json has B-"),
-        ("model.safetensors", of_other("model.safetensors"), "and the configuration calls for"),
-        ("model.safetensors", of_other("model.safetensors")[..9000].to_vec(), "is cut off or damaged"),
+        ("model.safetensors", of_other("model.safetensors"), "not the one that this model was trained with"),
+        (
+            "model.safetensors",
+            of_other("model.safetensors")[..9000].to_vec(),
+            "not the one that this model was trained with",
+        ),
+        ("config.json", own("config.json").replace("layers\": 2", "layers\": 1").into(), "does not call for"),
+        ("tokenizer.json", own("tokenizer.json").replace("lowercase\": false", "lowercase\": true").into(), "or rules"),
         ("config.json", own("config.json").replace("layers\": 2", "layers\": 3").into(), "there is no tensor"),
         ("tagger.json", br#"{"format_version": 99}"#.to_vec(), "format version 99"),
     ] {
@@ -136,6 +142,19 @@ fn a_tagger_whose_parts_do_not_match_is_refused_and_nothing_is_written() {
     }
     let encoder = ["eval", "--data", TEST_SPLIT, "--model", "checkpoints/job/pretrain"];
     assert_mentions(&command(&project, &encoder).fails(), &["is not a tagger"]);
+}
+
+#[test]
+fn eval_spares_the_labelled_file_and_says_when_no_type_can_match() {
+    let project = trained_on_case("adjacent-entities/input.conll", &[]);
+    let gold = "Linux\tB-System\n";
+    fs::write(project.path("gold.txt"), gold).unwrap();
+    let eval = || command(&project, &["eval", "--model", MODEL, "--data", "gold.txt"]);
+    assert_mentions(&eval().args(["--predictions", "./gold.txt"]).fails(), &["would overwrite"]);
+    assert_eq!(text(&project, "gold.txt"), gold);
+    assert_mentions(&String::from_utf8(eval().output().unwrap().stderr).unwrap(), &["none of the data's types"]);
+    fs::write(project.path("gold.txt"), "Linux\tO\n").unwrap();
+    assert_mentions(&project.run(&["--set=finetune.train=gold.txt"]).fails(), &["gold.txt has no mention"]);
 }
 
 #[test]

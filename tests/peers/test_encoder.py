@@ -133,7 +133,10 @@ def test_logits_and_every_gradient(probe, tmp_path, name, task, fast):
     assert_close(ours, theirs, FAST if fast else F32)
 
     theirs["loss"].backward()
-    gradients = {key: parameter.grad for key, parameter in model.named_parameters() if parameter.grad is not None}
+    # A tied tensor has two names, and either may come first.
+    names = {parameter: key for key, parameter in model.named_parameters(remove_duplicate=False) if key in ours}
+    trained = ((key, parameter) for key, parameter in model.named_parameters() if parameter.grad is not None)
+    gradients = {names.get(parameter, key): parameter.grad for key, parameter in trained}
     assert set(ours) - {"ids", "hidden", *theirs} == set(gradients)
     assert_close(ours, gradients, FAST if fast else F32)
 

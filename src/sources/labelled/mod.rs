@@ -1,12 +1,13 @@
-//! Labelled sentences from CoNLL files, and predictions for them.
+//! Labelled sentences from CoNLL files or SOMD's, and predictions for them.
 
 mod conll;
 mod predictions;
+mod somd;
 mod stack_overflow;
 
 use std::collections::BTreeSet;
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
@@ -14,6 +15,7 @@ use crate::job::files::read_text;
 use crate::text::{Post, Word};
 use conll::{Columns, Row};
 pub use predictions::read_predictions;
+pub use somd::SomdFiles;
 
 const DOCUMENT_MARKER: &str = "-DOCSTART-";
 
@@ -24,7 +26,17 @@ pub struct LabelledCorpus {
     /// The sentences of each post.
     posts: Vec<Range<usize>>,
     question_ids: BTreeSet<u64>,
-    is_stack_overflow_layout: bool,
+    /// The posts that the corpus sets aside for development.
+    development: BTreeSet<usize>,
+    layout: Layout,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Layout {
+    #[default]
+    Conll,
+    StackOverflow,
+    Somd,
 }
 
 #[derive(Debug)]
@@ -36,7 +48,15 @@ struct Sentence {
 
 impl LabelledCorpus {
     pub fn read(path: &Path) -> Result<Self> {
-        Self::parse(&read_text(path)?).with_context(|| path.display().to_string())
+        match SomdFiles::beside(path) {
+            Some(files) => files.read(),
+            None => Self::parse(&read_text(path)?).with_context(|| path.display().to_string()),
+        }
+    }
+
+    /// Those that [`Self::read`] reads.
+    pub fn files(path: &Path) -> Vec<PathBuf> {
+        SomdFiles::beside(path).map_or(vec![path.to_owned()], |files| vec![files.text, files.labels, files.articles])
     }
 
     /// The text alone, as a model may see it.
@@ -55,7 +75,22 @@ impl LabelledCorpus {
     }
 
     pub fn is_stack_overflow_layout(&self) -> bool {
-        self.is_stack_overflow_layout
+        self.layout == Layout::StackOverflow
+    }
+
+    pub fn layout(&self) -> Layout {
+        self.layout
+    }
+
+    pub fn development(&self) -> &BTreeSet<usize> {
+        &self.development
+    }
+
+    /// Makes a post of each run of `length` sentences.
+    pub fn group_sentences(&mut self, length: usize) {
+        let end = self.sentences.len();
+        self.posts = (0..end).step_by(length).map(|start| start..end.min(start + length)).collect();
+        self.development.clear();
     }
 
     fn parse(text: &str) -> Result<Self> {
@@ -67,7 +102,8 @@ impl LabelledCorpus {
             .iter()
             .any(|block| is_marker(block) || is_stack_overflow_layout && stack_overflow::opens_post(block));
 
-        let mut corpus = LabelledCorpus { is_stack_overflow_layout, ..Default::default() };
+        let layout = if is_stack_overflow_layout { Layout::StackOverflow } else { Layout::Conll };
+        let mut corpus = LabelledCorpus { layout, ..Default::default() };
         let mut in_post = false;
         for block in &blocks {
             if is_marker(block) {
@@ -86,14 +122,14 @@ impl LabelledCorpus {
 
     fn push(&mut self, block: &[Row], columns: &Columns, continues_post: bool) -> Result<()> {
         let mut tags = block.iter().map(|row| row.tag(columns.label)).collect::<Result<Vec<_>>>()?;
-        if self.is_stack_overflow_layout {
+        if self.is_stack_overflow_layout() {
             tags.iter_mut().for_each(stack_overflow::merge_type);
         }
         self.tags.push(tags);
         self.sentences.push(Sentence {
             first_line: block[0].line,
             words: block.iter().map(|row| row.cells[columns.token].to_owned()).collect(),
-            in_code: block.iter().map(|row| self.is_stack_overflow_layout && stack_overflow::in_code(row)).collect(),
+            in_code: block.iter().map(|row| self.is_stack_overflow_layout() && stack_overflow::in_code(row)).collect(),
         });
         let end = self.sentences.len();
         match self.posts.last_mut() {

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::conll::{Row, is_tag};
-use super::{LabelledCorpus, stack_overflow};
+use super::{LabelledCorpus, Layout, somd, stack_overflow};
 use crate::job::files::read_text;
 
 const REMEDY: &str = "give predictions for the same sentences, in the same order";
@@ -21,7 +21,11 @@ pub(super) fn parse(text: &str, gold: &LabelledCorpus) -> Result<Vec<Vec<String>
     if 2 * rows.iter().filter(|row| is_tag(row.cells[0])).count() < rows.len() {
         return from_conll(text, gold);
     }
-    let tags = rows.iter().map(|row| (0..row.cells.len()).map(|column| row.tag(column)).collect());
+    let tag = |row: &Row, column: usize| match gold.layout {
+        Layout::Somd => somd::known_tag(row.cells[column]).with_context(|| format!("line {}", row.line)),
+        _ => row.tag(column),
+    };
+    let tags = rows.iter().map(|row| (0..row.cells.len()).map(|column| tag(row, column)).collect());
     let tags = tags.collect::<Result<Vec<_>>>()?;
     check_lengths(&tags, rows.iter().map(|row| row.line), gold)?;
     Ok(tags)
@@ -36,7 +40,7 @@ fn from_conll(text: &str, gold: &LabelledCorpus) -> Result<Vec<Vec<String>>> {
             bail!("line {line} has the token {word:?} where the labelled data has {expected:?}; {REMEDY}");
         }
     }
-    if gold.is_stack_overflow_layout {
+    if gold.is_stack_overflow_layout() {
         tags.iter_mut().flatten().for_each(stack_overflow::merge_type);
     }
     Ok(tags)

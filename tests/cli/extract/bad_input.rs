@@ -77,7 +77,7 @@ fn a_mistake_in_the_arguments_is_named_before_anything_is_written() {
     let desk = Desk::new();
     desk.write("Posts.xml", THREADS);
     desk.write("ids.txt", "1\ntwo\n");
-    desk.write("notes/a.txt", "");
+    desk.write("notes/a.pdf", "");
     desk.write("twice/site/Posts.xml", THREADS);
     desk.write("twice/site-Posts.xml", THREADS);
     for (arguments, message) in [

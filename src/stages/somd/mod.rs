@@ -1,0 +1,119 @@
+//! `somd`: joins the parts that one of the paper's approaches needs into a tagger folder, and scores it.
+
+mod classifier;
+mod extractor;
+mod filter;
+mod split;
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+
+pub use classifier::Classifier;
+pub use extractor::{Extractor, TypedExtractor};
+pub use filter::Filter;
+pub use split::Split;
+
+use super::stage::{Input, Run, Shared, Stage};
+use crate::job::Outcome;
+use crate::score::Rule;
+use crate::taggers::somd::{Somd, SomdParts, SomdReport};
+use crate::taggers::{self, ModelCard};
+
+const METHOD: &str = "It finds software mentions in papers, after Thuy, Anh, Thin and Nguyen (SOMD 2024). \
+                      `tagger.json` says whether a sentence filter comes before its extractor, and a type classifier \
+                      after it.";
+
+#[derive(Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SomdStage {
+    approach: u8,
+    /// Puts the filter in front of approach 1 too.
+    filter: bool,
+    threshold: f32,
+    pool_names: bool,
+    score_on: Vec<HeldOut>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum HeldOut {
+    Dev,
+    Test,
+}
+
+impl Default for SomdStage {
+    fn default() -> Self {
+        let score_on = vec![HeldOut::Dev, HeldOut::Test];
+        SomdStage { approach: 3, filter: false, threshold: 0.5, pool_names: false, score_on }
+    }
+}
+
+impl Stage for SomdStage {
+    fn check(&self) -> Result<()> {
+        ensure!((1..=3).contains(&self.approach), "approach must be 1, 2 or 3");
+        ensure!(self.approach > 1 || !self.pool_names, "pool_names needs the classifier of approach 2 or 3");
+        SomdParts { threshold: Some(self.threshold), ..Default::default() }.check()
+    }
+
+    fn inputs(&self, _: &Shared) -> Vec<Input> {
+        let extractor = Input::new("extractor", if self.approach == 1 { "@somd_tagger" } else { "@somd_extractor" });
+        let filter = (self.approach == 3 || self.filter).then(|| Input::new("filter", "@somd_filter"));
+        let classifier = (self.approach > 1).then(|| Input::new("classifier", "@somd_classifier"));
+        [Split::input(), extractor].into_iter().chain(filter).chain(classifier).collect()
+    }
+
+    fn run(&self, run: &Run) -> Result<Outcome> {
+        self.assemble(run)?.save(run.folder())?;
+        let (tagger, mut outcome, mut scores) = (taggers::load(run.folder())?, Outcome::default(), Vec::new());
+        outcome.summary = format!("approach {}", self.approach);
+        for (split, name) in [(HeldOut::Dev, "dev"), (HeldOut::Test, "test")] {
+            if !self.score_on.contains(&split) {
+                continue;
+            }
+            let Some(gold) = Split::held_out(run, name)? else {
+                outcome.summary += &format!("; {name} was trained on, and is not scored");
+                continue;
+            };
+            let predicted = taggers::predict(&*tagger, &gold.posts())?;
+            taggers::write_predictions(&run.folder().join(format!("{name}.tags")), &predicted)?;
+            let report = SomdReport::new(&gold, &predicted, Rule::Conlleval, Some(&*tagger))?;
+            record(name, &report, &mut outcome);
+            scores.push((name, report));
+        }
+        let notes = Split::notes(run)?;
+        outcome.summary += &notes;
+        outcome.summary.extend(scores.last().map(|(name, report)| format!("\n\nOn {name}:\n{report}")));
+        let (title, train) = ("Software mention tagger", &Split::train(run)?);
+        ModelCard { title, method: &format!("{METHOD}{notes}"), origin: None, train, scores: &scores }
+            .write(run.folder())?;
+        Ok(outcome)
+    }
+}
+
+impl SomdStage {
+    fn assemble(&self, run: &Run) -> Result<Somd> {
+        let mut somd = Somd::load(run.input("extractor"))?;
+        if let Some(folder) = run.optional_input("filter") {
+            somd = somd.with_filter(folder, self.threshold)?;
+        }
+        if let Some(folder) = run.optional_input("classifier") {
+            somd = somd.with_classifier(folder, self.pool_names)?;
+        }
+        Ok(somd)
+    }
+}
+
+fn record(split: &str, report: &SomdReport, outcome: &mut Outcome) {
+    let (weighted, [low, high]) = (report.report.weighted, report.weighted_f1_interval);
+    let figures = [
+        ("precision", weighted.precision),
+        ("recall", weighted.recall),
+        ("f1", weighted.f1),
+        ("f1_low", low),
+        ("f1_high", high),
+    ];
+    outcome.results.extend(figures.map(|(figure, value)| (format!("{split}_weighted_{figure}"), value)));
+    let alone = report.stages_given_gold_input.iter();
+    outcome.results.extend(alone.map(|own| (format!("{split}_{}_f1_given_gold_input", own.stage), own.scores.f1)));
+    outcome.summary += &format!("; {split} {}", report.headline());
+}

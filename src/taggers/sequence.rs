@@ -1,0 +1,41 @@
+//! A classifier of whole sequences: the token classifier's network, read at one piece of each.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+
+use super::TokenClassifier;
+use super::folder::{Description, Kind};
+use super::windows::Window;
+use crate::nn::{Fusion, WEIGHTS_FILE};
+
+pub struct SequenceClassifier(pub TokenClassifier);
+
+impl SequenceClassifier {
+    pub fn load(folder: &Path) -> Result<Self> {
+        let description = Description::read(folder)?;
+        let is_own = matches!(description.kind, Kind::SequenceClassifier);
+        ensure!(is_own, "{} holds another model; restore the files that were saved together", folder.display());
+        Ok(SequenceClassifier(TokenClassifier::load(folder, &description, &Fusion::default())?))
+    }
+
+    pub fn save(&self, folder: &Path) -> Result<()> {
+        fs_err::create_dir_all(folder)?;
+        self.0.save_as(Kind::SequenceClassifier, &[WEIGHTS_FILE], folder)
+    }
+
+    /// For each place at which a sequence is read, the probability of each class.
+    pub(super) fn probabilities(&self, sequences: &[Window]) -> Result<Vec<Vec<f32>>> {
+        let softmax = |scores: &[f32]| {
+            let highest = scores.iter().copied().fold(f32::MIN, f32::max);
+            let total: f32 = scores.iter().map(|score| (score - highest).exp()).sum();
+            scores.iter().map(|score| (score - highest).exp() / total).collect()
+        };
+        Ok(self.0.scores(sequences)?.chunks(self.0.labels.len()).map(softmax).collect())
+    }
+}
+
+/// A sequence that gets its class at the piece `at`.
+pub(super) fn read_at(ids: Vec<u32>, at: usize) -> Window {
+    Window { ids, word_starts: vec![at], sentence_lengths: vec![1], features: Vec::new() }
+}

@@ -1,0 +1,193 @@
+//! Software mentions in papers (Thuy et al., 2024): a sentence filter, an extractor and a type classifier in a row.
+
+mod filter;
+mod prompt;
+mod report;
+mod sampling;
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+
+pub use filter::SentenceFilter;
+pub use prompt::{Mention, TypeClassifier};
+pub use report::{SomdReport, StageScore};
+pub use sampling::{Negatives, Ranking, has_mention, regroup};
+
+use super::folder::{Description, Kind};
+use super::{
+    LabelledPost, Prediction, SequenceClassifier, Tagger, TokenClassifier, WEIGHTS_FILE, gold_tags, predict, sentences,
+};
+use crate::nn::Fusion;
+use crate::score::{Rule, Scores, score, spans};
+use crate::text::{Post, Style, Word};
+
+const FILTER_FOLDER: &str = "filter";
+const CLASSIFIER_FOLDER: &str = "classifier";
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct SomdParts {
+    /// Whether the extractor reads together those sentences of a post that reach it.
+    pub context: bool,
+    /// The least probability with which the filter passes a sentence. Without it there is no filter.
+    pub threshold: Option<f32>,
+    pub classifier: bool,
+    pub pool_names: bool,
+}
+
+impl SomdParts {
+    pub fn check(&self) -> Result<()> {
+        ensure!(self.threshold.is_none_or(|least| (0.0..=1.0).contains(&least)), "threshold must be from 0 to 1");
+        Ok(())
+    }
+}
+
+pub struct Somd {
+    parts: SomdParts,
+    filter: Option<SentenceFilter>,
+    /// Without a classifier, its labels are the tagger's.
+    extractor: TokenClassifier,
+    classifier: Option<TypeClassifier>,
+    labels: Vec<String>,
+}
+
+impl Somd {
+    /// The one type of an extractor that leaves typing to a classifier.
+    pub const UNTYPED: &str = "Software";
+
+    pub fn alone(extractor: TokenClassifier, context: bool) -> Self {
+        let (parts, labels) = (SomdParts { context, ..Default::default() }, extractor.labels.clone());
+        Somd { parts, filter: None, extractor, classifier: None, labels }
+    }
+
+    pub fn with_filter(mut self, folder: &Path, threshold: f32) -> Result<Self> {
+        (self.filter, self.parts.threshold) =
+            (Some(SentenceFilter(SequenceClassifier::load(folder)?)), Some(threshold));
+        Ok(self)
+    }
+
+    pub fn with_classifier(mut self, folder: &Path, pool_names: bool) -> Result<Self> {
+        let classifier = TypeClassifier(SequenceClassifier::load(folder)?);
+        TypeClassifier::check_window(classifier.0.0.design.window).with_context(|| folder.display().to_string())?;
+        let pairs = classifier.types().iter().flat_map(|name| [format!("B-{name}"), format!("I-{name}")]);
+        self.labels = ["O".to_owned()].into_iter().chain(pairs).collect();
+        (self.classifier, self.parts.classifier, self.parts.pool_names) = (Some(classifier), true, pool_names);
+        Ok(self)
+    }
+
+    pub fn load(folder: &Path) -> Result<Self> {
+        let description = Description::read(folder)?;
+        let Kind::Somd { parts } = description.kind else { bail!("{} holds another tagger", folder.display()) };
+        Somd::open(folder, &description, parts)
+    }
+
+    pub(super) fn open(folder: &Path, description: &Description, parts: SomdParts) -> Result<Self> {
+        parts.check().with_context(|| folder.display().to_string())?;
+        let mut somd = Somd::alone(TokenClassifier::load(folder, description, &Fusion::default())?, parts.context);
+        if let Some(threshold) = parts.threshold {
+            somd = somd.with_filter(&folder.join(FILTER_FOLDER), threshold)?;
+        }
+        if parts.classifier {
+            somd = somd.with_classifier(&folder.join(CLASSIFIER_FOLDER), parts.pool_names)?;
+        }
+        Ok(somd)
+    }
+
+    pub fn save(&self, folder: &Path) -> Result<()> {
+        let mut weights = vec![WEIGHTS_FILE.to_owned()];
+        let filter = self.filter.as_ref().map(|filter| (FILTER_FOLDER, &filter.0));
+        let classifier = self.classifier.as_ref().map(|classifier| (CLASSIFIER_FOLDER, &classifier.0));
+        for (name, model) in filter.into_iter().chain(classifier) {
+            model.save(&folder.join(name))?;
+            weights.push(format!("{name}/{WEIGHTS_FILE}"));
+        }
+        let weights: Vec<&str> = weights.iter().map(String::as_str).collect();
+        self.extractor.save_as(Kind::Somd { parts: self.parts }, &weights, folder)
+    }
+
+    /// The filter's probability for each sentence that it stops.
+    fn stops(&self, sentences: &[&[Word]]) -> Result<Vec<Option<f32>>> {
+        let (Some(filter), Some(least)) = (&self.filter, self.parts.threshold) else {
+            return Ok(vec![None; sentences.len()]);
+        };
+        Ok(filter.probabilities(sentences)?.into_iter().map(|share| (share < least).then_some(share)).collect())
+    }
+
+    /// Turns the extractor's labels, a list for each sentence, into the tagger's.
+    fn add_types(&self, sentences: &[(usize, &[Word])], predictions: &mut [Vec<Prediction>]) -> Result<()> {
+        let Some(classifier) = &self.classifier else { return Ok(()) };
+        let (mut mentions, mut homes) = (Vec::new(), Vec::new());
+        for (home, (&(post, sentence), own)) in sentences.iter().zip(&*predictions).enumerate() {
+            let tags: Vec<&String> = own.iter().map(|word| &self.extractor.labels[word.label]).collect();
+            for span in spans(&tags, Rule::Conlleval) {
+                mentions.push(Mention { post, sentence, words: span.start..span.end });
+                homes.push(home);
+            }
+        }
+        let types = classifier.classify(&mentions, self.parts.pool_names)?;
+        for ((mention, home), typed) in mentions.into_iter().zip(homes).zip(types) {
+            for (at, word) in predictions[home][mention.words].iter_mut().enumerate() {
+                word.label = 2 * typed.label + if at == 0 { 1 } else { 2 };
+                word.probability *= typed.probability;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Tagger for Somd {
+    fn labels(&self) -> &[String] {
+        &self.labels
+    }
+
+    fn style(&self) -> Style {
+        Style::Papers
+    }
+
+    fn tag(&self, posts: &[Post]) -> Result<Vec<Vec<Prediction>>> {
+        let with_post =
+            posts.iter().enumerate().flat_map(|(post, own)| own.iter().map(move |words| (post, &words[..])));
+        let sentences: Vec<(usize, &[Word])> = with_post.collect();
+        let stops = self.stops(&Vec::from_iter(sentences.iter().map(|(_, words)| *words)))?;
+        let passed: Vec<_> =
+            sentences.iter().zip(&stops).filter(|(_, stop)| stop.is_none()).map(|(own, _)| own).collect();
+        let groups = passed.chunk_by(|a, b| self.parts.context && a.0 == b.0);
+        let groups: Vec<Post> = groups.map(|group| group.iter().map(|(_, words)| words.to_vec()).collect()).collect();
+        let mut extracted = self.extractor.tag(&groups)?.into_iter().flatten();
+        let by_sentence = sentences.iter().zip(stops).map(|((_, words), stop)| match stop {
+            Some(share) => vec![Prediction { label: 0, probability: 1.0 - share }; words.len()],
+            None => extracted.by_ref().take(words.len()).collect(),
+        });
+        let mut predictions: Vec<_> = by_sentence.collect();
+        self.add_types(&sentences, &mut predictions)?;
+        let mut predictions = predictions.into_iter();
+        Ok(posts.iter().map(|post| predictions.by_ref().take(post.len()).flatten().collect()).collect())
+    }
+
+    fn stages_alone(&self, posts: &[LabelledPost]) -> Result<Vec<StageScore>> {
+        let (gold, mut stages) = (gold_tags(posts), Vec::new());
+        if self.filter.is_some() {
+            let stops =
+                self.stops(&Vec::from_iter(posts.iter().flat_map(|post| &post.sentences).map(Vec::as_slice)))?;
+            let scores =
+                Scores::of_flags(gold.iter().zip(stops).map(|(tags, stop)| (has_mention(tags), stop.is_none())));
+            stages.push(StageScore { stage: "filter", measure: "all sentences, for the class with a mention", scores });
+        }
+        let Some(classifier) = &self.classifier else { return Ok(stages) };
+
+        let mut positives = regroup(posts, Ranking::unmined(&gold).positives, self.parts.context);
+        positives.iter_mut().for_each(|post| post.merge_types(Somd::UNTYPED));
+        let scores =
+            score(&gold_tags(&positives), &predict(&self.extractor, &sentences(&positives))?, Rule::Conlleval)?.micro;
+        stages.push(StageScore { stage: "extractor", measure: "the sentences with a mention, without types", scores });
+
+        let (mentions, types) = Mention::all_in(posts);
+        let as_tags = |name: &str| vec![format!("B-{name}")];
+        let predicted = classifier.classify(&mentions, self.parts.pool_names)?;
+        let predicted: Vec<_> = predicted.iter().map(|typed| as_tags(&classifier.types()[typed.label])).collect();
+        let scores = score(&Vec::from_iter(types.into_iter().map(as_tags)), &predicted, Rule::Conlleval)?.weighted;
+        stages.push(StageScore { stage: "classifier", measure: "the gold mentions, weighted by type", scores });
+        Ok(stages)
+    }
+}
