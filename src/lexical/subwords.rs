@@ -7,6 +7,7 @@ use anyhow::{Context, Error, Result};
 use foldhash::HashMap;
 use tokenizers::{Model, ModelWrapper, NormalizedString, Normalizer, Tokenizer};
 
+use self::spacing::Spacing;
 use crate::job::files;
 use crate::text::Word;
 
@@ -140,37 +141,38 @@ impl Subwords {
     ) -> Result<()> {
         let slot = rayon::current_thread_index().map_or(0, |thread| (thread + 1) % self.caches.len());
         let mut cache = self.caches[slot].lock().unwrap_or_else(PoisonError::into_inner);
-        let mut emit = |text: &str, is_word: bool| -> Result<()> {
-            if let Some(ids) = cache.get(text) {
+        let mut spelling = String::new();
+        let mut emit = |is_spaced: bool, word: &str, is_word: bool| -> Result<()> {
+            spelling.replace_range(.., if is_spaced { " " } else { "" });
+            spelling.push_str(word);
+            if let Some(ids) = cache.get(spelling.as_str()) {
                 take(ids, is_word);
                 return Ok(());
             }
-            let ids = self.encode_word(text).map_err(Error::from_boxed)?;
+            let ids = self.encode_word(&spelling).map_err(Error::from_boxed)?;
             take(&ids, is_word);
-            if text.len() <= CACHED_WORD_BYTES {
+            if word.len() <= CACHED_WORD_BYTES {
                 if cache.len() == CACHED_WORDS {
                     cache.clear();
                 }
-                cache.insert(text.into(), ids.into());
+                cache.insert(spelling.as_str().into(), ids.into());
             }
             Ok(())
         };
-        let mut in_code = false;
+        let (mut in_code, mut spacing) = (false, Spacing::default());
         for word in words {
             if word.in_code != in_code {
-                emit(CODE_MARK, false)?;
                 in_code = word.in_code;
+                emit(spacing.before_mark(in_code), CODE_MARK, false)?;
             }
-            emit(word.text, true)?;
+            emit(spacing.before_word(word.text), word.text, true)?;
         }
-        if in_code { emit(CODE_MARK, false) } else { Ok(()) }
+        if in_code { emit(spacing.before_mark(false), CODE_MARK, false) } else { Ok(()) }
     }
 
-    fn encode_word(&self, text: &str) -> tokenizers::Result<Vec<u32>> {
-        // A byte-level BPE knows a word's start by this space, and other tokenizers are indifferent to it.
-        let spaced = format!(" {text}");
+    fn encode_word(&self, spelling: &str) -> tokenizers::Result<Vec<u32>> {
         let mut ids = Vec::new();
-        for part in parts(&spaced) {
+        for part in parts(spelling) {
             let encoding = self.tokenizer.encode(part, false)?;
             let pieces = encoding.get_ids().iter().zip(encoding.get_tokens()).zip(encoding.get_offsets());
             for ((&id, piece), &(start, end)) in pieces {
@@ -210,5 +212,6 @@ pub(super) fn parts(mut text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+mod spacing;
 #[cfg(test)]
 mod tests;

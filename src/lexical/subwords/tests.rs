@@ -83,6 +83,14 @@ fn each_word_gets_its_leading_space_and_is_neither_cut_nor_padded() {
 }
 
 #[test]
+fn marks_join_their_neighbours_as_a_writer_would_have_it() {
+    let (mut spacing, words) = (Spacing::default(), "Do n't ( ever ) say \" a , b \" or \" c \" .".split(' '));
+    let text: String = words.flat_map(|word| [if spacing.before_word(word) { " " } else { "" }, word]).collect();
+    assert_eq!(text, " Don't (ever) say \"a, b\" or \"c\".");
+    assert_eq!(spelled(&byte_level(), "a !a !a a"), "Ġa Ġ ` a Ġa ` Ġa");
+}
+
+#[test]
 fn a_megabyte_word_loses_nothing() {
     for (subwords, letter) in [(word_piece(), "["), (byte_level(), "a"), (unigram(), "a")] {
         let mut pieces = Pieces::default();
