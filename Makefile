@@ -29,7 +29,10 @@ Stages (each also runs those that it needs, and skips what is fresh)
   MODEL=FOLDER      With INPUT: the tagger [ROOT/checkpoints/JOB/finetune]
   OUT=FOLDER        With INPUT: where the tables go [ROOT/corpus/JOB/tagged]
   STACKMILL=FILE    An executable to use in place of building one
-  LAUNCH=local NODES=1 GPUS=0   The only values that this version takes
+  LAUNCH=local      Or slurm, which submits the stages and returns
+  NODES=1 GPUS=0    The nodes, and the GPUs on each
+  DRY=1             Show what would run, its cost and any Slurm scripts
+  FEATURES=cuda,mpi To build in; GPUS brings cuda, and NODES without GPUS mpi
 
 Development
   make build        Build target/release/stackmill
@@ -37,7 +40,9 @@ Development
   make test-real    The tests on real data and hub models; needs DATA
   make test-peers   Compare results with Python's libraries; needs DATA
   make bench        Compare speed with them; needs DATA
-  make lint         rustfmt, clippy, ruff and mypy
+  make test-cluster Run Slurm, MPI and the CUDA kernels on this machine; needs root
+  make gpu-bundle   Pack the CUDA build with a script that checks and times it
+  make lint         rustfmt, clippy, ruff and mypy; needs MPI's headers and libclang
 
   PYTHON=FILE       An interpreter with the packages, in place of making .venv/
 endef
@@ -48,12 +53,19 @@ STAGES := sample fetch corpus vocab pack lms fasttext pretrain finetune recogniz
 	somd_split somd_filter somd_tagger somd_extractor somd_classifier somd
 
 # Users' values reach commands unexpanded and through the environment, so spaces, quotes and $ stay text.
-USER_VARIABLES := JOB DUMP DATA ROOT SET INPUT MODEL OUT STACKMILL PYTHON LAUNCH NODES GPUS
+USER_VARIABLES := JOB DUMP DATA ROOT SET INPUT MODEL OUT STACKMILL PYTHON LAUNCH NODES GPUS FEATURES
 $(foreach name,$(USER_VARIABLES),$(eval override export $(name) := $$(value $(name))))
 MAKEOVERRIDES :=
 
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+COMMA := ,
+LAUNCH_FEATURE := $(if $(filter-out 0,$(GPUS)),cuda,$(if $(filter-out 1,$(NODES))$(findstring launch.cpu_ranks,$(SET)),mpi))
+WANTED_FEATURES := $(sort $(filter cuda mpi,$(subst $(COMMA), ,$(FEATURES)) $(LAUNCH_FEATURE)))
+# A build with features gets a name of its own, so that a later plain build does not replace it under a queued job.
+BUILT := $(TARGET)/release/stackmill$(subst $() ,,$(addprefix -,$(WANTED_FEATURES)))
+
 ifeq ($(STACKMILL),)
-override STACKMILL := $(or $(CARGO_TARGET_DIR),target)/release/stackmill
+override STACKMILL := $(BUILT)
 executable: build
 endif
 
@@ -62,49 +74,51 @@ PEERS_PYTHON := $(if $(PYTHON),"$$PYTHON",.venv/peers/bin/python)
 LINT_PYTHON := $(if $(PYTHON),"$$PYTHON",.venv/lint/bin/python)
 # `set -f` keeps the words of SET from matching file names.
 STACKMILL_COMMAND := set -f; "$$STACKMILL"
-SETTINGS := --root "$$ROOT"$(if $(SET), $$(printf ' --set=%s' $$SET))
+PLACE := $(if $(LAUNCH), "--set=launch.on=$$LAUNCH")$(if $(NODES), "--set=launch.nodes=$$NODES")$(if $(GPUS), "--set=launch.gpus=$$GPUS")
+SETTINGS := --root "$$ROOT"$(PLACE)$(if $(SET), $$(printf ' --set=%s' $$SET))
+RUN := $(STACKMILL_COMMAND) run$(if $(DRY), --dry-run)
 INPUTS := $(strip $(if $(DUMP),--set "dump=$$DUMP") $(if $(DATA),--set "data=$$DATA"))
 JOB_NAME := $$(basename -- "$$JOB" .toml)
 WITH_FULL_PATHS := STACKMILL="$$(realpath -- "$$STACKMILL")" DATA="$$(realpath -- "$$DATA")" \
 	EXAMPLES="$$(realpath -- "$${CARGO_TARGET_DIR:-target}/release/examples")"
 
-.PHONY: help demo all status $(STAGES) tag build examples executable local data test test-real test-peers bench lint lint-tools
+.PHONY: help demo all status $(STAGES) tag build examples executable data test test-real test-peers test-cluster gpu-bundle bench lint lint-tools
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
 
 help:
 	@: $(info $(HELP))
 
-demo: local executable
-	@$(STACKMILL_COMMAND) run demo $(SETTINGS)
+demo: executable
+	@$(RUN) demo $(SETTINGS)
 
-all: local executable
-	@$(STACKMILL_COMMAND) run "$$JOB" $(SETTINGS) $(INPUTS)
+all: executable
+	@$(RUN) "$$JOB" $(SETTINGS) $(INPUTS)
 
 status: executable
 	@$(STACKMILL_COMMAND) status "$$JOB" $(SETTINGS) $(INPUTS)
 
-$(STAGES): local executable
-	@$(STACKMILL_COMMAND) run "$$JOB" $@ $(SETTINGS) $(INPUTS)
+$(STAGES): executable
+	@$(RUN) "$$JOB" $@ $(SETTINGS) $(INPUTS)
 
-tag: local executable
+tag: executable
 ifeq ($(INPUT),)
 	$(if $(MODEL)$(OUT),$(error MODEL and OUT go with INPUT; give INPUT=PATH too, or neither to tag the job's dump))
-	@$(STACKMILL_COMMAND) run "$$JOB" tag $(SETTINGS) $(INPUTS)
+	@$(RUN) "$$JOB" tag $(SETTINGS) $(INPUTS)
 else
-	@$(STACKMILL_COMMAND) tag --model="$${MODEL:-$$ROOT/checkpoints/$(JOB_NAME)/finetune}" \
+	$(if $(filter-out local,$(LAUNCH))$(filter-out 1,$(NODES))$(filter-out 0 1,$(GPUS))$(DRY), \
+		$(error INPUT is tagged here by one process; to spread it, give SET='tag.input=PATH tag.model=FOLDER' instead))
+	@$(STACKMILL_COMMAND) tag$(if $(filter 1,$(GPUS)), --device=cuda) --model="$${MODEL:-$$ROOT/checkpoints/$(JOB_NAME)/finetune}" \
 		--out="$${OUT:-$$ROOT/corpus/$(JOB_NAME)/tagged}" -- "$$INPUT"
 endif
 
 build:
-	@cargo build --release --locked $(if $(wildcard $(STACKMILL)),--quiet)
+	$(if $(filter-out cuda mpi,$(subst $(COMMA), ,$(FEATURES))),$(error FEATURES takes cuda, mpi or cuda,mpi))
+	@cargo build --release --locked $(addprefix --features=,$(WANTED_FEATURES)) $(if $(wildcard $(BUILT)),--quiet)
+	$(if $(WANTED_FEATURES),@cmp -s "$(TARGET)/release/stackmill" "$(BUILT)" || install "$(TARGET)/release/stackmill" "$(BUILT)")
 
 examples:
 	cargo build --release --locked --examples
-
-local:
-	$(if $(filter-out local,$(LAUNCH))$(filter-out 1,$(NODES))$(filter-out 0,$(GPUS)), \
-		$(error this version runs on one machine's CPU; leave out LAUNCH, NODES and GPUS))
 
 data:
 	@test -d "$$DATA" || { echo 'error: give DATA=FOLDER, the folder of real data' >&2; exit 1; }
@@ -118,6 +132,17 @@ test-real: data
 test-peers: data executable examples $(if $(PYTHON),,.venv/peers/ready)
 	$(WITH_FULL_PATHS) $(PEERS_PYTHON) -m pytest tests/peers
 
+test-cluster:
+	tests/cluster/with-cluster "$(TARGET)/cluster" cargo test --release --locked --all-features --test cluster
+
+gpu-bundle:
+	FEATURES=cuda make build
+	rm -rf "$(TARGET)/gpu-bundle"
+	install -D --strip "$(TARGET)/release/stackmill-cuda" "$(TARGET)/gpu-bundle/stackmill"
+	cp benches/gpu/*.py "$(TARGET)/gpu-bundle"
+	tar -C "$(TARGET)" -cJf "$(TARGET)/gpu-bundle.tar.xz" gpu-bundle
+	@ls -lh "$(TARGET)/gpu-bundle.tar.xz"
+
 bench: data executable examples $(if $(PYTHON),,.venv/peers/ready)
 	$(WITH_FULL_PATHS) $(PEERS_PYTHON) benches/extract.py
 	$(WITH_FULL_PATHS) $(PEERS_PYTHON) benches/training.py
@@ -128,6 +153,7 @@ bench: data executable examples $(if $(PYTHON),,.venv/peers/ready)
 lint: lint-tools
 	cargo fmt --check
 	cargo clippy --release --locked --all-targets -- -D warnings
+	cargo clippy --release --locked --all-targets --all-features -- -D warnings
 	$(LINT_PYTHON) -m ruff check .
 	$(LINT_PYTHON) -m ruff format --check .
 	$(LINT_PYTHON) -m mypy --strict benches

@@ -11,7 +11,7 @@ use candle_core::{Device, Tensor};
 use serde::Deserialize;
 use stackmill::job::{files, hub};
 use stackmill::lexical::{Pieces, Subwords};
-use stackmill::nn::ops::Kernel;
+use stackmill::nn::ops::{Chain, Kernel, Matrix};
 use stackmill::nn::{Batch, Config, Encoder, Head, Params};
 use stackmill::text::Word;
 use stackmill::train::pretraining::{MaskedModel, MaskedSequence};
@@ -61,7 +61,7 @@ impl Task for Repeated<'_> {
         sequence.ids.len()
     }
 
-    fn loss(&self, sequences: &[MaskedSequence]) -> Result<Loss> {
+    fn loss(&self, sequences: &[MaskedSequence]) -> Loss {
         self.0.loss(sequences, Batch::for_training())
     }
 
@@ -94,16 +94,16 @@ fn main() -> Result<()> {
     let (mut tensors, task) = (outputs(&model, &sequences)?, Repeated(&model, &sequences));
     if let Some(Training { steps, warmup, learning_rate, settings }) = request.training {
         let schedule = Schedule { steps, warmup, peak_rate: learning_rate };
-        let mut trainer = Trainer::new(&task, &model.params, &settings, schedule);
+        let mut trainer = Trainer::new(&task, &model.params, &settings, schedule)?;
         (0..steps).try_for_each(|_| trainer.step().map(drop))?;
         tensors.extend(by_name(&model.params, &model.params.values())?);
     } else if !sequences[0].targets.is_empty() {
         model.params.allocate_gradients();
-        let Loss { sum, count } = task.loss(&sequences)?;
-        let loss = (sum / count as f64)?;
-        loss.backward()?;
-        tensors.insert("loss".to_owned(), loss);
-        tensors.extend(model.params.with_gradients(|gradients| by_name(&model.params, gradients))?);
+        let Loss { losses, batch, count } = task.loss(&sequences);
+        tensors.insert("loss".to_owned(), Tensor::new(losses.learn(&batch)? / count as f32, &Device::Cpu)?);
+        for (name, sum) in model.params.with_gradients(|gradients| by_name(&model.params, gradients))? {
+            tensors.insert(name, (sum / count as f64)?);
+        }
     }
     Ok(candle_core::safetensors::save(&tensors, out)?)
 }
@@ -134,15 +134,18 @@ fn outputs(model: &MaskedModel, sequences: &[MaskedSequence]) -> Result<HashMap<
     let mut batch = Batch::for_inference();
     let starts = sequences.iter().map(|sequence| batch.push(&sequence.ids, sequence.second_segment, 0)).collect();
     let batch = Arc::new(batch);
-    let hidden = model.encoder.forward(&batch)?;
+    let through = |head: Chain| {
+        let Matrix { rows, columns, data } = model.encoder.chain().then(head).evaluate(&batch)?;
+        anyhow::Ok(Tensor::from_vec(data, (rows, columns), &Device::Cpu)?)
+    };
     let mut tensors = vec![
         ("ids", Tensor::new(batch.ids(), &Device::Cpu)?),
-        ("logits", model.words.logits(&hidden, &batch, (0..batch.len()).collect())?),
+        ("hidden", through(Chain::default())?),
+        ("logits", through(model.words.at((0..batch.len()).collect(), &[]))?),
     ];
     if let Some(head) = &model.next_sentence {
-        tensors.push(("next_sentence_logits", head.logits(&hidden, &batch, starts)?));
+        tensors.push(("next_sentence_logits", through(head.at(starts))?));
     }
-    tensors.push(("hidden", hidden));
     Ok(tensors.into_iter().map(|(name, tensor)| (name.to_owned(), tensor)).collect())
 }
 

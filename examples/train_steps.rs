@@ -39,15 +39,15 @@ impl Task for RandomIds {
         ids.len()
     }
 
-    fn loss(&self, samples: &[Vec<u32>]) -> Result<Loss> {
+    fn loss(&self, samples: &[Vec<u32>]) -> Loss {
         let (mut batch, mut pieces, mut targets) = (Batch::for_training(), Vec::new(), Vec::new());
         for ids in samples {
             let start = batch.push(ids, ids.len(), ids[0].into());
             pieces.extend((0..self.targets).map(|nth| start + nth * self.length / self.targets));
             targets.extend(ids[..self.targets].iter().map(|id| id % self.classes));
         }
-        let batch = Arc::new(batch);
-        Ok(Loss { count: targets.len(), sum: self.head.loss(&self.encoder.forward(&batch)?, &batch, pieces, targets)? })
+        let count = targets.len();
+        Loss { losses: self.encoder.chain().then(self.head.losses(pieces, targets)), batch: Arc::new(batch), count }
     }
 
     fn evaluation_steps(&self) -> u64 {
@@ -72,7 +72,7 @@ fn main() -> Result<()> {
     params.initialize(1);
     let task = RandomIds { encoder, head, sequences: sequences.parse()?, length, targets, classes: classes as u32 };
     let (settings, schedule) = (TrainingSettings::default(), Schedule { steps: 1 << 20, warmup: 0.0, peak_rate: 1e-5 });
-    let mut trainer = Trainer::new(&task, &params, &settings, schedule);
+    let mut trainer = Trainer::new(&task, &params, &settings, schedule)?;
     for _ in std::io::stdin().lines() {
         let clock = Instant::now();
         trainer.step()?;

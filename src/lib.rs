@@ -4,6 +4,7 @@
 
 pub mod cli;
 pub mod job;
+pub mod launch;
 pub mod lexical;
 pub mod mill;
 pub mod nn;

@@ -4,21 +4,42 @@ use std::io::{Write, stdout};
 
 use anyhow::{Result, ensure};
 
+use crate::nn::Device;
 use crate::nn::ops::{Kernel, reference};
 
 pub fn doctor() -> Result<()> {
-    let (mut out, kernel) = (stdout(), Kernel::selected());
-    writeln!(out, "stackmill {}, built for the CPU", env!("CARGO_PKG_VERSION"))?;
-    writeln!(out, "device: cpu, {} threads, {} products\n", rayon::current_num_threads(), kernel.name)?;
-    writeln!(out, "{:<26}{:>10}{:>10}", "error of op", "output", "gradient")?;
-    let comparisons = reference::compare_all(kernel)?;
+    let features = [(cfg!(feature = "cuda"), ", CUDA"), (cfg!(feature = "mpi"), ", MPI")];
+    let features: String = features.iter().filter(|(is_built, _)| *is_built).map(|(_, name)| *name).collect();
+    let mut out = stdout();
+    writeln!(out, "stackmill {}, built for the CPU{features}", env!("CARGO_PKG_VERSION"))?;
+    if cfg!(feature = "cuda")
+        && let Err(reason) = Device::visible_gpus()
+    {
+        writeln!(out, "no GPU: {reason}")?;
+    }
+    let device = Device::unchecked()?;
+    writeln!(out, "device: {}\n", device.describe())?;
+    writeln!(out, "{:<34}{:>10}{:>10}", "error of op", "output", "gradient")?;
+    let comparisons = reference::compare_all(device, Kernel::selected())?;
     for found in &comparisons {
         let verdict = if found.passes() { "ok" } else { "WRONG" };
-        writeln!(out, "{:<26}{:>10.1e}{:>10.1e}  {verdict}", found.op, found.output_error, found.gradient_error)?;
+        writeln!(out, "{:<34}{:>10.1e}{:>10.1e}  {verdict}", found.op, found.output_error, found.gradient_error)?;
     }
     ensure!(
         comparisons.iter().all(reference::Comparison::passes),
-        "an op differs from its reference; try --precision f32"
+        "an op differs from its reference; {}",
+        reference::remedy(device)
     );
     Ok(())
+}
+
+#[cfg(feature = "cuda")]
+pub fn compile(capability: i32) -> Result<()> {
+    let code = crate::nn::ops::cuda::compile(capability)?;
+    Ok(writeln!(stdout(), "the kernels compile for sm_{capability}, to {} bytes", code.len())?)
+}
+
+#[cfg(not(feature = "cuda"))]
+pub fn compile(_: i32) -> Result<()> {
+    crate::nn::DeviceChoice::Cuda.check_built()
 }

@@ -10,11 +10,13 @@ use std::io::ErrorKind;
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
+use crate::job::Place;
 use crate::job::settings::parse_bytes;
 use crate::nn::ops::Kernel;
+use crate::nn::{Device, DeviceChoice, DeviceRequest};
 use crate::text::Style;
 
 #[derive(Parser)]
@@ -39,7 +41,11 @@ enum Command {
     /// Score a tagger, or a file of predictions, on labelled sentences
     Eval(eval::EvalArguments),
     /// Show the device, and check each fast op against its reference
-    Doctor,
+    Doctor {
+        /// Only compile the CUDA kernels for this compute capability, such as 90, which needs no GPU
+        #[arg(long, value_name = "N")]
+        compile_for: Option<i32>,
+    },
     /// Print each line of standard input as a JSON array of its tokens
     Tokenize {
         /// Whose rules to follow
@@ -58,11 +64,32 @@ struct Resources {
     #[arg(long, global = true, value_name = "SIZE", default_value = "4G", value_parser = parse_bytes)]
     memory: u64,
     /// Where models run
-    #[arg(long, global = true, value_enum, default_value_t = Device::Auto)]
-    device: Device,
-    /// The precision of matrix products: auto takes 16 bits where they are faster
+    #[arg(long, global = true, value_enum, default_value_t = DeviceChoice::Auto)]
+    device: DeviceChoice,
+    /// The precision of matrix products on a CPU: auto takes 16 bits where they are faster
     #[arg(long, global = true, value_enum, default_value_t = Precision::Auto)]
     precision: Precision,
+    /// The attention on a GPU: our fused kernels, or plain cuBLAS products
+    #[arg(long, global = true, value_enum, default_value_t = Attention::Fused)]
+    attention: Attention,
+}
+
+impl Resources {
+    /// The flags that give a started process the same, but for its device and threads.
+    fn as_arguments(&self) -> [String; 3] {
+        let name =
+            |value: Option<clap::builder::PossibleValue>| value.expect("no value is hidden").get_name().to_owned();
+        [
+            format!("--memory={}", self.memory),
+            format!("--precision={}", name(self.precision.to_possible_value())),
+            format!("--attention={}", name(self.attention.to_possible_value())),
+        ]
+    }
+
+    fn use_device(&self, choice: DeviceChoice) -> Result<()> {
+        let plain_attention = self.attention == Attention::Plain;
+        Device::ask_for(DeviceRequest { choice, ordinal: Place::of_process()?.on_machine, plain_attention })
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -72,10 +99,9 @@ enum Precision {
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Device {
-    Auto,
-    Cpu,
-    Cuda,
+enum Attention {
+    Fused,
+    Plain,
 }
 
 pub fn main() -> ExitCode {
@@ -92,7 +118,10 @@ pub fn main() -> ExitCode {
 }
 
 fn dispatch(Arguments { command, resources }: Arguments) -> Result<()> {
-    ensure!(resources.device != Device::Cuda, "this build of stackmill has no CUDA support; use --device cpu");
+    // A job's own settings have a say in its device.
+    if !matches!(command, Command::Run(_)) {
+        resources.use_device(resources.device)?;
+    }
     rayon::ThreadPoolBuilder::new().num_threads(resources.threads.map_or(0, usize::from)).build_global()?;
     if resources.precision == Precision::F32 {
         Kernel::select_f32();
@@ -103,7 +132,7 @@ fn dispatch(Arguments { command, resources }: Arguments) -> Result<()> {
         Command::Extract(arguments) => mill::extract(arguments),
         Command::Tag(arguments) => mill::tag(arguments),
         Command::Eval(arguments) => eval::eval(arguments),
-        Command::Doctor => doctor::doctor(),
+        Command::Doctor { compile_for } => compile_for.map_or_else(doctor::doctor, doctor::compile),
         Command::Tokenize { style } => tokenize::run(style),
     }
 }

@@ -1,17 +1,20 @@
 //! `run` and `status`.
 
 use std::io::stdout;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 
 use super::Resources;
+use crate::job::{Launcher, Place, Shard};
+use crate::launch::{self, Invocation};
+use crate::nn::DeviceChoice;
 use crate::stages::{Job, Runner};
 
 #[derive(Args)]
 pub struct JobArguments {
-    /// A TOML file, or the name of a job: demo or cpu
+    /// A TOML file, or the name of a job: demo, cpu, best, fast or paper
     job: String,
     /// The folder that holds corpus/ and checkpoints/
     #[arg(long, value_name = "DIR", default_value = ".")]
@@ -28,26 +31,60 @@ pub struct RunArguments {
     /// The stages to run [default: the job's own list]
     #[arg(value_name = "STAGE")]
     stages: Vec<String>,
-    /// Show what would run and why, and change nothing
+    /// Show what would run and why, its cost and any Slurm scripts, and change nothing
     #[arg(long)]
     dry_run: bool,
+    /// Run in this process, whatever the job's [launch] says
+    #[arg(long)]
+    here: bool,
+    /// Do the Ith of N shares of corpus or tag, counted from 0, in this process
+    #[arg(long, value_name = "I/N", conflicts_with = "dry_run")]
+    shard: Option<Shard>,
+    /// Leave it to a later run to join the shards, even if this one is the last
+    #[arg(long, requires = "shard")]
+    no_join: bool,
+    /// Only unpack the archives that corpus or tag reads, for its shards
+    #[arg(long, conflicts_with_all = ["dry_run", "shard"])]
+    unpack: bool,
 }
 
 impl JobArguments {
-    fn into_runner(self, resources: &Resources) -> Result<Runner> {
-        Ok(Runner { job: Job::load(&self.job, &self.set)?, root: self.root, memory: resources.memory })
+    fn runner(&self, resources: &Resources) -> Result<Runner> {
+        Ok(Runner { job: Job::load(&self.job, &self.set)?, root: self.root.clone(), memory: resources.memory })
+    }
+
+    fn invocation(&self, resources: &Resources) -> Result<Invocation> {
+        let text = |path: &Path| path.to_str().map(str::to_owned).with_context(|| format!("{path:?} is not UTF-8"));
+        let mut words =
+            vec![text(&std::env::current_exe()?)?, "run".to_owned(), format!("--root={}", text(&self.root)?)];
+        words.extend(self.set.iter().map(|assignment| format!("--set={assignment}")));
+        words.extend(resources.as_arguments());
+        words.push(if self.job.starts_with('-') { format!("./{}", self.job) } else { self.job.clone() });
+        Ok(Invocation { words, threads: resources.threads.map(usize::from) })
     }
 }
 
 pub fn run(arguments: RunArguments, resources: &Resources) -> Result<()> {
-    let runner = arguments.job.into_runner(resources)?;
-    match arguments.dry_run {
-        true => runner.status(&arguments.stages, &mut stdout()),
-        false => runner.run(&arguments.stages, &mut stdout()),
+    let (runner, wanted, out) = (arguments.job.runner(resources)?, &arguments.stages, &mut stdout());
+    if arguments.dry_run {
+        return launch::show(&runner, &arguments.job.invocation(resources)?, wanted, out);
+    }
+    let wants_gpus = runner.job.launch().gpus > 0 && !arguments.here;
+    ensure!(!wants_gpus || resources.device != DeviceChoice::Cpu, "launch.gpus asks for GPUs; unset it, or --device");
+    resources.use_device(if wants_gpus { DeviceChoice::Cuda } else { resources.device })?;
+    // A shell inside a Slurm step has that step's ranks, and may still submit.
+    let submits = runner.job.launch().on == Launcher::Slurm && !arguments.here;
+    let rank = if submits { Shard::WHOLE } else { Place::of_process()?.rank };
+    match arguments.shard {
+        Some(shard) => runner.run_shard(wanted, shard, !arguments.no_join, out),
+        None if arguments.unpack => runner.unpack(wanted),
+        None if rank.count > 1 => runner.run_rank(wanted, rank, out).with_context(|| format!("rank {}", rank.index)),
+        None if arguments.here => runner.run(wanted, out),
+        None => launch::run(&runner, &arguments.job.invocation(resources)?, wanted, out),
     }
 }
 
 pub fn status(arguments: JobArguments, resources: &Resources) -> Result<()> {
-    let runner = arguments.into_runner(resources)?;
+    let runner = arguments.runner(resources)?;
     runner.status(&runner.job.stages_of_interest(), &mut stdout())
 }

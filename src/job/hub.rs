@@ -11,14 +11,10 @@ const MODEL_FILES: [&str; 3] = ["config.json", "tokenizer.json", "model.safetens
 
 /// The folder that holds the model `name`: `name` itself if it exists, or else the hub's model, downloaded once.
 pub fn model_folder(name: &str) -> Result<PathBuf> {
-    if Path::new(name).exists() {
-        return Ok(name.into());
+    let folder = place_of(name)?;
+    if folder == Path::new(name) {
+        return Ok(folder);
     }
-    ensure!(
-        is_hub_name(name),
-        "the model folder {name} does not exist; give a folder or a hub name such as owner/model"
-    );
-    let folder = cache()?.join(name.replace('/', "--"));
     if MODEL_FILES.iter().all(|file| folder.join(file).exists()) {
         return Ok(folder);
     }
@@ -36,6 +32,18 @@ pub fn model_folder(name: &str) -> Result<PathBuf> {
         })?;
     }
     Ok(folder)
+}
+
+/// Where the model `name` lies, or will once it is downloaded.
+pub fn place_of(name: &str) -> Result<PathBuf> {
+    if Path::new(name).exists() {
+        return Ok(name.into());
+    }
+    ensure!(
+        is_hub_name(name),
+        "the model folder {name} does not exist; give a folder or a hub name such as owner/model"
+    );
+    Ok(cache()?.join(name.replace('/', "--")))
 }
 
 fn cache() -> Result<PathBuf> {

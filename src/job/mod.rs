@@ -3,19 +3,26 @@
 mod download;
 pub mod files;
 pub mod fingerprint;
+pub mod handshake;
 pub mod hub;
+mod launch;
 mod manifest;
 pub mod metrics;
+mod place;
 mod progress;
 pub mod seed;
 pub mod settings;
 mod shard;
 mod shelf;
+mod signal;
 mod workspace;
 
 pub use download::Download;
+pub use launch::{Launch, Launcher};
 pub use manifest::{Counts, Manifest, Outcome, Recipe};
+pub use place::{LAUNCHERS, Place};
 pub use progress::Progress;
 pub use shard::Shard;
 pub use shelf::Shelf;
+pub use signal::TimeLimit;
 pub use workspace::{Scope, Standing, Workspace};

@@ -42,6 +42,16 @@ pub fn assign(settings: &mut Value, assignment: &str, text_keys: &[&str]) -> Res
     Ok(())
 }
 
+/// `lower` with the keys of `upper` over its own, at any depth.
+pub fn overlaid(lower: Value, upper: Value) -> Value {
+    let (Value::Object(mut keys), Value::Object(upper_keys)) = (lower, &upper) else { return upper };
+    for (key, value) in upper_keys {
+        let under = keys.remove(key).unwrap_or_default();
+        keys.insert(key.clone(), overlaid(under, value.clone()));
+    }
+    keys.into()
+}
+
 /// Reads typed settings from the table at `section`, which is empty for the top level.
 pub fn typed<T: DeserializeOwned>(section: &str, table: &Value) -> Result<T> {
     // serde would also read a list, as the settings in their order.

@@ -63,6 +63,12 @@ impl Scope {
         path.exists().then(|| files::read_versioned(&path, FORMAT_VERSION)).transpose()
     }
 
+    /// The number of shards with which work in `folder` has begun, if any has.
+    pub fn begun_shards(folder: &Path) -> Result<Option<u32>> {
+        let first = if folder.exists() { started_records(folder)?.pop() } else { None };
+        Ok(first.map(|(_, started)| started.shards))
+    }
+
     /// How the folder stands against `recipe`. Writes nothing.
     pub fn standing(self, folder: &Path, recipe: &Recipe) -> Result<Standing> {
         if let Some(manifest) = self.manifest(folder)? {
@@ -106,6 +112,17 @@ struct Started {
     format_version: u32,
     shards: u32,
     recipe: Recipe,
+}
+
+fn started_records(folder: &Path) -> Result<Vec<(PathBuf, Started)>> {
+    let mut records = Vec::new();
+    for entry in fs_err::read_dir(folder)? {
+        let entry = entry?;
+        if entry.file_name().to_string_lossy().starts_with(".started") && !files::is_partial(&entry.path()) {
+            records.push((entry.path(), files::read_versioned(&entry.path(), FORMAT_VERSION)?));
+        }
+    }
+    Ok(records)
 }
 
 /// A locked output folder in which every owned file is a whole one, made by the current recipe.
@@ -171,6 +188,17 @@ impl Workspace {
         Ok(manifest)
     }
 
+    /// The folder that another rank has locked and will write.
+    pub fn of_leader(folder: &Path) -> Workspace {
+        Workspace { folder: folder.to_owned(), scope: Scope::Folder }
+    }
+
+    /// Keeps other runs out of `folder` while the file is open.
+    pub fn lock(folder: &Path) -> Result<fs_err::File> {
+        fs_err::create_dir_all(folder)?;
+        lock_shard(folder, Shard::WHOLE)
+    }
+
     pub fn folder(&self) -> &Path {
         &self.folder
     }
@@ -204,13 +232,7 @@ impl Workspace {
     fn refuse_foreign_work(&self, recipe: &Recipe) -> Result<()> {
         let (folder, own) = (self.folder.display(), self.scope.started_path(&self.folder));
         let remedy = "choose another output folder, or remove this one";
-        for entry in fs_err::read_dir(&self.folder)? {
-            let entry = entry?;
-            let path = entry.path();
-            if !entry.file_name().to_string_lossy().starts_with(".started") || files::is_partial(&path) {
-                continue;
-            }
-            let other: Started = files::read_versioned(&path, FORMAT_VERSION)?;
+        for (path, other) in started_records(&self.folder)? {
             let (stage, count) = (&other.recipe.stage, self.shard().count);
             ensure!(*stage == recipe.stage, "{folder} holds the output of {stage}; {remedy}");
             ensure!(other.shards == count, "{folder} was begun with {} shards, not {count}; {remedy}", other.shards);
@@ -245,6 +267,8 @@ pub(super) fn lock_shard(folder: &Path, shard: Shard) -> Result<fs_err::File> {
         Err(TryLockError::WouldBlock) => {
             bail!("another run is writing to {}; wait for it to end, or stop it", folder.display())
         }
-        Err(TryLockError::Error(error)) => Err(error).with_context(|| format!("cannot lock {}", folder.display())),
+        Err(TryLockError::Error(error)) => {
+            Err(error).with_context(|| format!("cannot lock {}; use a file system that has flock", folder.display()))
+        }
     }
 }

@@ -4,6 +4,7 @@
 //! joins those, in order, into the files of a part (`parts`).
 
 mod deal;
+mod gather;
 mod grind;
 mod labeller;
 mod parts;
@@ -15,6 +16,7 @@ use std::sync::mpsc;
 
 use anyhow::{Result, ensure};
 
+pub use self::gather::gather;
 use crate::job::{Manifest, Outcome, Progress, Recipe, Scope, Shard, Workspace, fingerprint};
 use crate::sources::{Columns, DUMP_FIELDS, Format, Input, Selection};
 use crate::tables::{DocumentRows, Table};
@@ -77,9 +79,13 @@ impl Mill<'_> {
     }
 
     fn tables(&self) -> &'static [Table] {
-        match self.tagger {
-            Some(_) => &[Table::Documents, Table::Sentences, Table::Snippets, Table::Entities],
-            None => &[Table::Documents, Table::Sentences, Table::Snippets],
+        Mill::tables_of(self.tagger.is_some())
+    }
+
+    fn tables_of(is_tagged: bool) -> &'static [Table] {
+        match is_tagged {
+            true => &[Table::Documents, Table::Sentences, Table::Snippets, Table::Entities],
+            false => &[Table::Documents, Table::Sentences, Table::Snippets],
         }
     }
 

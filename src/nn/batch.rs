@@ -1,14 +1,16 @@
 //! Sequences laid end to end, with no padding.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
 
-use candle_core::{DType, Device, Tensor, Var};
-
+use super::Device;
 use super::ops::Kernel;
 use crate::job::seed;
 
 pub struct Batch {
     pub kernel: &'static Kernel,
+    /// On a GPU, whether attention is made of cuBLAS products.
+    pub plain_attention: bool,
     ids: Vec<u32>,
     segments: Vec<u32>,
     positions: Vec<u32>,
@@ -16,13 +18,22 @@ pub struct Batch {
     bounds: Vec<usize>,
     /// A seed for each piece's dropout. Inference has none.
     noise: Option<Vec<u64>>,
+    operations: AtomicU64,
 }
 
 impl Batch {
     /// A batch that runs without dropout and keeps nothing for a backward pass.
     pub fn for_inference() -> Self {
-        let kernel = Kernel::selected();
-        Batch { kernel, ids: vec![], segments: vec![], positions: vec![], bounds: vec![0], noise: None }
+        Batch {
+            kernel: Kernel::selected(),
+            plain_attention: Device::request().plain_attention,
+            ids: vec![],
+            segments: vec![],
+            positions: vec![],
+            bounds: vec![0],
+            noise: None,
+            operations: AtomicU64::new(0),
+        }
     }
 
     pub fn for_training() -> Self {
@@ -56,13 +67,13 @@ impl Batch {
         self.noise.is_some()
     }
 
-    /// The input of ops that read only the batch and parameters. candle differentiates only what descends from a
-    /// variable, and our parameters lie outside its graph, so in training this is one.
-    pub fn anchor(&self) -> candle_core::Result<Tensor> {
-        match self.is_training() {
-            true => Ok(Var::zeros((1, 1), DType::F32, &Device::Cpu)?.into_inner()),
-            false => Tensor::zeros((1, 1), DType::F32, &Device::Cpu),
-        }
+    /// The multiplications and additions that linear layers have done on it so far.
+    pub fn operations(&self) -> u64 {
+        self.operations.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn count_product(&self, rows: usize, outputs: usize, inputs: usize) {
+        self.operations.fetch_add(2 * (rows * outputs * inputs) as u64, Ordering::Relaxed);
     }
 
     pub fn sequences(&self) -> impl Iterator<Item = Range<usize>> + '_ {
@@ -81,8 +92,9 @@ impl Batch {
         &self.positions
     }
 
-    pub(super) fn noise(&self, piece: usize) -> u64 {
-        self.noise.as_ref().map_or(0, |noise| noise[piece])
+    /// Empty in inference.
+    pub(super) fn noise(&self) -> &[u64] {
+        self.noise.as_deref().unwrap_or_default()
     }
 }
 

@@ -1,13 +1,11 @@
 //! The one encoder, for training and inference: BERT, RoBERTa, XLM-R or ModernBERT.
 
 use std::collections::HashMap;
-use std::sync::Arc;
-
-use anyhow::Result;
-use candle_core::{DType, Device, Tensor, Var};
 
 use super::layers::Layers;
-use super::ops::{AddEmbedding, Attention, Chain, Dropout, GatedGelu, Gelu, Residual, Rotary, ZeroRows};
+use super::ops::{
+    AddEmbedding, Attention, Chain, Dropout, Frozen, GatedGelu, Gelu, NormedResidual, Residual, Rotary, ZeroRows,
+};
 use super::{Batch, Config, Family, Param, Params};
 
 pub struct Encoder {
@@ -57,15 +55,11 @@ impl Encoder {
         });
     }
 
-    /// A row for each piece of `batch`.
-    pub fn forward(&self, batch: &Arc<Batch>) -> Result<Tensor> {
+    /// Gives a row for each piece of a batch.
+    pub fn chain(&self) -> Chain {
         let joined = |blocks: &[Block]| blocks.iter().fold(Chain::default(), |all, next| all.then(next.chain.clone()));
-        if self.frozen_blocks == 0 || !batch.is_training() {
-            return Ok(joined(&self.blocks).apply(&batch.anchor()?, batch)?);
-        }
         let (frozen, trained) = self.blocks.split_at(self.frozen_blocks);
-        let lower = joined(frozen).apply(&Tensor::zeros((1, 1), DType::F32, &Device::Cpu)?, batch)?;
-        Ok(joined(trained).apply(Var::from_tensor(&lower)?.as_tensor(), batch)?)
+        if frozen.is_empty() { joined(trained) } else { Chain::of(Frozen(joined(frozen))).then(joined(trained)) }
     }
 }
 
@@ -91,10 +85,11 @@ fn bert(look_up: Chain, layers: &mut Layers) -> Vec<Block> {
         let feed_forward = Chain::of(layers.linear(&name("intermediate.dense"), hidden, inner, true))
             .then(Gelu)
             .then(layers.linear(&name("output.dense"), inner, hidden, true));
-        let chain = Chain::of(Residual { branch: attention, dropout: dropout(&name("attention.output")) })
-            .then(layers.norm(&name("attention.output.LayerNorm")))
-            .then(Residual { branch: feed_forward, dropout: dropout(&name("output")) })
-            .then(layers.norm(&name("output.LayerNorm")));
+        let mut normed = |branch, output: &str| NormedResidual {
+            residual: Residual { branch, dropout: dropout(&name(output)) },
+            norm: layers.norm(&name(&format!("{output}.LayerNorm"))),
+        };
+        let chain = Chain::of(normed(attention, "attention.output")).then(normed(feed_forward, "output"));
         blocks.push(Block::just_declared(chain, layers));
     }
     blocks
@@ -128,7 +123,7 @@ fn modern_bert(look_up: Chain, layers: &mut Layers) -> Vec<Block> {
             .then(dropout("mlp_dropout", &name("mlp")))
             .then(layers.linear(&name("mlp.Wo"), inner, hidden, mlp_bias));
         let chain = Chain::of(Residual { branch: attention, dropout: dropout("attention_dropout", &name("attn.Wo")) })
-            .then(Residual { branch: feed_forward, dropout: Dropout::new(0.0, &name("mlp.Wo")) });
+            .then(Residual { branch: feed_forward, dropout: Dropout::NONE });
         blocks.push(Block::just_declared(chain, layers));
     }
     blocks.push(Block::just_declared(Chain::of(layers.norm("model.final_norm")), layers));

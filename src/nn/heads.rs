@@ -1,14 +1,9 @@
 //! Heads on the encoder, laid out as transformers' classes have them.
 
-use std::sync::Arc;
-
-use anyhow::Result;
-use candle_core::Tensor;
-
 use super::fusion::FusionLayers;
 use super::layers::Layers;
-use super::ops::{Chain, CrossEntropy, Dropout, Gelu, Linear, SelectPieces};
-use super::{Batch, Encoder, Family, Fusion, Param, Params};
+use super::ops::{Chain, CrossEntropy, Dropout, Gelu, Linear, SelectPieces, Tanh};
+use super::{Encoder, Family, Fusion, Param, Params};
 
 /// Gives logits at chosen pieces only.
 pub struct Head {
@@ -48,20 +43,23 @@ impl Head {
     }
 
     pub fn token_classes(encoder: &Encoder, params: &mut Params, classes: usize) -> Self {
-        Head::token_classes_with(&Fusion::default(), encoder, params, classes, None)
+        Head::token_classes_with(&Fusion::default(), encoder, params, classes, None, false)
     }
 
-    /// With `factors`, the logits are made from that many scores and not from the words' vectors.
+    /// With `factors`, the logits are made from that many scores and not from the words' vectors. With `is_plain`,
+    /// ModernBERT's vectors do not first pass the layer that it shares with its masked-word head.
     pub fn token_classes_with(
         fusion: &Fusion,
         encoder: &Encoder,
         params: &mut Params,
         classes: usize,
         factors: Option<usize>,
+        is_plain: bool,
     ) -> Self {
         let config = &encoder.config;
         let layers = &mut Layers { params, config };
         let (before, usual_rate) = match config.family {
+            Family::ModernBert if is_plain => (Chain::default(), 0.0),
             Family::ModernBert => (transform(layers, "head.dense", "head.norm"), 0.0),
             _ => (Chain::default(), config.number("hidden_dropout_prob", 0.1)),
         };
@@ -83,13 +81,9 @@ impl Head {
         words.then(self.fusion.with(features)).then(self.logits.clone())
     }
 
-    pub fn logits(&self, hidden: &Tensor, batch: &Arc<Batch>, pieces: Vec<usize>) -> Result<Tensor> {
-        Ok(self.at(pieces, &[]).apply(hidden, batch)?)
-    }
-
-    /// The sum of the cross-entropies at `pieces`.
-    pub fn loss(&self, hidden: &Tensor, batch: &Arc<Batch>, pieces: Vec<usize>, targets: Vec<u32>) -> Result<Tensor> {
-        Ok(self.at(pieces, &[]).then(CrossEntropy(targets)).apply(hidden, batch)?.sum_all()?)
+    /// From the encoder's output to a column with the cross-entropy at each of `pieces`.
+    pub fn losses(&self, pieces: Vec<usize>, targets: Vec<u32>) -> Chain {
+        self.at(pieces, &[]).then(CrossEntropy(targets))
     }
 }
 
@@ -114,9 +108,8 @@ impl NextSentenceHead {
         }
     }
 
-    /// A row for each of `first_pieces`.
-    pub fn logits(&self, hidden: &Tensor, batch: &Arc<Batch>, first_pieces: Vec<usize>) -> Result<Tensor> {
-        let pooled = Chain::of(SelectPieces(first_pieces)).then(self.pooler.clone()).apply(hidden, batch)?.tanh()?;
-        Ok(self.classifier.apply(&pooled, batch)?)
+    /// From the encoder's output to the logits for each of `first_pieces`.
+    pub fn at(&self, first_pieces: Vec<usize>) -> Chain {
+        Chain::of(SelectPieces(first_pieces)).then(self.pooler.clone()).then(Tanh).then(self.classifier.clone())
     }
 }

@@ -2,6 +2,7 @@
 
 mod batch;
 mod config;
+mod device;
 mod encoder;
 mod fusion;
 mod heads;
@@ -13,6 +14,7 @@ mod weights;
 
 pub use batch::{Batch, runs_within};
 pub use config::{Config, Family};
+pub use device::{Device, DeviceChoice, DeviceRequest};
 pub use encoder::Encoder;
 pub use fusion::{Feature, Fusion};
 pub use heads::{Head, NextSentenceHead};

@@ -1,8 +1,11 @@
 //! A model's parameters and their gradients, each in one flat buffer.
 
+#[cfg(feature = "cuda")]
+mod gpu;
+
 use std::ops::{Deref, Range};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, RwLock, RwLockReadGuard};
+use std::sync::{Arc, Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use rand::Rng;
 use rayon::prelude::*;
@@ -41,6 +44,11 @@ impl Slot {
         self.frozen.load(Ordering::Relaxed)
     }
 
+    /// Weight decay is for matrices, not for biases and gains.
+    pub fn decays(&self) -> bool {
+        self.shape.len() > 1
+    }
+
     pub(super) fn initialize(&self, values: &mut [f32], seed: u64) {
         match self.init {
             Init::Constant(value) => values.fill(value),
@@ -56,6 +64,17 @@ impl Slot {
 struct Buffers {
     values: RwLock<Vec<f32>>,
     gradients: Mutex<Vec<f32>>,
+    /// Made from `values` when a GPU first needs it.
+    #[cfg(feature = "cuda")]
+    on_gpu: Mutex<Option<Arc<super::ops::cuda::GpuWeights>>>,
+}
+
+impl Buffers {
+    fn values_to_write(&self) -> RwLockWriteGuard<'_, Vec<f32>> {
+        #[cfg(feature = "cuda")]
+        self.on_gpu.lock().expect(UNPOISONED).take();
+        self.values.write().expect(UNPOISONED)
+    }
 }
 
 /// Declare every tensor first, then give them values with [`Params::initialize`] or [`Params::load`].
@@ -113,7 +132,7 @@ impl Params {
     }
 
     pub fn write_values<T>(&self, write: impl FnOnce(&mut [f32]) -> T) -> T {
-        let mut values = self.buffers.values.write().expect(UNPOISONED);
+        let mut values = self.buffers.values_to_write();
         if values.len() != self.len() {
             *values = vec![0.0; self.len()];
         }
@@ -159,11 +178,15 @@ impl Param {
     }
 
     pub fn set(&self, values: &[f32]) {
-        self.buffers.values.write().expect(UNPOISONED)[self.range.clone()].copy_from_slice(values);
+        self.buffers.values_to_write()[self.range.clone()].copy_from_slice(values);
     }
 
     pub fn freeze(&self) {
         self.frozen.store(true, Ordering::Relaxed);
+    }
+
+    pub fn is_frozen(&self) -> bool {
+        self.frozen.load(Ordering::Relaxed)
     }
 
     pub fn gradient(&self) -> Vec<f32> {
@@ -172,7 +195,7 @@ impl Param {
 
     /// Lets `add` add to the gradient, unless the parameter is frozen.
     pub(super) fn add_gradient(&self, add: impl FnOnce(&mut [f32])) {
-        if !self.frozen.load(Ordering::Relaxed) {
+        if !self.is_frozen() {
             add(&mut self.buffers.gradients.lock().expect(UNPOISONED)[self.range.clone()]);
         }
     }

@@ -148,6 +148,36 @@ impl Input {
         self.size.map(|_| fingerprint::of_path(&self.path)).transpose()
     }
 
+    pub fn is_archive(&self) -> bool {
+        self.member.is_some()
+    }
+
+    fn unpacked_path(&self, folder: &Path) -> Result<PathBuf> {
+        Ok(folder.join(fingerprint::of_path(&self.path)?).with_added_extension("xml"))
+    }
+
+    /// Writes an archive's posts to a file in `folder`, unless they are there.
+    pub fn unpack_into(&self, folder: &Path) -> Result<()> {
+        let Some(member) = &self.member else { return Ok(()) };
+        fs_err::create_dir_all(folder)?;
+        let (turn, path) = (fs_err::File::create(folder.join(".lock"))?, self.unpacked_path(folder)?);
+        turn.file().lock()?;
+        if path.exists() {
+            return Ok(());
+        }
+        let copy = |file: &mut _| member.read(&self.path, |posts| Ok(std::io::copy(posts, file).map(drop)?));
+        files::write_with(&path, copy).with_context(|| format!("cannot unpack {self} to {}", path.display()))
+    }
+
+    /// Takes the copy that [`Self::unpack_into`] made, if there is one.
+    pub fn or_unpacked(self, folder: &Path) -> Result<Input> {
+        let copy = self.is_archive().then(|| self.unpacked_path(folder)).transpose()?;
+        Ok(match copy.filter(|path| path.metadata().is_ok_and(|file| Some(file.len()) == self.size)) {
+            Some(path) => Input { path, member: None, ..self },
+            None => self,
+        })
+    }
+
     /// Opens the input for `consume`, whose errors get the input's name.
     pub fn read(&self, consume: impl FnOnce(Chunker<&mut dyn BufRead>) -> Result<()>) -> Result<()> {
         let chunked = |bytes: &mut dyn Read| {

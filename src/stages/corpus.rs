@@ -3,11 +3,12 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::estimate::{Estimate, Outlook, TABLE_BYTES_PER_BYTE};
 use super::stage::{Input, Run, Shared, Stage};
 use crate::job::Outcome;
 use crate::mill::Mill;
 use crate::sources::labelled::LabelledCorpus;
-use crate::sources::{self, Selection, Until};
+use crate::sources::{Selection, Until};
 
 const LABELLED_SPLITS: [&str; 3] = ["train", "dev", "test"];
 
@@ -36,6 +37,10 @@ impl Stage for Corpus {
         [shared.dump_input().named_by(self.site.as_deref())].into_iter().chain(excluded).collect()
     }
 
+    fn estimate(&self, outlook: &Outlook) -> Option<Estimate> {
+        Some(Estimate { disk: outlook.input_bytes? * TABLE_BYTES_PER_BYTE, memory: 1e9, ..Estimate::default() })
+    }
+
     fn run(&self, run: &Run) -> Result<Outcome> {
         let mut selection =
             Selection { until: self.until, excludes_on_stack_overflow_only: true, ..Default::default() };
@@ -45,7 +50,7 @@ impl Stage for Corpus {
         for index in 0..self.exclude.as_ref().map_or(0, Vec::len) {
             selection.exclude(run.input(&exclude_role(index)))?;
         }
-        let inputs = sources::Input::find(&[run.input("dump").to_owned()], self.site.as_deref())?;
+        let inputs = run.posts(self.site.as_deref())?;
         Mill { inputs, selection, keep_text: self.keep_text, ..Mill::default() }.run_stage(run.workspace)
     }
 }

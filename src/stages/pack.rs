@@ -5,10 +5,14 @@ use indicatif::HumanCount;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::estimate::{Estimate, Outlook, PIECES_PER_BYTE};
 use super::stage::{Input, Run, Shared, Stage};
 use crate::job::{Outcome, Progress};
 use crate::lexical::{PackWriter, PackedCorpus, Subwords};
 use crate::tables::{SentenceBatch, SentenceReader};
+
+/// An id, and its share of the words', sentences' and documents' starts.
+const BYTES_PER_PIECE: f64 = 2.7;
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -18,6 +22,14 @@ impl Stage for Pack {
     fn inputs(&self, shared: &Shared) -> Vec<Input> {
         let tokenizer = shared.base_model.as_deref().unwrap_or("@vocab");
         vec![Input::new("corpus", "@corpus"), Input::model("tokenizer", tokenizer)]
+    }
+
+    fn estimate(&self, outlook: &Outlook) -> Option<Estimate> {
+        Some(Estimate {
+            disk: outlook.input_bytes? * PIECES_PER_BYTE * BYTES_PER_PIECE,
+            memory: 1e9,
+            ..Estimate::default()
+        })
     }
 
     fn run(&self, run: &Run) -> Result<Outcome> {

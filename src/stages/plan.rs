@@ -8,15 +8,18 @@ use serde_json::Value;
 
 use super::KINDS;
 use super::stage::{Configured, Input, Kind, Origin, Shared};
-use crate::job::files;
 use crate::job::settings::{self, UnknownKey};
+use crate::job::{Launch, files};
 
-const BUILT_IN: [(&str, &str); 4] = [
+const BUILT_IN: [(&str, &str); 5] = [
     ("demo", include_str!("../../jobs/demo.toml")),
     ("cpu", include_str!("../../jobs/cpu.toml")),
+    ("best", include_str!("../../jobs/best.toml")),
     ("fast", include_str!("../../jobs/fast.toml")),
     ("paper", include_str!("../../jobs/paper.toml")),
 ];
+
+const MOST_LENDERS: u32 = 16;
 
 pub struct Job {
     pub(super) name: String,
@@ -66,7 +69,16 @@ impl Job {
         }
         let shared: Shared = settings::typed("", &Value::Object(table))?;
         shared.stages.iter().try_for_each(|stage| position(stage).map(drop)).context("key stages")?;
+        shared.launch.check().context("[launch]")?;
         Ok(Job { name, shared, stages })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn launch(&self) -> &Launch {
+        &self.shared.launch
     }
 
     /// The job's own list of stages, or every stage if it has none.
@@ -102,18 +114,32 @@ impl Job {
     }
 }
 
-/// A stage's key may hold the name of another job, and then stands for that job's table.
+/// A stage's key may hold the name of another job, and then stands for that job's table. With that name under `from`,
+/// the table's own keys go over the other's.
 fn borrow_tables(table: &mut Value) -> Result<()> {
     for stage in KINDS.iter().map(|kind| kind.name) {
-        let Some(job) = table[stage].as_str() else { continue };
-        let lent = name_and_text(job).and_then(|(_, text)| {
-            let lent = settings::parse(&text)?[stage].clone();
-            ensure!(lent.is_object(), "job {job} has no [{stage}] table of its own");
-            Ok(lent)
-        });
-        table[stage] = lent.with_context(|| format!("key {stage} must be a table, or a job to take one from"))?;
+        for lenders in 0.. {
+            let Some(own) = table.get_mut(stage) else { break };
+            if let Some(job) = own.as_str() {
+                *own = serde_json::json!({ "from": job });
+            }
+            let Some(job) = own.as_object_mut().and_then(|keys| keys.remove("from")) else { break };
+            ensure!(lenders < MOST_LENDERS, "the [{stage}] tables of some jobs are taken from each other");
+            let lent = lent_table(&job, stage);
+            let lent = lent.with_context(|| format!("key {stage} must be a table, or a job to take one from"))?;
+            *own = settings::overlaid(lent, own.take());
+        }
     }
     Ok(())
+}
+
+fn lent_table(job: &Value, stage: &str) -> Result<Value> {
+    let job = job.as_str().context("from must name a job")?;
+    match settings::parse(&name_and_text(job)?.1)?[stage].clone() {
+        Value::String(next) => Ok(serde_json::json!({ "from": next })),
+        lent @ Value::Object(_) => Ok(lent),
+        _ => bail!("job {job} has no [{stage}] table of its own"),
+    }
 }
 
 pub(super) fn position(stage: &str) -> Result<usize> {

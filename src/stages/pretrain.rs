@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::estimate::{Estimate, Outlook};
 use super::stage::{Input, Run, Shared, Stage};
 use crate::job::Outcome;
 use crate::lexical::{PackedCorpus, Subwords};
@@ -120,6 +121,35 @@ impl Stage for Pretrain {
         true
     }
 
+    fn estimate(&self, outlook: &Outlook) -> Option<Estimate> {
+        // A base model that is not downloaded yet is taken to have the table's own shape.
+        let base = outlook.base_model.as_deref().and_then(|folder| Config::read(folder).ok());
+        let config = base.or_else(|| Config::from_json(self.model.config(outlook.vocabulary)).ok())?;
+        let [layers, hidden, inner, words, length] = [
+            config.num_hidden_layers,
+            config.hidden_size,
+            config.intermediate_size,
+            config.vocab_size,
+            self.max_length,
+        ]
+        .map(|size| size as f64);
+        let gates = if config.family == Family::ModernBert { 3.0 } else { 2.0 };
+        let in_layers = layers * hidden * (4.0 * hidden + gates * inner);
+        let operations =
+            6.0 * (in_layers + self.mask_rate * hidden * (hidden + words) + 2.0 * layers * hidden * length);
+        let kept_values = layers * (8.0 * hidden + gates * inner) + 2.0 * self.mask_rate * words;
+        let (parameters, step_pieces) = (in_layers + hidden * words, self.batch_size as f64 * length);
+        let on_gpu = outlook.launch.gpus > 0;
+        let pass = (self.training.pass_pieces_on(on_gpu) as f64).min(step_pieces / f64::from(outlook.launch.ranks()));
+        Some(Estimate {
+            // The model, a checkpoint, and the next one as it grows.
+            disk: 28.0 * parameters,
+            memory: if on_gpu { 12.0 * parameters } else { 16.0 * parameters + 4.0 * pass * kept_values },
+            gpu_memory: on_gpu.then_some(18.0 * parameters + 2.0 * pass * kept_values),
+            work: Some((self.steps as f64 * step_pieces, operations)),
+        })
+    }
+
     fn run(&self, run: &Run) -> Result<Outcome> {
         let (corpus, subwords) = (PackedCorpus::open(run.input("pack"))?, Subwords::load(run.input("pack"))?);
         ensure!(corpus.pieces() > 0, "the corpus has no text to train on; check the dump and the [corpus] settings");
@@ -134,11 +164,16 @@ impl Stage for Pretrain {
                 whole_words: self.whole_words,
             },
             batch_size: self.batch_size,
+            share: run.ranks.own,
             evaluation_steps: self.evaluation_steps,
             seed: run.seed,
         };
         let schedule = Schedule { steps: self.steps, warmup: self.warmup, peak_rate: self.learning_rate };
-        let mut figures = Trainer::new(&task, &model.params, &self.training, schedule).run("pretrain", run.folder())?;
+        let trainer = Trainer::new(&task, &model.params, &self.training, schedule)?.among(run.ranks);
+        let mut figures = trainer.run("pretrain", run.folder())?;
+        if !run.ranks.is_leader() {
+            return Ok(Outcome::default());
+        }
         model.save(run.folder())?;
         subwords.save(run.folder())?;
 

@@ -8,8 +8,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::job::{Outcome, Scope, Workspace, fingerprint, settings};
+use super::estimate::{Estimate, Outlook};
+use crate::job::{Launch, Outcome, Scope, Workspace, fingerprint, settings};
 use crate::sources;
+use crate::train::Ranks;
 
 /// A stage is its settings. Those that serialize are its recipe: mark input paths, and settings that
 /// cannot change the outputs, with `#[serde(skip_serializing)]`.
@@ -30,6 +32,11 @@ pub trait Stage: Sync {
         Scope::Folder
     }
 
+    /// None if the stage is small, or its input's size is not known.
+    fn estimate(&self, _: &Outlook) -> Option<Estimate> {
+        None
+    }
+
     fn run(&self, run: &Run) -> Result<Outcome>;
 }
 
@@ -43,10 +50,11 @@ pub struct Shared {
     pub data: Option<String>,
     /// A model whose pretraining the job continues: `pack` takes its tokenizer, and `pretrain` its weights.
     pub base_model: Option<String>,
+    pub launch: Launch,
 }
 
 impl Shared {
-    pub const KEYS: [&str; 5] = ["stages", "seed", "dump", "data", "base_model"];
+    pub const KEYS: [&str; 6] = ["stages", "seed", "dump", "data", "base_model", "launch"];
     pub const PATH_KEYS: [&str; 3] = ["dump", "data", "base_model"];
 
     pub fn dump_input(&self) -> Input {
@@ -145,7 +153,10 @@ pub struct Run<'a> {
     pub seed: u64,
     /// The memory budget in bytes.
     pub memory: u64,
+    /// Several only for a stage that is spread over ranks, all of which run it.
+    pub ranks: &'a Ranks,
     pub(super) paths: BTreeMap<String, PathBuf>,
+    pub(super) unpacked_folder: PathBuf,
 }
 
 impl Run<'_> {
@@ -156,6 +167,12 @@ impl Run<'_> {
 
     pub fn optional_input(&self, role: &str) -> Option<&Path> {
         self.paths.get(role).map(PathBuf::as_path)
+    }
+
+    /// The posts of the input `dump`, from unpacked copies where there are any.
+    pub fn posts(&self, site: Option<&str>) -> Result<Vec<sources::Input>> {
+        let inputs = sources::Input::find(&[self.input("dump").to_owned()], site)?;
+        inputs.into_iter().map(|input| input.or_unpacked(&self.unpacked_folder)).collect()
     }
 
     pub fn folder(&self) -> &Path {
@@ -169,6 +186,14 @@ pub enum Area {
     Checkpoints,
 }
 
+/// How several processes can share a stage's work.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Spread {
+    Alone,
+    Shards,
+    Ranks,
+}
+
 /// A stage with its settings read.
 pub struct Configured {
     pub stage: Box<dyn Stage>,
@@ -178,6 +203,9 @@ pub struct Configured {
 pub struct Kind {
     pub name: &'static str,
     pub area: Area,
+    pub spread: Spread,
+    /// Whether it is worth a GPU.
+    pub uses_device: bool,
     pub configure: fn(name: &str, table: &Value) -> Result<Configured>,
 }
 
@@ -186,12 +214,22 @@ impl Kind {
         Kind {
             name,
             area,
+            spread: Spread::Alone,
+            uses_device: false,
             configure: |name, table| {
                 let stage: S = settings::typed(name, table)?;
                 stage.check().map_err(|cause| cause.context(format!("[{name}]")))?;
                 Ok(Configured { resolved_settings: serde_json::to_value(&stage)?, stage: Box::new(stage) })
             },
         }
+    }
+
+    pub const fn over(self, spread: Spread) -> Self {
+        Kind { spread, ..self }
+    }
+
+    pub const fn on_device(self) -> Self {
+        Kind { uses_device: true, ..self }
     }
 }
 

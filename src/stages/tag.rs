@@ -1,12 +1,15 @@
 //! `tag`: the job's dump as tables, with a tagger's labels and entities.
 
+use std::num::NonZeroU32;
+
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::estimate::{Estimate, Outlook, PIECES_PER_BYTE, TABLE_BYTES_PER_BYTE};
 use super::stage::{Input, Run, Shared, Stage};
 use crate::job::Outcome;
 use crate::mill::Mill;
-use crate::sources::{self, Selection, Until};
+use crate::sources::{Selection, Until};
 use crate::taggers;
 
 #[derive(Serialize, Deserialize)]
@@ -19,11 +22,13 @@ pub struct Tag {
     input: Option<String>,
     site: Option<String>,
     until: Option<Until>,
+    /// The input behind each file. A GPU is fast enough for large ones.
+    part_megabytes: Option<NonZeroU32>,
 }
 
 impl Default for Tag {
     fn default() -> Self {
-        Tag { model: "@finetune".to_owned(), input: None, site: None, until: None }
+        Tag { model: "@finetune".to_owned(), input: None, site: None, until: None, part_megabytes: None }
     }
 }
 
@@ -33,10 +38,18 @@ impl Stage for Tag {
         vec![dump.named_by(self.site.as_deref()), Input::new("model", &self.model)]
     }
 
+    /// For a tagger of ModernBERT-base's size, since the model may not exist yet. The tables keep the text too.
+    fn estimate(&self, outlook: &Outlook) -> Option<Estimate> {
+        let (bytes, work) = (outlook.input_bytes?, 2.0 * 110e6);
+        let disk = 2.0 * bytes * TABLE_BYTES_PER_BYTE;
+        Some(Estimate { disk, memory: 2e9, gpu_memory: Some(2e9), work: Some((bytes * PIECES_PER_BYTE, work)) })
+    }
+
     fn run(&self, run: &Run) -> Result<Outcome> {
-        let inputs = sources::Input::find(&[run.input("dump").to_owned()], self.site.as_deref())?;
+        let inputs = run.posts(self.site.as_deref())?;
         let tagger = taggers::load(run.input("model"))?;
         let selection = Selection { until: self.until, ..Selection::default() };
-        Mill { inputs, selection, tagger: Some(&*tagger), ..Mill::default() }.run_stage(run.workspace)
+        let part_bytes = self.part_megabytes.map(|megabytes| u64::from(megabytes.get()) << 20);
+        Mill { inputs, selection, part_bytes, tagger: Some(&*tagger), ..Mill::default() }.run_stage(run.workspace)
     }
 }

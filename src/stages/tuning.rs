@@ -36,6 +36,7 @@ pub struct Tuning<M: ModelTable> {
     score_on: Vec<Split>,
     /// Takes only the encoder's shape and tokenizer, as a baseline for pretraining.
     random_weights: bool,
+    plain_head: bool,
     freeze_word_embeddings: bool,
     freeze_layers: usize,
     layer_decay: f64,
@@ -63,6 +64,7 @@ impl<M: ModelTable> Default for Tuning<M> {
             github: None,
             score_on: if M::IS_SCORED { vec![Split::Dev, Split::Test] } else { Vec::new() },
             random_weights: false,
+            plain_head: false,
             freeze_word_embeddings: true,
             freeze_layers: 0,
             layer_decay: 1.0,
@@ -170,7 +172,8 @@ impl<M: ModelTable> Tuning<M> {
     }
 
     pub fn design(&self, markup: bool, crf: bool) -> Design {
-        Design { window: self.window, markup, crf, min_probability: self.min_probability, ..Default::default() }
+        let Tuning { window, min_probability, plain_head, .. } = *self;
+        Design { window, markup, crf, min_probability, plain_head, ..Default::default() }
     }
 
     pub fn start<'a>(&self, run: &'a Run) -> ClassifierStart<'a> {
@@ -195,7 +198,7 @@ impl<M: ModelTable> Tuning<M> {
     /// `name` is for the progress bar, and `folder` for the metrics and the checkpoint.
     pub fn fit(&self, task: &FineTuning, name: &str, folder: &Path) -> Result<()> {
         let schedule = Schedule { steps: task.steps(), warmup: self.warmup, peak_rate: self.learning_rate };
-        Trainer::new(task, task.classifier.params(), &self.training, schedule).run(name, folder).map(drop)
+        Trainer::new(task, task.classifier.params(), &self.training, schedule)?.run(name, folder).map(drop)
     }
 
     pub fn train(&self, run: &Run, lesson: Lesson) -> Result<TokenClassifier> {

@@ -5,6 +5,7 @@ use indicatif::HumanCount;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::estimate::{Estimate, Outlook};
 use super::stage::{Input, Run, Shared, Stage};
 use crate::job::{Outcome, Progress};
 use crate::lexical::{CountedWords, WordCounter, WordPieceTrainer};
@@ -38,6 +39,10 @@ impl Stage for Vocab {
 
     fn inputs(&self, _: &Shared) -> Vec<Input> {
         vec![Input::new("corpus", "@corpus")]
+    }
+
+    fn estimate(&self, outlook: &Outlook) -> Option<Estimate> {
+        Some(Estimate { disk: 30.0 * self.size as f64, memory: outlook.memory_budget, ..Estimate::default() })
     }
 
     fn run(&self, run: &Run) -> Result<Outcome> {

@@ -4,7 +4,6 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use candle_core::Tensor;
 use rayon::prelude::*;
 
 use super::decode::Decoder;
@@ -13,12 +12,14 @@ use super::windows::{Window, windows};
 use super::{Design, Prediction, Tagger, WEIGHTS_FILE, halves, without_markup};
 use crate::lexical::Subwords;
 use crate::nn::ops::{Chain, CrfLoss, CrossEntropy};
-use crate::nn::{Batch, Config, Encoder, Fusion, Head, Init, Lattice, Param, Params, runs_within};
+use crate::nn::{Batch, Config, Device, Encoder, Fusion, Head, Init, Param, Params, runs_within};
 use crate::text::Post;
 use crate::train::Loss;
 
 /// Enough rows for fast products, and few enough for activations to stay in cache.
-const INFERENCE_PIECES: usize = 1024;
+const CPU_INFERENCE_PIECES: usize = 1024;
+/// Enough for the kernels to outlast their launches.
+const GPU_INFERENCE_PIECES: usize = 16_384;
 
 pub struct TokenClassifier {
     params: Params,
@@ -101,7 +102,7 @@ impl TokenClassifier {
         let mut params = Params::default();
         let encoder = Encoder::declare(config, &mut params);
         let factors = design.halves.then(|| halves::incidence(&labels)[0].len());
-        let head = Head::token_classes_with(fusion, &encoder, &mut params, labels.len(), factors);
+        let head = Head::token_classes_with(fusion, &encoder, &mut params, labels.len(), factors, design.plain_head);
         let (name, shape) = (format!("{}.transitions", Head::CLASSIFIER), [labels.len() + 1, labels.len()]);
         let transitions = design.crf.then(|| params.declare(&name, &shape, Init::Constant(0.0)));
         let feature_width = fusion.features.iter().map(|feature| feature.width).sum();
@@ -115,8 +116,9 @@ impl TokenClassifier {
     /// `parts` are the files in `folder` that must stay together.
     pub(super) fn save_as(&self, kind: Kind, parts: &[&str], folder: &Path) -> Result<()> {
         self.params.save(folder)?;
-        // transformers has no class with the other kinds' heads, and loads just their encoder.
-        let class = if matches!(kind, Kind::TokenClassifier) { "ForTokenClassification" } else { "Model" };
+        // transformers has no class with the other heads, and loads just their encoder.
+        let is_usual = matches!(kind, Kind::TokenClassifier) && !self.design.plain_head;
+        let class = if is_usual { "ForTokenClassification" } else { "Model" };
         self.encoder.config.save(folder, class)?;
         self.subwords.save(folder)?;
         Description::new(kind, self.design, &self.labels, &self.subwords)?.save(folder, parts)
@@ -146,53 +148,47 @@ impl TokenClassifier {
         windows(plain.as_ref().unwrap_or(post), features, &self.subwords, self.design.window)
     }
 
-    pub(super) fn loss(&self, exercises: &[Exercise]) -> Result<Loss> {
+    pub(super) fn loss(&self, exercises: &[Exercise]) -> Loss {
         let windows = exercises.iter().map(|exercise| (&exercise.window, exercise.dropout_seed));
-        let (batch, hidden, head) = self.encode(Batch::for_training(), windows)?;
+        let (batch, scores) = self.encode(Batch::for_training(), windows);
         let targets: Vec<u32> = exercises.iter().flat_map(|exercise| exercise.targets).copied().collect();
         let count = targets.len();
         let losses = match self.transitions.clone() {
-            None => head.then(CrossEntropy(targets)),
+            None => scores.then(CrossEntropy(targets)),
             Some(transitions) => {
                 let lengths = exercises.iter().flat_map(|exercise| &exercise.window.sentence_lengths);
                 let sentences =
                     lengths.scan(0, |end, length| Some(std::mem::replace(end, *end + length)..*end)).collect();
-                let lattice = Lattice::new(&self.labels, Some(&transitions.values()));
-                head.then(CrfLoss { transitions, lattice, targets, sentences })
+                scores.then(CrfLoss { transitions, labels: self.labels.clone(), targets, sentences })
             }
         };
-        Ok(Loss { count, sum: losses.apply(&hidden, &batch)?.sum_all()? })
+        Loss { losses, batch, count }
     }
 
     /// A row for each word of `windows`.
     pub(super) fn scores(&self, windows: &[Window]) -> Result<Vec<f32>> {
-        let batches = runs_within(windows, INFERENCE_PIECES, |window| window.ids.len());
+        let pieces = if Device::selected()?.is_gpu() { GPU_INFERENCE_PIECES } else { CPU_INFERENCE_PIECES };
+        let batches = runs_within(windows, pieces, |window| window.ids.len());
         Ok(batches.into_par_iter().map(|batch| self.batch_scores(batch)).collect::<Result<Vec<_>>>()?.concat())
     }
 
     fn batch_scores(&self, windows: &[Window]) -> Result<Vec<f32>> {
-        let (batch, hidden, head) = self.encode(Batch::for_inference(), windows.iter().map(|window| (window, 0)))?;
-        let scores: Vec<f32> = head.apply(&hidden, &batch)?.flatten_all()?.to_vec1()?;
+        let (batch, network) = self.encode(Batch::for_inference(), windows.iter().map(|window| (window, 0)));
+        let scores = network.evaluate(&batch)?.data;
         let is_finite = scores.iter().all(|score| score.is_finite());
         ensure!(is_finite, "the model's scores are not finite; train it with a lower learning_rate");
         Ok(scores)
     }
 
-    /// Fills `batch`, and gives it with the encoder's output and the head that turns that into the words' scores.
-    fn encode<'w>(
-        &self,
-        mut batch: Batch,
-        windows: impl Iterator<Item = (&'w Window, u64)>,
-    ) -> Result<(Arc<Batch>, Tensor, Chain)> {
+    /// Fills `batch`, and gives it with the ops that make the words' scores.
+    fn encode<'w>(&self, mut batch: Batch, windows: impl Iterator<Item = (&'w Window, u64)>) -> (Arc<Batch>, Chain) {
         let (mut words, mut features) = (Vec::new(), Vec::new());
         for (window, dropout_seed) in windows {
             let start = batch.push(&window.ids, window.ids.len(), dropout_seed);
             words.extend(window.word_starts.iter().map(|at| start + at));
             features.extend(&window.features);
         }
-        let batch = Arc::new(batch);
-        let hidden = self.encoder.forward(&batch)?;
-        Ok((batch, hidden, self.head.at(words, &features)))
+        (Arc::new(batch), self.encoder.chain().then(self.head.at(words, &features)))
     }
 }
 

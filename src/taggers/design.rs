@@ -20,6 +20,9 @@ pub struct Design {
     /// Whether a sequence gets its class at the words that decide it, and not at its first piece.
     #[serde(default)]
     pub read_at_words: bool,
+    /// Whether the head reads ModernBERT's vectors as they are, and not through its masked-word head's first layer.
+    #[serde(default)]
+    pub plain_head: bool,
 }
 
 impl Design {

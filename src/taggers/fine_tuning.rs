@@ -155,7 +155,7 @@ impl Task for FineTuning<'_> {
         sample.pieces
     }
 
-    fn loss(&self, samples: &[Sample]) -> Result<Loss> {
+    fn loss(&self, samples: &[Sample]) -> Loss {
         self.classifier.loss(&samples.iter().map(|sample| self.exercise(sample)).collect::<Vec<_>>())
     }
 

@@ -49,9 +49,8 @@ fn post() -> LabelledPost<'static> {
 fn gradients(classifier: &TokenClassifier, curriculum: Curriculum) -> BTreeMap<String, Vec<f32>> {
     let (task, params) = (FineTuning::new(classifier, &[post()], &[], curriculum).unwrap(), classifier.params());
     params.allocate_gradients();
-    let loss = task.loss(&task.samples(0)).unwrap();
-    assert!(loss.count == 35 && loss.sum.to_scalar::<f32>().unwrap().is_finite());
-    loss.sum.backward().unwrap();
+    let loss = task.loss(&task.samples(0));
+    assert!(loss.count == 35 && loss.losses.learn(&loss.batch).unwrap().is_finite());
     params.with_gradients(|all| {
         params.slots().iter().map(|slot| (slot.name.clone(), all[slot.range.clone()].to_vec())).collect()
     })

@@ -1,10 +1,16 @@
 //! The one training loop. Tasks pass in their loss.
 
 mod checkpoint;
+mod journal;
+mod learner;
 mod optimizer;
 pub mod pretraining;
+mod ranks;
 mod settings;
+mod task;
 mod trainer;
 
+pub use ranks::Ranks;
 pub use settings::{Schedule, TrainingSettings};
-pub use trainer::{Figures, Loss, StepReport, Task, Trainer};
+pub use task::{Figures, Loss, Task};
+pub use trainer::{StepReport, Stopped, Trainer};

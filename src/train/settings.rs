@@ -17,7 +17,7 @@ pub struct TrainingSettings {
     /// A larger step is done in several passes whose gradients add up. It changes results only by rounding,
     /// so a run that ran out of memory can go on with less.
     #[serde(skip_serializing)]
-    pub pass_pieces: usize,
+    pub pass_pieces: Option<usize>,
     #[serde(skip_serializing)]
     pub checkpoint_seconds: f64,
     #[serde(skip_serializing)]
@@ -35,7 +35,7 @@ impl Default for TrainingSettings {
             beta1: 0.9,
             beta2: 0.999,
             epsilon: 1e-8,
-            pass_pieces: 2048,
+            pass_pieces: None,
             checkpoint_seconds: 120.0,
             log_steps: 20,
             stop_after: None,
@@ -44,12 +44,20 @@ impl Default for TrainingSettings {
 }
 
 impl TrainingSettings {
+    /// By default a pass fits a CPU's cache, or keeps a GPU busy.
+    pub fn pass_pieces_on(&self, is_gpu: bool) -> usize {
+        self.pass_pieces.unwrap_or(if is_gpu { 32_768 } else { 2048 })
+    }
+
     pub fn check(&self) -> Result<()> {
         let is_share = |beta| (0.0..1.0).contains(&beta);
         ensure!(is_share(self.beta1) && is_share(self.beta2), "training.beta1 and beta2 must be from 0 to below 1");
         ensure!(self.weight_decay >= 0.0 && self.clip >= 0.0, "training.weight_decay and clip must not be negative");
         ensure!(self.epsilon > 0.0, "training.epsilon must be above 0");
-        ensure!(self.pass_pieces > 0 && self.log_steps > 0, "training.pass_pieces and log_steps must be at least 1");
+        ensure!(
+            self.pass_pieces != Some(0) && self.log_steps > 0,
+            "training.pass_pieces and log_steps must be at least 1"
+        );
         Ok(())
     }
 }

@@ -1,164 +1,198 @@
-//! The loop: passes, clipping, updates, metrics and checkpoints.
+//! The loop: passes, sums over ranks, clipping, updates and checkpoints.
 
 use std::path::Path;
+use std::sync::mpsc;
 use std::time::Instant;
 
-use anyhow::{Result, bail, ensure};
-use candle_core::Tensor;
+use anyhow::{Result, ensure};
 
-use super::optimizer::{AdamW, gradient_norm};
-use super::{Schedule, TrainingSettings, checkpoint};
-use crate::job::metrics::MetricsLog;
-use crate::job::{Progress, files};
-use crate::nn::{Params, runs_within};
+use super::journal::Journal;
+use super::learner::{self, Learner, Totals};
+use super::optimizer::AdamW;
+use super::{Figures, Loss, Ranks, Schedule, Task, TrainingSettings, checkpoint};
+use crate::job::{TimeLimit, files};
+use crate::nn::ops::AdamUpdate;
+use crate::nn::{Device, Params, runs_within};
 
-const METRICS_FILE: &str = "metrics.jsonl";
 const CHECKPOINT_FILE: &str = "checkpoint.safetensors";
+const STEPS_AHEAD: usize = 2;
 
-/// Named measurements, such as a held-out loss.
-pub type Figures = Vec<(&'static str, f64)>;
-
-/// A step's loss is the total of its passes' `sum` over the total of their `count`.
-pub struct Loss {
-    pub sum: Tensor,
-    pub count: usize,
-}
-
-pub trait Task: Sync {
-    type Sample: Send + Sync;
-
-    /// The samples of the step that follows `done` others. They depend on nothing else, so resuming is exact.
-    fn samples(&self, done: u64) -> Vec<Self::Sample>;
-
-    fn pieces(sample: &Self::Sample) -> usize;
-
-    fn loss(&self, samples: &[Self::Sample]) -> Result<Loss>;
-
-    /// How many steps lie between evaluations. One always follows the last step.
-    fn evaluation_steps(&self) -> u64;
-
-    fn evaluate(&self) -> Result<Figures>;
-}
-
+/// Over all ranks.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct StepReport {
     pub loss: f64,
     pub gradient_norm: f64,
-    pub pieces: usize,
-    count: usize,
+    pub pieces: f64,
+    pub(super) count: f64,
+    pub(super) operations: f64,
+    is_signalled: bool,
 }
+
+impl StepReport {
+    fn is_finite(self) -> bool {
+        self.loss.is_finite() && self.gradient_norm.is_finite()
+    }
+}
+
+/// The run was asked to stop, and its checkpoint is saved. All ranks get this error together.
+#[derive(Debug)]
+pub struct Stopped(String);
+
+impl std::fmt::Display for Stopped {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.0.fmt(out)
+    }
+}
+
+impl std::error::Error for Stopped {}
 
 pub struct Trainer<'a, T> {
     task: &'a T,
     params: &'a Params,
     settings: &'a TrainingSettings,
     schedule: Schedule,
+    ranks: &'a Ranks,
     optimizer: AdamW,
+    learner: Box<dyn Learner + 'a>,
 }
 
 impl<'a, T: Task> Trainer<'a, T> {
-    pub fn new(task: &'a T, params: &'a Params, settings: &'a TrainingSettings, schedule: Schedule) -> Self {
-        params.allocate_gradients();
-        Trainer { task, params, settings, schedule, optimizer: AdamW::new(params) }
+    pub fn new(task: &'a T, params: &'a Params, settings: &'a TrainingSettings, schedule: Schedule) -> Result<Self> {
+        let optimizer = AdamW::new(params);
+        let learner = learner::on_selected_device(params, &optimizer)?;
+        Ok(Trainer { task, params, settings, schedule, ranks: Ranks::ALONE, optimizer, learner })
     }
 
-    /// Trains to the end, from the checkpoint in `folder` if there is one, and gives the last evaluation.
+    /// The task must give each rank its own share of a step's samples.
+    pub fn among(self, ranks: &'a Ranks) -> Self {
+        Trainer { ranks, ..self }
+    }
+
+    /// Trains to the end, from the checkpoint in `folder` if there is one. The leading rank alone writes there, and
+    /// gets the last evaluation.
     pub fn run(mut self, name: &str, folder: &Path) -> Result<Figures> {
-        // On a thread of the pool, ops hand out their work without waking or waiting for anyone.
-        rayon::scope(move |_| self.run_in_pool(name, folder))
+        let checkpoint_path = files::interim_folder(folder).join(CHECKPOINT_FILE);
+        fs_err::create_dir_all(files::interim_folder(folder))?;
+        let resumes = checkpoint_path.exists();
+        if resumes {
+            checkpoint::restore(&checkpoint_path, self.params, &mut self.optimizer)?;
+            // The device's memory is freed before it is taken again.
+            drop(self.learner);
+            self.learner = learner::on_selected_device(self.params, &self.optimizer)?;
+        }
+        let (first, steps) = (self.optimizer.step, self.schedule.steps);
+        self.ranks.ensure_alike("their checkpoints", &first.to_le_bytes())?;
+        let _listening = TimeLimit::listen()?;
+        let journal = self
+            .ranks
+            .is_leader()
+            .then(|| Journal::open(name, folder, resumes.then_some(first), steps, self.ranks.own.count));
+        let (journal, task, pass_pieces) = (journal.transpose()?, self.task, self.pass_pieces()?);
+        // A pool of its own, since the loop may hold the global one's only thread.
+        let preparer = rayon::ThreadPoolBuilder::new().num_threads(1).build()?;
+        preparer.in_place_scope(|ahead| {
+            let (prepared, passes) = mpsc::sync_channel(STEPS_AHEAD);
+            ahead.spawn(move |_| {
+                drop((first..steps).try_for_each(|done| prepared.send(prepare(task, done, pass_pieces))))
+            });
+            // On a thread of the pool, ops hand out their work without waking or waiting for anyone.
+            rayon::scope(move |_| self.follow(passes, journal, &checkpoint_path))
+        })
     }
 
     /// One step with no bookkeeping.
     pub fn step(&mut self) -> Result<StepReport> {
         rayon::scope(|_| {
-            let report = self.gather_gradients()?;
-            self.update(report);
-            Ok(report)
+            self.gather_gradients(prepare(self.task, self.optimizer.step, self.pass_pieces()?))?;
+            self.update()?;
+            self.report()
         })
     }
 
-    fn run_in_pool(&mut self, name: &str, folder: &Path) -> Result<Figures> {
-        let checkpoint_path = files::interim_folder(folder).join(CHECKPOINT_FILE);
-        fs_err::create_dir_all(files::interim_folder(folder))?;
-        let progress = Progress::new(name, "steps", Some(self.schedule.steps));
-        let mut saved_step = None;
-        if checkpoint_path.exists() {
-            checkpoint::restore(&checkpoint_path, self.params, &mut self.optimizer)?;
-            saved_step = Some(self.optimizer.step);
-            progress.resume_at(self.optimizer.step);
-            progress.note(&format!("resuming after step {}", self.optimizer.step));
-        }
-        let mut metrics = MetricsLog::resume(&folder.join(METRICS_FILE), self.optimizer.step)?;
-        let (mut last_save, mut stretch) = (Instant::now(), Stretch::new());
-        loop {
-            let done = self.optimizer.step;
-            let report = self.gather_gradients()?;
-            ensure!(
-                report.loss.is_finite() && report.gradient_norm.is_finite(),
-                diverged(done + 1, saved_step, &checkpoint_path)
-            );
-            // Saved only now, when these weights have given a finite loss and gradient.
-            let stopping = self.settings.stop_after.is_some_and(|step| step <= done);
-            if stopping || last_save.elapsed().as_secs_f64() >= self.settings.checkpoint_seconds {
-                checkpoint::save(&checkpoint_path, self.params, &self.optimizer)?;
+    fn pass_pieces(&self) -> Result<usize> {
+        Ok(self.settings.pass_pieces_on(Device::selected()?.is_gpu()))
+    }
+
+    fn follow(
+        &mut self,
+        steps: mpsc::Receiver<Vec<Loss>>,
+        mut journal: Option<Journal>,
+        checkpoint: &Path,
+    ) -> Result<Figures> {
+        let mut saved_step = checkpoint.exists().then_some(self.optimizer.step);
+        let (mut last_save, mut figures, mut report) = (Instant::now(), Figures::new(), StepReport::default());
+        for passes in steps {
+            let (done, stop) = (self.optimizer.step, self.reason_to_stop(report));
+            self.gather_gradients(passes)?;
+            let is_due = stop.is_some() || last_save.elapsed().as_secs_f64() >= self.settings.checkpoint_seconds;
+            if is_due && self.ranks.is_leader() {
+                // Weights are saved only once they have given a finite loss and gradient.
+                ensure!(self.report()?.is_finite(), diverged(done + 1, saved_step, checkpoint));
+                self.learner.fetch(Some(&mut self.optimizer))?;
+                checkpoint::save(checkpoint, self.params, &self.optimizer)?;
                 (saved_step, last_save) = (Some(done), Instant::now());
             }
-            if stopping {
-                bail!("stopped after step {done}, as training.stop_after asks; run again without it to go on");
+            if let Some(reason) = stop {
+                // A launcher kills all ranks once one has ended, so none ends before the checkpoint is whole.
+                self.ranks.any(true)?;
+                return Err(Stopped(format!("stopped after step {done}, {reason}")).into());
             }
-            self.update(report);
-            stretch.reports.push(report);
+            self.update()?;
+            report = self.report()?;
+            ensure!(report.is_finite(), diverged(done + 1, saved_step, checkpoint));
             let (step, is_last) = (done + 1, done + 1 == self.schedule.steps);
+            let Some(journal) = &mut journal else { continue };
+            journal.add_step(report);
             if is_last || step.is_multiple_of(self.settings.log_steps) {
-                let figures = std::mem::replace(&mut stretch, Stretch::new()).figures(self.schedule.rate(done));
-                metrics.record(step, &figures)?;
-                progress.set_message(format!("loss {:.3}, {:.0} pieces/s", figures[0].1, figures[1].1));
+                journal.end_stretch(step, self.schedule.rate(done))?;
             }
-            progress.advance(1);
             if is_last || step.is_multiple_of(self.task.evaluation_steps()) {
                 let clock = Instant::now();
-                let figures = self.task.evaluate()?;
-                stretch.start += clock.elapsed();
-                ensure!(
-                    figures.iter().all(|(_, figure)| figure.is_finite()),
-                    diverged(step, saved_step, &checkpoint_path)
-                );
-                if !figures.is_empty() {
-                    metrics.record(step, &figures)?;
-                    let words: Vec<_> = figures.iter().map(|(name, figure)| format!("{name} {figure:.3}")).collect();
-                    progress.note(&format!("step {step}, {}", words.join(", ")));
-                }
-                if is_last {
-                    return Ok(figures);
-                }
+                self.learner.fetch(None)?;
+                figures = self.task.evaluate()?;
+                ensure!(figures.iter().all(|(_, figure)| figure.is_finite()), diverged(step, saved_step, checkpoint));
+                journal.add_evaluation(step, &figures, clock)?;
             }
         }
+        Ok(figures)
     }
 
-    fn gather_gradients(&self) -> Result<StepReport> {
-        let samples = self.task.samples(self.optimizer.step);
-        let (mut sum, mut count) = (0.0, 0);
-        for pass in runs_within(&samples, self.settings.pass_pieces, T::pieces) {
-            let loss = self.task.loss(pass)?;
-            loss.sum.backward()?;
-            sum += f64::from(loss.sum.to_scalar::<f32>()?);
-            count += loss.count;
-        }
-        let (count, pieces) = (count.max(1), samples.iter().map(T::pieces).sum());
-        Ok(StepReport {
-            loss: sum / count as f64,
-            gradient_norm: gradient_norm(self.params) / count as f64,
-            pieces,
-            count,
-        })
+    fn reason_to_stop(&self, last: StepReport) -> Option<&'static str> {
+        let is_asked = self.settings.stop_after.is_some_and(|step| step <= self.optimizer.step);
+        let asked = is_asked.then_some("as training.stop_after asks; run again without it to go on");
+        asked.or(last.is_signalled.then_some("on the signal SIGUSR1; run again to go on"))
     }
 
-    fn update(&mut self, report: StepReport) {
-        let clip = self.settings.clip;
-        let clipping = if clip > 0.0 && report.gradient_norm > clip { clip / report.gradient_norm } else { 1.0 };
+    fn gather_gradients(&mut self, passes: Vec<Loss>) -> Result<()> {
+        let total = |figure: fn(&Loss) -> u64| passes.iter().map(figure).sum::<u64>() as f32;
+        let tally = || {
+            let (count, pieces) = (total(|pass| pass.count as u64), total(|pass| pass.batch.len() as u64));
+            [count, pieces, total(|pass| pass.batch.operations()), f32::from(TimeLimit::is_near())]
+        };
+        self.learner.gather(&passes, self.ranks, &tally)
+    }
+
+    fn report(&self) -> Result<StepReport> {
+        let Totals { losses, tallies, squares } = self.learner.totals(self.ranks)?;
+        let [count, pieces, operations, signals] = tallies.map(f64::from);
+        let (count, is_signalled) = (count.max(1.0), signals > 0.0);
+        let (loss, gradient_norm) = (losses / count, squares.sqrt() / count);
+        Ok(StepReport { loss, gradient_norm, pieces, count, operations, is_signalled })
+    }
+
+    fn update(&mut self) -> Result<()> {
+        let TrainingSettings { clip, weight_decay, beta1, beta2, epsilon, .. } = *self.settings;
         let rate = self.schedule.rate(self.optimizer.step);
-        self.optimizer.update(self.params, self.settings, rate, clipping / report.count as f64);
+        self.optimizer.step += 1;
+        let [clip, rate, weight_decay, beta1, beta2, epsilon] =
+            [clip, rate, weight_decay, beta1, beta2, epsilon].map(|number| number as f32);
+        let update = AdamUpdate { clip, rate, weight_decay, beta1, beta2, epsilon, step: self.optimizer.step };
+        self.learner.update(update, &mut self.optimizer)
     }
+}
+
+fn prepare<T: Task>(task: &T, done: u64, pass_pieces: usize) -> Vec<Loss> {
+    runs_within(&task.samples(done), pass_pieces, T::pieces).into_iter().map(|pass| task.loss(pass)).collect()
 }
 
 fn diverged(step: u64, saved_step: Option<u64>, checkpoint: &Path) -> String {
@@ -167,26 +201,4 @@ fn diverged(step: u64, saved_step: Option<u64>, checkpoint: &Path) -> String {
         None => "no checkpoint had been saved".to_owned(),
     };
     format!("the loss or its gradient is not finite at step {step}; {kept}; lower learning_rate or lengthen warmup")
-}
-
-/// The steps since the last line of metrics.
-struct Stretch {
-    start: Instant,
-    reports: Vec<StepReport>,
-}
-
-impl Stretch {
-    fn new() -> Self {
-        Stretch { start: Instant::now(), reports: Vec::new() }
-    }
-
-    fn figures(self, rate: f64) -> [(&'static str, f64); 4] {
-        let total = |figure: fn(&StepReport) -> f64| self.reports.iter().map(figure).sum::<f64>();
-        [
-            ("loss", total(|step| step.loss * step.count as f64) / total(|step| step.count as f64)),
-            ("pieces_per_second", total(|step| step.pieces as f64) / self.start.elapsed().as_secs_f64()),
-            ("gradient_norm", total(|step| step.gradient_norm) / self.reports.len() as f64),
-            ("learning_rate", rate),
-        ]
-    }
 }

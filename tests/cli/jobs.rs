@@ -134,7 +134,7 @@ fn later_stages_need_no_dump_once_the_corpus_is_done() {
 fn status_and_a_dry_run_tell_the_plan_and_write_nothing() {
     let project = Project::new();
     let plan = project.run(&["--dry-run"]).succeeds();
-    assert_eq!(plan, project.status(&[]));
+    assert!(plan.starts_with(&(project.status(&[]) + "\nEstimates")), "{plan}");
     assert_eq!(plan.matches("to run").count(), 3, "{plan}");
     assert_eq!(project.path("").read_dir().unwrap().count(), 2);
 
@@ -200,8 +200,20 @@ fn a_stage_takes_another_jobs_table_and_later_settings_change_it() {
     project.run(&["--set=vocab=other.toml", "--set=vocab.size=55"]).succeeds();
     let settings = &read_json(&project.path("corpus/job/vocab/manifest.json"))["settings"];
     assert_eq!([&settings["size"], &settings["alphabet"], &settings["min_frequency"]], [55, 30, 2]);
-    let plan = project.status(&["--set=stages=['finetune']", "--set=finetune=fast"]);
+    let plan = project.status(&["--set=stages=['finetune']", "--set=finetune=best"]);
     assert!(plan.starts_with("finetune") && plan.lines().count() == 1, "{plan}");
+}
+
+#[test]
+fn a_tables_own_keys_go_over_those_that_it_takes_and_a_circle_is_refused() {
+    let project = Project::new();
+    fs::write(project.path("first.toml"), "[vocab]\nsize = 50\nalphabet = 30\n").unwrap();
+    fs::write(project.path("second.toml"), "[vocab]\nfrom = 'first.toml'\nalphabet = 31\nsize = 51\n").unwrap();
+    project.run(&["--set=vocab.from=second.toml"]).succeeds();
+    let settings = &read_json(&project.path("corpus/job/vocab/manifest.json"))["settings"];
+    assert_eq!([&settings["size"], &settings["alphabet"]], [64, 31]);
+    fs::write(project.path("first.toml"), "vocab = 'second.toml'\n").unwrap();
+    assert_mentions(&project.run(&["--set=vocab=first.toml"]).fails(), &["taken from each other"]);
 }
 
 #[test]

@@ -6,8 +6,9 @@ use std::path::Path;
 use stackmill::job::files;
 
 /// From top to bottom.
-const LAYERS: [&[&str]; 10] = [
+const LAYERS: [&[&str]; 11] = [
     &["cli"],
+    &["launch"],
     &["stages"],
     &["mill"],
     &["taggers"],
@@ -19,7 +20,7 @@ const LAYERS: [&[&str]; 10] = [
     &["job"],
 ];
 /// The modules under `src/stages` that are not stages.
-const STAGE_PLUMBING: [&str; 4] = ["plan", "runner", "stage", "tuning"];
+const STAGE_PLUMBING: [&str; 5] = ["estimate", "plan", "runner", "stage", "tuning"];
 
 struct Source {
     /// The module's path from the crate's root.

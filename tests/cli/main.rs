@@ -4,6 +4,7 @@ mod extract;
 mod fetch;
 mod jobs;
 mod language_models;
+mod launch;
 mod layers;
 mod makefile;
 mod resume;

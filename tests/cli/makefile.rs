@@ -53,10 +53,21 @@ fn targets_become_commands() {
     assert_eq!(passed(&["demo", "DUMP=a.7z", "DATA=d"]), "run|demo|--root|.");
     assert_eq!(passed(&["status", "JOB=demo", "ROOT=r"]), "status|demo|--root|r");
     assert_eq!(passed(&["vocab", "SET=a.b=1  c=*"]), "run|cpu|vocab|--root|.|--set=a.b=1|--set=c=*");
-    assert_eq!(passed(&["tag", "LAUNCH=local", "NODES=1"]), "run|cpu|tag|--root|.");
+    let cluster = "run|--dry-run|cpu|tag|--root|.|--set=launch.on=slurm|--set=launch.nodes=4|--set=launch.gpus=8";
+    assert_eq!(passed(&["tag", "LAUNCH=slurm", "NODES=4", "GPUS=8", "DRY=1"]), cluster);
     assert_eq!(passed(&["tag", "INPUT=i", "MODEL=m", "OUT=o"]), "tag|--model=m|--out=o|--|i");
     let defaults = "tag|--model=r/checkpoints/my job/finetune|--out=r/corpus/my job/tagged|--|i";
     assert_eq!(passed(&["tag", "INPUT=i", "JOB=jobs/my job.toml", "ROOT=r"]), defaults);
+}
+
+#[test]
+fn the_launch_decides_the_build() {
+    let build = |variables: &[&str]| make(&["-n", "pretrain"]).args(variables).succeeds();
+    assert!(!build(&["LAUNCH=slurm", "GPUS=0"]).contains("--features"));
+    assert_mentions(&build(&["NODES=4", "GPUS=8"]), &["--features=cuda ", "release/stackmill-cuda\""]);
+    assert_mentions(&build(&["NODES=2"]), &["--features=mpi ", "release/stackmill-mpi\""]);
+    assert_mentions(&build(&["FEATURES=mpi,cuda"]), &["--features=cuda --features=mpi", "stackmill-cuda-mpi\""]);
+    assert_mentions(&make(&["-n", "build", "FEATURES=gpu"]).fails(), &["FEATURES takes"]);
 }
 
 #[test]
@@ -72,7 +83,7 @@ fn paths_stay_text() {
 #[test]
 fn what_cannot_be_done_is_refused() {
     for cluster in ["LAUNCH=slurm", "NODES=4", "GPUS=8"] {
-        assert_mentions(&make(&["-n", "pretrain", cluster]).fails(), &["leave out LAUNCH, NODES and GPUS"]);
+        assert_mentions(&make(&["-n", "tag", "INPUT=i", cluster]).fails(), &["tag.input=PATH"]);
     }
     assert_mentions(&make(&["-n", "tag", "MODEL=m"]).fails(), &["give INPUT=PATH"]);
     assert_mentions(&make(&["bench"]).fails(), &["give DATA=FOLDER"]);

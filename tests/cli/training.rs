@@ -57,7 +57,7 @@ fn result(project: &Project, stage: &str) -> (String, Vec<Value>) {
     let folder = project.path(&format!("checkpoints/job/{stage}"));
     let untimed = |line: &str| {
         let mut figures: Value = serde_json::from_str(line).unwrap();
-        figures["pieces_per_second"] = Value::Null;
+        (figures["pieces_per_second"], figures["utilisation"]) = (Value::Null, Value::Null);
         figures
     };
     let weights = ::stackmill::job::fingerprint::of_path(&folder.join("model.safetensors")).unwrap();

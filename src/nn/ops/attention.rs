@@ -1,6 +1,7 @@
 //! Self-attention inside each sequence of a packed batch, and rotary positions.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
@@ -131,7 +132,9 @@ impl Op for Attention {
 #[derive(Clone)]
 pub struct Rotary {
     /// For each position, the cosines and then the sines.
-    table: std::sync::Arc<Matrix>,
+    pub(super) table: Arc<Matrix>,
+    #[cfg(feature = "cuda")]
+    pub(super) table_on_gpu: Arc<std::sync::OnceLock<super::cuda::Buffer<f32>>>,
 }
 
 impl Rotary {
@@ -145,7 +148,11 @@ impl Rotary {
                 (row[half + pair], row[pair]) = (position as f32 * frequency).sin_cos();
             }
         }
-        Rotary { table: table.into() }
+        Rotary {
+            table: table.into(),
+            #[cfg(feature = "cuda")]
+            table_on_gpu: Arc::default(),
+        }
     }
 
     fn turn(&self, mut matrix: Matrix, batch: &Batch, direction: f32) -> Matrix {

@@ -1,4 +1,4 @@
-//! Ops that join rows side by side, bring in given rows, or cut rows anew.
+//! Ops that join the rows of branches, bring in given rows, or cut rows anew.
 
 use rayon::prelude::*;
 
@@ -29,11 +29,53 @@ impl Op for SideBySide {
             end -= width;
             branch.backward(gradient.par_columns(end..end + width), tape)
         };
-        let sum = self.0.iter().rev().zip(widths).map(through_branch).reduce(|mut sum, part| {
-            math::add(&mut sum.data, &part.data);
-            sum
-        });
-        sum.expect("there is a branch")
+        sum_of(self.0.iter().rev().zip(widths).map(through_branch))
+    }
+}
+
+/// Runs each branch on the same input, and lays their rows one under another.
+pub struct Stacked(pub Vec<Chain>);
+
+impl Op for Stacked {
+    fn forward(&self, input: Matrix, tape: &mut Tape) -> Matrix {
+        let parts: Vec<Matrix> = self.0.iter().map(|branch| branch.forward(input.par_clone(), tape)).collect();
+        // Matrices of no columns carry the heights.
+        parts.iter().for_each(|part| tape.save(Matrix::zeros(part.rows, 0)));
+        let (rows, columns) = (parts.iter().map(|part| part.rows).sum(), parts[0].columns);
+        Matrix::new(rows, columns, parts.into_iter().flat_map(|part| part.data).collect())
+    }
+
+    fn backward(&self, mut gradient: Matrix, tape: &mut Tape) -> Matrix {
+        let heights: Vec<usize> = self.0.iter().map(|_| tape.restore().rows).collect();
+        let through_branch = |(branch, rows): (&Chain, usize)| {
+            let own = gradient.data.split_off(gradient.data.len() - rows * gradient.columns);
+            branch.backward(Matrix::new(rows, gradient.columns, own), tape)
+        };
+        sum_of(self.0.iter().rev().zip(heights).map(through_branch))
+    }
+}
+
+fn sum_of(gradients: impl Iterator<Item = Matrix>) -> Matrix {
+    let sum = gradients.reduce(|mut sum, part| {
+        math::add(&mut sum.data, &part.data);
+        sum
+    });
+    sum.expect("there is a branch")
+}
+
+/// The first ops of a model, if they do not learn. Nothing is kept for them, and the backward pass stops here.
+pub struct Frozen(pub Chain);
+
+impl Op for Frozen {
+    fn forward(&self, input: Matrix, tape: &mut Tape) -> Matrix {
+        let was_recording = std::mem::take(&mut tape.recording);
+        let output = self.0.forward(input, tape);
+        tape.recording = was_recording;
+        output
+    }
+
+    fn backward(&self, _: Matrix, _: &mut Tape) -> Matrix {
+        Matrix::zeros(1, 1)
     }
 }
 

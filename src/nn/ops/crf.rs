@@ -9,9 +9,8 @@ use crate::nn::{Lattice, Param};
 
 /// Takes a row of label scores for each word, and gives a column with each sentence's negative log likelihood.
 pub struct CrfLoss {
-    /// The scores that `lattice` was made with.
     pub transitions: Param,
-    pub lattice: Lattice,
+    pub labels: Vec<String>,
     pub targets: Vec<u32>,
     /// They cover the words, in order.
     pub sentences: Vec<Range<usize>>,
@@ -19,11 +18,11 @@ pub struct CrfLoss {
 
 impl CrfLoss {
     /// Gives the loss and its slopes to the sentence's scores and to the transitions.
-    fn of_sentence(&self, scores: &[f32], targets: &[u32]) -> (f32, Vec<f32>, Vec<f32>) {
-        let labels = self.lattice.labels();
+    fn of_sentence(lattice: &Lattice, scores: &[f32], targets: &[u32]) -> (f32, Vec<f32>, Vec<f32>) {
+        let labels = lattice.labels();
         // A window may start inside a long sentence, and so inside a mention.
-        let is_cut = !self.lattice.may_open(targets[0] as usize);
-        let posterior = self.lattice.posterior(scores, is_cut);
+        let is_cut = !lattice.may_open(targets[0] as usize);
+        let posterior = lattice.posterior(scores, is_cut);
         let mut to_scores: Vec<f32> =
             (0..scores.len()).map(|at| posterior.of(at / labels, at % labels) as f32).collect();
         let mut to_transitions = posterior.expected_transitions();
@@ -32,7 +31,7 @@ impl CrfLoss {
             loss -= f64::from(scores[word * labels + label]);
             to_scores[word * labels + label] -= 1.0;
             if let Some(from) = from.replace(label) {
-                loss -= self.lattice.weight(from, label).ln();
+                loss -= lattice.weight(from, label).ln();
                 to_transitions[from * labels + label] -= 1.0;
             }
         }
@@ -43,8 +42,10 @@ impl CrfLoss {
 impl Op for CrfLoss {
     fn forward(&self, scores: Matrix, tape: &mut Tape) -> Matrix {
         let (labels, count) = (scores.columns, self.sentences.len());
+        let lattice = Lattice::new(&self.labels, Some(&self.transitions.values()));
         let of_sentence = |words: &Range<usize>| {
-            self.of_sentence(&scores.data[words.start * labels..words.end * labels], &self.targets[words.clone()])
+            let own = &scores.data[words.start * labels..words.end * labels];
+            CrfLoss::of_sentence(&lattice, own, &self.targets[words.clone()])
         };
         let found: Vec<_> = self.sentences.par_iter().map(of_sentence).collect();
         let (losses, to_scores, to_transitions): (Vec<_>, Vec<_>, Vec<_>) = found.into_iter().collect();

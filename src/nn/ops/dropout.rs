@@ -11,11 +11,13 @@ use crate::nn::Batch;
 
 #[derive(Clone, Copy)]
 pub struct Dropout {
-    rate: f32,
-    place: u64,
+    pub(super) rate: f32,
+    pub(super) place: u64,
 }
 
 impl Dropout {
+    pub const NONE: Dropout = Dropout { rate: 0.0, place: 0 };
+
     /// `place` is a name that no other dropout in the model has.
     pub fn new(rate: f32, place: &str) -> Self {
         Dropout { rate, place: seed::derive(0, place, 0) }
@@ -28,7 +30,7 @@ impl Dropout {
     /// Drops from the values that belong to the batch's `piece`. Each `lane` has another mask.
     pub(super) fn drop_from(self, values: &mut [f32], batch: &Batch, piece: usize, lane: usize) {
         if self.is_active(batch) {
-            let key = (batch.noise(piece) ^ self.place).wrapping_add(lane as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+            let key = (batch.noise()[piece] ^ self.place).wrapping_add(lane as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
             mask(values, (key >> 32) as u32, self.rate);
         }
     }

@@ -5,13 +5,22 @@
 
 use std::sync::{Arc, Mutex};
 
-use candle_core::{CpuStorage, CustomOp1, Layout, Shape, Storage, Tensor};
+use anyhow::Result;
+use candle_core::{CpuStorage, CustomOp1, DType, Layout, Shape, Storage, Tensor, Var};
 
 use super::Matrix;
-use crate::nn::Batch;
+#[cfg(feature = "cuda")]
+use super::cuda::GpuOp;
+use crate::nn::{Batch, Device};
+
+#[cfg(not(feature = "cuda"))]
+pub trait GpuOp {}
+
+#[cfg(not(feature = "cuda"))]
+impl<T> GpuOp for T {}
 
 /// A differentiable function of one matrix that has a row for each piece, word or sequence.
-pub trait Op: Send + Sync {
+pub trait Op: Send + Sync + GpuOp {
     fn forward(&self, input: Matrix, tape: &mut Tape) -> Matrix;
 
     /// Adds to the gradients of the op's parameters, and turns the output's gradient into the input's.
@@ -22,7 +31,7 @@ pub trait Op: Send + Sync {
 /// The batch, and what a forward pass keeps for the backward pass.
 pub struct Tape {
     pub batch: Arc<Batch>,
-    recording: bool,
+    pub(super) recording: bool,
     saved: Vec<Matrix>,
 }
 
@@ -44,7 +53,7 @@ impl Tape {
 
 /// Ops in a row, which candle sees as one.
 #[derive(Clone, Default)]
-pub struct Chain(Vec<Arc<dyn Op>>);
+pub struct Chain(pub(super) Vec<Arc<dyn Op>>);
 
 impl Chain {
     pub fn of(op: impl Op + 'static) -> Self {
@@ -56,8 +65,29 @@ impl Chain {
         self
     }
 
+    /// The output, on the selected device, of ops that read only the batch and parameters.
+    pub fn evaluate(&self, batch: &Arc<Batch>) -> Result<Matrix> {
+        match Device::selected()? {
+            Device::Cpu => {
+                let mut tape = Tape { batch: batch.clone(), recording: false, saved: Vec::new() };
+                Ok(self.forward(Matrix::zeros(1, 1), &mut tape))
+            }
+            #[cfg(feature = "cuda")]
+            Device::Cuda(gpu) => gpu.evaluate(self, batch),
+        }
+    }
+
+    /// Gives the sum of such ops' output, and adds its gradient to the parameters' on the CPU.
+    pub fn learn(&self, batch: &Arc<Batch>) -> Result<f32> {
+        // candle differentiates only what descends from a variable, and our parameters lie outside its graph.
+        let anchor = Var::zeros((1, 1), DType::F32, &candle_core::Device::Cpu)?;
+        let sum = self.apply(&anchor, batch)?.sum_all()?;
+        sum.backward()?;
+        Ok(sum.to_scalar()?)
+    }
+
     /// Nothing is kept for a backward pass unless `input` is in a graph that has variables.
-    pub fn apply(&self, input: &Tensor, batch: &Arc<Batch>) -> candle_core::Result<Tensor> {
+    pub(super) fn apply(&self, input: &Tensor, batch: &Arc<Batch>) -> candle_core::Result<Tensor> {
         let tape = Tape { batch: batch.clone(), recording: input.track_op(), saved: Vec::new() };
         input.contiguous()?.apply_op1(Fused { chain: self.clone(), tape: Mutex::new(Some(tape)) })
     }

@@ -14,11 +14,11 @@ pub struct Gru {
 }
 
 impl Gru {
-    fn size(&self) -> usize {
+    pub(super) fn size(&self) -> usize {
         self.recurrent.weight.shape().1
     }
 
-    fn order(&self) -> impl DoubleEndedIterator<Item = usize> {
+    pub(super) fn order(&self) -> impl DoubleEndedIterator<Item = usize> {
         (0..self.steps).map(|nth| if self.reversed { self.steps - 1 - nth } else { nth })
     }
 }

@@ -29,6 +29,7 @@ impl Op for Linear {
         let mut output = Matrix::unwritten(input.rows, outputs);
         let weight = View::new(&weight, outputs, inputs);
         tape.batch.kernel.multiply(input.view(), weight.t(), onto, output.view_mut(), Cores::All);
+        tape.batch.count_product(input.rows, outputs, inputs);
         tape.save(input);
         output
     }
@@ -45,9 +46,11 @@ impl Op for Linear {
         self.weight.add_gradient(|sums| {
             let sums = ViewMut::new(sums, outputs, inputs);
             kernel.multiply(gradient.view().t(), input.view(), Onto::Output, sums, Cores::All);
+            tape.batch.count_product(input.rows, outputs, inputs);
         });
         let weight = self.weight.values();
         kernel.multiply(gradient.view(), View::new(&weight, outputs, inputs), Onto::Zero, input.view_mut(), Cores::All);
+        tape.batch.count_product(input.rows, outputs, inputs);
         input
     }
 }

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::{Matrix, Op, Tape, math};
+use super::{Matrix, Op, Residual, Tape, math};
 use crate::nn::Param;
 
 pub struct Norm {
@@ -33,6 +33,22 @@ impl Op for Norm {
         let rows = gradient.par_rows_mut().enumerate();
         rows.for_each(|(row, gradient)| input_gradient(gradient, normal.row(row), gain, scales.data[row]));
         gradient
+    }
+}
+
+/// The norm of a residual sum, which a GPU makes in one kernel.
+pub struct NormedResidual {
+    pub residual: Residual,
+    pub norm: Norm,
+}
+
+impl Op for NormedResidual {
+    fn forward(&self, input: Matrix, tape: &mut Tape) -> Matrix {
+        self.norm.forward(self.residual.forward(input, tape), tape)
+    }
+
+    fn backward(&self, gradient: Matrix, tape: &mut Tape) -> Matrix {
+        self.residual.backward(self.norm.backward(gradient, tape), tape)
     }
 }
 

@@ -1,11 +1,11 @@
-//! Ops that pick rows: from a table of embeddings, or from their input.
+//! Ops that pick rows, from a table of embeddings or from their input, and scale them.
 
 use rayon::prelude::*;
 
 use super::{Matrix, Op, Tape, math};
 use crate::nn::{Batch, Param};
 
-/// Takes [`Batch::anchor`], and gives a row of this many zeros for each piece.
+/// Ignores its input, and gives a row of this many zeros for each piece.
 pub struct ZeroRows(pub usize);
 
 impl Op for ZeroRows {
@@ -67,5 +67,19 @@ impl Op for SelectPieces {
             math::add(result.row_mut(*piece), gradient.row(row));
         }
         result
+    }
+}
+
+/// Multiplies each row by its own factor.
+pub struct ScaleRows(pub Vec<f32>);
+
+impl Op for ScaleRows {
+    fn forward(&self, mut input: Matrix, _: &mut Tape) -> Matrix {
+        input.par_rows_mut().zip_eq(&self.0).for_each(|(row, factor)| math::scale(row, *factor));
+        input
+    }
+
+    fn backward(&self, gradient: Matrix, tape: &mut Tape) -> Matrix {
+        self.forward(gradient, tape)
     }
 }

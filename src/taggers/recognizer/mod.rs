@@ -114,8 +114,8 @@ impl Recognizer {
         let decide = |words: &[&str]| {
             let encoded: Vec<Encoded> = words.iter().map(|word| self.encode(word)).collect();
             let batch = Arc::new(Batch::for_inference());
-            let logits = self.logits(&encoded.iter().collect::<Vec<_>>()).apply(&batch.anchor()?, &batch)?;
-            Ok(logits.flatten_all()?.to_vec1::<f32>()?.into_iter().map(|logit| logit > 0.0).collect())
+            let logits = self.logits(&encoded.iter().collect::<Vec<_>>()).evaluate(&batch)?;
+            Ok(logits.data.into_iter().map(|logit| logit > 0.0).collect())
         };
         Ok(words.par_chunks(INFERENCE_WORDS).map(decide).collect::<Result<Vec<Flags>>>()?.concat())
     }

@@ -46,14 +46,13 @@ impl Task for RecognizerTraining<'_> {
         1
     }
 
-    fn loss(&self, samples: &[usize]) -> Result<Loss> {
+    fn loss(&self, samples: &[usize]) -> Loss {
         let (words, targets): (Vec<_>, _) =
             samples.iter().map(|at| (&self.examples[*at].0, u32::from(self.examples[*at].1))).unzip();
         // The softmax of 0 and a logit is that logit's sigmoid.
         let pair = SideBySide(vec![Chain::of(Given(Matrix::zeros(words.len(), 1))), self.recognizer.logits(&words)]);
-        let batch = Arc::new(Batch::for_training());
-        let losses = Chain::of(pair).then(CrossEntropy(targets)).apply(&batch.anchor()?, &batch)?;
-        Ok(Loss { sum: losses.sum_all()?, count: words.len() })
+        let losses = Chain::of(pair).then(CrossEntropy(targets));
+        Loss { losses, batch: Arc::new(Batch::for_training()), count: words.len() }
     }
 
     fn evaluation_steps(&self) -> u64 {

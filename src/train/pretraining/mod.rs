@@ -8,15 +8,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
-use candle_core::{Device, Tensor};
-use rayon::prelude::*;
 
 pub use masking::{MaskedSequence, Masking};
 pub use passages::Passages;
 
 use super::{Figures, Loss, Task};
-use crate::job::seed;
-use crate::nn::ops::{Chain, CrossEntropy};
+use crate::job::{Shard, seed};
+use crate::nn::ops::{Chain, CrossEntropy, ScaleRows, Stacked};
 use crate::nn::{Batch, Config, Encoder, Head, NextSentenceHead, Params, runs_within};
 
 const EVALUATION_PIECES: usize = 2048;
@@ -45,7 +43,7 @@ impl MaskedModel {
     }
 
     /// Fills the empty `batch` with `sequences`, and gives their loss.
-    pub fn loss(&self, sequences: &[MaskedSequence], mut batch: Batch) -> Result<Loss> {
+    pub fn loss(&self, sequences: &[MaskedSequence], mut batch: Batch) -> Loss {
         let (mut pieces, mut targets) = (Vec::new(), Vec::new());
         let (mut pair_starts, mut pair_classes, mut pair_weights) = (Vec::new(), Vec::new(), Vec::new());
         for sequence in sequences {
@@ -59,15 +57,12 @@ impl MaskedModel {
                 pair_weights.push(sequence.targets.len() as f32);
             }
         }
-        let (batch, count) = (Arc::new(batch), targets.len());
-        let hidden = self.encoder.forward(&batch)?;
-        let mut sum = self.words.loss(&hidden, &batch, pieces, targets)?;
-        if let Some(head) = self.next_sentence.as_ref().filter(|_| !pair_starts.is_empty()) {
-            let losses =
-                Chain::of(CrossEntropy(pair_classes)).apply(&head.logits(&hidden, &batch, pair_starts)?, &batch)?;
-            sum = (sum + (losses.squeeze(1)? * Tensor::new(pair_weights, &Device::Cpu)?)?.sum_all()?)?;
+        let (count, mut head) = (targets.len(), self.words.losses(pieces, targets));
+        if let Some(pairs) = self.next_sentence.as_ref().filter(|_| !pair_starts.is_empty()) {
+            let pairs = pairs.at(pair_starts).then(CrossEntropy(pair_classes)).then(ScaleRows(pair_weights));
+            head = Chain::of(Stacked(vec![head, pairs]));
         }
-        Ok(Loss { sum, count })
+        Loss { losses: self.encoder.chain().then(head), batch: Arc::new(batch), count }
     }
 }
 
@@ -75,8 +70,10 @@ pub struct Pretraining<'a> {
     pub model: &'a MaskedModel,
     pub passages: Passages<'a>,
     pub masking: Masking<'a>,
-    /// Blocks in a step.
+    /// Blocks in a step, over all ranks.
     pub batch_size: u64,
+    /// The blocks that this rank takes.
+    pub share: Shard,
     pub evaluation_steps: u64,
     pub seed: u64,
 }
@@ -90,14 +87,15 @@ impl Task for Pretraining<'_> {
             let passages = self.passages.block(index, self.model.next_sentence.is_some(), generator);
             passages.iter().map(|passage| self.masking.for_training(passage, generator)).collect::<Vec<_>>()
         };
-        (done * self.batch_size..(done + 1) * self.batch_size).into_par_iter().flat_map_iter(block).collect()
+        let blocks = done * self.batch_size..(done + 1) * self.batch_size;
+        blocks.filter(|index| self.share.takes(*index)).flat_map(block).collect()
     }
 
     fn pieces(sequence: &MaskedSequence) -> usize {
         sequence.ids.len()
     }
 
-    fn loss(&self, sequences: &[MaskedSequence]) -> Result<Loss> {
+    fn loss(&self, sequences: &[MaskedSequence]) -> Loss {
         self.model.loss(sequences, Batch::for_training())
     }
 
@@ -112,8 +110,8 @@ impl Task for Pretraining<'_> {
             self.passages.held_out().map(|passage| self.masking.for_evaluation(&passage, generator)).collect();
         let (mut sum, mut count) = (0.0, 0);
         for run in runs_within(&sequences, EVALUATION_PIECES, Self::pieces) {
-            let loss = self.model.loss(run, Batch::for_inference())?;
-            sum += f64::from(loss.sum.to_scalar::<f32>()?);
+            let loss = self.model.loss(run, Batch::for_inference());
+            sum += loss.losses.evaluate(&loss.batch)?.data.into_iter().map(f64::from).sum::<f64>();
             count += loss.count;
         }
         Ok(Vec::from_iter((count > 0).then(|| ("held_out_loss", sum / count as f64))))

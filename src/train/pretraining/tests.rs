@@ -40,6 +40,7 @@ impl Fixture {
             passages: Passages::new(&self.corpus, 32, 3, 1),
             masking,
             batch_size: 6,
+            share: crate::job::Shard::WHOLE,
             evaluation_steps: 100,
             seed: 1,
         }
@@ -124,7 +125,8 @@ fn every_parameter_gets_a_gradient() {
         let model = model(family, next_sentence);
         let task = fixture.task(&model, false);
         model.params.allocate_gradients();
-        task.loss(&task.samples(0)).unwrap().sum.backward().unwrap();
+        let loss = task.loss(&task.samples(0));
+        loss.losses.learn(&loss.batch).unwrap();
         model.params.with_gradients(|gradients| {
             for slot in model.params.slots() {
                 let largest = gradients[slot.range.clone()].iter().fold(0.0, |most, value| value.abs().max(most));
@@ -140,9 +142,10 @@ fn the_loss_does_not_depend_on_passes_or_threads() {
     let fixture = Fixture::new();
     let trained = |pass_pieces, threads| {
         let model = model("bert", true);
-        let (task, settings) = (fixture.task(&model, false), TrainingSettings { pass_pieces, ..Default::default() });
+        let (task, settings) =
+            (fixture.task(&model, false), TrainingSettings { pass_pieces: Some(pass_pieces), ..Default::default() });
         let mut trainer =
-            Trainer::new(&task, &model.params, &settings, Schedule { steps: 4, warmup: 0.0, peak_rate: 1e-3 });
+            Trainer::new(&task, &model.params, &settings, Schedule { steps: 4, warmup: 0.0, peak_rate: 1e-3 }).unwrap();
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
         let reports = pool.install(|| [(); 4].map(|()| trainer.step().unwrap()));
         (reports, model.params.values().clone())

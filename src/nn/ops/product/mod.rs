@@ -63,6 +63,17 @@ struct Right<'a> {
 }
 
 impl Kernel {
+    /// The seconds that one product of two square matrices takes, on all cores.
+    pub fn time_product(&self, operand: &Matrix) -> f64 {
+        let mut out = Matrix::zeros(operand.rows, operand.rows);
+        let seconds = (0..3).map(|_| {
+            let clock = std::time::Instant::now();
+            self.multiply(operand.view(), operand.view().t(), Onto::Zero, out.view_mut(), Cores::All);
+            clock.elapsed().as_secs_f64()
+        });
+        seconds.fold(f64::INFINITY, f64::min)
+    }
+
     /// `out = onto + left × right`.
     pub(super) fn multiply(&self, left: View, right: View, onto: Onto, mut out: ViewMut, cores: Cores) {
         assert!(left.columns == right.rows && out.rows == left.rows && out.columns == right.columns);

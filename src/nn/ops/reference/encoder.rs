@@ -1,56 +1,78 @@
 //! The encoder's ops, in plain ones.
 
-use std::sync::Arc;
-
 use anyhow::Result;
 use candle_core::{D, DType, Device, Tensor};
 
 use super::super::*;
-use super::{Comparison, IDS, PIECES, compare};
+use super::{Comparison, IDS, PIECES, Trial, compare};
 use crate::nn::{Batch, Param};
 
 const HEADS: usize = 3;
 const HEAD_SIZE: usize = 22;
 const WIDTH: usize = HEADS * HEAD_SIZE;
+/// Whole vectors on a GPU, and more than a warp takes at once.
+const ALIGNED_WIDTH: usize = 264;
 
-pub fn comparisons(batch: &Arc<Batch>) -> Result<Vec<Comparison>> {
-    let dropout = Dropout::new(0.25, "reference");
+/// The sizes of heads are odd, even, and that of real models, whose rows a GPU reads in vectors.
+pub fn attentions(trial: &Trial) -> Result<Vec<Comparison>> {
+    let (dropout, kind) = (Dropout::new(0.25, "reference"), if trial.batch.plain_attention { "plain " } else { "" });
+    let cases = [
+        ("", 1, 7, None, Dropout::NONE),
+        (", local, dropout", HEADS, HEAD_SIZE, Some(9), dropout),
+        (", dropout", 2, 64, None, dropout),
+    ];
+    let compared = cases.map(|(name, heads, size, reach, dropout)| {
+        let plain = |x: &Tensor, _: &[Tensor]| plain_attention(x, heads, reach, dropout, &trial.batch);
+        let fused = |_: &[Param]| Attention { heads, reach, dropout };
+        compare(&format!("{kind}attention{name}"), trial, 3 * heads * size, &[], fused, &plain)
+    });
+    compared.into_iter().collect()
+}
+
+pub fn comparisons(trial: &Trial) -> Result<Vec<Comparison>> {
+    let (batch, dropout) = (&trial.batch, Dropout::new(0.25, "reference"));
+    let factors: Vec<f32> = (0..PIECES).map(|piece| piece as f32 / 64.0).collect();
     let picked = [4, 0, 112, 4, 50];
     let targets: Vec<u32> = (0..PIECES).map(|piece| (piece * 5 % WIDTH) as u32).collect();
-    let attention = |name, reach, dropout| {
-        let plain = |x: &Tensor, _: &[Tensor]| plain_attention(x, reach, dropout, batch);
-        compare(name, batch, 3 * WIDTH, &[], |_| Attention { heads: HEADS, reach, dropout }, &plain)
-    };
     let linear = |p: &[Param]| Linear { weight: p[0].clone(), bias: p.get(1).cloned() };
     let norm = |p: &[Param]| Norm { gain: p[0].clone(), bias: p.get(1).cloned(), epsilon: 1e-5 };
+    let normed_residual =
+        |p: &[Param]| NormedResidual { residual: Residual { branch: Chain::of(Gelu), dropout }, norm: norm(p) };
+    let stacked = |_: &[Param]| Stacked(vec![Chain::of(SelectPieces(vec![4])), Chain::of(ScaleRows(factors.clone()))]);
     let embedding = |p: &[Param]| AddEmbedding { table: p[0].clone(), indices: Batch::ids, first_row: 2 };
     [
-        compare("linear", batch, 811, &[(203, 811), (1, 203)], linear, &|x, p| {
+        compare("linear", trial, 811, &[(203, 811), (1, 203)], linear, &|x, p| {
             x.matmul(&p[0].t()?)?.broadcast_add(&p[1])
         }),
-        compare("linear, no bias", batch, 9, &[(2, 9)], linear, &|x, p| x.matmul(&p[0].t()?)),
-        compare("norm", batch, WIDTH, &[(1, WIDTH); 2], norm, &|x, p| plain_norm(x, &p[0])?.broadcast_add(&p[1])),
-        compare("norm, no bias", batch, 7, &[(1, 7)], norm, &|x, p| plain_norm(x, &p[0])),
-        compare("GELU", batch, WIDTH, &[], |_| Gelu, &|x, _| plain_gelu(x)),
-        compare("gated GELU", batch, 2 * WIDTH, &[], |_| GatedGelu, &|x, _| {
+        compare("linear, no bias", trial, 9, &[(2, 9)], linear, &|x, p| x.matmul(&p[0].t()?)),
+        compare("norm", trial, WIDTH, &[(1, WIDTH); 2], norm, &|x, p| plain_norm(x, &p[0])?.broadcast_add(&p[1])),
+        compare("norm, no bias", trial, 7, &[(1, 7)], norm, &|x, p| plain_norm(x, &p[0])),
+        compare("GELU", trial, WIDTH, &[], |_| Gelu, &|x, _| plain_gelu(x)),
+        compare("gated GELU", trial, 2 * WIDTH, &[], |_| GatedGelu, &|x, _| {
             plain_gelu(&x.narrow(1, 0, WIDTH)?)? * x.narrow(1, WIDTH, WIDTH)?
         }),
-        attention("attention", None, Dropout::new(0.0, "none")),
-        attention("local attention, dropout", Some(9), dropout),
-        compare("rotary", batch, 3 * WIDTH, &[], |_| Rotary::new(HEAD_SIZE, 100.0, PIECES), &|x, _| {
+        compare("rotary", trial, 3 * WIDTH, &[], |_| Rotary::new(HEAD_SIZE, 100.0, PIECES), &|x, _| {
             plain_rotary(x, batch)
         }),
-        compare("dropout", batch, WIDTH, &[], |_| dropout, &|x, _| x * mask(dropout, batch, 0..PIECES, WIDTH, 0)?),
-        compare("residual", batch, WIDTH, &[], |_| Residual { branch: Chain::of(Gelu), dropout }, &|x, _| {
+        compare("dropout", trial, WIDTH, &[], |_| dropout, &|x, _| x * mask(dropout, batch, 0..PIECES, WIDTH, 0)?),
+        compare("residual", trial, WIDTH, &[], |_| Residual { branch: Chain::of(Gelu), dropout }, &|x, _| {
             x + (plain_gelu(x)? * mask(dropout, batch, 0..PIECES, WIDTH, 0)?)?
         }),
-        compare("embedding", batch, WIDTH, &[(IDS + 2, WIDTH)], embedding, &|x, p| {
+        compare("residual and norm", trial, ALIGNED_WIDTH, &[(1, ALIGNED_WIDTH); 2], normed_residual, &|x, p| {
+            let sum = (x + (plain_gelu(x)? * mask(dropout, batch, 0..PIECES, ALIGNED_WIDTH, 0)?)?)?;
+            plain_norm(&sum, &p[0])?.broadcast_add(&p[1])
+        }),
+        compare("stacked, scaled", trial, 3, &[], stacked, &|x, _| {
+            let factors = Tensor::new(&factors[..], x.device())?.to_dtype(x.dtype())?.unsqueeze(1)?;
+            Tensor::cat(&[x.narrow(0, 4, 1)?, x.broadcast_mul(&factors)?], 0)
+        }),
+        compare("embedding", trial, WIDTH, &[(IDS + 2, WIDTH)], embedding, &|x, p| {
             x + p[0].narrow(0, 2, IDS)?.contiguous()?.index_select(&Tensor::new(batch.ids(), x.device())?, 0)?
         }),
-        compare("selection", batch, WIDTH, &[], |_| SelectPieces(picked.to_vec()), &|x, _| {
+        compare("selection", trial, WIDTH, &[], |_| SelectPieces(picked.to_vec()), &|x, _| {
             x.index_select(&Tensor::new(&picked.map(|piece| piece as u32), x.device())?, 0)
         }),
-        compare("cross-entropy", batch, WIDTH, &[], |_| CrossEntropy(targets.clone()), &|x, _| {
+        compare("cross-entropy", trial, WIDTH, &[], |_| CrossEntropy(targets.clone()), &|x, _| {
             x.exp()?.sum_keepdim(1)?.log()? - x.gather(&Tensor::new(&targets[..], x.device())?.unsqueeze(1)?, 1)?
         }),
     ]
@@ -79,18 +101,23 @@ fn plain_gelu(x: &Tensor) -> candle_core::Result<Tensor> {
     x * (((x / std::f64::consts::SQRT_2)?.erf()? + 1.0)? * 0.5)?
 }
 
-fn plain_attention(x: &Tensor, reach: Option<usize>, dropout: Dropout, batch: &Batch) -> candle_core::Result<Tensor> {
-    let mut sequences = Vec::new();
+fn plain_attention(
+    x: &Tensor,
+    count: usize,
+    reach: Option<usize>,
+    dropout: Dropout,
+    batch: &Batch,
+) -> candle_core::Result<Tensor> {
+    let (mut sequences, size) = (Vec::new(), x.dim(1)? / 3 / count);
     for pieces in batch.sequences() {
         let length = pieces.len();
         let is_seen = |at: usize| f64::from((at / length).abs_diff(at % length) <= reach.unwrap_or(length));
         let seen = Tensor::from_vec((0..length * length).map(is_seen).collect(), (length, length), x.device())?;
         let mut heads = Vec::new();
-        for head in 0..HEADS {
-            let part = |part| {
-                x.narrow(0, pieces.start, length)?.narrow(1, part * WIDTH + head * HEAD_SIZE, HEAD_SIZE)?.contiguous()
-            };
-            let scores = ((part(0)?.matmul(&part(1)?.t()?)? / (HEAD_SIZE as f64).sqrt())?.exp()? * &seen)?;
+        for head in 0..count {
+            let part =
+                |part| x.narrow(0, pieces.start, length)?.narrow(1, (part * count + head) * size, size)?.contiguous();
+            let scores = ((part(0)?.matmul(&part(1)?.t()?)? / (size as f64).sqrt())?.exp()? * &seen)?;
             let weights = scores.broadcast_div(&scores.sum_keepdim(D::Minus1)?)?;
             heads.push((weights * mask(dropout, batch, pieces.clone(), length, head)?)?.matmul(&part(2)?)?);
         }

@@ -1,21 +1,20 @@
 //! The ops of the taggers' heads, in plain ones.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use anyhow::Result;
 use candle_core::Tensor;
 
 use super::super::*;
-use super::{Comparison, PIECES, compare, random};
-use crate::nn::{Batch, Lattice, Param};
+use super::{Comparison, PIECES, Trial, compare, random, tensor};
+use crate::nn::Param;
 
 const STEPS: usize = 3;
 const INPUTS: usize = 3;
 const SIZE: usize = 19;
 const LABELS: usize = 5;
 
-pub fn comparisons(batch: &Arc<Batch>) -> Result<Vec<Comparison>> {
+pub fn comparisons(trial: &Trial) -> Result<Vec<Comparison>> {
     let linear = |p: &[Param]| Linear { weight: p[0].clone(), bias: Some(p[1].clone()) };
     let gru = |name, reversed| {
         let shapes = [(3 * SIZE, INPUTS), (1, 3 * SIZE), (3 * SIZE, SIZE), (1, 3 * SIZE)];
@@ -25,33 +24,33 @@ pub fn comparisons(batch: &Arc<Batch>) -> Result<Vec<Comparison>> {
             let gru = Gru { input: linear(p), recurrent: linear(&p[2..]), steps: STEPS, reversed };
             Chain::of(SplitRows(STEPS)).then(gru)
         };
-        compare(name, batch, STEPS * INPUTS, &shapes, fused, &|x, p| plain_gru(x, p, reversed))
+        compare(name, trial, STEPS * INPUTS, &shapes, fused, &|x, p| plain_gru(x, p, reversed))
     };
-    let given = random("given", PIECES, 2)?;
-    let rows = Matrix::new(PIECES, 2, given.flatten_all()?.to_vec1()?);
+    let rows = random("given", PIECES, 2);
+    let given = tensor(&rows)?;
     let branches = |_: &[Param]| SideBySide(vec![Chain::of(Tanh), Chain::of(Given(rows.clone())), Chain::default()]);
     // The sentences start at each label, so some are cut inside a mention.
     let targets: Vec<u32> = (0..PIECES as u32).map(|word| (word + 2) % LABELS as u32).collect();
-    let sentences: Vec<_> = batch.sequences().collect();
+    let sentences: Vec<_> = trial.batch.sequences().collect();
     let crf = |p: &[Param]| CrfLoss {
         transitions: p[0].clone(),
-        lattice: Lattice::new(&["O", "B-a", "I-a", "B-b", "I-b"].map(String::from), Some(&p[0].values())),
+        labels: ["O", "B-a", "I-a", "B-b", "I-b"].map(String::from).into(),
         targets: targets.clone(),
         sentences: sentences.clone(),
     };
     let weighted_sum = |_: &[Param]| Chain::of(SplitRows(STEPS)).then(WeightedSum(STEPS));
     [
-        compare("tanh, side by side", batch, SIZE, &[], branches, &|x, _| {
+        compare("tanh, side by side", trial, SIZE, &[], branches, &|x, _| {
             Tensor::cat(&[&x.tanh()?, &given.to_dtype(x.dtype())?, x], 1)
         }),
         gru("GRU", false),
         gru("GRU, reversed", true),
-        compare("weighted sum", batch, STEPS * (SIZE + 1), &[], weighted_sum, &|x, _| {
+        compare("weighted sum", trial, STEPS * (SIZE + 1), &[], weighted_sum, &|x, _| {
             let runs = x.reshape((PIECES, STEPS, SIZE + 1))?;
             let weights = runs.narrow(2, SIZE, 1)?.exp()?;
             runs.narrow(2, 0, SIZE)?.broadcast_mul(&weights)?.sum(1)?.broadcast_div(&weights.sum(1)?)
         }),
-        compare("CRF", batch, LABELS, &[(LABELS + 1, LABELS)], crf, &|x, p| {
+        compare("CRF", trial, LABELS, &[(LABELS + 1, LABELS)], crf, &|x, p| {
             let losses = sentences.iter().map(|words| plain_crf(x, &p[0], &targets, words.clone()));
             Tensor::cat(&losses.collect::<Result<Vec<_>, _>>()?, 0)
         }),

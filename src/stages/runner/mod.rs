@@ -1,15 +1,20 @@
 //! Runs a job's stages in order, skipping those that are fresh.
 
+mod forecast;
+mod spread;
+
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 
+pub use self::spread::Pending;
 use super::KINDS;
 use super::plan::{Job, position};
 use super::stage::{Area, Kind, Origin, Run};
-use crate::job::{Manifest, Recipe, Scope, Shelf, Standing, Workspace, hub};
+use crate::job::{Manifest, Outcome, Recipe, Scope, Shelf, Standing, Workspace, hub};
+use crate::train::Ranks;
 
 pub struct Runner {
     pub job: Job,
@@ -47,6 +52,16 @@ impl Step {
 impl Runner {
     /// Runs the `wanted` stages and what they need, and prints each one's summary.
     pub fn run(&self, wanted: &[String], out: &mut dyn Write) -> Result<()> {
+        self.run_helped(wanted, out, &|_| Ok(()))
+    }
+
+    /// As [`Self::run`]. `helper` first gets each stage that is not done, and may have other processes do it.
+    pub fn run_helped(
+        &self,
+        wanted: &[String],
+        out: &mut dyn Write,
+        helper: &dyn Fn(&Pending) -> Result<()>,
+    ) -> Result<()> {
         let mut steps = self.plan_to_run(wanted)?;
         for at in 0..steps.len() {
             let step = &steps[at];
@@ -54,7 +69,10 @@ impl Runner {
             eprintln!("{name}: {}", step.describe());
             let summary = match &step.standing {
                 Standing::Done(manifest) => manifest.outcome.summary.clone(),
-                _ => self.run_step(step, &steps).context(name)?.outcome.summary,
+                _ => {
+                    helper(&self.describe_pending(step.kind).context(name)?).context(name)?;
+                    self.run_step(step, &steps).context(name)?.outcome.summary
+                }
             };
             writeln!(out, "{name}: {summary}")?;
             // Downloads count by their content, which is known only now.
@@ -79,17 +97,27 @@ impl Runner {
     }
 
     fn run_step(&self, step: &Step, steps: &[Step]) -> Result<Manifest> {
-        let (folder, stage) = (self.folder(step.kind), &self.job.stages[step.kind.name].stage);
-        let paths = self.input_paths(step.kind)?;
+        match self.finish_shards(step, steps)? {
+            Some(manifest) => Ok(manifest),
+            None => self.ensure_step(step, |workspace| self.work(step, steps, workspace, Ranks::ALONE)),
+        }
+    }
+
+    fn ensure_step(&self, step: &Step, work: impl FnOnce(&Workspace) -> Result<Outcome>) -> Result<Manifest> {
         if let Some(shelf) = self.shelf(step.kind) {
             shelf.make_way_for(&step.recipe)?;
         }
-        Workspace::ensure(&folder, stage.scope(), step.recipe.clone(), |workspace| {
-            self.ensure_needs_stand(step.kind, steps)?;
-            let outcome = stage.run(&Run { workspace, seed: self.job.shared.seed, memory: self.memory, paths })?;
-            self.ensure_needs_stand(step.kind, steps)?;
-            Ok(outcome)
-        })
+        Workspace::ensure(&self.folder(step.kind), self.scope(step.kind), step.recipe.clone(), work)
+    }
+
+    fn work(&self, step: &Step, steps: &[Step], workspace: &Workspace, ranks: &Ranks) -> Result<Outcome> {
+        self.ensure_needs_stand(step.kind, steps)?;
+        let (seed, paths, unpacked_folder) =
+            (self.job.shared.seed, self.input_paths(step.kind)?, self.unpacked_folder());
+        let run = Run { workspace, seed, memory: self.memory, ranks, paths, unpacked_folder };
+        let outcome = self.job.stages[step.kind.name].stage.run(&run)?;
+        self.ensure_needs_stand(step.kind, steps)?;
+        Ok(outcome)
     }
 
     /// Only the folder being written is locked, so a run with other settings may have redone one that `kind` reads.
@@ -195,17 +223,20 @@ impl Runner {
     fn input_paths(&self, kind: &Kind) -> Result<BTreeMap<String, PathBuf>> {
         let mut paths = BTreeMap::new();
         for input in self.job.inputs(kind) {
-            let path = match input.origin {
-                Origin::Stage { name, inside } if inside.is_empty() => self.folder(&KINDS[position(&name)?]),
-                Origin::Stage { name, inside } => self.folder(&KINDS[position(&name)?]).join(inside),
-                Origin::Path(path) => path,
-                Origin::Hub(name) => hub::model_folder(&name)?,
-                // `run` has refused those that are needed.
-                Origin::Unset { .. } => continue,
-            };
-            paths.insert(input.role, path);
+            // `run` has refused those that are needed and not given.
+            paths.extend(self.locate(input.origin)?.map(|path| (input.role, path)));
         }
         Ok(paths)
+    }
+
+    fn locate(&self, origin: Origin) -> Result<Option<PathBuf>> {
+        Ok(Some(match origin {
+            Origin::Stage { name, inside } if inside.is_empty() => self.folder(&KINDS[position(&name)?]),
+            Origin::Stage { name, inside } => self.folder(&KINDS[position(&name)?]).join(inside),
+            Origin::Path(path) => path,
+            Origin::Hub(name) => hub::model_folder(&name)?,
+            Origin::Unset { .. } => return Ok(None),
+        }))
     }
 }
 

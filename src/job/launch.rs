@@ -1,0 +1,119 @@
+//! A job's `[launch]` table: where its stages run. Nothing in it changes a result beyond rounding.
+
+use anyhow::{Result, ensure};
+use serde::Deserialize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Launcher {
+    Local,
+    Slurm,
+}
+
+/// Slurm reads `--time=90` as minutes, and a partition may be named `2`.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(untagged, expecting = "expected text or a whole number")]
+pub enum Word {
+    Text(String),
+    Number(u64),
+}
+
+impl std::fmt::Display for Word {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Word::Text(text) => text.fmt(out),
+            Word::Number(number) => number.fmt(out),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Launch {
+    pub on: Launcher,
+    pub nodes: u32,
+    /// On each node.
+    pub gpus: u32,
+    /// On each node, where there are no GPUs.
+    pub cpu_ranks: u32,
+    pub shards: Option<u32>,
+    pub timeout_seconds: u64,
+    /// Of a GPU, for estimates.
+    pub teraflops: f64,
+    pub partition: Option<Word>,
+    pub cpu_partition: Option<Word>,
+    pub account: Option<Word>,
+    pub gpu_type: Option<Word>,
+    pub time: Word,
+    /// For each process.
+    pub cpus: u32,
+    pub memory_gb: Option<u32>,
+    pub warning_seconds: u32,
+    pub requeues: u32,
+    pub mpi: String,
+    pub options: Vec<String>,
+    pub gpu_options: Vec<String>,
+}
+
+impl Default for Launch {
+    fn default() -> Self {
+        Launch {
+            on: Launcher::Local,
+            nodes: 1,
+            gpus: 0,
+            cpu_ranks: 1,
+            shards: None,
+            timeout_seconds: 600,
+            teraflops: 230.0,
+            partition: None,
+            cpu_partition: None,
+            account: None,
+            gpu_type: None,
+            time: Word::Text("4:00:00".to_owned()),
+            cpus: 8,
+            memory_gb: None,
+            warning_seconds: 300,
+            requeues: 100,
+            mpi: "pmix".to_owned(),
+            options: Vec::new(),
+            gpu_options: Vec::new(),
+        }
+    }
+}
+
+impl Launch {
+    pub fn check(&self) -> Result<()> {
+        let counts = [self.nodes, self.cpu_ranks, self.cpus, self.shards.unwrap_or(1)];
+        ensure!(
+            counts.iter().all(|count| (1..=65_536).contains(count)),
+            "nodes, cpu_ranks, cpus and shards must be from 1 to 65,536"
+        );
+        ensure!(self.gpus <= 1024, "gpus counts those of one node");
+        ensure!(self.timeout_seconds > 0 && self.teraflops > 0.0, "timeout_seconds and teraflops must be above 0");
+        ensure!(self.gpus == 0 || self.cpu_ranks == 1, "cpu_ranks is for runs without GPUs; unset it or gpus");
+        ensure!(self.nodes == 1 || self.on == Launcher::Slurm, "several nodes need LAUNCH=slurm (launch.on=slurm)");
+        // They become lines of a script, where a space or a line end would start something else.
+        let words = [&self.partition, &self.cpu_partition, &self.account, &self.gpu_type]
+            .into_iter()
+            .flatten()
+            .chain([&self.time]);
+        let options = [&self.options[..], &self.gpu_options].concat();
+        for word in words.map(Word::to_string).chain([self.mpi.clone()]).chain(options.clone()) {
+            let is_plain = |letter: char| letter.is_ascii_graphic() && !"\"'\\#".contains(letter);
+            ensure!(
+                !word.is_empty() && word.chars().all(is_plain),
+                "{word:?} must be one word, with no quote, # or \\"
+            );
+        }
+        ensure!(options.iter().all(|option| option.starts_with("--")), "write each of options as --NAME=VALUE");
+        Ok(())
+    }
+
+    pub fn ranks_on_node(&self) -> u32 {
+        self.gpus.max(self.cpu_ranks)
+    }
+
+    pub fn ranks(&self) -> u32 {
+        self.nodes * self.ranks_on_node()
+    }
+}

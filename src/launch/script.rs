@@ -1,0 +1,120 @@
+//! The text of a Slurm batch script.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use super::Invocation;
+use crate::job::Launch;
+use crate::stages::{Pending, Spread};
+
+/// `wait` returns early when the signal comes, so it is repeated. In an array, a task's own job id may be that of
+/// the whole array.
+const REQUEUE: &str = r#"step=$!
+out_of_time=
+trap 'out_of_time=1; kill -USR1 "$step"' USR1
+wait "$step"; status=$?
+while kill -0 "$step" 2>/dev/null; do wait "$step"; status=$?; done
+if [ "$status" -ne 0 ] && [ -n "$out_of_time" ] && [ "${SLURM_RESTART_COUNT:-0}" -lt "$requeues" ]; then
+    job=${SLURM_ARRAY_JOB_ID:+${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID}
+    # Slurm ends this script; ending it first could count as a failure, and cancel the stages that wait.
+    scontrol requeue "${job:-$SLURM_JOB_ID}" && sleep 300
+fi
+exit "$status"
+"#;
+
+pub struct Script {
+    pub name: String,
+    /// The names of the scripts that must succeed first, if they are submitted with it.
+    pub after: Vec<String>,
+    /// They are in the text too, where `SBATCH_` variables would outrank them.
+    pub options: Vec<String>,
+    pub text: String,
+}
+
+pub struct Scribe<'a> {
+    pub launch: &'a Launch,
+    pub invocation: &'a Invocation,
+    pub working_folder: &'a Path,
+    /// Starts the name of each Slurm job.
+    pub prefix: String,
+}
+
+#[derive(Clone, Copy)]
+enum Shape {
+    One,
+    Array(u32),
+    Ranks,
+}
+
+impl Scribe<'_> {
+    /// An array comes after a script that unpacks its archive, if it has one. It comes before one that joins its
+    /// shards, since on some file systems a lock holds only within a node.
+    pub fn scripts(&self, stage: &Pending) -> Result<Vec<Script>> {
+        let launch = self.launch;
+        let shards = launch.shards.unwrap_or(if stage.uses_device { launch.ranks() } else { launch.nodes });
+        let shape = match stage.spread {
+            Spread::Ranks if launch.ranks() > 1 => Shape::Ranks,
+            Spread::Shards if shards > 1 => Shape::Array(shards),
+            _ => Shape::One,
+        };
+        let has_gpu = stage.uses_device && launch.gpus > 0;
+        let mut parts = vec![("", shape, has_gpu, String::new())];
+        if let Shape::Array(count) = shape {
+            let shards = ("-shards", shape, has_gpu, format!(" --no-join --shard=\"$SLURM_ARRAY_TASK_ID/{count}\""));
+            let unpack = stage.reads_archive.then(|| ("-unpack", Shape::One, false, " --unpack".to_owned()));
+            parts = unpack.into_iter().chain([shards, ("", Shape::One, false, String::new())]).collect();
+        }
+        let (mut scripts, mut after) = (Vec::new(), stage.needs.clone());
+        for (at, (suffix, shape, has_gpu, flags)) in parts.into_iter().enumerate() {
+            let (name, words) =
+                (format!("{}{suffix}", stage.name), self.invocation.of_stage(stage, has_gpu, launch.cpus as usize));
+            // What would start over is better left to use all of its time.
+            let resumes = matches!(shape, Shape::Array(_))
+                || at == 0 && suffix.is_empty() && (stage.uses_device || stage.spread == Spread::Shards);
+            let options = self.options(&name, shape, has_gpu, resumes);
+            let command = shlex::try_join(words.iter().map(String::as_str))? + &flags;
+            let text = self.text(&options, matches!(shape, Shape::Ranks) && !has_gpu, resumes, &command)?;
+            scripts.push(Script { after: std::mem::replace(&mut after, vec![name.clone()]), name, options, text });
+        }
+        Ok(scripts)
+    }
+
+    fn text(&self, options: &[String], uses_mpi: bool, resumes: bool, command: &str) -> Result<String> {
+        let Launch { cpus, mpi, requeues, .. } = self.launch;
+        let options: String = options.iter().map(|option| format!("#SBATCH {option}\n")).collect();
+        let folder = self.working_folder.to_str().context("the working folder's name is not UTF-8")?;
+        let mpi = if uses_mpi { format!(" --mpi={}", shlex::try_quote(mpi)?) } else { String::new() };
+        // Since Slurm 22.05, srun does not take the number of CPUs from sbatch. Rank 0 ends after the others.
+        let step = format!("srun --kill-on-bad-exit=1 --wait=0 --cpus-per-task={cpus}{mpi} {command}");
+        let body = if resumes { format!("requeues={requeues}\n{step} &\n{REQUEUE}") } else { format!("{step}\n") };
+        Ok(format!("#!/bin/bash\n{options}cd {} || exit\n{body}", shlex::try_quote(folder)?))
+    }
+
+    fn options(&self, name: &str, shape: Shape, has_gpu: bool, resumes: bool) -> Vec<String> {
+        let launch = self.launch;
+        let (nodes, tasks) =
+            if matches!(shape, Shape::Ranks) { (launch.nodes, launch.ranks_on_node()) } else { (1, 1) };
+        let partition = launch.cpu_partition.as_ref().filter(|_| !has_gpu).or(launch.partition.as_ref());
+        let mut options = vec![
+            format!("--job-name={}-{name}", self.prefix),
+            format!("--nodes={nodes}"),
+            format!("--ntasks-per-node={tasks}"),
+            format!("--cpus-per-task={}", launch.cpus),
+            format!("--time={}", launch.time),
+        ];
+        options.extend(resumes.then(|| format!("--signal=B:USR1@{}", launch.warning_seconds)));
+        options.extend(["--requeue", "--open-mode=append", "--kill-on-invalid-dep=yes"].map(String::from));
+        options.extend(match shape {
+            Shape::Array(count) => vec![format!("--array=0-{}", count - 1), format!("--output={name}-%A_%a.log")],
+            _ => vec![format!("--output={name}-%j.log")],
+        });
+        let kind = launch.gpu_type.as_ref().map_or(String::new(), |kind| format!(":{kind}"));
+        options.extend(has_gpu.then(|| format!("--gres=gpu{kind}:{tasks}")));
+        options.extend(launch.memory_gb.map(|each| format!("--mem={}G", u64::from(each) * u64::from(tasks))));
+        options.extend(partition.map(|partition| format!("--partition={partition}")));
+        options.extend(launch.account.as_ref().map(|account| format!("--account={account}")));
+        options.extend(launch.options.iter().chain(launch.gpu_options.iter().filter(|_| has_gpu)).cloned());
+        options
+    }
+}

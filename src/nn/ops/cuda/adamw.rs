@@ -1,0 +1,62 @@
+//! AdamW's state on the GPU, and its passes over the flat buffers.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::kernels::{Grid, WARPS};
+use super::{Buffer, Gpu, GpuWeights, Span};
+use crate::nn::Params;
+use crate::nn::ops::AdamUpdate;
+
+const STRETCH: usize = 1 << 12;
+
+pub struct GpuAdamW {
+    pub weights: Arc<GpuWeights>,
+    pub means: Buffer<f32>,
+    pub squares: Buffer<f32>,
+    /// For each stretch of each tensor that learns: its start and end, and the factors of its rate and its decay.
+    bounds: Buffer<u64>,
+    factors: Buffer<f32>,
+}
+
+impl GpuAdamW {
+    /// The number of sums that [`Self::sum_squares`] gives.
+    pub const PARTIAL_SUMS: usize = 1024 * WARPS;
+
+    pub fn new(gpu: &'static Gpu, params: &Params, means: &[f32], squares: &[f32]) -> Result<Self> {
+        let (mut bounds, mut factors) = (Vec::new(), Vec::new());
+        for slot in params.slots().iter().filter(|slot| !slot.is_frozen()) {
+            for start in slot.range.clone().step_by(STRETCH) {
+                bounds.extend([start as u64, slot.range.end.min(start + STRETCH) as u64]);
+                factors.extend([slot.rate_factor, f32::from(slot.decays())]);
+            }
+        }
+        Ok(GpuAdamW {
+            weights: params.on_gpu(gpu)?,
+            means: gpu.upload(means)?,
+            squares: gpu.upload(squares)?,
+            bounds: gpu.upload(&bounds)?,
+            factors: gpu.upload(&factors)?,
+        })
+    }
+
+    /// Leaves sums that add up to that of the gradients' squares, in `sums`, which hold zeros.
+    pub fn sum_squares(&self, sums: Span<f32>) -> Result<()> {
+        assert_eq!(sums.len, GpuAdamW::PARTIAL_SUMS);
+        let gradients = self.weights.gradients()?;
+        let blocks = gradients.len.div_ceil(STRETCH).min(sums.len / WARPS);
+        self.weights.gpu.launch("sum_squares", Grid::blocks(blocks), (gradients.len, gradients, sums))
+    }
+
+    /// `sums` are those of [`Self::sum_squares`], and `count` is what the gradients are averaged over.
+    pub fn update(&self, with: AdamUpdate, sums: Span<f32>, count: Span<f32>) -> Result<()> {
+        let scale = self.weights.gpu.unwritten::<f32>(1)?;
+        self.weights.gpu.launch("gradient_scale", Grid::blocks(1), (sums.len, sums, count, with.clip, &scale))?;
+        let numbers = (scale, with.rate, with.weight_decay, with.beta1, with.beta2, with.epsilon);
+        let weights = &*self.weights;
+        let buffers = (&weights.values, &weights.rounded, weights.gradients()?, &self.means, &self.squares);
+        let arguments = (&self.bounds, &self.factors, numbers, with.corrections(), buffers);
+        weights.gpu.launch("adamw", Grid::blocks(self.bounds.len / 2), arguments)
+    }
+}

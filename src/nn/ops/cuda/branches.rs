@@ -1,0 +1,126 @@
+//! Ops that join, cut or bring in rows.
+
+use anyhow::Result;
+
+use super::kernels::Grid;
+use super::{GpuOp, Pass, Rows};
+use crate::nn::ops::{Chain, Frozen, Given, SideBySide, SplitRows, Stacked, WeightedSum};
+
+/// Where a branch's output lies in the joined rows.
+struct Place {
+    start: usize,
+    rows: usize,
+    columns: usize,
+}
+
+/// `shape` gives the joined rows' shape, and `length` how far after one part's start the next one starts.
+fn join(
+    branches: &[Chain],
+    input: Rows,
+    pass: &mut Pass,
+    shape: fn(&[Rows]) -> (usize, usize),
+    length: fn(&Rows) -> usize,
+) -> Result<Rows> {
+    let parts = branches.iter().map(|branch| branch.forward_on_gpu(input.clone(), pass)).collect::<Result<Vec<_>>>()?;
+    let (rows, columns) = shape(&parts);
+    assert_eq!(rows * columns, parts.iter().map(|part| part.rows * part.columns).sum::<usize>());
+    let (output, mut places, mut start) = (Rows::unwritten(pass.gpu, rows, columns)?, Vec::new(), 0);
+    for part in &parts {
+        part.launch("copy_rows", (part, part.columns, output.span().from(start), columns))?;
+        places.push(Place { start, rows: part.rows, columns: part.columns });
+        start += length(part);
+    }
+    pass.save(places);
+    Ok(output)
+}
+
+fn part_and_sum(branches: &[Chain], gradient: Rows, pass: &mut Pass) -> Result<Rows> {
+    let mut sum = None;
+    for (branch, place) in branches.iter().zip(pass.restore::<Vec<Place>>()).rev() {
+        let part = Rows::unwritten(pass.gpu, place.rows, place.columns)?;
+        part.launch("copy_rows", (gradient.span().from(place.start), gradient.columns, &part, part.columns))?;
+        let own = branch.backward_on_gpu(part, pass)?;
+        sum = Some(sum.map_or(Ok(own.clone()), |sum| own.plus(&sum, pass))?);
+    }
+    Ok(sum.expect("there is a branch"))
+}
+
+impl GpuOp for SideBySide {
+    fn forward_on_gpu(&self, input: Rows, pass: &mut Pass) -> Result<Rows> {
+        let shape = |parts: &[Rows]| (parts[0].rows, parts.iter().map(|part| part.columns).sum());
+        join(&self.0, input, pass, shape, |part| part.columns)
+    }
+
+    fn backward_on_gpu(&self, gradient: Rows, pass: &mut Pass) -> Result<Rows> {
+        part_and_sum(&self.0, gradient, pass)
+    }
+}
+
+impl GpuOp for Stacked {
+    fn forward_on_gpu(&self, input: Rows, pass: &mut Pass) -> Result<Rows> {
+        let shape = |parts: &[Rows]| (parts.iter().map(|part| part.rows).sum(), parts[0].columns);
+        join(&self.0, input, pass, shape, |part| part.rows * part.columns)
+    }
+
+    fn backward_on_gpu(&self, gradient: Rows, pass: &mut Pass) -> Result<Rows> {
+        part_and_sum(&self.0, gradient, pass)
+    }
+}
+
+impl GpuOp for Frozen {
+    fn forward_on_gpu(&self, input: Rows, pass: &mut Pass) -> Result<Rows> {
+        let was_recording = std::mem::take(&mut pass.recording);
+        let output = self.0.forward_on_gpu(input, pass);
+        pass.recording = was_recording;
+        output
+    }
+
+    fn backward_on_gpu(&self, _: Rows, pass: &mut Pass) -> Result<Rows> {
+        Rows::zeros(pass.gpu, 1, 1)
+    }
+}
+
+impl GpuOp for Given {
+    fn forward_on_gpu(&self, input: Rows, pass: &mut Pass) -> Result<Rows> {
+        pass.save((input.rows, input.columns));
+        Rows::upload(pass.gpu, &self.0)
+    }
+
+    fn backward_on_gpu(&self, _: Rows, pass: &mut Pass) -> Result<Rows> {
+        let (rows, columns) = pass.restore();
+        Rows::zeros(pass.gpu, rows, columns)
+    }
+}
+
+impl GpuOp for SplitRows {
+    fn forward_on_gpu(&self, input: Rows, _: &mut Pass) -> Result<Rows> {
+        let Rows { rows, columns, .. } = input;
+        Ok(input.reshaped(rows * self.0, columns / self.0))
+    }
+
+    fn backward_on_gpu(&self, gradient: Rows, _: &mut Pass) -> Result<Rows> {
+        let Rows { rows, columns, .. } = gradient;
+        Ok(gradient.reshaped(rows / self.0, columns * self.0))
+    }
+}
+
+impl GpuOp for WeightedSum {
+    fn forward_on_gpu(&self, input: Rows, pass: &mut Pass) -> Result<Rows> {
+        let (runs, width) = (input.rows / self.0, input.columns - 1);
+        let output = Rows::unwritten(pass.gpu, runs, width)?;
+        pass.gpu.launch("weighted_sum", Grid::warps(runs), (runs, width, self.0, &input, &output))?;
+        pass.save(input);
+        Ok(output)
+    }
+
+    fn backward_on_gpu(&self, gradient: Rows, pass: &mut Pass) -> Result<Rows> {
+        let (input, Rows { rows: runs, columns: width, .. }) = (pass.restore::<Rows>(), &gradient);
+        let result = input.alike()?;
+        pass.gpu.launch(
+            "weighted_sum_backward",
+            Grid::warps(*runs),
+            (runs, width, self.0, input, &gradient, &result),
+        )?;
+        Ok(result)
+    }
+}

@@ -1,0 +1,213 @@
+//! Compiles the kernels' source for the GPU at hand, and launches them.
+
+use std::collections::HashMap;
+use std::env;
+use std::ffi::{CStr, CString, c_void};
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+
+use anyhow::{Context, Result, bail, ensure};
+use cudarc::driver::{result as driver, sys};
+use cudarc::nvrtc;
+
+use super::driver::{Explain, LIBRARY_REMEDY};
+use super::{Buffer, Gpu, Rows, Span};
+use crate::job::{Workspace, files, fingerprint};
+
+/// All but `hardware.cu` is plain C++ too, so that tests can run it on the CPU.
+const SOURCE: &str = concat!(
+    "#ifndef OWN_HARDWARE\n",
+    include_str!("kernels/hardware.cu"),
+    "#endif\n",
+    include_str!("kernels/common.cu"),
+    include_str!("kernels/rows.cu"),
+    include_str!("kernels/activation.cu"),
+    include_str!("kernels/norm.cu"),
+    include_str!("kernels/attention.cu"),
+    include_str!("kernels/plain_attention.cu"),
+    include_str!("kernels/losses.cu"),
+    include_str!("kernels/fusion.cu"),
+    include_str!("kernels/adamw.cu"),
+);
+
+/// As in `common.cu` and `rows.cu`.
+pub(super) const WARPS: usize = 8;
+const THREADS: usize = 32 * WARPS;
+const BAND_ROWS: usize = 64;
+
+/// The kernels' machine code for GPUs of a compute `capability`, such as 90. It needs no GPU.
+pub fn compile(capability: i32) -> Result<Vec<u8>> {
+    compiler_version()?;
+    let source = CString::new(SOURCE)?;
+    let program = nvrtc::result::create_program(&source, Some(c"stackmill.cu"))?;
+    let options = [format!("--gpu-architecture=sm_{capability}"), "--std=c++17".to_owned()];
+    // SAFETY: the program is alive until it is destroyed, and `code` has the size that NVRTC gave.
+    unsafe {
+        if nvrtc::result::compile_program(program, &options).is_err() {
+            let log = nvrtc::result::get_program_log(program)?;
+            let log = CStr::from_ptr(log.as_ptr()).to_string_lossy();
+            bail!("NVRTC cannot compile the kernels for sm_{capability}; try a newer CUDA: {}", log.trim());
+        }
+        let mut size = 0;
+        nvrtc::sys::nvrtcGetCUBINSize(program, &mut size).result()?;
+        let mut code = vec![0u8; size];
+        nvrtc::sys::nvrtcGetCUBIN(program, code.as_mut_ptr().cast()).result()?;
+        nvrtc::result::destroy_program(program)?;
+        Ok(code)
+    }
+}
+
+fn compiler_version() -> Result<(i32, i32)> {
+    let (mut major, mut minor) = (0, 0);
+    // SAFETY: the library is checked for first.
+    unsafe {
+        ensure!(nvrtc::sys::is_culib_present(), "CUDA's compiler, libnvrtc.so, was not found; {LIBRARY_REMEDY}");
+        nvrtc::sys::nvrtcVersion(&mut major, &mut minor).result()?;
+    }
+    Ok((major, minor))
+}
+
+/// Compiling takes seconds, so the code is kept where the user has a cache that can be written.
+fn compile_once(capability: i32) -> Result<Vec<u8>> {
+    let name = fingerprint::of_bytes(format!("{:?} {capability} {SOURCE}", compiler_version()?).as_bytes());
+    let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cache")));
+    let Some(folder) = cache.map(|cache| cache.join("stackmill")) else { return compile(capability) };
+    let path = folder.join(name).with_added_extension("cubin");
+    if let Ok(code) = fs_err::read(&path) {
+        return Ok(code);
+    }
+    let code = compile(capability)?;
+    // Of ranks that start together, one writes it.
+    drop(Workspace::lock(&folder).and_then(|_lock| files::write(&path, &code)));
+    Ok(code)
+}
+
+pub(super) struct Kernels {
+    module: sys::CUmodule,
+    functions: Mutex<HashMap<&'static str, sys::CUfunction>>,
+}
+
+impl Kernels {
+    pub fn load(capability: i32) -> Result<Self> {
+        let code = compile_once(capability)?;
+        // SAFETY: the code is NVRTC's, and the driver copies it.
+        let module = unsafe { driver::module::load_data(code.as_ptr().cast()) }.explain();
+        let module = module.context("the kernels do not load; use an NVRTC that is no newer than the driver's CUDA")?;
+        Ok(Kernels { module, functions: Mutex::default() })
+    }
+
+    fn function(&self, name: &'static str) -> Result<sys::CUfunction> {
+        let mut functions = self.functions.lock().unwrap_or_else(PoisonError::into_inner);
+        if !functions.contains_key(name) {
+            // SAFETY: the module is never unloaded.
+            let function = unsafe { driver::module::get_function(self.module, CString::new(name)?) };
+            functions.insert(name, function.explain().context(name)?);
+        }
+        Ok(functions[name])
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Grid {
+    pub blocks: (usize, usize),
+    pub threads: usize,
+}
+
+impl Grid {
+    pub fn blocks(count: usize) -> Grid {
+        Grid { blocks: (count, 1), threads: THREADS }
+    }
+
+    /// A warp for each row.
+    pub fn warps(rows: usize) -> Grid {
+        Grid::blocks(rows.div_ceil(WARPS))
+    }
+
+    /// A thread for each 8 columns of each row.
+    pub fn spots(rows: usize, columns: usize) -> Grid {
+        Grid { blocks: (rows.div_ceil(WARPS), columns.div_ceil(32 * 8)), threads: THREADS }
+    }
+
+    /// A thread for each column of each band of rows.
+    pub fn bands(rows: usize, columns: usize) -> Grid {
+        Grid { blocks: (rows.div_ceil(BAND_ROWS), columns.div_ceil(THREADS)), threads: THREADS }
+    }
+}
+
+/// Each goes into a little-endian word, of which the driver reads as many bytes as the kernel's parameter has.
+pub(super) trait Arguments {
+    fn push_to(&self, words: &mut Vec<u64>);
+}
+
+macro_rules! one_word {
+    ($($(for<$generic:ident>)? [$kind:ty]: $value:ident => $word:expr;)*) => {$(
+        impl$(<$generic>)? Arguments for $kind {
+            fn push_to(&self, words: &mut Vec<u64>) {
+                let $value = self;
+                words.push($word);
+            }
+        }
+    )*};
+}
+
+one_word! {
+    [usize]: value => *value as u64;
+    [u64]: value => *value;
+    [i32]: value => u64::from(*value as u32);
+    [f32]: value => value.to_bits().into();
+    [Rows]: rows => rows.span().address;
+    for<T> [Span<T>]: span => span.address;
+    for<T> [Buffer<T>]: buffer => buffer.address;
+}
+
+impl<T: Arguments> Arguments for &T {
+    fn push_to(&self, words: &mut Vec<u64>) {
+        (*self).push_to(words);
+    }
+}
+
+/// None is a null pointer.
+impl<T: Arguments> Arguments for Option<T> {
+    fn push_to(&self, words: &mut Vec<u64>) {
+        match self {
+            Some(pointer) => pointer.push_to(words),
+            None => words.push(0),
+        }
+    }
+}
+
+macro_rules! in_order {
+    ($last:ident) => {};
+    ($first:ident $($rest:ident)+) => {
+        impl<$first: Arguments, $($rest: Arguments),+> Arguments for ($first, $($rest),+) {
+            #[allow(non_snake_case)]
+            fn push_to(&self, words: &mut Vec<u64>) {
+                let ($first, $($rest),+) = self;
+                $first.push_to(words);
+                $($rest.push_to(words);)+
+            }
+        }
+        in_order!($($rest)+);
+    };
+}
+
+in_order!(A B C D E F G H);
+
+impl Gpu {
+    pub(super) fn launch(&self, kernel: &'static str, grid: Grid, arguments: impl Arguments) -> Result<()> {
+        let Grid { blocks: (across, down), threads } = grid;
+        if across == 0 || down == 0 {
+            return Ok(());
+        }
+        let mut words = Vec::with_capacity(16);
+        arguments.push_to(&mut words);
+        let mut pointers: Vec<*mut c_void> = words.iter_mut().map(|word| std::ptr::from_mut(word).cast()).collect();
+        let (stream, blocks) = (self.stream()?, (across.try_into()?, down.try_into()?, 1));
+        let function = self.kernels.function(kernel)?;
+        // SAFETY: each caller gives its kernel's parameters, with buffers of the sizes that those imply. The tests
+        // run every kernel against guarded memory, and `doctor` checks its results.
+        unsafe { driver::launch_kernel(function, blocks, (threads as u32, 1, 1), 0, stream, &mut pointers) }
+            .explain()
+            .context(kernel)
+    }
+}

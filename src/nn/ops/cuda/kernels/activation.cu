@@ -1,0 +1,58 @@
+// GELU, plain and gated, and tanh. With a `gradient` each kernel is its own backward pass.
+
+struct Activation {
+    float value, slope;
+};
+
+DEVICE Activation gelu_of(float x) {
+    float below = 0.5f * (1.0f + erff(x * 0.70710678f));
+    return {x * below, below + x * 0.39894228f * __expf(-0.5f * x * x)};
+}
+
+DEVICE Activation tanh_of(float x) {
+    float value = tanhf(x);
+    return {value, 1.0f - value * value};
+}
+
+template <Activation (*FUNCTION)(float)>
+DEVICE void activate(int rows, int columns, const bf16* input, const bf16* gradient, bf16* to) {
+    Spot spot(rows, columns);
+    if (spot.count <= 0) return;
+    Eight values = load(input + spot.in(columns), spot.count);
+    if (gradient) {
+        Eight incoming = load(gradient + spot.in(columns), spot.count);
+        EACH(i, 8) values.at[i] = FUNCTION(values.at[i]).slope * incoming.at[i];
+    } else {
+        EACH(i, 8) values.at[i] = FUNCTION(values.at[i]).value;
+    }
+    store(to + spot.in(columns), values, spot.count);
+}
+
+KERNEL gelu(int rows, int columns, const bf16* input, const bf16* gradient, bf16* to) {
+    activate<gelu_of>(rows, columns, input, gradient, to);
+}
+
+KERNEL hyperbolic_tangent(int rows, int columns, const bf16* input, const bf16* gradient, bf16* to) {
+    activate<tanh_of>(rows, columns, input, gradient, to);
+}
+
+// `input` has twice `columns`: the values, and then the gates.
+KERNEL gated_gelu(int rows, int columns, const bf16* input, const bf16* gradient, bf16* to) {
+    Spot spot(rows, columns);
+    if (spot.count <= 0) return;
+    Offset at = spot.in(2 * columns);
+    Eight values = load(input + at, spot.count), gates = load(input + at + columns, spot.count);
+    if (!gradient) {
+        EACH(i, 8) values.at[i] = gelu_of(values.at[i]).value * gates.at[i];
+        store(to + spot.in(columns), values, spot.count);
+        return;
+    }
+    Eight incoming = load(gradient + spot.in(columns), spot.count);
+    EACH(i, 8) {
+        Activation found = gelu_of(values.at[i]);
+        values.at[i] = found.slope * gates.at[i] * incoming.at[i];
+        gates.at[i] = found.value * incoming.at[i];
+    }
+    store(to + at, values, spot.count);
+    store(to + at + columns, gates, spot.count);
+}

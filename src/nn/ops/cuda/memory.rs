@@ -1,0 +1,221 @@
+//! Memory on the GPU. It is taken and given back in the stream's order, so a buffer may be dropped while queued work
+//! still uses it.
+
+use std::marker::PhantomData;
+use std::ops::{Deref, Range};
+use std::sync::{Arc, PoisonError};
+
+use anyhow::Result;
+use bytemuck::Pod;
+use cudarc::driver::result as driver;
+
+use super::Gpu;
+use super::driver::Explain;
+use super::kernels::Grid;
+use crate::nn::ops::Matrix;
+
+/// The inputs of a step of about a million pieces.
+const STAGING_BYTES: usize = 64 << 20;
+const LARGEST_STAGED_BYTES: usize = STAGING_BYTES / 4;
+
+pub type Bf16 = u16;
+
+/// A stretch of a buffer.
+#[derive(Clone, Copy)]
+pub struct Span<T> {
+    pub(super) address: u64,
+    pub(super) len: usize,
+    kind: PhantomData<T>,
+}
+
+impl<T> Span<T> {
+    pub fn part(&self, range: Range<usize>) -> Span<T> {
+        assert!(range.start <= range.end && range.end <= self.len);
+        Span { address: self.address + (range.start * size_of::<T>()) as u64, len: range.len(), kind: PhantomData }
+    }
+
+    pub(super) fn from(&self, start: usize) -> Span<T> {
+        self.part(start.min(self.len)..self.len)
+    }
+
+    fn bytes(&self) -> usize {
+        self.len * size_of::<T>()
+    }
+}
+
+pub struct Buffer<T> {
+    span: Span<T>,
+    gpu: &'static Gpu,
+}
+
+impl<T> Deref for Buffer<T> {
+    type Target = Span<T>;
+
+    fn deref(&self) -> &Span<T> {
+        &self.span
+    }
+}
+
+impl<T> Drop for Buffer<T> {
+    fn drop(&mut self) {
+        if let Ok(stream) = self.gpu.stream() {
+            // SAFETY: the address came from `malloc_async`. A failure shows again at the next call.
+            let _ = unsafe { driver::free_async(self.span.address, stream) };
+        }
+    }
+}
+
+/// Page-locked memory, from which a copy is queued with no wait. It is reused once the stream has been waited for.
+pub struct Staging {
+    start: *mut u8,
+    used: usize,
+    /// All that was ever staged, which tells whether another thread has staged more.
+    copies: u64,
+}
+
+impl Staging {
+    pub(super) fn new() -> Result<Self> {
+        // SAFETY: no byte is read before it is written, and the memory is never freed.
+        let start = unsafe { driver::malloc_host(STAGING_BYTES, 0) }.explain()?.cast();
+        Ok(Staging { start, used: 0, copies: 0 })
+    }
+}
+
+impl Gpu {
+    /// A buffer that the caller writes before reading.
+    pub(super) fn unwritten<T>(&'static self, len: usize) -> Result<Buffer<T>> {
+        // SAFETY: the stream is alive.
+        let address = unsafe { driver::malloc_async(self.stream()?, len.max(1) * size_of::<T>()) }.explain()?;
+        Ok(Buffer { span: Span { address, len, kind: PhantomData }, gpu: self })
+    }
+
+    pub fn zeros<T>(&'static self, len: usize) -> Result<Buffer<T>> {
+        let buffer = self.unwritten(len)?;
+        self.clear(&buffer)?;
+        Ok(buffer)
+    }
+
+    pub fn clear<T>(&self, span: &Span<T>) -> Result<()> {
+        if span.len == 0 {
+            return Ok(());
+        }
+        // SAFETY: a span lies inside its buffer.
+        unsafe { driver::memset_d8_async(span.address, 0, span.bytes(), self.stream()?) }.explain()
+    }
+
+    pub fn upload<T: Pod>(&'static self, values: &[T]) -> Result<Buffer<T>> {
+        let buffer = self.unwritten(values.len())?;
+        self.write(&buffer, values)?;
+        Ok(buffer)
+    }
+
+    pub fn write<T: Pod>(&self, to: &Span<T>, values: &[T]) -> Result<()> {
+        assert_eq!(to.len, values.len());
+        let (bytes, stream): (&[u8], _) = (bytemuck::cast_slice(values), self.stream()?);
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        if bytes.len() > LARGEST_STAGED_BYTES {
+            // SAFETY: the lengths agree, and `bytes` outlives the wait.
+            unsafe { driver::memcpy_htod_async(to.address, bytes, stream) }.explain()?;
+            return self.wait();
+        }
+        let mut staging = self.staging.lock().unwrap_or_else(PoisonError::into_inner);
+        if staging.used + bytes.len() > STAGING_BYTES {
+            self.wait()?;
+            staging.used = 0;
+        }
+        // SAFETY: the stretch lies in the staging memory, and no queued copy reads it.
+        let staged = unsafe { std::slice::from_raw_parts_mut(staging.start.add(staging.used), bytes.len()) };
+        staged.copy_from_slice(bytes);
+        staging.used += bytes.len().next_multiple_of(16);
+        staging.copies += 1;
+        // SAFETY: the lengths agree, and the stretch stays as it is until the stream has been waited for.
+        unsafe { driver::memcpy_htod_async(to.address, staged, stream) }.explain()
+    }
+
+    /// Waits for all queued work.
+    pub fn read<T: Pod>(&self, from: &Span<T>, values: &mut [T]) -> Result<()> {
+        assert_eq!(from.len, values.len());
+        let staging = || self.staging.lock().unwrap_or_else(PoisonError::into_inner);
+        let copies = staging().copies;
+        if !values.is_empty() {
+            // SAFETY: the lengths agree, and `values` outlives the wait.
+            unsafe { driver::memcpy_dtoh_async(values, from.address, self.stream()?) }.explain()?;
+        }
+        self.wait()?;
+        let mut staging = staging();
+        if staging.copies == copies {
+            staging.used = 0;
+        }
+        Ok(())
+    }
+
+    pub(super) fn round(&self, from: &Span<f32>, to: &Span<Bf16>) -> Result<()> {
+        // The kernel counts rows and columns in 32 bits.
+        const WIDTH: usize = 1 << 12;
+        let (rows, rest) = (from.len / WIDTH, from.len % WIDTH);
+        self.launch("round_rows", Grid::spots(rows, WIDTH), (rows, WIDTH, from, to))?;
+        self.launch("round_rows", Grid::spots(1, rest), (1, rest, from.from(rows * WIDTH), to.from(rows * WIDTH)))
+    }
+}
+
+/// A row-major matrix of bf16. Its clones share the memory.
+#[derive(Clone)]
+pub struct Rows {
+    pub rows: usize,
+    pub columns: usize,
+    buffer: Arc<Buffer<Bf16>>,
+}
+
+impl Rows {
+    pub(super) fn unwritten(gpu: &'static Gpu, rows: usize, columns: usize) -> Result<Rows> {
+        Ok(Rows { rows, columns, buffer: Arc::new(gpu.unwritten(rows * columns)?) })
+    }
+
+    pub(super) fn zeros(gpu: &'static Gpu, rows: usize, columns: usize) -> Result<Rows> {
+        Ok(Rows { rows, columns, buffer: Arc::new(gpu.zeros(rows * columns)?) })
+    }
+
+    pub(super) fn upload(gpu: &'static Gpu, matrix: &Matrix) -> Result<Rows> {
+        let rows = Rows::unwritten(gpu, matrix.rows, matrix.columns)?;
+        gpu.round(&*gpu.upload(&matrix.data)?, &rows.span())?;
+        Ok(rows)
+    }
+
+    pub(super) fn download(&self) -> Result<Matrix> {
+        let mut halves = vec![0; self.rows * self.columns];
+        self.gpu().read(&self.span(), &mut halves)?;
+        let values = halves.into_iter().map(|half| f32::from_bits(u32::from(half) << 16)).collect();
+        Ok(Matrix::new(self.rows, self.columns, values))
+    }
+
+    pub(super) fn gpu(&self) -> &'static Gpu {
+        self.buffer.gpu
+    }
+
+    pub(super) fn span(&self) -> Span<Bf16> {
+        **self.buffer
+    }
+
+    /// Unwritten rows of this shape.
+    pub(super) fn alike(&self) -> Result<Rows> {
+        Rows::unwritten(self.gpu(), self.rows, self.columns)
+    }
+
+    pub(super) fn reshaped(self, rows: usize, columns: usize) -> Rows {
+        assert_eq!(rows * columns, self.rows * self.columns);
+        Rows { rows, columns, ..self }
+    }
+
+    /// Runs a kernel that has a thread for each 8 of these elements, and takes their shape first.
+    pub(super) fn launch(&self, kernel: &'static str, arguments: impl super::kernels::Arguments) -> Result<()> {
+        self.gpu().launch(kernel, Grid::spots(self.rows, self.columns), (self.rows, self.columns, arguments))
+    }
+
+    /// Adds each row to the row of `sums` that `indices` names, or else to its only one.
+    pub(super) fn add_to(&self, sums: Span<f32>, indices: Option<&Buffer<u32>>) -> Result<()> {
+        let arguments = (self.rows, self.columns, self, indices, sums);
+        self.gpu().launch("sum_rows", Grid::bands(self.rows, self.columns), arguments)
+    }
+}

@@ -1,0 +1,48 @@
+//! The GPU's AdamW beside the CPU's, which the tests hold to PyTorch's.
+
+use anyhow::Result;
+
+use super::super::cuda::{Gpu, GpuAdamW};
+use super::super::{AdamUpdate, Matrix, sum_of_squares};
+use super::{Comparison, error, random, tensor};
+use crate::nn::{Init, Params};
+
+const COUNT: f32 = 3.0;
+const UPDATE: AdamUpdate =
+    AdamUpdate { clip: 20.0, rate: 0.3, weight_decay: 0.2, beta1: 0.9, beta2: 0.98, epsilon: 1e-3, step: 3 };
+
+/// Its output is the weights and both moments, and its gradient error that of the gradient's norm.
+pub fn comparison(gpu: &'static Gpu) -> Result<Comparison> {
+    let mut params = Params::default();
+    for (name, shape) in [("matrix", &[67, 131][..]), ("frozen", &[3, 5]), ("bias", &[11])] {
+        params.declare(name, shape, Init::Normal(1.0));
+    }
+    params.initialize(1);
+    params.scale_rates(|slot| if slot.name == "frozen" { 0.0 } else { slot.shape.len() as f32 });
+    let [mut gradients, mut means, roots] =
+        ["gradients", "means", "roots"].map(|name| random(name, 1, params.len()).data);
+    let (mut values, mut squares) =
+        (params.values().clone(), Vec::from_iter(roots.iter().map(|root| root * root + 0.1)));
+
+    let (optimizer, sums) = (GpuAdamW::new(gpu, &params, &means, &squares)?, gpu.zeros(GpuAdamW::PARTIAL_SUMS)?);
+    gpu.write(&optimizer.weights.gradients()?, &gradients)?;
+    optimizer.sum_squares(*sums)?;
+    optimizer.update(UPDATE, *sums, *gpu.upload(&[COUNT])?)?;
+    let scale = UPDATE.gradient_scale(sum_of_squares(&gradients), COUNT.into());
+    let mut partial_sums = vec![0.0; GpuAdamW::PARTIAL_SUMS];
+    gpu.read(&sums, &mut partial_sums)?;
+    let gradient_error = (f64::from(partial_sums.iter().sum::<f32>()) / sum_of_squares(&gradients) - 1.0).abs();
+    let mut found = vec![0.0; 4 * params.len()];
+    let buffers = [*optimizer.weights.values, optimizer.weights.gradients()?, *optimizer.means, *optimizer.squares];
+    buffers.iter().zip(found.chunks_mut(params.len())).try_for_each(|(from, to)| gpu.read(from, to))?;
+
+    for slot in params.slots().iter().filter(|slot| !slot.is_frozen()) {
+        let [values, gradients, means, squares] =
+            [&mut values, &mut gradients, &mut means, &mut squares].map(|buffer| &mut buffer[slot.range.clone()]);
+        UPDATE.of_slot(slot).apply(scale, values, gradients, means, squares);
+    }
+    let as_tensor = |values: Vec<f32>| tensor(&Matrix::new(1, values.len(), values));
+    let expected = as_tensor([values, gradients, means, squares].concat())?.to_dtype(candle_core::DType::F64)?;
+    let output_error = error(&as_tensor(found)?, &expected)?;
+    Ok(Comparison { op: "AdamW".to_owned(), output_error, gradient_error, tolerance: 2e-5 })
+}

@@ -1,0 +1,40 @@
+//! The parameters' copy on a GPU. While that trains, the host's values are stale until they are fetched.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::{Buffers, Param, Params, UNPOISONED};
+use crate::nn::ops::cuda::{Gpu, GpuWeights};
+
+impl Buffers {
+    fn on(&self, gpu: &'static Gpu) -> Result<Arc<GpuWeights>> {
+        let mut copy = self.on_gpu.lock().expect(UNPOISONED);
+        if copy.is_none() {
+            *copy = Some(Arc::new(GpuWeights::upload(gpu, &self.values.read().expect(UNPOISONED))?));
+        }
+        Ok(copy.clone().expect("it was just made"))
+    }
+}
+
+impl Params {
+    pub fn on_gpu(&self, gpu: &'static Gpu) -> Result<Arc<GpuWeights>> {
+        self.buffers.on(gpu)
+    }
+
+    pub fn fetch_values(&self, weights: &GpuWeights) -> Result<()> {
+        weights.gpu.read(&weights.values, &mut self.buffers.values.write().expect(UNPOISONED))
+    }
+
+    pub fn fetch_gradients(&self, weights: &GpuWeights) -> Result<()> {
+        self.allocate_gradients();
+        self.with_gradients(|gradients| weights.gpu.read(&weights.gradients()?, gradients))
+    }
+}
+
+impl Param {
+    pub(in crate::nn) fn place_on(&self, gpu: &'static Gpu) -> Result<(Arc<GpuWeights>, Range<usize>)> {
+        Ok((self.buffers.on(gpu)?, self.range.clone()))
+    }
+}

@@ -1,0 +1,48 @@
+//! Rough costs of the large stages, for `--dry-run`.
+
+use std::path::PathBuf;
+
+use indicatif::{DecimalBytes, HumanCount};
+
+use crate::job::Launch;
+
+/// What the 15,217 posts of a real Stack Overflow archive gave for each byte of their XML.
+pub const PIECES_PER_BYTE: f64 = 0.06;
+pub const TABLE_BYTES_PER_BYTE: f64 = 0.46;
+
+/// What is known before anything has run.
+pub struct Outlook<'a> {
+    pub launch: &'a Launch,
+    /// The size of the posts that the stage, or else the corpus, is made from.
+    pub input_bytes: Option<f64>,
+    pub vocabulary: usize,
+    pub base_model: Option<PathBuf>,
+    pub memory_budget: f64,
+}
+
+#[derive(Default)]
+pub struct Estimate {
+    pub disk: f64,
+    /// Of each process.
+    pub memory: f64,
+    pub gpu_memory: Option<f64>,
+    /// The pieces that go through a model, and the operations for each.
+    pub work: Option<(f64, f64)>,
+}
+
+impl Estimate {
+    pub fn gpu_hours(&self, launch: &Launch) -> f64 {
+        self.work.map_or(0.0, |(pieces, each)| pieces * each / (launch.teraflops * 1e12) / 3600.0)
+    }
+
+    pub fn describe(&self, launch: &Launch) -> String {
+        let bytes = |amount: f64| DecimalBytes(amount as u64);
+        let mut parts = vec![format!("{} of disk", bytes(self.disk)), format!("{} of memory", bytes(self.memory))];
+        parts.extend(self.gpu_memory.map(|amount| format!("{} on each GPU", bytes(amount))));
+        parts.extend(self.work.map(|(pieces, each)| {
+            let (pieces, rate) = (HumanCount(pieces as u64), HumanCount((launch.teraflops * 1e12 / each) as u64));
+            format!("{:.1} GPU-hours for {pieces} tokens at {rate} tokens/s", self.gpu_hours(launch))
+        }));
+        parts.join(", ")
+    }
+}

@@ -1,0 +1,75 @@
+//! What a run shows of itself: the progress bar and the metrics file.
+
+use std::path::Path;
+use std::time::Instant;
+
+use anyhow::Result;
+
+use super::{Figures, StepReport};
+use crate::job::Progress;
+use crate::job::metrics::MetricsLog;
+use crate::nn::Device;
+
+const METRICS_FILE: &str = "metrics.jsonl";
+
+pub struct Journal {
+    progress: Progress,
+    metrics: MetricsLog,
+    /// The operations a second that all ranks could do in large matrix products.
+    product_rate: f64,
+    /// The steps since the last line of metrics.
+    stretch: Vec<StepReport>,
+    stretch_start: Instant,
+}
+
+impl Journal {
+    pub fn open(name: &str, folder: &Path, resumed_after: Option<u64>, steps: u64, ranks: u32) -> Result<Self> {
+        let progress = Progress::new(name, "steps", Some(steps));
+        if let Some(done) = resumed_after {
+            progress.resume_at(done);
+            progress.note(&format!("resuming after step {done}"));
+        }
+        Ok(Journal {
+            progress,
+            metrics: MetricsLog::resume(&folder.join(METRICS_FILE), resumed_after.unwrap_or(0))?,
+            product_rate: Device::selected()?.product_rate()? * f64::from(ranks),
+            stretch: Vec::new(),
+            stretch_start: Instant::now(),
+        })
+    }
+
+    pub fn add_step(&mut self, report: StepReport) {
+        self.stretch.push(report);
+        self.progress.advance(1);
+    }
+
+    pub fn end_stretch(&mut self, step: u64, learning_rate: f64) -> Result<()> {
+        let reports = std::mem::take(&mut self.stretch);
+        let seconds = std::mem::replace(&mut self.stretch_start, Instant::now()).elapsed().as_secs_f64();
+        let total = |figure: fn(&StepReport) -> f64| reports.iter().map(figure).sum::<f64>();
+        let loss = total(|step| step.loss * step.count) / total(|step| step.count);
+        let (speed, utilisation) =
+            (total(|step| step.pieces) / seconds, total(|step| step.operations) / seconds / self.product_rate);
+        self.progress
+            .set_message(format!("loss {loss:.3}, {speed:.0} tokens/s, {:.0}% utilisation", 100.0 * utilisation));
+        let figures = [
+            ("loss", loss),
+            ("pieces_per_second", speed),
+            ("utilisation", utilisation),
+            ("gradient_norm", total(|step| step.gradient_norm) / reports.len() as f64),
+            ("learning_rate", learning_rate),
+        ];
+        self.metrics.record(step, &figures)
+    }
+
+    /// The time since `started` does not count towards the speed.
+    pub fn add_evaluation(&mut self, step: u64, figures: &Figures, started: Instant) -> Result<()> {
+        self.stretch_start += started.elapsed();
+        if !figures.is_empty() {
+            self.metrics.record(step, figures)?;
+            let words: Vec<_> = figures.iter().map(|(name, figure)| format!("{name} {figure:.3}")).collect();
+            self.progress.note(&format!("step {step}, {}", words.join(", ")));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,59 @@
+//! Learning on a GPU. Weights, gradients and moments stay there, and the host waits only when a step is over.
+
+use anyhow::Result;
+
+use super::{AdamW, Learner, Loss, Ranks, Tallies, Totals};
+use crate::nn::Params;
+use crate::nn::ops::AdamUpdate;
+use crate::nn::ops::cuda::{Buffer, Gpu, GpuAdamW};
+
+const TALLIES: usize = size_of::<Tallies>() / size_of::<f32>();
+const SUMS: usize = 1 + TALLIES + GpuAdamW::PARTIAL_SUMS;
+
+pub struct OnGpu<'a> {
+    gpu: &'static Gpu,
+    params: &'a Params,
+    optimizer: GpuAdamW,
+    /// The losses, the tallies and the gradients' squares, so that one copy brings them all.
+    sums: Buffer<f32>,
+}
+
+impl<'a> OnGpu<'a> {
+    pub fn new(gpu: &'static Gpu, params: &'a Params, state: &AdamW) -> Result<Self> {
+        let optimizer = GpuAdamW::new(gpu, params, &state.means, &state.squares)?;
+        gpu.clear(&optimizer.weights.gradients()?)?;
+        Ok(OnGpu { gpu, params, optimizer, sums: gpu.zeros(SUMS)? })
+    }
+}
+
+impl Learner for OnGpu<'_> {
+    fn gather(&mut self, passes: &[Loss], ranks: &Ranks, tally: &dyn Fn() -> Tallies) -> Result<()> {
+        self.gpu.clear(&self.sums)?;
+        passes.iter().try_for_each(|pass| self.gpu.learn(&pass.losses, &pass.batch, self.sums.part(0..1)))?;
+        self.gpu.write(&self.sums.part(1..1 + TALLIES), &tally())?;
+        // NCCL's first call connects the ranks, and waits for them.
+        ranks.within_timeout(|| {
+            ranks.queue_sum(self.sums.part(0..1 + TALLIES))?;
+            ranks.queue_sum(self.optimizer.weights.gradients()?)
+        })?;
+        self.optimizer.sum_squares(self.sums.part(1 + TALLIES..SUMS))
+    }
+
+    fn totals(&self, ranks: &Ranks) -> Result<Totals> {
+        let mut sums = vec![0.0; SUMS];
+        ranks.within_timeout(|| self.gpu.read(&self.sums, &mut sums))?;
+        let squares = sums[1 + TALLIES..].iter().copied().map(f64::from).sum();
+        Ok(Totals { losses: sums[0].into(), tallies: sums[1..=TALLIES].try_into()?, squares })
+    }
+
+    fn update(&mut self, update: AdamUpdate, _: &mut AdamW) -> Result<()> {
+        self.optimizer.update(update, self.sums.part(1 + TALLIES..SUMS), self.sums.part(1..2))
+    }
+
+    fn fetch(&self, state: Option<&mut AdamW>) -> Result<()> {
+        self.params.fetch_values(&self.optimizer.weights)?;
+        let Some(state) = state else { return Ok(()) };
+        self.gpu.read(&self.optimizer.means, &mut state.means)?;
+        self.gpu.read(&self.optimizer.squares, &mut state.squares)
+    }
+}

@@ -1,0 +1,137 @@
+//! The processes that train one model together. Each has all the weights, and sums gradients with the others.
+
+#[cfg(feature = "mpi")]
+mod mpi_world;
+
+use std::path::Path;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+
+use crate::job::Shard;
+use crate::nn::Device;
+#[cfg(feature = "cuda")]
+use crate::nn::ops::cuda::{Nccl, Span};
+
+pub struct Ranks {
+    pub own: Shard,
+    link: Link,
+    timeout: Duration,
+}
+
+enum Link {
+    Alone,
+    #[cfg(feature = "mpi")]
+    Mpi(mpi_world::World),
+    #[cfg(feature = "cuda")]
+    Nccl(Nccl),
+}
+
+impl Ranks {
+    pub const ALONE: &Ranks = &Ranks { own: Shard::WHOLE, link: Link::Alone, timeout: Duration::MAX };
+
+    /// Returns once all have joined. On GPUs, NCCL's id passes through `folder`.
+    pub fn join(own: Shard, folder: &Path, timeout: Duration) -> Result<Ranks> {
+        let (device, apart) = (Device::selected()?, Ranks { own, link: Link::Alone, timeout });
+        let link = apart.within_timeout(|| Link::open(device, own, folder))?;
+        Ok(Ranks { link, ..apart })
+    }
+
+    /// The one that writes the files.
+    pub fn is_leader(&self) -> bool {
+        self.own.index == 0
+    }
+
+    /// Gives every rank the sums, in place. It is also where they wait for each other.
+    pub fn sum(&self, values: &mut [f32]) -> Result<()> {
+        match (&self.link, values) {
+            (Link::Alone, _) => Ok(()),
+            #[cfg(feature = "mpi")]
+            (Link::Mpi(world), values) => self.within_timeout(|| world.sum(values)),
+            #[cfg(feature = "cuda")]
+            (Link::Nccl(nccl), values) => self.within_timeout(|| {
+                let buffer = nccl.gpu.upload(values)?;
+                nccl.sum(*buffer)?;
+                nccl.gpu.read(&buffer, values)
+            }),
+        }
+    }
+
+    /// The caller waits for the GPU [`Self::within_timeout`].
+    #[cfg(feature = "cuda")]
+    pub(super) fn queue_sum(&self, values: Span<f32>) -> Result<()> {
+        if let Link::Nccl(nccl) = &self.link { nccl.sum(values) } else { Ok(()) }
+    }
+
+    /// Whether any rank says so.
+    pub fn any(&self, own: bool) -> Result<bool> {
+        let mut votes = [f32::from(own)];
+        self.sum(&mut votes)?;
+        Ok(votes[0] > 0.0)
+    }
+
+    /// Refuses to go on unless all ranks have the same `bytes`.
+    pub fn ensure_alike(&self, what: &str, bytes: &[u8]) -> Result<()> {
+        let hash = xxhash_rust::xxh3::xxh3_64(bytes);
+        let mut votes: [f32; 64] = std::array::from_fn(|bit| ((hash >> bit) & 1) as f32);
+        self.sum(&mut votes)?;
+        let are_alike = votes.iter().all(|votes| [0.0, self.own.count as f32].contains(votes));
+        ensure!(are_alike, "the ranks differ in {what}; give all of them the same command and the same folders");
+        Ok(())
+    }
+
+    /// All ranks call it, or none. After an error none does: the launcher, or the timeout, ends the others.
+    pub fn leave(self) -> Result<()> {
+        Ranks { link: Link::Alone, ..self }.within_timeout(|| match self.link {
+            Link::Alone => Ok(()),
+            #[cfg(feature = "mpi")]
+            Link::Mpi(world) => world.leave(),
+            #[cfg(feature = "cuda")]
+            Link::Nccl(nccl) => nccl.leave(),
+        })
+    }
+
+    /// Ends the process if `wait` outlasts the timeout: neither library returns from a wait for a dead rank.
+    pub(super) fn within_timeout<T>(&self, wait: impl FnOnce() -> T) -> T {
+        if self.own.count == 1 {
+            return wait();
+        }
+        let ((_alive, watched), rank, timeout) = (mpsc::channel::<()>(), self.own.index, self.timeout);
+        std::thread::spawn(move || {
+            if watched.recv_timeout(timeout) == Err(RecvTimeoutError::Timeout) {
+                eprintln!(
+                    "error: rank {rank} has waited {} s for the others, so one has died or never started; \
+                     see their errors and run again, or raise launch.timeout_seconds",
+                    timeout.as_secs()
+                );
+                // With no exit handlers, which would wait for the GPU.
+                signal_hook::low_level::exit(1);
+            }
+        });
+        wait()
+    }
+}
+
+impl Link {
+    #[cfg_attr(not(feature = "cuda"), expect(unused_variables))]
+    fn open(device: Device, own: Shard, folder: &Path) -> Result<Link> {
+        match device {
+            #[cfg(feature = "mpi")]
+            Device::Cpu => mpi_world::World::join(own).map(Link::Mpi),
+            #[cfg(not(feature = "mpi"))]
+            Device::Cpu => anyhow::bail!(
+                "{} ranks on CPUs need MPI, which this build lacks; build it with `make build FEATURES=mpi`",
+                own.count
+            ),
+            #[cfg(feature = "cuda")]
+            Device::Cuda(gpu) => {
+                let exchange = |id: Option<Vec<u8>>| match id {
+                    Some(id) => crate::job::handshake::give(folder, own.count, &id).map(|()| id),
+                    None => crate::job::handshake::take(folder, own.index),
+                };
+                Nccl::join(gpu, own.index, own.count, exchange).map(Link::Nccl)
+            }
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! The CUDA build on the emulator, which runs the kernels' own source and stands in for NVIDIA's libraries.
+
+use std::fs;
+use std::path::Path;
+
+use crate::project::{Project, provided};
+use crate::support::{Expect, assert_mentions};
+use crate::tables::column;
+
+const MODERN_BERT: [&str; 2] = ["--set=pretrain.model.architecture=modernbert", "--set=pretrain.next_sentence=false"];
+/// That of bf16.
+const ROUNDING: f64 = 0.01;
+
+#[test]
+fn the_real_compiler_builds_the_kernels_for_ampere_and_hopper() {
+    for capability in ["80", "90"] {
+        let mut doctor = Project::new().command(&["doctor", "--compile-for", capability]);
+        let report = doctor.current_dir("/").env("LD_LIBRARY_PATH", provided("NVRTC")).succeeds();
+        assert_mentions(&report, &[&format!("compile for sm_{capability}")]);
+    }
+}
+
+#[test]
+fn doctor_holds_every_kernel_to_its_reference() {
+    let project = Project::new();
+    let report = project.command(&["doctor"]).env("EMULATED_GPUS", "1").env("EMULATED_LOG", "gpu.log").succeeds();
+    assert_mentions(
+        &report,
+        &["device: cuda, emulated GPU 0 (sm_90)", "\nattention, dropout", "\nplain attention", "AdamW"],
+    );
+    let log = fs::read_to_string(project.path("gpu.log")).unwrap();
+    let sources = stackmill::job::files::list(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src/nn/ops/cuda/kernels"));
+    let source: String = sources.unwrap().iter().map(|path| fs::read_to_string(path).unwrap()).collect();
+    let names = source.lines().filter_map(|line| line.trim().strip_prefix("KERNEL ")?.split('(').next());
+    let names = Vec::from_iter(names.flat_map(|name| ["32", "64"].map(|size| name.replace("##SIZE", size))));
+    assert!(names.len() > 50);
+    for name in names {
+        assert!(log.contains(&format!("kernel {name}\n")), "doctor does not run {name}");
+    }
+}
+
+#[test]
+fn pretraining_follows_the_cpu_with_either_attention() {
+    let passes = ["--set=pretrain.training.pass_pieces=70"];
+    for (model, attention) in [(&passes[..], "fused"), (&[], "plain"), (&MODERN_BERT, "fused")] {
+        let (cpu, gpu) = (Project::new(), Project::new());
+        cpu.run(model).succeeds();
+        gpu.run_on_gpu(model).args(["--device=cuda", "--attention", attention]).succeeds();
+        gpu.assert_follows(&cpu, "pretrain", ROUNDING);
+    }
+}
+
+#[test]
+fn the_host_waits_only_at_the_end_of_a_step() {
+    let waits = |steps: &str| {
+        let project = Project::new();
+        project.run_on_gpu(&[steps, "--set=pretrain.training.pass_pieces=70"]).succeeds();
+        fs::read_to_string(project.path("gpu.log")).unwrap().matches("wait\n").count()
+    };
+    assert_eq!(waits("--set=pretrain.steps=7") - waits("--set=pretrain.steps=2"), 5);
+}
+
+#[test]
+fn a_checkpoint_passes_between_the_gpu_and_the_cpu() {
+    let (unbroken, project) = (Project::new(), Project::new());
+    unbroken.run(&[]).succeeds();
+    let stop = |step| format!("--set=pretrain.training.stop_after={step}");
+    assert_mentions(&project.run_on_gpu(&[&stop(4)]).fails(), &["device: cuda", "stopped after step 4"]);
+    assert_mentions(&project.run(&[&stop(8)]).fails(), &["resuming after step 4", "stopped after step 8"]);
+    project.run_on_gpu(&[]).succeeds();
+    project.assert_follows(&unbroken, "pretrain", ROUNDING);
+}
+
+#[test]
+fn taggers_train_as_on_the_cpu() {
+    let (cpu, gpu) = (Project::new(), Project::new());
+    cpu.run(&["finetune", "softner"]).succeeds();
+    gpu.run(&["segmenter", "recognizer"]).succeeds();
+    gpu.run_on_gpu(&["finetune", "softner"]).succeeds();
+    gpu.assert_follows(&cpu, "finetune", 2.0 * ROUNDING);
+    gpu.assert_follows(&cpu, "softner", 2.0 * ROUNDING);
+}
+
+#[test]
+fn two_gpus_tag_as_the_cpu_does() {
+    let (cpu, gpu) = (Project::new(), Project::new());
+    cpu.command(&["run", "demo", "finetune"]).succeeds();
+    let model = format!("--set=tag.model={}", cpu.path("checkpoints/demo/finetune").display());
+    cpu.run(&["tag", &model]).succeeds();
+    gpu.run_on_gpu(&["tag", &model, "--set=launch.gpus=2"]).succeeds();
+    let labels = |project: &Project| {
+        let sentences = column(&project.path("corpus/job/tag"), "sentences", "labels");
+        Vec::from_iter(sentences.iter().flat_map(|labels| labels.as_array().unwrap().clone()))
+    };
+    let (found, expected) = (labels(&gpu), labels(&cpu));
+    let mentions = expected.iter().filter(|label| *label != "O").count();
+    let differing = found.iter().zip(&expected).filter(|(found, expected)| found != expected).count();
+    assert!(found.len() == expected.len() && mentions > 100 && differing < mentions / 50, "{differing} of {mentions}");
+}
+
+#[test]
+fn a_wrong_kernel_stops_a_job_before_its_first_step() {
+    let project = Project::new();
+    let run = |attention| {
+        let mut command = project.run_on_gpu(&["--attention", attention]);
+        command.env("EMULATED_FAULT", "to_queries_32");
+        command
+    };
+    assert_mentions(&run("fused").fails(), &["differ from their references: attention", "--attention plain"]);
+    assert!(project.curve("pretrain", "loss").is_empty());
+    run("plain").succeeds();
+}
+
+#[test]
+fn what_is_missing_is_named_with_the_remedy() {
+    let project = Project::new();
+    let fails_with = |variable, value| project.run_on_gpu(&["--device=cuda"]).env(variable, value).fails();
+    assert_mentions(&fails_with("EMULATED_GPUS", "0"), &["no GPU can be used", "CUDA_VISIBLE_DEVICES"]);
+    assert_mentions(&fails_with("EMULATED_MAJOR", "7"), &["Ampere or later"]);
+    assert_mentions(&fails_with("EMULATED_BYTES", "1000000"), &["out of memory", "pass_pieces"]);
+    assert_mentions(&project.run_on_gpu(&["--set=launch.gpus=4"]).fails(), &["this machine shows 3"]);
+    let libraries = project.path("libraries");
+    fs::create_dir(&libraries).unwrap();
+    for library in ["libcuda.so", "libnvrtc.so", "libcublas.so", "libnccl.so.2"] {
+        let message = project.run_on_gpu(&["--set=launch.gpus=2"]).env("LD_LIBRARY_PATH", &libraries).fails();
+        assert_mentions(&message, &[library, "LD_LIBRARY_PATH"]);
+        std::os::unix::fs::symlink(Path::new(&provided("EMULATOR")).join(library), libraries.join(library)).unwrap();
+    }
+}
