@@ -197,7 +197,9 @@ def test_trained_folders_load_in_transformers(stackmill, probe, tmp_path, archit
 @torch.no_grad()
 def test_a_hub_model_gives_the_same_ids_and_outputs(probe, name):
     model = getattr(transformers, HUB_MODELS[name]).from_pretrained(name, dtype=torch.float32).eval()
-    ids = transformers.AutoTokenizer.from_pretrained(name)(" " + " ".join(WORDS), return_tensors="pt").input_ids
+    # XLM-R's tokenizer starts each word with a space, even a full stop.
+    text = " " + " ".join(WORDS[:-1]) + (" ." if "xlm" in name else ".")
+    ids = transformers.AutoTokenizer.from_pretrained(name)(text, return_tensors="pt").input_ids
     theirs = {"hidden": model.base_model(input_ids=ids).last_hidden_state[0]}
     if model is not model.base_model:
         theirs["logits"] = model(input_ids=ids).logits[0]

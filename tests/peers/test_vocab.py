@@ -60,10 +60,14 @@ def assert_same_ids(job, tokenizer_file):
     sentences = list(sentences_with_backticks(job / "corpus"))
     assert len(sentences) > 1000
     distinct = list({word for words in sentences for word in words})
-    encodings = tokenizer.encode_batch([" " + word for word in distinct], add_special_tokens=False)
-    ids = {word: encoding.ids or [unknown] for word, encoding in zip(distinct, encodings, strict=True)}
+    spellings = [space + word for word in distinct for space in ["", " "]]
+    encodings = tokenizer.encode_batch(spellings, add_special_tokens=False)
+    ids = {spelling: encoding.ids or [unknown] for spelling, encoding in zip(spellings, encodings, strict=True)}
     for words, packed in zip(sentences, packed_sentences(job / "pack"), strict=True):
-        assert packed == [ids[word] for word in words], words
+        for before, word, found in zip(["", *words], words, packed, strict=False):
+            beside_a_mark = not (before.isalnum() and word.isalnum())
+            assert found == ids[" " + word] or beside_a_mark and found == ids[word], words
+        assert len(packed) == len(words)
 
 
 def test_our_vocabulary_gives_the_same_ids_in_tokenizers(pack):
