@@ -41,6 +41,14 @@ pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
     write(path, serde_json::to_string_pretty(value)? + "\n")
 }
 
+/// Waits until no other process has `folder`'s turn, and has it while the file is open.
+pub fn take_turn(folder: &Path) -> Result<fs_err::File> {
+    fs_err::create_dir_all(folder)?;
+    let turn = fs_err::File::create(folder.join(".lock"))?;
+    turn.file().lock().with_context(|| format!("cannot lock {}", folder.display()))?;
+    Ok(turn)
+}
+
 /// Where a stage keeps what only a resumed run needs. It goes when the stage is done.
 pub fn interim_folder(stage_folder: &Path) -> PathBuf {
     stage_folder.join("interim")

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::Download;
+use super::{Download, files};
 
 const MODEL_FILES: [&str; 3] = ["config.json", "tokenizer.json", "model.safetensors"];
 
@@ -18,10 +18,8 @@ pub fn model_folder(name: &str) -> Result<PathBuf> {
     if MODEL_FILES.iter().all(|file| folder.join(file).exists()) {
         return Ok(folder);
     }
-    fs_err::create_dir_all(&folder)?;
     // Shards that start together take turns, and all but the first find the files.
-    let turn = fs_err::File::create(folder.join(".lock"))?;
-    turn.file().lock()?;
+    let _turn = files::take_turn(&folder)?;
     for file in MODEL_FILES.into_iter().filter(|file| !folder.join(file).exists()) {
         download(name, file, &folder.join(file)).with_context(|| {
             format!(

@@ -208,8 +208,7 @@ impl Workspace {
     }
 
     fn begin(&self, recipe: &Recipe, resuming: bool) -> Result<()> {
-        let turn = fs_err::File::create(self.folder.join(".lock"))?;
-        turn.file().lock().with_context(|| format!("cannot lock {}", self.folder.display()))?;
+        let _turn = files::take_turn(&self.folder)?;
         self.refuse_foreign_work(recipe)?;
         let started_path = self.scope.started_path(&self.folder);
         // The records go first: a kill from here on leaves nothing stale that looks finished or resumable.

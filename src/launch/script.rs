@@ -59,23 +59,26 @@ impl Scribe<'_> {
             _ => Shape::One,
         };
         let has_gpu = stage.uses_device && launch.gpus > 0;
-        let mut parts = vec![("", shape, has_gpu, String::new())];
-        if let Shape::Array(count) = shape {
-            let shards = ("-shards", shape, has_gpu, format!(" --no-join --shard=\"$SLURM_ARRAY_TASK_ID/{count}\""));
-            let unpack = stage.reads_archive.then(|| ("-unpack", Shape::One, false, " --unpack".to_owned()));
-            parts = unpack.into_iter().chain([shards, ("", Shape::One, false, String::new())]).collect();
-        }
         let (mut scripts, mut after) = (Vec::new(), stage.needs.clone());
-        for (at, (suffix, shape, has_gpu, flags)) in parts.into_iter().enumerate() {
-            let (name, words) =
-                (format!("{}{suffix}", stage.name), self.invocation.of_stage(stage, has_gpu, launch.cpus as usize));
-            // What would start over is better left to use all of its time.
-            let resumes = matches!(shape, Shape::Array(_))
-                || at == 0 && suffix.is_empty() && (stage.uses_device || stage.spread == Spread::Shards);
+        let mut add = |suffix: &str, shape: Shape, has_gpu: bool, resumes: bool, flags: &str| {
+            let name = format!("{}{suffix}", stage.name);
+            let words = self.invocation.of_stage(stage, has_gpu, launch.cpus as usize);
             let options = self.options(&name, shape, has_gpu, resumes);
-            let command = shlex::try_join(words.iter().map(String::as_str))? + &flags;
+            let command = shlex::try_join(words.iter().map(String::as_str))? + flags;
             let text = self.text(&options, matches!(shape, Shape::Ranks) && !has_gpu, resumes, &command)?;
             scripts.push(Script { after: std::mem::replace(&mut after, vec![name.clone()]), name, options, text });
+            anyhow::Ok(())
+        };
+        if let Shape::Array(count) = shape {
+            if stage.reads_archive {
+                add("-unpack", Shape::One, false, false, " --unpack")?;
+            }
+            add("-shards", shape, has_gpu, true, &format!(" --no-join --shard=\"$SLURM_ARRAY_TASK_ID/{count}\""))?;
+            add("", Shape::One, false, false, "")?;
+        } else {
+            // What would start over is better left to use all of its time.
+            let resumes = stage.uses_device || stage.spread == Spread::Shards;
+            add("", shape, has_gpu, resumes, "")?;
         }
         Ok(scripts)
     }

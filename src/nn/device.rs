@@ -117,7 +117,10 @@ impl Device {
         const LARGEST_SIZE: usize = 4096;
         static RATE: OnceLock<f64> = OnceLock::new();
         let mut size = if self.is_gpu() { 256 } else { 512 };
-        while RATE.get().is_none() {
+        loop {
+            if let Some(rate) = RATE.get() {
+                return Ok(*rate);
+            }
             let mut generator = seed::generator(0, "product", 0);
             let operand = Matrix::new(size, size, (0..size * size).map(|_| generator.random::<f32>() - 0.5).collect());
             let seconds = match self {
@@ -130,7 +133,6 @@ impl Device {
             }
             size *= 2;
         }
-        Ok(RATE.get().copied().unwrap_or(f64::NAN))
     }
 }
 

@@ -159,9 +159,7 @@ impl Input {
     /// Writes an archive's posts to a file in `folder`, unless they are there.
     pub fn unpack_into(&self, folder: &Path) -> Result<()> {
         let Some(member) = &self.member else { return Ok(()) };
-        fs_err::create_dir_all(folder)?;
-        let (turn, path) = (fs_err::File::create(folder.join(".lock"))?, self.unpacked_path(folder)?);
-        turn.file().lock()?;
+        let (_turn, path) = (files::take_turn(folder)?, self.unpacked_path(folder)?);
         if path.exists() {
             return Ok(());
         }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{Runner, Step};
-use crate::job::{Manifest, Scope, Shard, Standing, Workspace};
+use crate::job::{Manifest, Scope, Shard, Standing, Workspace, files};
 use crate::sources;
 use crate::stages::KINDS;
 use crate::stages::stage::{Kind, Origin, Spread};
@@ -69,21 +69,20 @@ impl Runner {
     pub fn run_shard(&self, wanted: &[String], shard: Shard, may_join: bool, out: &mut dyn Write) -> Result<()> {
         let steps = self.plan_one(wanted, Spread::Shards, "--shard")?;
         let step = &steps[steps.len() - 1];
-        if shard != Shard::WHOLE && !step.is_done() {
-            let summary = self.ensure_shard(step, &steps, shard).context(step.kind.name)?.outcome.summary;
-            writeln!(out, "{} {}/{}: {summary}", step.kind.name, shard.index, shard.count)?;
-            if !may_join {
-                return Ok(());
-            }
-            let turn = fs_err::File::create(self.shards_folder(step).with_file_name(".lock"))?;
-            turn.file().lock()?;
-            let is_finished = |index| {
-                let standing = Scope::Shard(Shard { index, ..shard }).standing(&self.shards_folder(step), &step.recipe);
-                matches!(standing, Ok(Standing::Done(_)))
-            };
-            return if (0..shard.count).all(is_finished) { self.run(wanted, out) } else { Ok(()) };
+        if shard == Shard::WHOLE || step.is_done() {
+            return self.run(wanted, out);
         }
-        self.run(wanted, out)
+        let summary = self.ensure_shard(step, &steps, shard).context(step.kind.name)?.outcome.summary;
+        writeln!(out, "{} {}/{}: {summary}", step.kind.name, shard.index, shard.count)?;
+        if !may_join {
+            return Ok(());
+        }
+        let shards = self.shards_folder(step);
+        let _turn = files::take_turn(&shards.with_file_name(""))?;
+        let is_finished = |index| {
+            matches!(Scope::Shard(Shard { index, ..shard }).standing(&shards, &step.recipe), Ok(Standing::Done(_)))
+        };
+        if (0..shard.count).all(is_finished) { self.run(wanted, out) } else { Ok(()) }
     }
 
     fn shards_folder(&self, step: &Step) -> PathBuf {
