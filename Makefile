@@ -14,20 +14,23 @@ Stages (each also runs those that it needs, and skips what is fresh)
   make fasttext     Subword vectors of code
   make pretrain     Pretrain an encoder
   make finetune     Train and score a tagger
+  make ensemble     Train a partner for it, and join the two
   make recognizer   Train the code recognizer
   make segmenter    Train the entity segmenter
   make softner      Train and score SoftNER
+  make distill      Train a small tagger on a larger one's labels
   make somd         Train and score a tagger of software mentions in papers
   make tag          Tag the dump, or INPUT
+  make report       One HTML page about the job, or about the tagged folder INPUT
 
   JOB=cpu           A name in jobs/, or a TOML file
   DUMP=PATH         Posts.xml, a 7z archive or a folder
   DATA=FOLDER       The labelled corpora
   ROOT=.            Where corpus/ and checkpoints/ go
   SET='K=V K=V'     Settings over the job's, such as vocab.size=16384
-  INPUT=PATH        For tag: what to tag in place of the dump
-  MODEL=FOLDER      With INPUT: the tagger [ROOT/checkpoints/JOB/finetune]
-  OUT=FOLDER        With INPUT: where the tables go [ROOT/corpus/JOB/tagged]
+  INPUT=PATH        What to tag in place of the dump, or to report on
+  MODEL=FOLDER      With INPUT: the tagger [the job's finetune, or else the built-in one]
+  OUT=PATH          With INPUT: the tables' folder [ROOT/corpus/JOB/tagged], or the page [report.html]
   STACKMILL=FILE    An executable to use in place of building one
   LAUNCH=local      Or slurm, which submits the stages and returns
   NODES=1 GPUS=0    The nodes, and the GPUs on each
@@ -49,8 +52,8 @@ endef
 
 JOB ?= cpu
 ROOT ?= .
-STAGES := sample fetch corpus vocab pack lms fasttext pretrain finetune recognizer segmenter softner \
-	somd_split somd_filter somd_tagger somd_extractor somd_classifier somd
+STAGES := sample fetch corpus vocab pack lms fasttext pretrain finetune partner ensemble recognizer segmenter softner \
+	distill_labels distill somd_split somd_filter somd_tagger somd_extractor somd_classifier somd
 
 # Users' values reach commands unexpanded and through the environment, so spaces, quotes and $ stay text.
 USER_VARIABLES := JOB DUMP DATA ROOT SET INPUT MODEL OUT STACKMILL PYTHON LAUNCH NODES GPUS FEATURES
@@ -82,7 +85,7 @@ JOB_NAME := $$(basename -- "$$JOB" .toml)
 WITH_FULL_PATHS := STACKMILL="$$(realpath -- "$$STACKMILL")" DATA="$$(realpath -- "$$DATA")" \
 	EXAMPLES="$$(realpath -- "$${CARGO_TARGET_DIR:-target}/release/examples")"
 
-.PHONY: help demo all status $(STAGES) tag build examples executable data test test-real test-peers test-cluster gpu-bundle bench lint lint-tools
+.PHONY: help demo all status $(STAGES) tag report build examples executable data test test-real test-peers test-cluster gpu-bundle bench lint lint-tools
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
 
@@ -108,8 +111,16 @@ ifeq ($(INPUT),)
 else
 	$(if $(filter-out local,$(LAUNCH))$(filter-out 1,$(NODES))$(filter-out 0 1,$(GPUS))$(DRY), \
 		$(error INPUT is tagged here by one process; to spread it, give SET='tag.input=PATH tag.model=FOLDER' instead))
-	@$(STACKMILL_COMMAND) tag$(if $(filter 1,$(GPUS)), --device=cuda) --model="$${MODEL:-$$ROOT/checkpoints/$(JOB_NAME)/finetune}" \
+	@trained="$$ROOT/checkpoints/$(JOB_NAME)/finetune"; test -n "$$MODEL" || ! test -d "$$trained" || MODEL="$$trained"; \
+		$(STACKMILL_COMMAND) tag$(if $(filter 1,$(GPUS)), --device=cuda) $${MODEL:+"--model=$$MODEL"} \
 		--out="$${OUT:-$$ROOT/corpus/$(JOB_NAME)/tagged}" -- "$$INPUT"
+endif
+
+report: executable
+ifeq ($(INPUT),)
+	@$(RUN) "$$JOB" report $(SETTINGS)
+else
+	@$(STACKMILL_COMMAND) report --out="$${OUT:-report.html}" -- "$$INPUT"
 endif
 
 build:
@@ -149,6 +160,7 @@ bench: data executable examples $(if $(PYTHON),,.venv/peers/ready)
 	$(WITH_FULL_PATHS) $(PEERS_PYTHON) benches/subword_vectors.py
 	$(WITH_FULL_PATHS) $(PEERS_PYTHON) benches/fine_tuning.py
 	$(WITH_FULL_PATHS) $(PEERS_PYTHON) benches/sentence_filter.py
+	$(WITH_FULL_PATHS) $(PEERS_PYTHON) benches/tagging.py
 
 lint: lint-tools
 	cargo fmt --check

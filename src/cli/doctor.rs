@@ -5,7 +5,7 @@ use std::io::{Write, stdout};
 use anyhow::{Result, ensure};
 
 use crate::nn::Device;
-use crate::nn::ops::{Kernel, reference};
+use crate::nn::ops::{Int8Kernel, Kernel, reference};
 
 pub fn doctor() -> Result<()> {
     let features = [(cfg!(feature = "cuda"), ", CUDA"), (cfg!(feature = "mpi"), ", MPI")];
@@ -18,7 +18,8 @@ pub fn doctor() -> Result<()> {
         writeln!(out, "no GPU: {reason}")?;
     }
     let device = Device::unchecked()?;
-    writeln!(out, "device: {}\n", device.describe())?;
+    writeln!(out, "device: {}", device.describe())?;
+    writeln!(out, "with --precision int8, a CPU uses the {} kernel\n", Int8Kernel::available()[0].name)?;
     writeln!(out, "{:<34}{:>10}{:>10}", "error of op", "output", "gradient")?;
     let comparisons = reference::compare_all(device, Kernel::selected())?;
     for found in &comparisons {

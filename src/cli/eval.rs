@@ -10,16 +10,16 @@ use serde::Serialize;
 
 use crate::score::{Rule, score};
 use crate::sources::labelled::{LabelledCorpus, Layout, read_predictions};
-use crate::taggers;
 use crate::taggers::somd::SomdReport;
+use crate::taggers::{self, TaggerFolder};
 
 #[derive(Args)]
-#[command(group(ArgGroup::new("subject").required(true)))]
+#[command(group(ArgGroup::new("subject")))]
 pub struct EvalArguments {
     /// The labelled sentences, as CoNLL or as SOMD's NAME.data.txt and NAME.labels.txt (name either)
     #[arg(long, value_name = "FILE")]
     data: PathBuf,
-    /// The tagger folder to score
+    /// The tagger folder to score [default: the small built-in tagger]
     #[arg(long, value_name = "DIR", group = "subject")]
     model: Option<PathBuf>,
     /// Predictions to score: one sentence's tags a line, or CoNLL
@@ -50,7 +50,8 @@ pub fn eval(arguments: EvalArguments) -> Result<()> {
     if arguments.without_markup {
         posts = posts.iter().map(taggers::without_markup).collect();
     }
-    let tagger = arguments.model.as_deref().map(taggers::load).transpose()?;
+    let folder = arguments.score.is_none().then(|| TaggerFolder::or_built_in(arguments.model)).transpose()?;
+    let tagger = folder.map(|folder| taggers::load(folder.path())).transpose()?;
     let types = taggers::label_set(gold.tags()).split_off(1);
     if tagger.as_ref().is_some_and(|tagger| !types.is_empty() && !types.iter().any(|own| tagger.labels().contains(own)))
     {
@@ -59,7 +60,7 @@ pub fn eval(arguments: EvalArguments) -> Result<()> {
     let predicted = match (tagger.as_deref(), &arguments.score) {
         (Some(tagger), _) => taggers::predict(tagger, &posts)?,
         (_, Some(file)) => read_predictions(file, &gold)?,
-        (None, None) => unreachable!("clap requires one of them"),
+        (None, None) => unreachable!("without predictions there is a tagger"),
     };
     if let Some(path) = &arguments.predictions {
         taggers::write_predictions(path, &predicted)?;

@@ -1,28 +1,25 @@
-//! `extract` and `tag`.
+//! `extract`, `tag` and `embed`.
 
-use std::io::{Write, stdout};
+use std::io::{IsTerminal, Write, stdout};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::Args;
 
-use crate::job::Shard;
 use crate::job::settings::parse_bytes;
-use crate::mill::Mill;
-use crate::sources::{Columns, Input, Selection, Until};
-use crate::taggers;
+use crate::job::{Shard, hub};
+use crate::mill::{Embedder, Mill, Unit};
+use crate::sources::{Columns, Format, Search, Selection, Until};
+use crate::taggers::{self, TaggerFolder};
 use crate::text::Markup;
 
 #[derive(Args)]
 struct MillArguments {
-    /// A Posts.xml, a 7z archive, JSON Lines, a .txt file, a folder of those, or - for standard input
+    /// A dump, Parquet, JSON Lines, CSV, TSV, text or Markdown, perhaps compressed; a folder; or - for standard input
     #[arg(value_name = "INPUT", required = true)]
     inputs: Vec<PathBuf>,
-    /// The folder for the tables
-    #[arg(long, value_name = "DIR")]
-    out: PathBuf,
     /// Do the Ith of N shares of the work, counted from 0
-    #[arg(long, value_name = "I/N", default_value = "0/1")]
+    #[arg(long, value_name = "I/N", default_value = "0/1", requires = "out")]
     shard: Shard,
     /// The source column, and the host of the links [default: from the input's name]
     #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
@@ -33,16 +30,22 @@ struct MillArguments {
     /// Leave out the threads of a labelled corpus, or of a list of question ids; may be repeated
     #[arg(long, value_name = "FILE")]
     exclude: Vec<PathBuf>,
-    /// The key of the text in JSON Lines
-    #[arg(long, value_name = "NAME", default_value = "text")]
-    text_column: String,
-    /// The key of the id in JSON Lines [default: id, or else the line number]
+    /// Read each dump's comments too
+    #[arg(long, conflicts_with = "exclude")]
+    comments: bool,
+    /// What the named files and standard input hold [default: by the name, or else by the first bytes]
+    #[arg(long, value_enum)]
+    format: Option<Format>,
+    /// A table's column of text; may be repeated [default: text, or else title and body]
+    #[arg(long, value_name = "NAME")]
+    text_column: Vec<String>,
+    /// A table's column of ids [default: id or doc_id, or else the row's number]
     #[arg(long, value_name = "NAME")]
     id_column: Option<String>,
-    /// The markup of the text in JSON Lines
-    #[arg(long, value_enum, default_value_t = Markup::None)]
-    markup: Markup,
-    /// The input behind each file, and so the most work that a kill loses [default: 64M; for tag, 2M]
+    /// The texts' markup [default: html for a Stack Exchange body, markdown for any other body and .md, or else none]
+    #[arg(long, value_enum)]
+    markup: Option<Markup>,
+    /// The input behind each file, and so the most work that a kill loses [default: 64M; with a model, 2M]
     #[arg(long, value_name = "SIZE", value_parser = parse_bytes)]
     part_size: Option<u64>,
 }
@@ -51,6 +54,9 @@ struct MillArguments {
 pub struct ExtractArguments {
     #[command(flatten)]
     mill: MillArguments,
+    /// The folder for the tables
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
     /// Keep each document's source text, which the offsets point into
     #[arg(long)]
     keep_text: bool,
@@ -60,29 +66,59 @@ pub struct ExtractArguments {
 pub struct TagArguments {
     #[command(flatten)]
     mill: MillArguments,
-    /// The tagger folder
-    #[arg(long, value_name = "DIR", default_value = "checkpoints/cpu/finetune")]
-    model: PathBuf,
+    /// The folder for the tables [default: only show the first sentences, with their entities]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// The tagger folder [default: the small built-in tagger]
+    #[arg(long, value_name = "DIR")]
+    model: Option<PathBuf>,
 }
 
-pub fn extract(arguments: ExtractArguments) -> Result<()> {
-    arguments.mill.run(arguments.keep_text, None)
+#[derive(Args)]
+pub struct EmbedArguments {
+    #[command(flatten)]
+    extract: ExtractArguments,
+    /// An encoder's or a tagger's folder, or a model on the hub
+    #[arg(long, value_name = "DIR")]
+    model: String,
+    /// What gets a vector
+    #[arg(long, value_enum, default_value_t = Unit::Sentence)]
+    per: Unit,
 }
 
-pub fn tag(arguments: TagArguments) -> Result<()> {
-    arguments.mill.run(true, Some(&arguments.model))
+pub fn extract(ExtractArguments { mill, out, keep_text }: ExtractArguments) -> Result<()> {
+    fill(&Mill { keep_text, ..mill.mill()? }, &out, mill.shard, None)
+}
+
+pub fn tag(TagArguments { mill: arguments, out, model }: TagArguments) -> Result<()> {
+    let (mill, folder) = (arguments.mill()?, TaggerFolder::or_built_in(model)?);
+    let tagger = taggers::load(folder.path())?;
+    let mill = Mill { tagger: Some(&*tagger), ..mill };
+    let in_colour = stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    match out {
+        Some(out) => fill(&mill, &out, arguments.shard, Some(folder.path())),
+        None => mill.preview(&*tagger, in_colour, &mut stdout()),
+    }
+}
+
+pub fn embed(EmbedArguments { extract, model, per }: EmbedArguments) -> Result<()> {
+    let (mill, folder) = (extract.mill.mill()?, hub::model_folder(&model)?);
+    let mill = Mill { embedder: Some(&Embedder::load(&folder, per)?), keep_text: extract.keep_text, ..mill };
+    fill(&mill, &extract.out, extract.mill.shard, Some(&folder))
+}
+
+fn fill(mill: &Mill, out: &Path, shard: Shard, model: Option<&Path>) -> Result<()> {
+    let manifest = mill.ensure(out, shard, model)?;
+    Ok(writeln!(stdout(), "{}: {}", manifest.recipe.stage, manifest.outcome.summary)?)
 }
 
 impl MillArguments {
-    fn run(self, keep_text: bool, model: Option<&Path>) -> Result<()> {
-        let inputs = Input::find(&self.inputs, self.site.as_deref())?;
-        let mut selection = Selection { until: self.until, ..Selection::default() };
+    fn mill(&self) -> Result<Mill<'static>> {
+        let search = Search { site: self.site.as_deref(), format: self.format, comments: self.comments };
+        let (inputs, mut selection) =
+            (search.find(&self.inputs)?, Selection { until: self.until, ..Default::default() });
         self.exclude.iter().try_for_each(|path| selection.exclude(path))?;
-        let tagger = model.map(taggers::load).transpose()?;
-        let columns = Columns { text: self.text_column, id: self.id_column, markup: self.markup };
-        let mill =
-            Mill { inputs, columns, selection, keep_text, part_bytes: self.part_size, tagger: tagger.as_deref() };
-        let manifest = mill.ensure(&self.out, self.shard, model)?;
-        Ok(writeln!(stdout(), "{}: {}", manifest.recipe.stage, manifest.outcome.summary)?)
+        let columns = Columns { texts: self.text_column.clone(), id: self.id_column.clone(), markup: self.markup };
+        Ok(Mill { inputs, columns, selection, part_bytes: self.part_size, ..Mill::default() })
     }
 }

@@ -3,20 +3,21 @@
 mod doctor;
 mod eval;
 mod mill;
+mod report;
 mod run;
 mod tokenize;
 
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Write};
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 
 use crate::job::Place;
 use crate::job::settings::parse_bytes;
 use crate::nn::ops::Kernel;
-use crate::nn::{Device, DeviceChoice, DeviceRequest};
+use crate::nn::{Batch, Device, DeviceChoice, DeviceRequest};
 use crate::text::Style;
 
 #[derive(Parser)]
@@ -34,10 +35,14 @@ enum Command {
     Run(run::RunArguments),
     /// Show which of a job's stages are done
     Status(run::JobArguments),
-    /// Turn dumps or JSON Lines into Parquet tables of documents, sentences and snippets
+    /// Turn dumps, tables or text into Parquet tables of documents, sentences and snippets
     Extract(mill::ExtractArguments),
     /// As extract, with a tagger's labels and a table of entities
     Tag(mill::TagArguments),
+    /// As extract, with a table of vectors from an encoder
+    Embed(mill::EmbedArguments),
+    /// Write one HTML page about tagged folders or stages; `run JOB report` does so for a job
+    Report(report::ReportArguments),
     /// Score a tagger, or a file of predictions, on labelled sentences
     Eval(eval::EvalArguments),
     /// Show the device, and check each fast op against its reference
@@ -52,6 +57,8 @@ enum Command {
         #[arg(long, value_enum, default_value_t = Style::StackOverflow)]
         style: Style,
     },
+    /// Print a script that makes a shell complete stackmill's commands and options
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Args)]
@@ -66,7 +73,7 @@ struct Resources {
     /// Where models run
     #[arg(long, global = true, value_enum, default_value_t = DeviceChoice::Auto)]
     device: DeviceChoice,
-    /// The precision of matrix products on a CPU: auto takes 16 bits where they are faster
+    /// The precision of matrix products on a CPU: auto takes 16 bits where they are faster, and int8 infers faster still
     #[arg(long, global = true, value_enum, default_value_t = Precision::Auto)]
     precision: Precision,
     /// The attention on a GPU: our fused kernels, or plain cuBLAS products
@@ -96,6 +103,7 @@ impl Resources {
 enum Precision {
     Auto,
     F32,
+    Int8,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -123,14 +131,24 @@ fn dispatch(Arguments { command, resources }: Arguments) -> Result<()> {
         resources.use_device(resources.device)?;
     }
     rayon::ThreadPoolBuilder::new().num_threads(resources.threads.map_or(0, usize::from)).build_global()?;
-    if resources.precision == Precision::F32 {
-        Kernel::select_f32();
+    match resources.precision {
+        Precision::Auto => {}
+        Precision::F32 => Kernel::select_f32(),
+        Precision::Int8 => Batch::infer_in_int8(),
     }
     match command {
         Command::Run(arguments) => run::run(arguments, &resources),
         Command::Status(arguments) => run::status(arguments, &resources),
         Command::Extract(arguments) => mill::extract(arguments),
         Command::Tag(arguments) => mill::tag(arguments),
+        Command::Embed(arguments) => mill::embed(arguments),
+        Command::Report(arguments) => report::report(arguments),
+        Command::Completions { shell } => {
+            // The library would panic on a closed pipe.
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "stackmill", &mut script);
+            Ok(std::io::stdout().write_all(&script)?)
+        }
         Command::Eval(arguments) => eval::eval(arguments),
         Command::Doctor { compile_for } => compile_for.map_or_else(doctor::doctor, doctor::compile),
         Command::Tokenize { style } => tokenize::run(style),

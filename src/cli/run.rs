@@ -1,16 +1,18 @@
 //! `run` and `status`.
 
-use std::io::stdout;
+use std::io::{Write, stdout};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 
-use super::Resources;
+use super::{Precision, Resources};
 use crate::job::{Launcher, Place, Shard};
 use crate::launch::{self, Invocation};
 use crate::nn::DeviceChoice;
 use crate::stages::{Job, Runner};
+
+const REPORT: &str = "report";
 
 #[derive(Args)]
 pub struct JobArguments {
@@ -64,10 +66,27 @@ impl JobArguments {
     }
 }
 
-pub fn run(arguments: RunArguments, resources: &Resources) -> Result<()> {
-    let (runner, wanted, out) = (arguments.job.runner(resources)?, &arguments.stages, &mut stdout());
+/// `report` is no stage: it needs none, tells of all that have begun, and is never fresh.
+pub fn run(mut arguments: RunArguments, resources: &Resources) -> Result<()> {
+    let (runner, reports) = (arguments.job.runner(resources)?, arguments.stages.iter().any(|stage| stage == REPORT));
+    arguments.stages.retain(|stage| stage != REPORT);
+    if !reports || !arguments.stages.is_empty() {
+        run_stages(&runner, &arguments, resources)?;
+    }
+    let page = runner.root.join("corpus").join(runner.job.name()).join("report.html");
+    match (reports, arguments.dry_run) {
+        (true, true) => Ok(writeln!(stdout(), "report: to write {}", page.display())?),
+        (true, false) => super::report::write(&format!("Job {}", runner.job.name()), &runner.begun_folders(), &page),
+        _ => Ok(()),
+    }
+}
+
+fn run_stages(runner: &Runner, arguments: &RunArguments, resources: &Resources) -> Result<()> {
+    let (wanted, out) = (&arguments.stages, &mut stdout());
+    let remedy = "leave it out, or give it to stackmill tag, embed or eval";
+    ensure!(resources.precision != Precision::Int8, "a job's recipes do not record --precision int8; {remedy}");
     if arguments.dry_run {
-        return launch::show(&runner, &arguments.job.invocation(resources)?, wanted, out);
+        return launch::show(runner, &arguments.job.invocation(resources)?, wanted, out);
     }
     let wants_gpus = runner.job.launch().gpus > 0 && !arguments.here;
     ensure!(!wants_gpus || resources.device != DeviceChoice::Cpu, "launch.gpus asks for GPUs; unset it, or --device");
@@ -80,7 +99,7 @@ pub fn run(arguments: RunArguments, resources: &Resources) -> Result<()> {
         None if arguments.unpack => runner.unpack(wanted),
         None if rank.count > 1 => runner.run_rank(wanted, rank, out).with_context(|| format!("rank {}", rank.index)),
         None if arguments.here => runner.run(wanted, out),
-        None => launch::run(&runner, &arguments.job.invocation(resources)?, wanted, out),
+        None => launch::run(runner, &arguments.job.invocation(resources)?, wanted, out),
     }
 }
 

@@ -103,6 +103,15 @@ impl Subwords {
         files::write_json(&folder.join("tokenizer_config.json"), &config)
     }
 
+    /// The WordPiece tokenizer whose pieces are those at `ids`, in which each special one keeps its place.
+    pub fn keeping(&self, ids: &[u32]) -> Result<Self> {
+        let is_word_piece = matches!(self.tokenizer.get_model(), ModelWrapper::WordPiece(_));
+        anyhow::ensure!(is_word_piece, "only a WordPiece vocabulary can be cut; leave model.pieces out");
+        let mut json = serde_json::to_value(&self.tokenizer)?;
+        json["model"]["vocab"] = (0..).zip(ids).filter_map(|(new, old)| Some((self.piece(*old)?, new))).collect();
+        Subwords::new(json.to_string().parse().map_err(Error::from_boxed)?)
+    }
+
     /// One more than the highest id.
     #[expect(clippy::len_without_is_empty, reason = "the special pieces are always there")]
     pub fn len(&self) -> usize {
@@ -168,6 +177,11 @@ impl Subwords {
             emit(spacing.before_word(word.text), word.text, true)?;
         }
         if in_code { emit(spacing.before_mark(false), CODE_MARK, false) } else { Ok(()) }
+    }
+
+    /// The pieces of running text, of which there is at least one.
+    pub fn encode_text(&self, text: &str) -> Result<Vec<u32>> {
+        self.encode_word(text).map_err(Error::from_boxed)
     }
 
     fn encode_word(&self, spelling: &str) -> tokenizers::Result<Vec<u32>> {

@@ -1,6 +1,6 @@
 //! Cuts the inputs into parts, and hands the chunks of this shard's unfinished ones to workers.
 
-use std::io::BufRead;
+use std::sync::Arc;
 use std::sync::mpsc::{self, SyncSender};
 
 use anyhow::{Result, anyhow, bail};
@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::Xxh3;
 use super::parts::{self, Note, Step};
 use super::{Mill, grind};
 use crate::job::{Progress, Workspace};
-use crate::sources::{BadRow, Chunk, Chunker, Columns, Format, Input};
+use crate::sources::{BadRow, Chunk, Chunks, Columns, Format, Input};
 
 /// The input behind one row group.
 const CHUNK_BYTES: u64 = 2 << 20;
@@ -24,18 +24,12 @@ pub fn deal<'a>(
     steps: SyncSender<Step>,
     progress: &'a Progress,
 ) -> Result<Vec<u64>> {
-    let mut dealer = Dealer { mill, workspace, workers, steps, progress, fingerprints: Vec::new() };
+    let mut dealer = Dealer { mill, workspace, workers, steps, progress, fingerprints: Vec::new(), kept_fields: None };
     for input in &mill.inputs {
-        input.read(|mut chunker| {
+        input.read(&mill.columns, |chunks| {
             let mut probe = Probe::default();
-            while dealer.deal_part(input, &mut chunker, &mut probe)? {}
-            // Of many papers, one that is empty or unreadable is a bad row and no more.
-            if chunker.format() != Format::Text || mill.inputs.len() == 1 {
-                return probe.verdict();
-            }
-            if !probe.has_document && probe.bad_rows == 0 {
-                progress.note(&format!("skipped {input}, which is empty"));
-            }
+            while dealer.deal_part(input, chunks, &mut probe)? {}
+            probe.end(mill, input, chunks.format)?.inspect(|note| progress.note(note));
             Ok(())
         })?;
     }
@@ -49,16 +43,13 @@ struct Dealer<'a, 'w> {
     steps: SyncSender<Step>,
     progress: &'a Progress,
     fingerprints: Vec<u64>,
+    /// Known from the first chunk on.
+    kept_fields: Option<Arc<[&'a str]>>,
 }
 
 impl<'a> Dealer<'a, '_> {
     /// Whether the input had another part.
-    fn deal_part(
-        &mut self,
-        input: &'a Input,
-        chunker: &mut Chunker<&mut dyn BufRead>,
-        probe: &mut Probe,
-    ) -> Result<bool> {
+    fn deal_part(&mut self, input: &'a Input, chunks: &mut Chunks, probe: &mut Probe) -> Result<bool> {
         let (shard, number) = (self.workspace.shard(), self.fingerprints.len() as u64);
         let (is_own, part_bytes) = (shard.takes(number), self.mill.part_bytes(shard));
         let earlier =
@@ -68,7 +59,7 @@ impl<'a> Dealer<'a, '_> {
         hasher.update(input.source.as_bytes());
         let (mut bytes, mut held) = (0, Vec::new());
         while bytes < part_bytes
-            && let Some(chunk) = chunker.next_chunk((part_bytes - bytes).min(CHUNK_BYTES) as usize)?
+            && let Some(chunk) = chunks.next_chunk((part_bytes - bytes).min(CHUNK_BYTES) as usize)?
         {
             if !probe.has_document {
                 probe.look_at(&chunk, &self.mill.columns)?;
@@ -115,7 +106,7 @@ impl<'a> Dealer<'a, '_> {
             !selection.excluded.is_empty() && !self.mill.inputs.iter().any(|any| selection.excludes_on(&any.source));
         let note = match chunk.format() {
             _ if !probe.has_document => return,
-            Format::JsonLines | Format::Text if excludes || selection.until.is_some() => {
+            format if !format.is_xml() && format != Format::Tables && (excludes || selection.until.is_some()) => {
                 "is not a dump, so all its rows are kept"
             }
             Format::Dump if is_idle && input.host().is_none() => {
@@ -126,14 +117,15 @@ impl<'a> Dealer<'a, '_> {
         self.progress.note(&format!("{input} {note}"));
     }
 
-    fn start(&self, input: &'a Input, part: u64, chunk: Chunk) -> Result<()> {
-        // A tagger fills the cores by itself, and many huge rows at once would fill the memory.
-        let works_alone = self.mill.tagger.is_some() || chunk.bytes().len() as u64 > CHUNK_BYTES * 3 / 2;
+    fn start(&mut self, input: &'a Input, part: u64, chunk: Chunk) -> Result<()> {
+        // Many huge rows at once would fill the memory.
+        let works_alone = chunk.bytes().len() as u64 > CHUNK_BYTES * 3 / 2;
         let (mill, progress) = (self.mill, self.progress);
+        let kept_fields = self.kept_fields.get_or_insert_with(|| mill.kept_fields(chunk.format()).into()).clone();
         let (reply, ground) = mpsc::sync_channel(1);
         self.send(Step::Rows { part, ground })?;
         // Nobody waits for the reply once the writer has failed.
-        let work = move || drop(reply.send(grind::grind(mill, input, &chunk, progress)));
+        let work = move || drop(reply.send(grind::grind(mill, input, &chunk, &kept_fields, progress)));
         match works_alone {
             true => work(),
             false => self.workers.spawn(move |_| work()),
@@ -148,20 +140,20 @@ impl<'a> Dealer<'a, '_> {
 
 /// Looks for an input's first document, so that every shard refuses an input that has none.
 #[derive(Default)]
-struct Probe {
+pub struct Probe {
     has_document: bool,
     bad_rows: u64,
-    first_bad_row: Option<BadRow>,
+    first_bad_row: Option<String>,
 }
 
 impl Probe {
-    fn look_at(&mut self, chunk: &Chunk, columns: &Columns) -> Result<()> {
+    pub fn look_at(&mut self, chunk: &Chunk, columns: &Columns) -> Result<()> {
         for row in chunk.rows(columns) {
-            let Err(bad_row) = row else {
+            let Err(BadRow { line, fault }) = row else {
                 self.has_document = true;
                 break;
             };
-            self.first_bad_row.get_or_insert(bad_row);
+            self.first_bad_row.get_or_insert_with(|| format!("{} {line}: {fault}", chunk.format().unit()));
             self.bad_rows += 1;
             if self.bad_rows == MOST_LEADING_BAD_ROWS {
                 return self.verdict();
@@ -170,11 +162,20 @@ impl Probe {
         Ok(())
     }
 
+    /// Among several inputs, an empty one only gets a note, and an unreadable text file is a bad row and no more.
+    pub fn end(&self, mill: &Mill, input: &Input, format: Format) -> Result<Option<String>> {
+        match (mill.inputs.len() > 1, self.has_document, self.bad_rows) {
+            (true, false, 0) => Ok(Some(format!("skipped {input}, which is empty"))),
+            (true, false, _) if format.is_one_document() => Ok(None),
+            _ => self.verdict().map(|()| None),
+        }
+    }
+
     fn verdict(&self) -> Result<()> {
-        let remedy = "give a dump's Posts.xml, JSON Lines with an object on each line, or text in a .txt file";
+        let remedy = "give a dump's Posts.xml, a table with a text column, or text in a .txt file";
         match &self.first_bad_row {
             _ if self.has_document => Ok(()),
-            Some(BadRow { line, fault }) => bail!("line {line}: {fault}. No row can be read; {remedy}"),
+            Some(report) => bail!("{report}. No row can be read; {remedy}"),
             None => bail!("it has no rows; {remedy}"),
         }
     }

@@ -29,5 +29,5 @@ pub fn gather(from: &Path, workspace: &Workspace) -> Result<Outcome> {
             fs_err::hard_link(&source, &target).map(|()| 0).or_else(copy)?;
         }
     }
-    summary::outcome(tally, is_tagged.then_some(workspace))
+    summary::outcome(tally, workspace, tables)
 }

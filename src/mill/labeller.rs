@@ -5,7 +5,7 @@ use anyhow::{Result, ensure};
 use crate::score::{Rule, spans};
 use crate::tables::{EntityRow, EntityRows, SentenceRows};
 use crate::taggers::{Prediction, Tagger};
-use crate::text::{Analysis, Post, Style, Token, Word};
+use crate::text::{Analysis, Post, Style, Token};
 
 /// Enough to keep many cores busy, and few enough for the progress bar to move.
 const WORDS_AT_ONCE: usize = 32_768;
@@ -33,10 +33,8 @@ impl Waiting<'_> {
     }
 
     fn post(&self) -> Post<'_> {
-        let sentences = self.sentences().map(|(_, analysis, tokens)| {
-            tokens.iter().map(|token| Word { text: analysis.token_text(token), in_code: token.in_code }).collect()
-        });
-        sentences.collect()
+        let analyses = self.fields.iter().map(|(_, analysis)| analysis);
+        analyses.flat_map(|analysis| analysis.sentences.iter().map(|own| analysis.words(own).collect())).collect()
     }
 }
 

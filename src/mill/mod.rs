@@ -1,13 +1,15 @@
-//! Mills inputs into tables, with or without a tagger: in parts, on all cores, and resumably.
+//! Mills inputs into tables, with or without a model: in parts, on all cores, and resumably.
 //!
 //! One thread cuts the inputs into chunks (`deal`), workers turn each into row groups (`grind`), and one thread
 //! joins those, in order, into the files of a part (`parts`).
 
 mod deal;
+mod embedder;
 mod gather;
 mod grind;
 mod labeller;
 mod parts;
+mod preview;
 mod summary;
 
 use std::collections::BTreeMap;
@@ -16,14 +18,17 @@ use std::sync::mpsc;
 
 use anyhow::{Result, ensure};
 
+pub use self::embedder::{Embedder, Unit};
 pub use self::gather::gather;
 use crate::job::{Manifest, Outcome, Progress, Recipe, Scope, Shard, Workspace, fingerprint};
+use crate::nn::Batch;
 use crate::sources::{Columns, DUMP_FIELDS, Format, Input, Selection};
 use crate::tables::{DocumentRows, Table};
 use crate::taggers::Tagger;
+use crate::text::Style;
 
 const EXTRACTED_PART_BYTES: u64 = 64 << 20;
-/// A tagger is a thousand times slower, and a kill loses the part in hand.
+/// A model is a thousand times slower, and a kill loses the part in hand.
 const TAGGED_PART_BYTES: u64 = 2 << 20;
 /// Bounds memory on any number of cores; shards use more of them.
 const MOST_CHUNKS_IN_FLIGHT: usize = 12;
@@ -37,14 +42,20 @@ pub struct Mill<'a> {
     /// How much input goes into each file of a table.
     pub part_bytes: Option<u64>,
     pub tagger: Option<&'a dyn Tagger>,
+    /// Never beside a tagger.
+    pub embedder: Option<&'a Embedder>,
 }
 
 impl Mill<'_> {
     /// Brings `shard` of `folder` up to date. `model` is the folder that the tagger came from.
     pub fn ensure(&self, folder: &Path, shard: Shard, model: Option<&Path>) -> Result<Manifest> {
-        if self.keeps_text() {
-            DocumentRows::check_field_name(&self.columns.text)?;
-        }
+        self.check()?;
+        let is_input = |input: &Input| input.lies_in(folder);
+        ensure!(
+            !self.inputs.iter().any(is_input),
+            "{} holds the tables to be read; give another --out",
+            folder.display()
+        );
         let (recipe, scope) = (self.recipe(shard, model)?, Scope::Shard(shard));
         match self.reads_a_pipe() {
             true => Workspace::recheck(folder, scope, recipe, |workspace| self.run(workspace)),
@@ -55,12 +66,33 @@ impl Mill<'_> {
     /// Fills a job's stage, whose recipe is the runner's.
     pub fn run_stage(&self, workspace: &Workspace) -> Result<Outcome> {
         ensure!(!self.reads_a_pipe(), "a job cannot tell whether a pipe has changed; give it a file or a folder");
+        self.check()?;
         self.run(workspace)
     }
 
+    fn check(&self) -> Result<()> {
+        let names = self.columns.field_names();
+        for (at, name) in names.iter().enumerate() {
+            ensure!(
+                !names[..at].iter().any(|other| other.eq_ignore_ascii_case(name)),
+                "--text-column names {name} twice"
+            );
+            self.keeps_text().then(|| DocumentRows::check_field_name(name)).transpose()?;
+        }
+        let reads_tables = self.inputs.iter().any(|input| input.format == Some(Format::Tables));
+        let tags_papers = self.tagger.is_some_and(|tagger| tagger.style() == Style::Papers);
+        ensure!(
+            !(reads_tables && tags_papers),
+            "a tagger of papers cuts text by its own rules; give it the text, not our tables"
+        );
+        Ok(())
+    }
+
     fn run(&self, workspace: &Workspace) -> Result<Outcome> {
-        let progress = Progress::new(self.name(), "bytes", self.input_bytes());
-        let (steps, received) = mpsc::sync_channel(rayon::current_num_threads().min(MOST_CHUNKS_IN_FLIGHT));
+        let progress = Progress::new(self.name(), "bytes", self.inputs.iter().map(Input::chunk_bytes).sum());
+        // A model fills the cores with one chunk, while the next is read and the last is written.
+        let ahead = if self.has_model() { 1 } else { rayon::current_num_threads().min(MOST_CHUNKS_IN_FLIGHT) };
+        let (steps, received) = mpsc::sync_channel(ahead);
         let (dealt, written) = std::thread::scope(|threads| {
             let writer = threads.spawn(|| parts::write(self.tables(), workspace, received, &progress));
             let dealt = rayon::in_place_scope(|workers| deal::deal(self, workspace, workers, steps, &progress));
@@ -71,15 +103,26 @@ impl Mill<'_> {
         if self.reads_a_pipe() {
             parts::settle(self.tables(), workspace, &fingerprints)?;
         }
-        summary::outcome(tally, self.tagger.map(|_| workspace))
+        summary::outcome(tally, workspace, self.tables())
     }
 
     fn name(&self) -> &'static str {
-        if self.tagger.is_some() { "tag" } else { "extract" }
+        match (self.tagger, self.embedder) {
+            (Some(_), _) => "tag",
+            (_, Some(_)) => "embed",
+            _ => "extract",
+        }
+    }
+
+    fn has_model(&self) -> bool {
+        self.tagger.is_some() || self.embedder.is_some()
     }
 
     fn tables(&self) -> &'static [Table] {
-        Mill::tables_of(self.tagger.is_some())
+        match self.embedder {
+            Some(_) => &[Table::Documents, Table::Sentences, Table::Snippets, Table::Embeddings],
+            None => Mill::tables_of(self.tagger.is_some()),
+        }
     }
 
     fn tables_of(is_tagged: bool) -> &'static [Table] {
@@ -101,17 +144,22 @@ impl Mill<'_> {
         self.keep_text || self.tagger.is_some()
     }
 
-    /// The columns of source text while an input of `format` is read. They are the same for all the inputs.
+    /// The columns of source text, for all the inputs. `format` is what the first turned out to be.
     fn kept_fields(&self, format: Format) -> Vec<&str> {
-        let may_be_mixed = self.inputs.len() > 1 && self.inputs.iter().any(|input| input.format != Some(Format::Dump));
-        let text = self.columns.text.as_str();
-        let is_new = !DUMP_FIELDS.iter().any(|name| name.eq_ignore_ascii_case(text));
-        let own = (is_new && (may_be_mixed || format != Format::Dump)).then_some(text);
-        DUMP_FIELDS.into_iter().chain(own).filter(|_| self.keeps_text()).collect()
+        let is_plain =
+            |format: Option<Format>| format.is_none_or(|format| !format.is_xml() && format != Format::Tables);
+        let has_plain =
+            is_plain(Some(format)) || self.inputs.len() > 1 && self.inputs.iter().any(|input| is_plain(input.format));
+        let stored = self.inputs.iter().flat_map(Input::stored_fields).map(String::as_str);
+        let mut names = DUMP_FIELDS.to_vec();
+        for name in self.columns.field_names().into_iter().filter(|_| has_plain).chain(stored) {
+            names.extend((!names.iter().any(|known| known.eq_ignore_ascii_case(name))).then_some(name));
+        }
+        if self.keeps_text() { names } else { Vec::new() }
     }
 
     fn part_bytes(&self, shard: Shard) -> u64 {
-        let usual = if self.tagger.is_some() { TAGGED_PART_BYTES } else { EXTRACTED_PART_BYTES };
+        let usual = if self.has_model() { TAGGED_PART_BYTES } else { EXTRACTED_PART_BYTES };
         // Several parts for each shard, so that they share a small input too.
         let shared = self.input_bytes().filter(|_| shard.count > 1).map(|bytes| bytes / (4 * u64::from(shard.count)));
         self.part_bytes.unwrap_or(shared.map_or(usual, |shared| shared.min(usual))).max(1)
@@ -130,7 +178,10 @@ impl Mill<'_> {
         }
         let settings = serde_json::json!({
             "sources": self.inputs.iter().map(|input| &input.source).collect::<Vec<_>>(),
+            "formats": self.inputs.iter().map(|input| input.format).collect::<Vec<_>>(),
             "columns": self.columns,
+            "per": self.embedder.map(|embedder| embedder.unit),
+            "int8": (self.has_model() && Batch::infers_in_int8()).then_some(true),
             "until": self.selection.until,
             "keep_text": self.keeps_text(),
             "part_size": self.part_bytes(shard),

@@ -1,25 +1,20 @@
 //! What a run kept and dropped, in numbers and in words.
 
-use std::cmp::Reverse;
-use std::collections::HashMap;
-
 use anyhow::Result;
 use indicatif::HumanCount;
 use serde::{Deserialize, Serialize};
 
 use crate::job::{Counts, Outcome, Progress, Workspace};
-use crate::tables;
+use crate::tables::{self, Table};
 
 const MOST_REPORTED_ROWS: usize = 20;
 const NAMED_ENTITIES: usize = 8;
-/// Past this many distinct entities the rarer half is forgotten, so that memory stays flat.
-const MOST_COUNTED_ENTITIES: usize = 200_000;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Tally {
     counts: Counts,
     /// The place and the fault of the first bad rows.
-    bad_rows: Vec<String>,
+    pub bad_rows: Vec<String>,
 }
 
 impl Tally {
@@ -51,16 +46,25 @@ impl Tally {
     }
 }
 
-/// `tagged` is the workspace, if it has entities.
-pub fn outcome(Tally { mut counts, bad_rows }: Tally, tagged: Option<&Workspace>) -> Result<Outcome> {
-    let kept = ["documents", "sentences", "tokens", "snippets"].into_iter().chain(tagged.map(|_| "entities"));
+/// `written` are the tables in the workspace.
+pub fn outcome(Tally { mut counts, bad_rows }: Tally, workspace: &Workspace, written: &[Table]) -> Result<Outcome> {
+    let (folder, shard) = (workspace.folder(), workspace.shard());
+    let repeats = tables::repeated_ids(folder, Some(shard), counts.get("documents").copied().unwrap_or_default())?;
+    counts.extend((repeats > 0).then(|| ("repeated_ids".to_owned(), repeats)));
+    let of_model = written.iter().filter(|table| matches!(table, Table::Entities | Table::Embeddings));
+    let kept = ["documents", "sentences", "tokens", "snippets"].into_iter().chain(of_model.map(|table| table.name()));
     let kept = kept.map(|name| format!("{} {name}", HumanCount(*counts.entry(name.to_owned()).or_default())));
     let mut summary = kept.collect::<Vec<_>>().join(", ");
     let drops = counts.iter().filter_map(|(name, count)| {
         Some(format!("{} {}", HumanCount(*count), name.strip_prefix("dropped_")?.replace('_', " ")))
     });
-    let commonest = tagged.map(commonest_entities).transpose()?.unwrap_or_default();
+    let oddities = ["null_texts", "empty_texts", "repeated_ids"].into_iter();
+    let oddities =
+        oddities.filter_map(|name| Some(format!("{} {}", HumanCount(*counts.get(name)?), name.replace('_', " "))));
+    let commonest = tables::commonest_entities(folder, Some(shard), NAMED_ENTITIES)?.into_iter();
+    let commonest = commonest.map(|((text, kind), count)| format!("{text} ({kind}) {}", HumanCount(count))).collect();
     let lists = [
+        ("; kept with: ", oddities.collect::<Vec<_>>()),
         ("; dropped: ", drops.collect()),
         ("\n  first bad row: ", bad_rows.into_iter().take(1).collect()),
         ("\n  commonest: ", commonest),
@@ -69,22 +73,4 @@ pub fn outcome(Tally { mut counts, bad_rows }: Tally, tagged: Option<&Workspace>
         summary = summary + heading + &items.join(", ");
     }
     Ok(Outcome { counts, summary, ..Default::default() })
-}
-
-fn commonest_entities(workspace: &Workspace) -> Result<Vec<String>> {
-    fn most_common(counts: &mut HashMap<String, u64>, amount: usize) -> Vec<(String, u64)> {
-        let mut entities: Vec<_> = counts.drain().collect();
-        entities.sort_unstable_by(|a, b| (Reverse(a.1), &a.0).cmp(&(Reverse(b.1), &b.0)));
-        entities.truncate(amount);
-        entities
-    }
-    let mut counts = HashMap::new();
-    tables::for_each_entity(workspace.folder(), workspace.shard(), |kind, text| {
-        *counts.entry(format!("{text:.60} ({kind})")).or_default() += 1;
-        if counts.len() > MOST_COUNTED_ENTITIES {
-            counts = most_common(&mut counts, MOST_COUNTED_ENTITIES / 2).into_iter().collect();
-        }
-    })?;
-    let named = most_common(&mut counts, NAMED_ENTITIES).into_iter();
-    Ok(named.map(|(entity, count)| format!("{entity} {}", HumanCount(count))).collect())
 }

@@ -1,14 +1,23 @@
 //! Sequences laid end to end, with no padding.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use super::Device;
 use super::ops::Kernel;
 use crate::job::seed;
 
+/// Enough rows for fast products, and few enough for activations to stay in cache.
+const CPU_INFERENCE_PIECES: usize = 1024;
+/// Enough for the kernels to outlast their launches.
+const GPU_INFERENCE_PIECES: usize = 16_384;
+
+static INFERS_IN_INT8: AtomicBool = AtomicBool::new(false);
+
 pub struct Batch {
     pub kernel: &'static Kernel,
+    /// On a CPU, whether large linear layers multiply 8-bit integers.
+    pub int8: bool,
     /// On a GPU, whether attention is made of cuBLAS products.
     pub plain_attention: bool,
     ids: Vec<u32>,
@@ -26,6 +35,7 @@ impl Batch {
     pub fn for_inference() -> Self {
         Batch {
             kernel: Kernel::selected(),
+            int8: Batch::infers_in_int8(),
             plain_attention: Device::request().plain_attention,
             ids: vec![],
             segments: vec![],
@@ -37,7 +47,20 @@ impl Batch {
     }
 
     pub fn for_training() -> Self {
-        Batch { noise: Some(Vec::new()), ..Batch::for_inference() }
+        Batch { noise: Some(Vec::new()), int8: false, ..Batch::for_inference() }
+    }
+
+    pub fn infer_in_int8() {
+        INFERS_IN_INT8.store(true, Ordering::Relaxed);
+    }
+
+    pub fn infers_in_int8() -> bool {
+        INFERS_IN_INT8.load(Ordering::Relaxed)
+    }
+
+    /// The pieces to fill a batch with on the selected device.
+    pub fn inference_pieces() -> anyhow::Result<usize> {
+        Ok(if Device::selected()?.is_gpu() { GPU_INFERENCE_PIECES } else { CPU_INFERENCE_PIECES })
     }
 
     /// Adds a sequence whose pieces from `second_segment` on have token type 1, and gives the index of its first piece.

@@ -157,6 +157,10 @@ impl Config {
         Ok(())
     }
 
+    pub fn set_vocabulary_size(&mut self, pieces: usize) {
+        (self.vocab_size, self.json["vocab_size"]) = (pieces, pieces.into());
+    }
+
     pub fn set_labels(&mut self, labels: &[String]) {
         self.json["id2label"] = labels.iter().enumerate().map(|(id, label)| (id.to_string(), label.as_str())).collect();
         self.json["label2id"] = labels.iter().enumerate().map(|(id, label)| (label, id)).collect();

@@ -3,13 +3,15 @@
 #[cfg(feature = "cuda")]
 mod gpu;
 
+use std::collections::HashMap;
 use std::ops::{Deref, Range};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::sync::{Arc, Mutex, OnceLock, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use rand::Rng;
 use rayon::prelude::*;
 
+use super::ops::Int8Weights;
 use crate::job::seed;
 
 const UNPOISONED: &str = "no op panics";
@@ -64,6 +66,8 @@ impl Slot {
 struct Buffers {
     values: RwLock<Vec<f32>>,
     gradients: Mutex<Vec<f32>>,
+    /// Made from `values` when inference first needs them, by where each matrix starts.
+    int8: Mutex<HashMap<usize, Arc<OnceLock<Arc<Int8Weights>>>>>,
     /// Made from `values` when a GPU first needs it.
     #[cfg(feature = "cuda")]
     on_gpu: Mutex<Option<Arc<super::ops::cuda::GpuWeights>>>,
@@ -73,6 +77,7 @@ impl Buffers {
     fn values_to_write(&self) -> RwLockWriteGuard<'_, Vec<f32>> {
         #[cfg(feature = "cuda")]
         self.on_gpu.lock().expect(UNPOISONED).take();
+        self.int8.lock().expect(UNPOISONED).clear();
         self.values.write().expect(UNPOISONED)
     }
 }
@@ -175,6 +180,11 @@ impl Param {
 
     pub fn values(&self) -> Values<'_> {
         Values(self.buffers.values.read().expect(UNPOISONED), self.range.clone())
+    }
+
+    pub(super) fn int8(&self) -> Arc<Int8Weights> {
+        let place = self.buffers.int8.lock().expect(UNPOISONED).entry(self.range.start).or_default().clone();
+        place.get_or_init(|| Arc::new(Int8Weights::new(&self.values(), self.columns))).clone()
     }
 
     pub fn set(&self, values: &[f32]) {

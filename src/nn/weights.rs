@@ -7,13 +7,14 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use candle_core::safetensors::Load;
 use candle_core::{DType, Device};
-use safetensors::SafeTensors;
-use safetensors::tensor::{Metadata, TensorInfo};
+use safetensors::tensor::{Metadata, TensorInfo, TensorView};
+use safetensors::{Dtype, SafeTensors};
 
 use super::{Family, Params, Slot};
 use crate::job::files;
 
 pub const WEIGHTS_FILE: &str = "model.safetensors";
+const SCALES: &str = ".scales";
 
 pub struct NamedTensor<'a> {
     pub name: &'a str,
@@ -27,8 +28,7 @@ pub fn write_tensors(path: &Path, tensors: &[NamedTensor], notes: HashMap<String
     let place = |tensor: &NamedTensor| {
         let start = end;
         end += size_of_val(tensor.values);
-        let info =
-            TensorInfo { dtype: safetensors::Dtype::F32, shape: tensor.shape.clone(), data_offsets: (start, end) };
+        let info = TensorInfo { dtype: Dtype::F32, shape: tensor.shape.clone(), data_offsets: (start, end) };
         (tensor.name.to_owned(), info)
     };
     let mut header = serde_json::to_vec(&Metadata::new(Some(notes), tensors.iter().map(place).collect())?)?;
@@ -55,6 +55,27 @@ impl Params {
         )
     }
 
+    /// Stores each matrix as 8-bit integers, with a tensor beside it that has each row's scale.
+    pub fn save_int8(&self, folder: &Path) -> Result<()> {
+        let (all, mut tensors) = (self.values(), Vec::<(String, Dtype, Vec<usize>, Vec<u8>)>::new());
+        for slot in self.slots() {
+            let (name, shape, values) = (slot.name.clone(), slot.shape.clone(), &all[slot.range.clone()]);
+            let [rows, columns] = shape[..] else {
+                tensors.push((name, Dtype::F32, shape, bytemuck::cast_slice(values).to_vec()));
+                continue;
+            };
+            let scale = |row: &[f32]| row.iter().fold(f32::MIN_POSITIVE, |most, value| most.max(value.abs() / 127.0));
+            let scales: Vec<f32> = values.chunks(columns).map(scale).collect();
+            let rounded =
+                values.iter().enumerate().map(|(at, value)| (value / scales[at / columns]).round() as i8 as u8);
+            tensors.push((name.clone() + SCALES, Dtype::F32, vec![rows], bytemuck::cast_slice(&scales).to_vec()));
+            tensors.push((name, Dtype::I8, shape, rounded.collect()));
+        }
+        let views =
+            tensors.iter().map(|(name, kind, shape, bytes)| Ok((name, TensorView::new(*kind, shape.clone(), bytes)?)));
+        files::write(&folder.join(WEIGHTS_FILE), safetensors::serialize(views.collect::<Result<Vec<_>>>()?, None)?)
+    }
+
     /// Reads every tensor of a finished model.
     pub fn load(&self, folder: &Path, family: Family) -> Result<()> {
         self.read(folder, family.prefix(), |_| Source::File).map(drop)
@@ -64,7 +85,7 @@ impl Params {
     pub fn check_none_unused(&self, folder: &Path) -> Result<()> {
         let path = folder.join(WEIGHTS_FILE);
         let stored = SafeTensors::read_metadata(&files::map(&path)?)?.1.offset_keys();
-        match stored.iter().find(|name| self.slots().iter().all(|slot| slot.name != **name)) {
+        match stored.iter().find(|name| self.slots().iter().all(|slot| slot.name != name.trim_end_matches(SCALES))) {
             Some(name) => bail!("{} has the tensor {name}, which the configuration does not call for", path.display()),
             None => Ok(()),
         }
@@ -106,9 +127,7 @@ impl Params {
                             found == wanted,
                             "{name} has the shape {found:?}, and the configuration calls for {wanted:?}"
                         );
-                        values.copy_from_slice(
-                            &tensor.load(&Device::Cpu)?.to_dtype(DType::F32)?.flatten_all()?.to_vec1()?,
-                        );
+                        values.copy_from_slice(&real_values(&file, name, &tensor)?);
                         ensure!(
                             values.iter().all(|value| value.is_finite()),
                             "{name} holds values that are not finite"
@@ -124,6 +143,15 @@ impl Params {
         .with_context(|| path.display().to_string())?;
         Ok(drawn)
     }
+}
+
+fn real_values(file: &SafeTensors, name: &str, tensor: &TensorView) -> Result<Vec<f32>> {
+    let real = |tensor: &TensorView| tensor.load(&Device::Cpu)?.to_dtype(DType::F32)?.flatten_all()?.to_vec1::<f32>();
+    let (Dtype::I8, &[rows, columns]) = (tensor.dtype(), tensor.shape()) else { return Ok(real(tensor)?) };
+    let scales = real(&file.tensor(&format!("{name}{SCALES}")).with_context(|| format!("{name} has no scales"))?)?;
+    ensure!(scales.len() == rows, "{name} has {rows} rows and {} scales", scales.len());
+    let scaled = tensor.data().chunks(columns).zip(scales);
+    Ok(scaled.flat_map(|(row, scale)| row.iter().map(move |byte| f32::from(byte.cast_signed()) * scale)).collect())
 }
 
 enum Source {

@@ -5,5 +5,5 @@ mod report;
 mod spans;
 
 pub use bootstrap::weighted_f1_interval;
-pub use report::{Report, Scores, score};
+pub use report::{NO_MENTION, Report, Scores, score};
 pub use spans::{Rule, Span, spans};

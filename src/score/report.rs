@@ -2,14 +2,20 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Rule, spans};
+use crate::job::files;
+
+const FORMAT_VERSION: u32 = 1;
+/// In [`Report::confusion`], the type of a span that the other side does not have.
+pub const NO_MENTION: &str = "(none)";
 
 /// Scores in percent.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Scores {
     pub precision: f64,
     pub recall: f64,
@@ -31,7 +37,7 @@ impl Scores {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Report {
     pub rule: Rule,
     /// Every type in the gold or the predicted tags.
@@ -39,6 +45,8 @@ pub struct Report {
     pub micro: Scores,
     /// The mean over the types, weighted by their support.
     pub weighted: Scores,
+    /// The number of spans by their gold type, and then by their predicted one.
+    pub confusion: BTreeMap<String, BTreeMap<String, usize>>,
 }
 
 #[derive(Default)]
@@ -71,7 +79,19 @@ impl Tally {
 
 /// Scores sentences of BIO tags. An entity is correct if its type and both its ends are.
 pub fn score(gold: &[Vec<String>], predicted: &[Vec<String>], rule: Rule) -> Result<Report> {
-    Ok(Report::of(&tally(gold, predicted, rule)?, rule))
+    let mut report = Report::of(&tally(gold, predicted, rule)?, rule);
+    for (gold, predicted) in gold.iter().zip(predicted) {
+        let mut kinds = BTreeMap::new();
+        for (side, tags) in [gold, predicted].into_iter().enumerate() {
+            for span in spans(tags, rule) {
+                kinds.entry((span.start, span.end)).or_insert([NO_MENTION; 2])[side] = span.kind;
+            }
+        }
+        for [gold, predicted] in kinds.into_values() {
+            *report.confusion.entry(gold.to_owned()).or_default().entry(predicted.to_owned()).or_default() += 1;
+        }
+    }
+    Ok(report)
 }
 
 pub(super) fn tally<'a>(gold: &'a [Vec<String>], predicted: &'a [Vec<String>], rule: Rule) -> Result<Tallies<'a>> {
@@ -112,7 +132,23 @@ impl Report {
             f1: mean(|s| s.f1),
             support: total.gold,
         };
-        Report { rule, types, micro: total.scores(), weighted }
+        Report { rule, types, micro: total.scores(), weighted, confusion: BTreeMap::new() }
+    }
+
+    fn path(folder: &Path, split: &str) -> PathBuf {
+        folder.join(format!("{split}.scores.json"))
+    }
+
+    pub fn save(&self, folder: &Path, split: &str) -> Result<()> {
+        let mut json = serde_json::to_value(self)?;
+        json["format_version"] = FORMAT_VERSION.into();
+        files::write_json(&Report::path(folder, split), &json)
+    }
+
+    /// None if `split` was not scored.
+    pub fn read(folder: &Path, split: &str) -> Result<Option<Self>> {
+        let path = Report::path(folder, split);
+        path.exists().then(|| files::read_versioned(&path, FORMAT_VERSION)).transpose()
     }
 }
 

@@ -1,4 +1,4 @@
-//! `Posts.xml` inside a 7z archive, as a stream.
+//! One of a dump's tables inside a 7z archive, as a stream.
 
 use std::io::{self, BufReader, Read};
 use std::path::Path;
@@ -6,27 +6,30 @@ use std::path::Path;
 use anyhow::{Result, anyhow, ensure};
 use sevenz_rust2::{Archive, BlockDecoder, Password};
 
-pub struct PostsMember {
+pub const POSTS: &str = "Posts.xml";
+pub const COMMENTS: &str = "Comments.xml";
+
+pub struct Member {
     archive: Archive,
     index: usize,
 }
 
-pub fn is_posts_file(name: &str) -> bool {
-    name.rsplit(['/', '\\']).next().is_some_and(|name| name.eq_ignore_ascii_case("Posts.xml"))
+pub fn is_named(name: &str, table: &str) -> bool {
+    name.rsplit(['/', '\\']).next().is_some_and(|name| name.eq_ignore_ascii_case(table))
 }
 
 fn unreadable(cause: sevenz_rust2::Error) -> anyhow::Error {
     anyhow!("the archive is cut off, corrupt, or not 7z with BZip2 or LZMA ({cause}); get it again")
 }
 
-impl PostsMember {
-    /// Reads the archive's index, which may list no `Posts.xml`.
-    pub fn find(path: &Path) -> Result<Option<Self>> {
+impl Member {
+    /// Reads the archive's index, which may not list `table`.
+    pub fn find(path: &Path, table: &str) -> Result<Option<Self>> {
         let archive = Archive::read(&mut fs_err::File::open(path)?, &Password::empty()).map_err(unreadable)?;
         let found: Vec<usize> =
-            (0..archive.files.len()).filter(|&at| is_posts_file(archive.files[at].name())).collect();
-        ensure!(found.len() <= 1, "the archive holds {} files named Posts.xml; unpack it first", found.len());
-        Ok(found.first().map(|&index| PostsMember { archive, index }))
+            (0..archive.files.len()).filter(|&at| is_named(archive.files[at].name(), table)).collect();
+        ensure!(found.len() <= 1, "the archive holds {} files named {table}; unpack it first", found.len());
+        Ok(found.first().map(|&index| Member { archive, index }))
     }
 
     pub fn size(&self) -> u64 {
@@ -43,7 +46,7 @@ impl PostsMember {
         // On several threads, the LZMA2 decoder holds unbounded stretches of the stream in memory.
         let decoded =
             BlockDecoder::new(1, block, &self.archive, &password, &mut file).for_each_entries(&mut |member, stream| {
-                match consume.take_if(|_| is_posts_file(member.name())) {
+                match consume.take_if(|_| member.name() == self.archive.files[self.index].name()) {
                     Some(consume) => outcome = Some(consume(stream)),
                     // A solid block cannot be entered midway.
                     None => drop(io::copy(stream, &mut io::sink())?),

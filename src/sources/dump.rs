@@ -1,4 +1,4 @@
-//! The rows of a dump's `Posts.xml`.
+//! The rows of a dump's `Posts.xml` and `Comments.xml`.
 
 use std::borrow::Cow;
 
@@ -7,6 +7,7 @@ use memchr::{memchr, memmem};
 use quick_xml::Reader;
 use quick_xml::events::{BytesStart, Event};
 
+use super::Format;
 use super::document::{Document, Field, PostDetails, PostType, Row, utf8};
 use super::unescape::unescape;
 use crate::text::Markup;
@@ -25,14 +26,15 @@ pub fn next_row(bytes: &[u8], mut from: usize) -> Option<usize> {
     }
 }
 
-/// Whether the text before the first row opens `<posts>`. Some files are bare rows.
-pub fn opens_root(head: &[u8]) -> bool {
-    memmem::find(head, b"<posts").is_some() && memmem::find(head, b"<posts/>").is_none()
+/// Whether the text before the first row opens `root`. Some files are bare rows.
+pub fn opens_root(head: &[u8], root: &str) -> bool {
+    let has = |text: String| memmem::find(head, text.as_bytes()).is_some();
+    has(format!("<{root}")) && !has(format!("<{root}/>"))
 }
 
-/// Whether the text from the last row on closes `<posts>`. A bad last row would hide that from the parser.
-pub fn closes_root(tail: &[u8]) -> bool {
-    memmem::rfind(tail, b"</posts").is_some_and(|end| !is_cut(&tail[end..]))
+/// Whether the text from the last row on closes `root`. A bad last row would hide that from the parser.
+pub fn closes_root(tail: &[u8], root: &str) -> bool {
+    memmem::rfind(tail, format!("</{root}").as_bytes()).is_some_and(|end| !is_cut(&tail[end..]))
 }
 
 /// Whether the text stops inside an element.
@@ -55,7 +57,7 @@ fn events(text: &str) -> impl Iterator<Item = quick_xml::Result<Event<'_>>> {
 
 /// Reads the text from one `<row` to the next, or that before the first. What is left of a row that has lost
 /// its start lies there too, and is a bad row of its own; `visit` also gets how far into `bytes` each row starts.
-pub fn read<'a>(bytes: &'a [u8], mut visit: impl FnMut(usize, Row<'a>)) {
+pub fn read<'a>(bytes: &'a [u8], format: Format, mut visit: impl FnMut(usize, Row<'a>)) {
     let text = match utf8(bytes) {
         Ok(text) => text,
         Err(fault) => return visit(0, Err(fault)),
@@ -67,7 +69,8 @@ pub fn read<'a>(bytes: &'a [u8], mut visit: impl FnMut(usize, Row<'a>)) {
             Ok(Event::Empty(row) | Event::Start(row)) if row.name().0 == "row" => {
                 // The same text as `row` holds, but borrowed for as long as `bytes`.
                 offset = offset_of(&row);
-                let post = post(&text[offset..offset + row.len()], row.name().0.len());
+                let read = if format == Format::Comments { comment } else { post };
+                let post = read(&text[offset..offset + row.len()], row.name().0.len());
                 let is_bad = post.is_err();
                 visit(offset, post);
                 if is_bad {
@@ -111,16 +114,44 @@ const ATTRIBUTES: [&str; 11] = [
     "Body",
 ];
 
-/// `element` is the text between `<` and `/>`.
-fn post(element: &str, name_length: usize) -> Row<'_> {
-    let mut values: [Option<Cow<str>>; ATTRIBUTES.len()] = Default::default();
+/// Those of `names` that are not empty. `element` is the text between `<` and `/>`.
+fn values<'a, const N: usize>(
+    element: &'a str,
+    name_length: usize,
+    names: [&str; N],
+) -> Result<[Option<Cow<'a, str>>; N], String> {
+    let mut values = [const { None }; N];
     for attribute in quick_xml::events::attributes::Attributes::new(element, name_length) {
         let attribute = attribute.map_err(|cause| format!("the XML is broken ({cause})"))?;
-        if let Some(slot) = ATTRIBUTES.iter().position(|name| name.eq_ignore_ascii_case(attribute.key.0)) {
+        if let Some(slot) = names.iter().position(|name| name.eq_ignore_ascii_case(attribute.key.0)) {
             values[slot] = (!attribute.value.is_empty()).then(|| unescape(attribute.value));
         }
     }
-    let [id, post_type, parent_id, owner_id, created, deleted, score, license, tags, title, body] = values;
+    Ok(values)
+}
+
+fn comment(element: &str, name_length: usize) -> Row<'_> {
+    let names = ["Id", "PostId", "UserId", "CreationDate", "Score", "ContentLicense", "Text"];
+    let [id, post_id, owner_id, created, score, license, text] = values(element, name_length, names)?;
+    let details = PostDetails {
+        id: number("Id", id.as_deref())?.ok_or("the row has no Id")?,
+        post_type: PostType::Comment,
+        parent_id: Some(post_id.ok_or("the row has no PostId, which each row of Comments.xml has")?),
+        owner_id: number("UserId", owner_id.as_deref())?,
+        created: created.as_deref().map(time).transpose()?,
+        is_deleted: false,
+        score: number("Score", score.as_deref())?,
+        license,
+        tags: None,
+    };
+    let fields = Vec::from_iter(text.map(|text| Field { name: FIELD_NAMES[1].into(), text, markup: Markup::Markdown }));
+    let id = format!("c{}", details.id);
+    Ok(Document { fields, post: Some(details), ..Document::named(id) })
+}
+
+fn post(element: &str, name_length: usize) -> Row<'_> {
+    let [id, post_type, parent_id, owner_id, created, deleted, score, license, tags, title, body] =
+        values(element, name_length, ATTRIBUTES)?;
     let id = id.ok_or("the row has no Id")?;
     let post_type = match number("PostTypeId", post_type.as_deref())? {
         Some(1) => PostType::Question,
@@ -140,8 +171,9 @@ fn post(element: &str, name_length: usize) -> Row<'_> {
         tags,
     };
     let texts = FIELD_NAMES.into_iter().zip([(title, Markup::None), (body, Markup::Html)]);
-    let fields = texts.filter_map(|(name, (text, markup))| Some(Field { name, text: text?, markup })).collect();
-    Ok(Document { id, fields, post: Some(details) })
+    let fields =
+        texts.filter_map(|(name, (text, markup))| Some(Field { name: name.into(), text: text?, markup })).collect();
+    Ok(Document { fields, post: Some(details), ..Document::named(id) })
 }
 
 fn number(name: &str, value: Option<&str>) -> Result<Option<i64>, String> {

@@ -1,140 +1,99 @@
-//! From what a user names to streams of rows.
+//! One file, archive, pipe or stored part, and how to open it.
 
-use std::collections::{HashMap, HashSet};
-use std::io::{BufRead, Read};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 
-use super::archive::{PostsMember, is_posts_file};
-use super::chunks::{Chunker, Format};
+use super::archive::{COMMENTS, Member, POSTS, is_named};
+use super::delimited::Header;
+use super::format::{extension, peek, uncompressed, uncompressed_name};
+use super::{Chunks, Columns, Format, Search, own_tables, parquet_rows};
 use crate::job::{files, fingerprint};
+use crate::tables::StoredPart;
 
-const STANDARD_INPUT: &str = "-";
+pub(super) const STANDARD_INPUT: &str = "-";
 
 pub struct Input {
-    path: PathBuf,
+    pub(super) path: PathBuf,
     /// The file's name, or its path in the folder that was given.
     pub name: String,
     /// The site, or else the input's name.
     pub source: String,
-    /// As the name tells it.
+    /// As the user or the name tells it.
     pub format: Option<Format>,
-    /// The bytes to read. A pipe's are not known.
+    /// Whether the user told it.
+    is_format_given: bool,
+    /// The bytes of the file, or of the archive's member. A pipe's are not known.
     pub size: Option<u64>,
-    member: Option<PostsMember>,
+    member: Option<Member>,
+    stored: Option<StoredPart>,
 }
 
-fn extension(path: &Path) -> String {
-    path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase()
-}
-
-fn format_by_name(path: &Path) -> Option<Format> {
-    match extension(path).as_str() {
-        "xml" | "7z" => Some(Format::Dump),
-        "jsonl" | "ndjson" => Some(Format::JsonLines),
-        "txt" => Some(Format::Text),
-        _ => None,
-    }
-}
-
-fn file_name(path: &Path) -> String {
+pub(super) fn file_name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
 /// `beer.stackexchange.com` for its `.7z`, its `-Posts.7z`, or the `Posts.xml` in a folder of that name.
 fn site_of(path: &Path) -> Result<String> {
-    let name = match is_posts_file(&file_name(path)) {
+    let name = match [POSTS, COMMENTS].into_iter().any(|table| is_named(&file_name(path), table)) {
         true => fs_err::canonicalize(path.with_file_name("."))?.file_name().map(ToOwned::to_owned),
         false => path.file_stem().map(ToOwned::to_owned),
     };
     let name = name.unwrap_or_else(|| "Posts".into());
-    Ok(name.to_string_lossy().trim_end_matches("-Posts").to_owned())
+    Ok(name.to_string_lossy().trim_end_matches("-Posts").trim_end_matches("-Comments").to_owned())
 }
 
 impl Input {
-    /// The inputs at `paths`, each once. Of a folder, these are its dumps and its JSON Lines at any depth, or
-    /// else its text files.
+    /// As [`Search::find`], with no comments and formats by name.
     pub fn find(paths: &[PathBuf], site: Option<&str>) -> Result<Vec<Input>> {
-        let mut inputs = Vec::new();
-        for path in paths {
-            if path == STANDARD_INPUT {
-                inputs.push(Input {
-                    path: path.clone(),
-                    name: "stdin".into(),
-                    source: "stdin".into(),
-                    format: None,
-                    size: None,
-                    member: None,
-                });
-            } else if fs_err::metadata(path)?.is_dir() {
-                inputs.extend(Input::in_folder(path)?);
-            } else {
-                let no_posts = || format!("{} holds no Posts.xml; give the archive that does", path.display());
-                inputs.push(Input::at(path, file_name(path))?.with_context(no_posts)?);
-            }
-        }
-        let mut seen = HashSet::new();
-        inputs.retain(|input| seen.insert(input.path.canonicalize().unwrap_or_else(|_| input.path.clone())));
-        match site {
-            Some(site) => inputs.iter_mut().for_each(|input| input.source = site.to_owned()),
-            None => Input::refuse_namesakes(&inputs)?,
-        }
-        Ok(inputs)
+        Search { site, ..Search::default() }.find(paths)
     }
 
-    /// An archive beside its unpacked copy would give each post twice, and two `data.jsonl` would mix their ids.
-    fn refuse_namesakes(inputs: &[Input]) -> Result<()> {
-        let mut by_source = HashMap::new();
-        for input in inputs {
-            if let Some(other) = by_source.insert(&input.source, input) {
-                bail!(
-                    "{other} and {input} are both named {}; leave one out, rename one, or join them with --site",
-                    input.source
-                );
-            }
-        }
-        Ok(())
+    fn new(path: &Path, name: &str, format: Option<Format>) -> Self {
+        let (path, name, is_format_given) = (path.to_owned(), name.to_owned(), format.is_some());
+        Input { path, source: name.clone(), name, format, is_format_given, size: None, member: None, stored: None }
     }
 
-    fn in_folder(folder: &Path) -> Result<Vec<Input>> {
-        let mut inputs = Vec::new();
-        for path in files::list(folder)? {
-            // A dump's other tables are XML too.
-            if format_by_name(&path).is_some() && (extension(&path) != "xml" || is_posts_file(&file_name(&path))) {
-                inputs.extend(Input::at(&path, path.strip_prefix(folder)?.to_string_lossy().into_owned())?);
-            }
-        }
-        // Beside a dump, they are its readme and its licence.
-        let texts = inputs.iter().filter(|input| input.format == Some(Format::Text)).count();
-        if (1..inputs.len()).contains(&texts) {
-            eprintln!("leaving out the {texts} .txt files in {}; name them to read them too", folder.display());
-            inputs.retain(|input| input.format != Some(Format::Text));
-        }
-        ensure!(
-            !inputs.is_empty(),
-            "{} holds no Posts.xml, .7z of posts, .jsonl or .txt; name the file",
-            folder.display()
-        );
-        Ok(inputs)
+    pub(super) fn standard(format: Option<Format>) -> Self {
+        Input::new(Path::new(STANDARD_INPUT), "stdin", format)
+    }
+
+    pub(super) fn stored(part: StoredPart) -> Result<Self> {
+        let input = Input::new(&part.documents, &part.source, Some(Format::Tables));
+        Ok(Input { size: Some(fs_err::metadata(&part.sentences)?.len()), stored: Some(part), ..input })
     }
 
     /// None for an archive of a dump's other tables.
-    fn at(path: &Path, name: String) -> Result<Option<Input>> {
-        let (metadata, format) = (fs_err::metadata(path)?, format_by_name(path));
-        let mut input = Input {
-            path: path.to_owned(),
-            source: if format == Some(Format::Dump) { site_of(path)? } else { name.clone() },
-            name,
-            format,
-            size: metadata.is_file().then_some(metadata.len()),
-            member: None,
-        };
+    pub(super) fn at(path: &Path, name: String, format: Option<Format>) -> Result<Option<Input>> {
+        let (metadata, mut input) = (fs_err::metadata(path)?, Input::new(path, &name, format));
+        (input.format, input.size) = (format.or(Format::of_name(path)), metadata.is_file().then_some(metadata.len()));
+        if input.format.is_some_and(Format::is_xml) {
+            input.source = site_of(&uncompressed_name(path))?;
+        }
         if extension(path) == "7z" {
-            let Some(member) = PostsMember::find(path).with_context(|| input.to_string())? else { return Ok(None) };
+            let table = if input.format == Some(Format::Comments) { COMMENTS } else { POSTS };
+            let Some(member) = Member::find(path, table).with_context(|| input.to_string())? else { return Ok(None) };
             (input.size, input.member) = (Some(member.size()), Some(member));
         }
         Ok(Some(input))
+    }
+
+    /// The bytes of all its chunks, where its size tells them.
+    pub fn chunk_bytes(&self) -> Option<u64> {
+        let is_raw = |format: Format| format.is_xml() || format.is_one_document() || format == Format::JsonLines;
+        self.size.filter(|_| self.format.is_some_and(is_raw) && uncompressed_name(&self.path) == self.path)
+    }
+
+    /// Whether it is a part of our own tables in `folder`.
+    pub fn lies_in(&self, folder: &Path) -> bool {
+        let home = self.stored.as_ref().and_then(|part| part.documents.parent()?.join("..").canonicalize().ok());
+        home.is_some() && home == folder.canonicalize().ok()
+    }
+
+    /// Of our own tables, the columns of source text.
+    pub fn stored_fields(&self) -> &[String] {
+        self.stored.as_ref().map_or(&[], |part| &part.kept_fields)
     }
 
     /// The source, if it is a site's address such as `askubuntu.com`.
@@ -145,7 +104,9 @@ impl Input {
 
     /// None for a pipe, which can be read only once.
     pub fn fingerprint(&self) -> Result<Option<String>> {
-        self.size.map(|_| fingerprint::of_path(&self.path)).transpose()
+        let others = self.stored.iter().flat_map(|part| [&part.sentences, &part.snippets]);
+        let each = [&self.path].into_iter().chain(others).map(|path| fingerprint::of_path(path));
+        self.size.map(|_| each.collect()).transpose()
     }
 
     pub fn is_archive(&self) -> bool {
@@ -177,16 +138,8 @@ impl Input {
     }
 
     /// Opens the input for `consume`, whose errors get the input's name.
-    pub fn read(&self, consume: impl FnOnce(Chunker<&mut dyn BufRead>) -> Result<()>) -> Result<()> {
-        let chunked = |bytes: &mut dyn Read| {
-            let mut text = files::decoded(bytes);
-            let format = match self.format {
-                Some(Format::Text) => Format::of_text_file(&mut text)?,
-                Some(format) => format,
-                None => Format::of_stream(&mut text)?,
-            };
-            consume(Chunker::new(&mut text, format))
-        };
+    pub fn read(&self, columns: &Columns, consume: impl FnOnce(&mut Chunks) -> Result<()>) -> Result<()> {
+        let chunked = |bytes: &mut dyn Read| consume(&mut self.chunks(bytes, columns)?);
         match &self.member {
             Some(member) => member.read(&self.path, chunked),
             None if self.path != *STANDARD_INPUT => chunked(&mut fs_err::File::open(&self.path)?),
@@ -194,6 +147,28 @@ impl Input {
             None => chunked(&mut std::io::stdin()),
         }
         .with_context(|| self.to_string())
+    }
+
+    fn chunks<'a>(&'a self, bytes: &'a mut dyn Read, columns: &'a Columns) -> Result<Chunks<'a>> {
+        if let Some(part) = &self.stored {
+            return Ok(Chunks::of_records(Format::Tables, own_tables::records(part)?));
+        }
+        let (head, text) = peek(files::decoded(uncompressed(bytes)?))?;
+        let format = match self.format {
+            Some(Format::Text) if !self.is_format_given => Format::of_opening(&head).unwrap_or(Format::Text),
+            Some(format) => format,
+            None => Format::of_head(&head, columns, self.size.is_none())?,
+        };
+        Ok(match format {
+            Format::Parquet if self.size.is_none() || uncompressed_name(&self.path) != self.path => {
+                bail!("Parquet is read from its end; name the file itself, with no pipe or compression around it")
+            }
+            Format::Parquet => Chunks::of_records(format, parquet_rows::records(&self.path, columns)?),
+            Format::Delimited | Format::PlainTsv => {
+                Chunks::of_records(format, Header::find(&head, columns, format == Format::Delimited)?.records(text))
+            }
+            _ => Chunks::of_text(format, &head, text),
+        })
     }
 }
 

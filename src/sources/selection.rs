@@ -60,7 +60,7 @@ impl Selection {
     /// The name to count `post` under, if it is to be left out.
     pub fn reason_to_drop(&self, post: &PostDetails, site: &str) -> Option<&'static str> {
         let thread = match post.post_type {
-            PostType::Answer => post.parent_id.as_ref().and_then(|id| id.trim().parse().ok()),
+            PostType::Answer | PostType::Comment => post.parent_id.as_ref().and_then(|id| id.trim().parse().ok()),
             _ => u64::try_from(post.id).ok(),
         };
         Some(match (self.until, post.created) {

@@ -1,4 +1,4 @@
-//! `finetune`: a token classifier on any encoder, and its scores.
+//! `finetune` and `partner`: a token classifier on any encoder, and its scores.
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -38,7 +38,7 @@ impl Stage for Finetune {
     fn run(&self, run: &Run) -> Result<Outcome> {
         let corpora = self.read(run)?;
         let lesson = Lesson {
-            name: "finetune",
+            name: run.stage,
             folder: run.folder(),
             design: self.design(true, self.model.crf),
             fusion: Fusion::default(),

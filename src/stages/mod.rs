@@ -1,6 +1,8 @@
 //! A file for each make target, with its settings and its `run`. Stages never import each other.
 
 mod corpus;
+mod distill;
+mod ensemble;
 mod estimate;
 mod fasttext;
 mod fetch;
@@ -12,6 +14,7 @@ mod pretrain;
 mod recognizer;
 mod runner;
 mod sample;
+mod scoring;
 mod segmenter;
 mod softner;
 mod somd;
@@ -36,9 +39,13 @@ const KINDS: &[Kind] = &[
     Kind::of::<fasttext::FastText>("fasttext", Area::Checkpoints),
     Kind::of::<pretrain::Pretrain>("pretrain", Area::Checkpoints).on_device().over(Spread::Ranks),
     Kind::of::<finetune::Finetune>("finetune", Area::Checkpoints).on_device(),
+    Kind::of::<finetune::Finetune>("partner", Area::Checkpoints).on_device(),
+    Kind::of::<ensemble::EnsembleStage>("ensemble", Area::Checkpoints).on_device(),
     Kind::of::<recognizer::RecognizerStage>("recognizer", Area::Checkpoints),
     Kind::of::<segmenter::SegmenterStage>("segmenter", Area::Checkpoints).on_device(),
     Kind::of::<softner::SoftnerStage>("softner", Area::Checkpoints).on_device(),
+    Kind::of::<distill::Labels>("distill_labels", Area::Corpus).on_device(),
+    Kind::of::<distill::Distill>("distill", Area::Checkpoints).on_device(),
     Kind::of::<somd::Split>("somd_split", Area::Corpus),
     Kind::of::<somd::Filter>("somd_filter", Area::Checkpoints).on_device(),
     Kind::of::<somd::TypedExtractor>("somd_tagger", Area::Checkpoints).on_device(),

@@ -3,8 +3,9 @@
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::scoring::Corpora;
 use super::stage::{Input, Run, Shared, Stage};
-use super::tuning::{Corpora, Lesson, ModelTable, Tuning};
+use super::tuning::{Lesson, ModelTable, Tuning};
 use crate::job::Outcome;
 use crate::taggers::{self, Advisers, Flags, LabelledPost, OutOfFold, Recognizer, Segmenter, Softner, SoftnerParts};
 

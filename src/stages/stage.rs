@@ -149,6 +149,7 @@ fn named_posts_fingerprint(path: &Path) -> Result<String> {
 
 /// One run of a stage.
 pub struct Run<'a> {
+    pub stage: &'static str,
     pub workspace: &'a Workspace,
     pub seed: u64,
     /// The memory budget in bytes.

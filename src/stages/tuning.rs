@@ -5,10 +5,11 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::scoring::{self, Corpora, LabelledFiles, Split};
 use super::stage::{Input, Run, Shared};
 use crate::job::Outcome;
 use crate::nn::{Config, Fusion};
-use crate::score::{Report, Rule, score};
+use crate::score::Report;
 use crate::sources::labelled::LabelledCorpus;
 use crate::taggers::{self, ClassifierStart, Curriculum, Design, FineTuning, LabelledPost, ModelCard, TokenClassifier};
 use crate::train::{Schedule, Trainer, TrainingSettings};
@@ -83,48 +84,6 @@ impl<M: ModelTable> Default for Tuning<M> {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Split {
-    Dev,
-    Test,
-    Github,
-}
-
-pub struct Corpora {
-    pub train: LabelledCorpus,
-    scored: Vec<(&'static str, LabelledCorpus)>,
-}
-
-impl Corpora {
-    /// None if dev is not scored.
-    pub fn dev_posts(&self) -> Vec<LabelledPost<'_>> {
-        self.scored.iter().filter(|(name, _)| *name == "dev").flat_map(|(_, dev)| LabelledPost::all(dev)).collect()
-    }
-
-    /// `tag` gives a corpus's gold and predicted tags. The latter go to a file whose name starts with `prefix`.
-    pub fn score(
-        &self,
-        folder: &Path,
-        prefix: &str,
-        mut tag: impl FnMut(&'static str, &LabelledCorpus) -> Result<[Vec<Vec<String>>; 2]>,
-    ) -> Result<Vec<(&'static str, Report)>> {
-        let mut scores = Vec::new();
-        for (name, corpus) in &self.scored {
-            let [gold, predicted] = tag(name, corpus)?;
-            taggers::write_predictions(&folder.join(format!("{prefix}{name}.tags")), &predicted)?;
-            scores.push((*name, score(&gold, &predicted, Rule::Conlleval)?));
-        }
-        Ok(scores)
-    }
-
-    /// The scores of the tagger in `folder`, read back as any user would read it.
-    pub fn score_saved(&self, folder: &Path) -> Result<Vec<(&'static str, Report)>> {
-        let tagger = taggers::load(folder)?;
-        self.score(folder, "", |_, corpus| Ok([corpus.tags().to_vec(), taggers::predict(&*tagger, &corpus.posts())?]))
-    }
-}
-
 impl<M: ModelTable> Tuning<M> {
     pub fn check_shared(&self) -> Result<()> {
         ensure!(self.epochs > 0 && self.batch_pieces > 0, "epochs and batch_pieces must be at least 1");
@@ -145,30 +104,19 @@ impl<M: ModelTable> Tuning<M> {
     }
 
     pub fn shared_inputs(&self, shared: &Shared) -> Vec<Input> {
-        let splits = [("train", &self.train, "train.txt")].into_iter().chain(self.scored_splits());
-        let labelled = splits.map(|(name, path, file)| shared.data_input(name, path, &format!("so-ner/{file}")));
-        labelled.chain([self.encoder_input()]).collect()
+        self.files().inputs(shared).into_iter().chain([self.encoder_input()]).collect()
     }
 
     pub fn encoder_input(&self) -> Input {
         Input::model("encoder", &self.encoder)
     }
 
-    fn scored_splits(&self) -> impl Iterator<Item = (&'static str, &Option<String>, &'static str)> {
-        let splits = [
-            (Split::Dev, ("dev", &self.dev, "dev.txt")),
-            (Split::Github, ("github", &self.github, "GH_test_set.txt")),
-            (Split::Test, ("test", &self.test, "test.txt")),
-        ];
-        splits.into_iter().filter(|(split, _)| self.score_on.contains(split)).map(|(_, place)| place)
+    fn files(&self) -> LabelledFiles<'_> {
+        LabelledFiles { paths: [&self.train, &self.dev, &self.test, &self.github], score_on: &self.score_on }
     }
 
     pub fn read(&self, run: &Run) -> Result<Corpora> {
-        let train = LabelledCorpus::read(run.input("train"))?;
-        let has_mention = train.tags().iter().flatten().any(|tag| tag != "O");
-        ensure!(has_mention, "{} has no mention to learn from; tag some with B- and I-", run.input("train").display());
-        let read = |(name, _, _)| Ok((name, LabelledCorpus::read(run.input(name))?));
-        Ok(Corpora { train, scored: self.scored_splits().map(read).collect::<Result<_>>()? })
+        self.files().read(run)
     }
 
     pub fn design(&self, markup: bool, crf: bool) -> Design {
@@ -230,14 +178,7 @@ impl<M: ModelTable> Tuning<M> {
 
     /// The names of the results start with `prefix`.
     pub fn outcome(&self, corpora: &Corpora, prefix: &str, scores: &[(&str, Report)]) -> Outcome {
-        let mut outcome = self.unscored_outcome(&corpora.train);
-        for (name, Report { micro, .. }) in scores {
-            let figures = [("precision", micro.precision), ("recall", micro.recall), ("f1", micro.f1)];
-            outcome.results.extend(figures.map(|(figure, value)| (format!("{prefix}{name}_{figure}"), value)));
-            outcome.summary += &format!("; {name} F1 {:.2}", micro.f1);
-        }
-        outcome.summary.extend(scores.last().map(|(name, report)| format!("\n\nOn {name}:\n{report}")));
-        outcome
+        scoring::with_scores(self.unscored_outcome(&corpora.train), prefix, scores)
     }
 }
 

@@ -1,15 +1,21 @@
 //! The Parquet tables: their columns, their files, and reading them back.
 
+mod census;
 mod read;
 mod rows;
 mod snippets;
+mod stored;
 mod write;
 
 use std::path::{Path, PathBuf};
 
-pub use read::{SentenceBatch, SentenceReader, for_each_entity, part_note, parts_of};
-pub use rows::{DocumentRow, DocumentRows, EntityRow, EntityRows, PostColumns, SentenceRows, SnippetRows};
+pub use census::{commonest_entities, repeated_ids};
+pub use read::{SentenceBatch, SentenceReader, part_note, parts_of};
+pub use rows::{
+    DocumentRow, DocumentRows, EmbeddingRows, EntityRow, EntityRows, PostColumns, SentenceRows, SnippetRows,
+};
 pub use snippets::SnippetReader;
+pub use stored::{StoredDocument, StoredPart};
 pub use write::{RowGroup, TableFile};
 
 use crate::job::Shard;
@@ -24,15 +30,17 @@ pub enum Table {
     Sentences,
     Snippets,
     Entities,
+    Embeddings,
 }
 
 impl Table {
-    fn name(self) -> &'static str {
+    pub fn name(self) -> &'static str {
         match self {
             Table::Documents => "documents",
             Table::Sentences => "sentences",
             Table::Snippets => "snippets",
             Table::Entities => "entities",
+            Table::Embeddings => "embeddings",
         }
     }
 

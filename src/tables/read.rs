@@ -36,11 +36,11 @@ pub fn parts_of(folder: &Path, table: Table) -> Result<Vec<PartFile>> {
     Ok(parts)
 }
 
-fn damaged(path: &Path) -> String {
+pub(super) fn damaged(path: &Path) -> String {
     format!("{} is damaged; remove it, and run the command that made it again", path.display())
 }
 
-fn open(path: &Path) -> Result<ParquetRecordBatchReaderBuilder<File>> {
+pub(super) fn open(path: &Path) -> Result<ParquetRecordBatchReaderBuilder<File>> {
     let file = fs_err::File::open(path)?.into_file();
     let reader = ParquetRecordBatchReaderBuilder::try_new(file).with_context(|| damaged(path))?;
     let version = stored(&reader, VERSION_KEY).and_then(|version| version.parse().ok());
@@ -68,21 +68,6 @@ pub(super) fn for_each_batch<T>(
     let wanted = ProjectionMask::columns(reader.parquet_schema(), columns.iter().copied());
     for batch in reader.with_projection(wanted).with_batch_size(BATCH_ROWS).build().with_context(|| damaged(path))? {
         visit(&typed(&batch.with_context(|| damaged(path))?).with_context(|| damaged(path))?)?;
-    }
-    Ok(())
-}
-
-/// Visits the type and the text of each entity that `shard` found.
-pub fn for_each_entity(folder: &Path, shard: Shard, mut visit: impl FnMut(&str, &str)) -> Result<()> {
-    fn typed(batch: &RecordBatch) -> Option<[StringArray; 2]> {
-        let strings = |name| batch.column_by_name(name)?.as_string_opt().cloned();
-        Some([strings("type")?, strings("text")?])
-    }
-    for part in parts_of(folder, Table::Entities)?.iter().filter(|part| part.shard == shard) {
-        for_each_batch(&part.path, &["type", "text"], typed, |[kinds, texts]| {
-            kinds.iter().flatten().zip(texts.iter().flatten()).for_each(|(kind, text)| visit(kind, text));
-            Ok(())
-        })?;
     }
     Ok(())
 }

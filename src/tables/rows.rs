@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use arrow_array::builder::{ArrayBuilder, BooleanBuilder, Int64Builder, StringBuilder, TimestampMillisecondBuilder};
-use arrow_array::{ArrayRef, BooleanArray, Float32Array, Int32Array, ListArray, RecordBatch, StringArray};
+use arrow_array::{
+    ArrayRef, BooleanArray, FixedSizeListArray, Float32Array, Int32Array, ListArray, RecordBatch, StringArray,
+};
 use arrow_buffer::{NullBufferBuilder, OffsetBuffer};
-use arrow_schema::Field;
+use arrow_schema::{DataType, Field};
 
 use super::RowGroup;
 use crate::text::Word;
@@ -275,6 +277,40 @@ impl EntityRows {
         ];
         let halves = ["software_kind", "mention_kind"].into_iter().zip(self.halves.into_iter().flatten());
         columns.extend(halves.map(|(name, values)| nullable(name, built(values))));
+        encode(source, self.doc_ids, columns)
+    }
+}
+
+#[derive(Default)]
+pub struct EmbeddingRows {
+    doc_ids: StringBuilder,
+    fields: StringBuilder,
+    sentences: Vec<Option<i32>>,
+    values: Vec<f32>,
+    dimension: usize,
+}
+
+impl EmbeddingRows {
+    pub fn new(dimension: usize) -> Self {
+        EmbeddingRows { dimension, ..Default::default() }
+    }
+
+    /// `sentence` is its field and its index. A whole document has none.
+    pub fn push(&mut self, doc_id: &str, sentence: Option<(&str, usize)>, vector: &[f32]) {
+        self.doc_ids.append_value(doc_id);
+        self.fields.append_option(sentence.map(|(field, _)| field));
+        self.sentences.push(sentence.map(|(_, index)| index as i32));
+        self.values.extend(vector);
+    }
+
+    pub fn encode(self, source: &str) -> Result<RowGroup> {
+        let (element, values) = (Field::new("element", DataType::Float32, false), Float32Array::from(self.values));
+        let vectors = FixedSizeListArray::try_new(Arc::new(element), self.dimension as i32, Arc::new(values), None)?;
+        let columns = vec![
+            nullable("field", built(self.fields)),
+            nullable("sentence", Arc::new(Int32Array::from(self.sentences))),
+            required("embedding", Arc::new(vectors)),
+        ];
         encode(source, self.doc_ids, columns)
     }
 }

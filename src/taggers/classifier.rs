@@ -12,14 +12,9 @@ use super::windows::{Window, windows};
 use super::{Design, Prediction, Tagger, WEIGHTS_FILE, halves, without_markup};
 use crate::lexical::Subwords;
 use crate::nn::ops::{Chain, CrfLoss, CrossEntropy};
-use crate::nn::{Batch, Config, Device, Encoder, Fusion, Head, Init, Param, Params, runs_within};
+use crate::nn::{Batch, Config, Encoder, Fusion, Head, Init, Param, Params, runs_within};
 use crate::text::Post;
 use crate::train::Loss;
-
-/// Enough rows for fast products, and few enough for activations to stay in cache.
-const CPU_INFERENCE_PIECES: usize = 1024;
-/// Enough for the kernels to outlast their launches.
-const GPU_INFERENCE_PIECES: usize = 16_384;
 
 pub struct TokenClassifier {
     params: Params,
@@ -31,6 +26,8 @@ pub struct TokenClassifier {
     pub(super) design: Design,
     /// How many numbers each word brings besides its text.
     feature_width: usize,
+    /// Whether its matrices are stored in a quarter of the room.
+    pub saves_int8: bool,
 }
 
 /// Where a classifier's training starts, and how fast its parts learn.
@@ -106,7 +103,17 @@ impl TokenClassifier {
         let (name, shape) = (format!("{}.transitions", Head::CLASSIFIER), [labels.len() + 1, labels.len()]);
         let transitions = design.crf.then(|| params.declare(&name, &shape, Init::Constant(0.0)));
         let feature_width = fusion.features.iter().map(|feature| feature.width).sum();
-        Ok(TokenClassifier { params, encoder, head, transitions, subwords, labels, design, feature_width })
+        Ok(TokenClassifier {
+            params,
+            encoder,
+            head,
+            transitions,
+            subwords,
+            labels,
+            design,
+            feature_width,
+            saves_int8: false,
+        })
     }
 
     pub fn save(&self, folder: &Path) -> Result<()> {
@@ -115,7 +122,11 @@ impl TokenClassifier {
 
     /// `parts` are the files in `folder` that must stay together.
     pub(super) fn save_as(&self, kind: Kind, parts: &[&str], folder: &Path) -> Result<()> {
-        self.params.save(folder)?;
+        if self.saves_int8 {
+            self.params.save_int8(folder)?
+        } else {
+            self.params.save(folder)?
+        }
         // transformers has no class with the other heads, and loads just their encoder.
         let is_usual = matches!(kind, Kind::TokenClassifier) && !self.design.plain_head;
         let class = if is_usual { "ForTokenClassification" } else { "Model" };
@@ -130,16 +141,18 @@ impl TokenClassifier {
 
     /// As [`Tagger::tag`]. `features` has, for each post, a row for each word.
     pub fn tag_with(&self, posts: &[Post], features: &[Vec<f32>]) -> Result<Vec<Vec<Prediction>>> {
+        let decoder = Decoder::new(&self.labels, self.transitions().as_deref(), self.design.min_probability);
+        Ok(decoder.decode_posts(posts, &self.word_scores(posts, features)?))
+    }
+
+    /// A row for each word of `posts`.
+    pub(super) fn word_scores(&self, posts: &[Post], features: &[Vec<f32>]) -> Result<Vec<f32>> {
         let by_post = posts.par_iter().zip_eq(features).map(|(post, features)| self.windows(post, features));
-        let windows: Vec<Window> = by_post.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
-        let scores = self.scores(&windows)?;
-        let transitions = self.transitions.as_ref().map(|transitions| transitions.values().to_vec());
-        let decoder = Decoder::new(&self.labels, transitions.as_deref(), self.design.min_probability);
-        let mut rest = &scores[..];
-        let mut take = |words: usize| rest.split_off(..words * self.labels.len()).expect("a window has each word");
-        let posts: Vec<Vec<_>> =
-            posts.iter().map(|post| post.iter().map(|words| take(words.len())).collect()).collect();
-        Ok(posts.par_iter().map(|post| post.iter().flat_map(|scores| decoder.decode(scores)).collect()).collect())
+        self.scores(&Vec::from_iter(by_post.collect::<Result<Vec<_>>>()?.into_iter().flatten()))
+    }
+
+    pub(super) fn transitions(&self) -> Option<Vec<f32>> {
+        self.transitions.as_ref().map(|transitions| transitions.values().to_vec())
     }
 
     pub(super) fn windows(&self, post: &Post, features: &[f32]) -> Result<Vec<Window>> {
@@ -167,8 +180,7 @@ impl TokenClassifier {
 
     /// A row for each word of `windows`.
     pub(super) fn scores(&self, windows: &[Window]) -> Result<Vec<f32>> {
-        let pieces = if Device::selected()?.is_gpu() { GPU_INFERENCE_PIECES } else { CPU_INFERENCE_PIECES };
-        let batches = runs_within(windows, pieces, |window| window.ids.len());
+        let batches = runs_within(windows, Batch::inference_pieces()?, |window| window.ids.len());
         Ok(batches.into_par_iter().map(|batch| self.batch_scores(batch)).collect::<Result<Vec<_>>>()?.concat())
     }
 

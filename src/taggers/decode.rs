@@ -1,7 +1,10 @@
 //! A sentence's labels from the probabilities of its legal label sequences.
 
+use rayon::prelude::*;
+
 use super::Prediction;
 use crate::nn::{Lattice, Posterior};
+use crate::text::Post;
 
 pub struct Decoder {
     lattice: Lattice,
@@ -22,6 +25,14 @@ impl Decoder {
     pub fn new(labels: &[String], transitions: Option<&[f32]>, min_probability: Option<f64>) -> Self {
         let kinds = (1..labels.len()).step_by(2).map(|opening| (opening, opening + 1)).collect();
         Decoder { lattice: Lattice::new(labels, transitions), kinds, min_probability }
+    }
+
+    /// `scores` has a row for each word of `posts`.
+    pub fn decode_posts(&self, posts: &[Post], mut scores: &[f32]) -> Vec<Vec<Prediction>> {
+        let mut take = |words: usize| scores.split_off(..words * self.lattice.labels()).expect("each word has a row");
+        let posts: Vec<Vec<_>> =
+            posts.iter().map(|post| post.iter().map(|words| take(words.len())).collect()).collect();
+        posts.par_iter().map(|post| post.iter().flat_map(|scores| self.decode(scores)).collect()).collect()
     }
 
     /// `scores` has a row for each word.

@@ -28,8 +28,12 @@ pub struct Design {
 impl Design {
     pub fn check(&self) -> Result<()> {
         ensure!(self.window >= SHORTEST_WINDOW, "window must be at least {SHORTEST_WINDOW}");
+        Design::check_min_probability(self.min_probability)
+    }
+
+    pub fn check_min_probability(least: Option<f64>) -> Result<()> {
         let is_probability = |least| (0.01..=1.0).contains(&least);
-        ensure!(self.min_probability.is_none_or(is_probability), "min_probability must be from 0.01 to 1");
+        ensure!(least.is_none_or(is_probability), "min_probability must be from 0.01 to 1");
         Ok(())
     }
 }

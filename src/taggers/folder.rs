@@ -7,7 +7,9 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::somd::{Somd, SomdParts};
-use super::{Design, Segmenter, SegmenterFeatures, Softner, SoftnerParts, Tagger, TokenClassifier, label_set};
+use super::{
+    Design, Ensemble, Segmenter, SegmenterFeatures, Softner, SoftnerParts, Tagger, TokenClassifier, label_set,
+};
 use crate::job::{files, fingerprint};
 use crate::lexical::{Pieces, Subwords};
 use crate::nn::Fusion;
@@ -20,10 +22,13 @@ const LABELS_FILE: &str = "labels.txt";
 const PROBES: [&str; 4] = ["The", "café", "os.Path_2()", "語"];
 const REMEDY: &str = "restore the files that were saved together";
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
 pub(super) enum Kind {
     TokenClassifier,
+    Ensemble {
+        weights: Vec<f32>,
+    },
     Segmenter {
         features: SegmenterFeatures,
     },
@@ -125,6 +130,7 @@ pub fn load(folder: &Path) -> Result<Box<dyn Tagger>> {
     let description = Description::read(folder)?;
     Ok(match description.kind {
         Kind::TokenClassifier => Box::new(TokenClassifier::load(folder, &description, &Fusion::default())?),
+        Kind::Ensemble { ref weights } => Box::new(Ensemble::open(folder, &description, weights)?),
         Kind::Segmenter { features } => Box::new(Segmenter::open(folder, &description, features)?),
         Kind::Softner { parts } => Box::new(Softner::open(folder, &description, parts)?),
         Kind::Somd { parts } => Box::new(Somd::open(folder, &description, parts)?),

@@ -23,13 +23,18 @@ pub struct LabelledPost<'a> {
 
 impl<'a> LabelledPost<'a> {
     pub fn all(corpus: &'a LabelledCorpus) -> Vec<Self> {
-        let mut tags = corpus.tags().iter().cloned();
+        LabelledPost::of(corpus.posts(), corpus.tags())
+    }
+
+    /// `tags` has a list for each sentence of `posts`.
+    pub fn of(posts: Vec<Post<'a>>, tags: &[Vec<String>]) -> Vec<Self> {
+        let mut tags = tags.iter().cloned();
         let labelled = |sentences: Post<'a>| LabelledPost {
             tags: tags.by_ref().take(sentences.len()).collect(),
             sentences,
             ..Default::default()
         };
-        corpus.posts().into_iter().map(labelled).collect()
+        posts.into_iter().map(labelled).collect()
     }
 
     pub fn words(&self) -> impl Iterator<Item = Word<'a>> {

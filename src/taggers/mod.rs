@@ -1,9 +1,11 @@
 //! Taggers and the folder that holds one.
 
+mod built_in;
 mod card;
 mod classifier;
 mod decode;
 mod design;
+mod ensemble;
 mod fine_tuning;
 mod folder;
 mod folds;
@@ -14,13 +16,16 @@ mod segmenter;
 mod sequence;
 mod softner;
 pub mod somd;
+mod student;
 mod windows;
 
 use anyhow::Result;
 
+pub use built_in::TaggerFolder;
 pub use card::ModelCard;
 pub use classifier::{ClassifierStart, TokenClassifier};
 pub use design::Design;
+pub use ensemble::Ensemble;
 pub use fine_tuning::{Curriculum, FineTuning};
 pub use folder::load;
 pub use folds::{Flags, OutOfFold, splits};
@@ -31,6 +36,7 @@ pub use recognizer::Recognizer;
 pub use segmenter::{Segmenter, SegmenterFeatures, WordDescriber};
 pub use sequence::SequenceClassifier;
 pub use softner::{Advisers, Softner, SoftnerParts};
+pub use student::shrink;
 
 use crate::nn::WEIGHTS_FILE;
 use crate::text::{Post, Style, Word};

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use super::Word;
+
 #[derive(Clone, Debug, Default)]
 pub struct Analysis {
     /// The decoded text outside code blocks: a block a line, with single spaces.
@@ -56,6 +58,54 @@ impl Analysis {
     /// The name that the author gave for highlighting, such as `py`.
     pub fn snippet_language(&self, snippet: &Snippet) -> Option<&str> {
         snippet.language.clone().map(|name| &self.code[name])
+    }
+
+    pub fn words(&self, sentence: &Sentence) -> impl Iterator<Item = Word<'_>> {
+        self.tokens[sentence.tokens.clone()]
+            .iter()
+            .map(|token| Word { text: self.token_text(token), in_code: token.in_code })
+    }
+
+    /// The sentence's text in parts, each with the mark of its mention, if it is one. `mentions` count words, in order.
+    pub fn marked<M>(
+        &self,
+        sentence: &Sentence,
+        mentions: impl Iterator<Item = (Range<usize>, M)>,
+    ) -> Vec<(&str, Option<M>)> {
+        let tokens = &self.tokens[sentence.tokens.clone()];
+        let (mut parts, mut done) = (Vec::new(), tokens[0].bytes.start as usize);
+        for (words, mark) in mentions.filter(|(words, _)| words.end <= tokens.len()) {
+            let (start, end) = (tokens[words.start].bytes.start as usize, tokens[words.end - 1].bytes.end as usize);
+            parts.extend([(&self.prose[done..start], None), (&self.prose[start..end], Some(mark))]);
+            done = end;
+        }
+        parts.push((&self.prose[done..tokens[tokens.len() - 1].bytes.end as usize], None));
+        parts
+    }
+
+    /// Adds a stored sentence, each of whose tokens comes with its place in the source. `None` if they do not spell `text`.
+    pub fn push_sentence<'w>(
+        &mut self,
+        text: &str,
+        tokens: impl Iterator<Item = (Word<'w>, Range<u32>)>,
+        quoted: bool,
+    ) -> Option<()> {
+        let (first, mut done) = (self.tokens.len(), self.prose.len());
+        self.prose.extend([text, " "]);
+        for (Word { text, in_code }, Range { start, end }) in tokens {
+            let at = done + self.prose[done..].find(text)?;
+            done = at + text.len();
+            self.tokens.push(Token { bytes: at as u32..done as u32, start, end, in_code });
+        }
+        (self.tokens.len() > first).then(|| self.sentences.push(Sentence { tokens: first..self.tokens.len(), quoted }))
+    }
+
+    pub fn push_snippet(&mut self, language: Option<&str>, code: &str) {
+        let mut keep = |text: &str| {
+            self.code.push_str(text);
+            self.code.len() - text.len()..self.code.len()
+        };
+        self.snippets.push(Snippet { code: keep(code), language: language.map(keep) });
     }
 
     pub(super) fn clear(&mut self) {

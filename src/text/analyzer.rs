@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::prose::{Layout, ProseWriter, SourceFinder};
 use super::tokenizer::Tokenizer;
-use super::{Analysis, Sentence, Token, html, papers, sentences};
+use super::{Analysis, Sentence, Token, html, markdown, papers, sentences};
 
 /// Offsets are 32 bits wide, so readers refuse a longer text.
 pub const MAX_SOURCE_BYTES: usize = 1 << 30;
@@ -16,6 +16,7 @@ pub const MAX_SOURCE_BYTES: usize = 1 << 30;
 #[serde(rename_all = "lowercase")]
 pub enum Markup {
     Html,
+    Markdown,
     None,
 }
 
@@ -47,7 +48,15 @@ impl Analyzer {
         let Analysis { prose, sentences, tokens, snippets, code } = &mut self.analysis;
         let mut writer = ProseWriter::new(source, prose, &mut self.layout);
         match markup {
-            Markup::Html => html::read(source, &mut writer, code, snippets),
+            Markup::Html | Markup::Markdown => {
+                let mut reader = html::Reader::new(source, &mut writer, code, snippets);
+                if markup == Markup::Html {
+                    reader.read(0..source.len())
+                } else {
+                    markdown::read(source, &mut reader)
+                }
+                reader.end_code_block();
+            }
             Markup::None if self.style == Style::Papers => {
                 let mut start = 0;
                 for end in papers::heading_ends(source).chain([source.len()]) {

@@ -3,6 +3,7 @@
 mod analysis;
 mod analyzer;
 mod html;
+mod markdown;
 mod papers;
 mod prose;
 mod sentences;

@@ -28,6 +28,39 @@ fn slice(source: &str, token: &Token) -> String {
 }
 
 #[test]
+fn markdown_becomes_prose_and_snippets() {
+    for (source, expected) in [
+        ("# Crash\nin **big**\r\n`a < b` [docs](http://x.y) ![shot](a.png)now", "Crash | in big `a` `<` `b` docs now"),
+        ("Put <pre> first.\n\nThanks", "Put <pre> first . | Thanks"),
+        ("- [x] one\n- two  \nthree\n\n> said\n> so", "one | two | three | > said so"),
+        ("a|b\n-|-\n``x`y``|List<Order> \\* &amp;", "a | b | `x`y` | List<Order> * &"),
+        ("<!-- hint\n\nmore -->\n<details><summary>Log</summary>\n\nsee <code>it</code>\n</details>", "Log | see `it`"),
+    ] {
+        assert_eq!(shown(source, Markup::Markdown), expected);
+    }
+    let source = "é:\n\n> ```py title\n> a < b\n>   c\n> ```\n\n\td\n\nuse `é&amp;`&lt;";
+    let analysis = analyzed(source, Markup::Markdown);
+    let snippets = analysis.snippets.iter().map(|own| (analysis.snippet_language(own), analysis.snippet_code(own)));
+    assert_eq!(Vec::from_iter(snippets), [(Some("py"), "a < b\n  c"), (None, "d")]);
+    assert_eq!(Vec::from_iter(analysis.tokens[3..].iter().map(|token| slice(source, token))), ["é&amp", ";", "&lt;"]);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 5000, failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn any_markdown_gives_tokens_in_order_inside_the_source(
+        source in "(é|a| |\t|\n|\r\n|\n\n|`|```|~~|> |- |1\\. |#|\\*|_|\\[|\\]|\\]\\(x\\)|: |!|\\||-|\\\\|&lt;|<pre>|</pre>|<code>|<!--|-->|<a>){0,25}",
+    ) {
+        let mut done = 0;
+        for token in &analyzed(&source, Markup::Markdown).tokens {
+            prop_assert!(done <= token.start && token.start < token.end && token.end as usize <= source.chars().count());
+            done = token.end;
+        }
+    }
+}
+
+#[test]
 fn code_stays_whole() {
     let names = "txScope.Complete() std::condition_variable math.h <span> a==b C# C++ .NET $_GET['id'] O(n^2) f(a,b) \
         (int)x --out-dir type=\"text\" &amp; 10,000 https://example.org/a,b?c=d_(e) @Bean :-) () I/O";

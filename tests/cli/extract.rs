@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod cases;
+mod datasets;
 mod real;
 
 use std::fs;

@@ -178,5 +178,5 @@ fn the_paper_and_fast_jobs_run_when_shrunk() {
     };
     let shape = "pretrain.model={layers=2,hidden=32,heads=2,intermediate=32}";
     assert!(run("paper", &[shape, "corpus.until=2100", "segmenter.model.folds=2"]) > 50);
-    assert!(run("fast", &["base_model=checkpoints/job/pretrain"]) > 50);
+    assert!(run("fast", &["base_model=checkpoints/job/pretrain", "partner=demo", "ensemble.score_on=[]"]) > 50);
 }

@@ -6,21 +6,22 @@ use std::path::Path;
 use stackmill::job::files;
 
 /// From top to bottom.
-const LAYERS: [&[&str]; 11] = [
+const LAYERS: [&[&str]; 12] = [
     &["cli"],
     &["launch"],
     &["stages"],
-    &["mill"],
+    &["mill", "report"],
     &["taggers"],
     &["train"],
     &["nn"],
     &["lexical"],
-    &["sources", "tables", "score"],
+    &["sources"],
+    &["tables", "score"],
     &["text"],
     &["job"],
 ];
 /// The modules under `src/stages` that are not stages.
-const STAGE_PLUMBING: [&str; 5] = ["estimate", "plan", "runner", "stage", "tuning"];
+const STAGE_PLUMBING: [&str; 6] = ["estimate", "plan", "runner", "scoring", "stage", "tuning"];
 
 struct Source {
     /// The module's path from the crate's root.

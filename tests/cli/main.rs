@@ -1,5 +1,7 @@
 //! Drives the real executable. Tests in modules named `real` need `DATA` and are run by `make test-real`.
 
+mod built_in;
+mod embed;
 mod extract;
 mod fetch;
 mod jobs;
@@ -7,10 +9,12 @@ mod language_models;
 mod launch;
 mod layers;
 mod makefile;
+mod report;
 mod resume;
 mod server;
 mod softner;
 mod somd;
+mod students;
 mod support;
 mod tables;
 mod tag;

@@ -29,7 +29,7 @@ fn help_is_the_default_and_each_target_in_it_exists() {
     assert_mentions(
         &targets.join(" "),
         &[
-            "demo all status sample fetch corpus vocab pack lms fasttext pretrain finetune recognizer segmenter softner somd tag",
+            "demo all status sample fetch corpus vocab pack lms fasttext pretrain finetune ensemble recognizer segmenter softner distill somd tag report",
         ],
     );
     let commands = make(&["-n"]).args(targets).succeeds();
@@ -56,8 +56,14 @@ fn targets_become_commands() {
     let cluster = "run|--dry-run|cpu|tag|--root|.|--set=launch.on=slurm|--set=launch.nodes=4|--set=launch.gpus=8";
     assert_eq!(passed(&["tag", "LAUNCH=slurm", "NODES=4", "GPUS=8", "DRY=1"]), cluster);
     assert_eq!(passed(&["tag", "INPUT=i", "MODEL=m", "OUT=o"]), "tag|--model=m|--out=o|--|i");
-    let defaults = "tag|--model=r/checkpoints/my job/finetune|--out=r/corpus/my job/tagged|--|i";
-    assert_eq!(passed(&["tag", "INPUT=i", "JOB=jobs/my job.toml", "ROOT=r"]), defaults);
+    assert_eq!(passed(&["tag", "INPUT=i", "ROOT=r"]), "tag|--out=r/corpus/cpu/tagged|--|i");
+    let root = tempfile::tempdir().unwrap();
+    fs::create_dir_all(root.path().join("checkpoints/my job/finetune")).unwrap();
+    let root = root.path().display();
+    let defaults = format!("tag|--model={root}/checkpoints/my job/finetune|--out={root}/corpus/my job/tagged|--|i");
+    assert_eq!(passed(&["tag", "INPUT=i", "JOB=jobs/my job.toml", &format!("ROOT={root}")]), defaults);
+    assert_eq!(passed(&["report"]), "run|cpu|report|--root|.");
+    assert_eq!(passed(&["report", "INPUT=i"]), "report|--out=report.html|--|i");
 }
 
 #[test]

@@ -47,6 +47,8 @@ fn each_approach_learns_and_has_just_its_own_parts() {
         (&["somd.approach=2"], [false, true]),
         (&["somd.approach=3", "somd_filter.model.read_at_words=true"], [true, true]),
         (&tuned, [true, true]),
+        (&["somd.typed_extractor=true"], [true, true]),
+        (&["somd.typed_extractor=true", "somd.extractor_share=0.5"], [true, true]),
     ] {
         let printed = somd(&project, settings).succeeds();
         let [low, f1, high] = ["f1_low", "f1", "f1_high"]
@@ -203,5 +205,5 @@ fn rows_in_a_text_file_stay_rows_and_texts_that_are_left_out_are_named() {
     let extract = || command(&project, &["extract", "in", "--out", "out"]);
     assert_mentions(&extract().succeeds(), &["2 documents"]);
     fs::write(project.path("in/more.jsonl"), "{\"text\": \"a\"}\n").unwrap();
-    assert_mentions(&String::from_utf8(extract().output().unwrap().stderr).unwrap(), &["leaving out the 1 .txt"]);
+    assert_mentions(&String::from_utf8(extract().output().unwrap().stderr).unwrap(), &["leaving out the 1 text files"]);
 }

@@ -5,6 +5,9 @@ use super::product::{Cores, Onto};
 use super::{Matrix, Op, Tape, math};
 use crate::nn::{Init, Param, Params};
 
+/// Narrower layers are heads, which cost little and decide much.
+const FEWEST_INT8_OUTPUTS: usize = 64;
+
 pub struct Linear {
     /// A row for each output.
     pub weight: Param,
@@ -25,11 +28,14 @@ impl Op for Linear {
     fn forward(&self, input: Matrix, tape: &mut Tape) -> Matrix {
         let (outputs, inputs) = self.weight.shape();
         let (weight, bias) = (self.weight.values(), self.bias.as_ref().map(Param::values));
+        tape.batch.count_product(input.rows, outputs, inputs);
+        if tape.batch.int8 && outputs >= FEWEST_INT8_OUTPUTS {
+            return self.weight.int8().apply(&input, bias.as_deref());
+        }
         let onto = bias.as_deref().map_or(Onto::Zero, Onto::Bias);
         let mut output = Matrix::unwritten(input.rows, outputs);
         let weight = View::new(&weight, outputs, inputs);
         tape.batch.kernel.multiply(input.view(), weight.t(), onto, output.view_mut(), Cores::All);
-        tape.batch.count_product(input.rows, outputs, inputs);
         tape.save(input);
         output
     }

@@ -114,7 +114,7 @@ impl Runner {
         self.ensure_needs_stand(step.kind, steps)?;
         let (seed, paths, unpacked_folder) =
             (self.job.shared.seed, self.input_paths(step.kind)?, self.unpacked_folder());
-        let run = Run { workspace, seed, memory: self.memory, ranks, paths, unpacked_folder };
+        let run = Run { stage: step.kind.name, workspace, seed, memory: self.memory, ranks, paths, unpacked_folder };
         let outcome = self.job.stages[step.kind.name].stage.run(&run)?;
         self.ensure_needs_stand(step.kind, steps)?;
         Ok(outcome)
@@ -146,6 +146,11 @@ impl Runner {
             }
         }
         Ok(())
+    }
+
+    /// The folders of the stages that have begun, in their order.
+    pub fn begun_folders(&self) -> Vec<PathBuf> {
+        super::KINDS.iter().map(|kind| self.folder(kind)).filter(|folder| folder.exists()).collect()
     }
 
     fn folder(&self, kind: &Kind) -> PathBuf {

@@ -31,6 +31,9 @@ pub struct SomdStage {
     filter: bool,
     threshold: f32,
     pool_names: bool,
+    /// Lets `somd_tagger` find the mentions of approaches 2 and 3, in place of `somd_extractor`.
+    typed_extractor: bool,
+    extractor_share: f32,
     score_on: Vec<HeldOut>,
 }
 
@@ -44,7 +47,15 @@ enum HeldOut {
 impl Default for SomdStage {
     fn default() -> Self {
         let score_on = vec![HeldOut::Dev, HeldOut::Test];
-        SomdStage { approach: 3, filter: false, threshold: 0.5, pool_names: false, score_on }
+        SomdStage {
+            approach: 3,
+            filter: false,
+            threshold: 0.5,
+            pool_names: false,
+            typed_extractor: false,
+            extractor_share: 0.0,
+            score_on,
+        }
     }
 }
 
@@ -52,11 +63,15 @@ impl Stage for SomdStage {
     fn check(&self) -> Result<()> {
         ensure!((1..=3).contains(&self.approach), "approach must be 1, 2 or 3");
         ensure!(self.approach > 1 || !self.pool_names, "pool_names needs the classifier of approach 2 or 3");
-        SomdParts { threshold: Some(self.threshold), ..Default::default() }.check()
+        let has_both = self.approach > 1 && self.typed_extractor;
+        ensure!(has_both || self.extractor_share == 0.0, "extractor_share needs typed_extractor, and approach 2 or 3");
+        SomdParts { threshold: Some(self.threshold), extractor_share: self.extractor_share, ..Default::default() }
+            .check()
     }
 
     fn inputs(&self, _: &Shared) -> Vec<Input> {
-        let extractor = Input::new("extractor", if self.approach == 1 { "@somd_tagger" } else { "@somd_extractor" });
+        let is_typed = self.approach == 1 || self.typed_extractor;
+        let extractor = Input::new("extractor", if is_typed { "@somd_tagger" } else { "@somd_extractor" });
         let filter = (self.approach == 3 || self.filter).then(|| Input::new("filter", "@somd_filter"));
         let classifier = (self.approach > 1).then(|| Input::new("classifier", "@somd_classifier"));
         [Split::input(), extractor].into_iter().chain(filter).chain(classifier).collect()
@@ -77,6 +92,7 @@ impl Stage for SomdStage {
             let predicted = taggers::predict(&*tagger, &gold.posts())?;
             taggers::write_predictions(&run.folder().join(format!("{name}.tags")), &predicted)?;
             let report = SomdReport::new(&gold, &predicted, Rule::Conlleval, Some(&*tagger))?;
+            report.report.save(run.folder(), name)?;
             record(name, &report, &mut outcome);
             scores.push((name, report));
         }
@@ -97,7 +113,7 @@ impl SomdStage {
             somd = somd.with_filter(folder, self.threshold)?;
         }
         if let Some(folder) = run.optional_input("classifier") {
-            somd = somd.with_classifier(folder, self.pool_names)?;
+            somd = somd.with_classifier(folder, self.pool_names, self.extractor_share)?;
         }
         Ok(somd)
     }

@@ -1,5 +1,6 @@
 //! Software mentions in papers (Thuy et al., 2024): a sentence filter, an extractor and a type classifier in a row.
 
+mod extractor;
 mod filter;
 mod prompt;
 mod report;
@@ -15,12 +16,14 @@ pub use prompt::{Mention, TypeClassifier};
 pub use report::{SomdReport, StageScore};
 pub use sampling::{Negatives, Ranking, has_mention, regroup};
 
+use self::extractor::Found;
 use super::folder::{Description, Kind};
 use super::{
-    LabelledPost, Prediction, SequenceClassifier, Tagger, TokenClassifier, WEIGHTS_FILE, gold_tags, predict, sentences,
+    LabelledPost, Prediction, SequenceClassifier, Tagger, TokenClassifier, WEIGHTS_FILE, gold_tags, sentences,
 };
 use crate::nn::Fusion;
-use crate::score::{Rule, Scores, score, spans};
+use crate::nn::ops::softmax;
+use crate::score::{Rule, Scores, score};
 use crate::text::{Post, Style, Word};
 
 const FILTER_FOLDER: &str = "filter";
@@ -34,11 +37,15 @@ pub struct SomdParts {
     pub threshold: Option<f32>,
     pub classifier: bool,
     pub pool_names: bool,
+    /// The say that a typed extractor has in a mention's type, beside the classifier.
+    #[serde(default)]
+    pub extractor_share: f32,
 }
 
 impl SomdParts {
     pub fn check(&self) -> Result<()> {
         ensure!(self.threshold.is_none_or(|least| (0.0..=1.0).contains(&least)), "threshold must be from 0 to 1");
+        ensure!((0.0..=1.0).contains(&self.extractor_share), "extractor_share must be from 0 to 1");
         Ok(())
     }
 }
@@ -67,12 +74,22 @@ impl Somd {
         Ok(self)
     }
 
-    pub fn with_classifier(mut self, folder: &Path, pool_names: bool) -> Result<Self> {
+    pub fn with_classifier(mut self, folder: &Path, pool_names: bool, extractor_share: f32) -> Result<Self> {
         let classifier = TypeClassifier(SequenceClassifier::load(folder)?);
         TypeClassifier::check_window(classifier.0.0.design.window).with_context(|| folder.display().to_string())?;
         let pairs = classifier.types().iter().flat_map(|name| [format!("B-{name}"), format!("I-{name}")]);
         self.labels = ["O".to_owned()].into_iter().chain(pairs).collect();
-        (self.classifier, self.parts.classifier, self.parts.pool_names) = (Some(classifier), true, pool_names);
+        let TokenClassifier { labels, design, .. } = &self.extractor;
+        ensure!(
+            extractor_share == 0.0 || *labels == self.labels,
+            "extractor_share needs an extractor with the classifier's types"
+        );
+        ensure!(
+            !design.crf || labels.len() == 3,
+            "a typed extractor with a CRF cannot serve a classifier; leave model.crf off"
+        );
+        self.parts = SomdParts { classifier: true, pool_names, extractor_share, ..self.parts };
+        self.classifier = Some(classifier);
         Ok(self)
     }
 
@@ -89,7 +106,7 @@ impl Somd {
             somd = somd.with_filter(&folder.join(FILTER_FOLDER), threshold)?;
         }
         if parts.classifier {
-            somd = somd.with_classifier(&folder.join(CLASSIFIER_FOLDER), parts.pool_names)?;
+            somd = somd.with_classifier(&folder.join(CLASSIFIER_FOLDER), parts.pool_names, parts.extractor_share)?;
         }
         Ok(somd)
     }
@@ -114,26 +131,43 @@ impl Somd {
         Ok(filter.probabilities(sentences)?.into_iter().map(|share| (share < least).then_some(share)).collect())
     }
 
-    /// Turns the extractor's labels, a list for each sentence, into the tagger's.
-    fn add_types(&self, sentences: &[(usize, &[Word])], predictions: &mut [Vec<Prediction>]) -> Result<()> {
-        let Some(classifier) = &self.classifier else { return Ok(()) };
-        let (mut mentions, mut homes) = (Vec::new(), Vec::new());
-        for (home, (&(post, sentence), own)) in sentences.iter().zip(&*predictions).enumerate() {
-            let tags: Vec<&String> = own.iter().map(|word| &self.extractor.labels[word.label]).collect();
-            for span in spans(&tags, Rule::Conlleval) {
-                mentions.push(Mention { post, sentence, words: span.start..span.end });
-                homes.push(home);
+    /// The tagger's labels for `sentences`, each with its post. `groups` has them as the extractor reads them.
+    fn label(&self, sentences: &[(usize, &[Word])], groups: &[Post]) -> Result<Vec<Prediction>> {
+        let Some(classifier) = &self.classifier else { return Ok(self.extractor.tag(groups)?.concat()) };
+        let (mut predictions, mut mentions, mut starts, mut leanings) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        for (&(post, sentence), (words, found)) in sentences.iter().zip(extractor::extract(&self.extractor, groups)?) {
+            for Found { words, type_scores } in found {
+                starts.push(predictions.len() + words.start);
+                mentions.push(Mention { post, sentence, words });
+                leanings.push(type_scores);
             }
+            predictions.extend(words);
         }
-        let types = classifier.classify(&mentions, self.parts.pool_names)?;
-        for ((mention, home), typed) in mentions.into_iter().zip(homes).zip(types) {
-            for (at, word) in predictions[home][mention.words].iter_mut().enumerate() {
-                word.label = 2 * typed.label + if at == 0 { 1 } else { 2 };
+        let mut probabilities = classifier.probabilities(&mentions)?;
+        if self.parts.extractor_share > 0.0 {
+            probabilities
+                .iter_mut()
+                .zip(leanings)
+                .for_each(|(own, other)| blend(own, &other, self.parts.extractor_share));
+        }
+        let types = classifier.choose(&mentions, probabilities, self.parts.pool_names);
+        for ((mention, start), typed) in mentions.iter().zip(starts).zip(types) {
+            for word in &mut predictions[start..][..mention.words.len()] {
+                word.label += 2 * typed.label;
                 word.probability *= typed.probability;
             }
         }
-        Ok(())
+        Ok(predictions)
     }
+}
+
+/// A weighted geometric mean with the softmax of `scores`.
+fn blend(probabilities: &mut [f32], scores: &[f32], share: f32) {
+    for (own, score) in probabilities.iter_mut().zip(scores) {
+        *own = (1.0 - share) * own.max(f32::MIN_POSITIVE).ln() + share * score;
+    }
+    softmax(probabilities, 1.0);
 }
 
 impl Tagger for Somd {
@@ -151,17 +185,14 @@ impl Tagger for Somd {
         let sentences: Vec<(usize, &[Word])> = with_post.collect();
         let stops = self.stops(&Vec::from_iter(sentences.iter().map(|(_, words)| *words)))?;
         let passed: Vec<_> =
-            sentences.iter().zip(&stops).filter(|(_, stop)| stop.is_none()).map(|(own, _)| own).collect();
+            sentences.iter().zip(&stops).filter(|(_, stop)| stop.is_none()).map(|(own, _)| *own).collect();
         let groups = passed.chunk_by(|a, b| self.parts.context && a.0 == b.0);
         let groups: Vec<Post> = groups.map(|group| group.iter().map(|(_, words)| words.to_vec()).collect()).collect();
-        let mut extracted = self.extractor.tag(&groups)?.into_iter().flatten();
-        let by_sentence = sentences.iter().zip(stops).map(|((_, words), stop)| match stop {
+        let mut extracted = self.label(&passed, &groups)?.into_iter();
+        let mut predictions = sentences.iter().zip(stops).map(|((_, words), stop)| match stop {
             Some(share) => vec![Prediction { label: 0, probability: 1.0 - share }; words.len()],
             None => extracted.by_ref().take(words.len()).collect(),
         });
-        let mut predictions: Vec<_> = by_sentence.collect();
-        self.add_types(&sentences, &mut predictions)?;
-        let mut predictions = predictions.into_iter();
         Ok(posts.iter().map(|post| predictions.by_ref().take(post.len()).flatten().collect()).collect())
     }
 
@@ -178,13 +209,16 @@ impl Tagger for Somd {
 
         let mut positives = regroup(posts, Ranking::unmined(&gold).positives, self.parts.context);
         positives.iter_mut().for_each(|post| post.merge_types(Somd::UNTYPED));
-        let scores =
-            score(&gold_tags(&positives), &predict(&self.extractor, &sentences(&positives))?, Rule::Conlleval)?.micro;
+        let (found, names) =
+            (extractor::extract(&self.extractor, &sentences(&positives))?, extractor::untyped_labels());
+        let tags = |(words, _): (Vec<Prediction>, _)| words.iter().map(|word| names[word.label].clone()).collect();
+        let predicted: Vec<Vec<String>> = found.into_iter().map(tags).collect();
+        let scores = score(&gold_tags(&positives), &predicted, Rule::Conlleval)?.micro;
         stages.push(StageScore { stage: "extractor", measure: "the sentences with a mention, without types", scores });
 
         let (mentions, types) = Mention::all_in(posts);
         let as_tags = |name: &str| vec![format!("B-{name}")];
-        let predicted = classifier.classify(&mentions, self.parts.pool_names)?;
+        let predicted = classifier.choose(&mentions, classifier.probabilities(&mentions)?, self.parts.pool_names);
         let predicted: Vec<_> = predicted.iter().map(|typed| as_tags(&classifier.types()[typed.label])).collect();
         let scores = score(&Vec::from_iter(types.into_iter().map(as_tags)), &predicted, Rule::Conlleval)?.weighted;
         stages.push(StageScore { stage: "classifier", measure: "the gold mentions, weighted by type", scores });

@@ -66,10 +66,13 @@ impl TypeClassifier {
         Ok(FineTuning::of_examples(&self.0.0, examples, &epochs, curriculum))
     }
 
+    /// For each mention, that of each of [`Self::types`].
+    pub fn probabilities(&self, mentions: &[Mention]) -> Result<Vec<Vec<f32>>> {
+        self.0.probabilities(&mentions.par_iter().map(|mention| self.prompt(mention)).collect::<Result<Vec<_>>>()?)
+    }
+
     /// Each label is an index into [`Self::types`].
-    pub fn classify(&self, mentions: &[Mention], pool_names: bool) -> Result<Vec<Prediction>> {
-        let prompts = mentions.par_iter().map(|mention| self.prompt(mention)).collect::<Result<Vec<_>>>()?;
-        let mut probabilities = self.0.probabilities(&prompts)?;
+    pub fn choose(&self, mentions: &[Mention], mut probabilities: Vec<Vec<f32>>, pool_names: bool) -> Vec<Prediction> {
         if pool_names {
             pool_software_kinds(self.types(), mentions, &mut probabilities);
         }
@@ -77,7 +80,7 @@ impl TypeClassifier {
             let best = shares.into_iter().enumerate().max_by(|a, b| a.1.total_cmp(&b.1));
             best.map(|(label, probability)| Prediction { label, probability }).expect("there is a type")
         };
-        Ok(probabilities.into_iter().map(likeliest).collect())
+        probabilities.into_iter().map(likeliest).collect()
     }
 
     /// A sentence that is too long keeps what lies around the mention.

@@ -7,35 +7,12 @@ use std::ops::Range;
 
 use super::Snippet;
 use super::prose::ProseWriter;
-use tags::{Element, Scanner, Tag};
+pub use tags::Element;
+use tags::{Scanner, Tag};
 
-pub fn read<'a>(source: &'a str, prose: &mut ProseWriter<'a>, code: &mut String, snippets: &mut Vec<Snippet>) {
-    let mut reader =
-        Reader { source, prose, code, snippets, quotes: 0, inline_codes: 0, block: None, hints: Hints::default() };
-    let mut scanner = Scanner::new(source);
-    // Text starts at `text_start`, and holds no markup up to `at`.
-    let (mut text_start, mut at) = (0, 0);
-    while let Some(distance) = memchr::memchr2(b'<', b'&', &source.as_bytes()[at..]) {
-        let start = at + distance;
-        at = start + 1;
-        if source.as_bytes()[start] == b'&' {
-            let Some((decoded, length)) = references::decode(&source[start..]) else { continue };
-            reader.text(text_start..start);
-            at = start + length;
-            reader.reference(&decoded, start..at);
-        } else {
-            let Some((tag, end)) = scanner.tag_at(start) else { continue };
-            reader.text(text_start..start);
-            at = end;
-            reader.tag(tag);
-        }
-        text_start = at;
-    }
-    reader.text(text_start..source.len());
-    reader.end_code_block();
-}
+const MAX_LANGUAGE_BYTES: usize = 32;
 
-struct Reader<'a, 'out> {
+pub struct Reader<'a, 'out> {
     source: &'a str,
     prose: &'out mut ProseWriter<'a>,
     code: &'out mut String,
@@ -59,15 +36,63 @@ struct Hints<'a> {
     all_blocks: Option<&'a str>,
 }
 
-impl<'a> Reader<'a, '_> {
-    fn text(&mut self, bytes: Range<usize>) {
+impl<'a, 'out> Reader<'a, 'out> {
+    pub fn new(
+        source: &'a str,
+        prose: &'out mut ProseWriter<'a>,
+        code: &'out mut String,
+        snippets: &'out mut Vec<Snippet>,
+    ) -> Self {
+        Reader { source, prose, code, snippets, quotes: 0, inline_codes: 0, block: None, hints: Hints::default() }
+    }
+
+    /// Reads a part of the source as HTML. What it leaves open stays open.
+    pub fn read(&mut self, bytes: Range<usize>) {
+        let source = &self.source[..bytes.end];
+        let mut scanner = Scanner::new(source);
+        // Text starts at `text_start`, and holds no markup up to `at`.
+        let (mut text_start, mut at) = (bytes.start, bytes.start);
+        while let Some(distance) = memchr::memchr2(b'<', b'&', &source.as_bytes()[at..]) {
+            let start = at + distance;
+            at = start + 1;
+            if source.as_bytes()[start] == b'&' {
+                let Some((decoded, length)) = references::decode(&source[start..]) else { continue };
+                self.text(text_start..start);
+                at = start + length;
+                self.reference(&decoded, start..at);
+            } else {
+                let Some((tag, end)) = scanner.tag_at(start) else { continue };
+                self.text(text_start..start);
+                at = end;
+                self.tag(tag);
+            }
+            text_start = at;
+        }
+        self.text(text_start..source.len());
+    }
+
+    /// Acts as if a bare tag stood here.
+    pub fn element(&mut self, element: Element, opens: bool) {
+        self.tag(Tag { element, opens, content: "" });
+    }
+
+    pub fn open_code_block(&mut self, language: Option<&'a str>) {
+        self.end_code_block();
+        self.end_block();
+        let hint = self.hints.next_block.take().or(self.hints.all_blocks);
+        let language = language.filter(|name| name.len() <= MAX_LANGUAGE_BYTES).or(hint);
+        self.block = Some(CodeBlock { start: self.code.len(), language });
+    }
+
+    pub fn text(&mut self, bytes: Range<usize>) {
         match self.block {
             Some(_) => self.code.push_str(&self.source[bytes]),
             None => self.prose.text(bytes),
         }
     }
 
-    fn reference(&mut self, decoded: &str, bytes: Range<usize>) {
+    /// Adds `decoded` in place of the source's `bytes`.
+    pub fn reference(&mut self, decoded: &str, bytes: Range<usize>) {
         match self.block {
             Some(_) => self.code.push_str(decoded),
             None => self.prose.decoded(decoded, bytes),
@@ -100,13 +125,8 @@ impl<'a> Reader<'a, '_> {
                 self.quotes = nest(self.quotes);
                 self.prose.set_quoted(self.quotes > 0);
             }
-            Element::Pre => {
-                self.end_block();
-                if opens {
-                    let hint = self.hints.next_block.take().or(self.hints.all_blocks);
-                    self.block = Some(CodeBlock { start: self.code.len(), language: language_in(content).or(hint) });
-                }
-            }
+            Element::Pre if opens => self.open_code_block(language_in(content)),
+            Element::Pre => self.end_block(),
             Element::Comment => match content.trim_start().split_once(':') {
                 Some(("language", name)) => self.hints.next_block = language_in(name),
                 Some(("language-all", name)) => self.hints.all_blocks = language_in(name),
@@ -122,7 +142,7 @@ impl<'a> Reader<'a, '_> {
         self.prose.end_block();
     }
 
-    fn end_code_block(&mut self) {
+    pub fn end_code_block(&mut self) {
         let Some(CodeBlock { start, language }) = self.block.take() else { return };
         let text = self.code[start..].trim_end();
         let end = start + text.len();
@@ -140,9 +160,8 @@ impl<'a> Reader<'a, '_> {
 
 /// `py` from a class such as `lang-py` or `language-py`.
 fn language_in(attributes: &str) -> Option<&str> {
-    const MAX_NAME_BYTES: usize = 32;
     let name = attributes
         .split([' ', '"', '\'', '='])
         .find_map(|class| class.strip_prefix("lang-").or_else(|| class.strip_prefix("language-")))?;
-    (1..=MAX_NAME_BYTES).contains(&name.len()).then_some(name)
+    (1..=MAX_LANGUAGE_BYTES).contains(&name.len()).then_some(name)
 }

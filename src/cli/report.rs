@@ -1,0 +1,29 @@
+//! `report`.
+
+use std::io::{Write, stdout};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::Args;
+
+use crate::report;
+
+#[derive(Args)]
+pub struct ReportArguments {
+    /// What tag, extract or a stage wrote
+    #[arg(value_name = "FOLDER", required = true)]
+    folders: Vec<PathBuf>,
+    /// The page to write
+    #[arg(long, value_name = "FILE", default_value = "report.html")]
+    out: PathBuf,
+}
+
+pub fn report(ReportArguments { folders, out }: ReportArguments) -> Result<()> {
+    folders.iter().try_for_each(|folder| fs_err::read_dir(folder).map(drop))?;
+    write(&Vec::from_iter(folders.iter().map(|folder| folder.display().to_string())).join(", "), &folders, &out)
+}
+
+pub fn write(title: &str, folders: &[PathBuf], page: &Path) -> Result<()> {
+    report::write(title, folders, page)?;
+    Ok(writeln!(stdout(), "report: {}", page.display())?)
+}

@@ -1,0 +1,129 @@
+//! A vector for each sentence or document: the mean of an encoder's vectors over its pieces, scaled to length 1.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
+use rayon::prelude::*;
+use serde::Serialize;
+
+use crate::lexical::Subwords;
+use crate::nn::{Batch, Config, Encoder, Params, runs_within};
+use crate::tables::EmbeddingRows;
+use crate::text::Analysis;
+
+const LONGEST_WINDOW: usize = 512;
+/// Enough to keep many cores busy, and few enough for the progress bar to move.
+const BYTES_AT_ONCE: usize = 128 << 10;
+
+#[derive(Clone, Copy, PartialEq, ValueEnum, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Unit {
+    Sentence,
+    Document,
+}
+
+pub struct Embedder {
+    pub unit: Unit,
+    encoder: Encoder,
+    subwords: Subwords,
+}
+
+impl Embedder {
+    pub fn load(folder: &Path, unit: Unit) -> Result<Self> {
+        let (config, subwords, mut params) = (Config::read(folder)?, Subwords::load(folder)?, Params::default());
+        let fits = config.check_tokenizer(subwords.len()).and(config.check_length("a window", 3));
+        fits.with_context(|| folder.display().to_string())?;
+        let encoder = Encoder::declare(config, &mut params);
+        params.load(folder, encoder.config.family)?;
+        Ok(Embedder { unit, encoder, subwords })
+    }
+
+    /// A long text is read in several windows, so that all its pieces count.
+    fn embed(&self, texts: &[&str]) -> Result<Vec<Vec<f32>>> {
+        let (specials, room) = (self.subwords.specials, self.encoder.config.longest_sequence().min(LONGEST_WINDOW) - 2);
+        let pieces = texts.par_iter().map(|text| self.subwords.encode_text(text)).collect::<Result<Vec<_>>>()?;
+        let mut windows = Vec::new();
+        for (text, ids) in pieces.iter().enumerate() {
+            let parts = ids.chunks(ids.len().div_ceil(ids.len().div_ceil(room)));
+            windows.extend(parts.map(|ids| (text, [&[specials.cls], ids, &[specials.sep]].concat())));
+        }
+        let batches = runs_within(&windows, Batch::inference_pieces()?, |(_, ids)| ids.len());
+        let sums = batches.into_par_iter().map(|windows| self.sums(windows)).collect::<Result<Vec<_>>>()?;
+        let mut vectors = vec![vec![0.0; self.encoder.config.hidden_size]; texts.len()];
+        windows.iter().zip(sums.iter().flatten()).for_each(|((text, _), sum)| add(&mut vectors[*text], sum));
+        for vector in &mut vectors {
+            let length = vector.iter().map(|value| value * value).sum::<f32>().sqrt();
+            ensure!(length.is_finite(), "the model's vectors are not finite; give another model");
+            vector.iter_mut().for_each(|value| *value /= length.max(f32::MIN_POSITIVE));
+        }
+        Ok(vectors)
+    }
+
+    /// For each window, the sum of its pieces' vectors.
+    fn sums(&self, windows: &[(usize, Vec<u32>)]) -> Result<Vec<Vec<f32>>> {
+        let mut batch = Batch::for_inference();
+        for (_, ids) in windows {
+            batch.push(ids, ids.len(), 0);
+        }
+        let batch = Arc::new(batch);
+        let vectors = self.encoder.chain().evaluate(&batch)?;
+        let mut sums = vec![vec![0.0; vectors.columns]; windows.len()];
+        for (sum, pieces) in sums.iter_mut().zip(batch.sequences()) {
+            pieces.for_each(|piece| add(sum, vectors.row(piece)));
+        }
+        Ok(sums)
+    }
+}
+
+fn add(sum: &mut [f32], vector: &[f32]) {
+    sum.iter_mut().zip(vector).for_each(|(sum, value)| *sum += value);
+}
+
+/// A sentence's field and index. A whole document has none.
+type SentencePlace<'a> = Option<(&'a str, usize)>;
+
+/// Gathers texts for an embedder.
+pub struct EmbeddingQueue<'a> {
+    embedder: &'a Embedder,
+    /// Each text with its document.
+    waiting: Vec<(&'a str, SentencePlace<'a>, String)>,
+    /// Of the document that the next [`Self::end_document`] ends.
+    sentences: Vec<(&'a str, String)>,
+    bytes: usize,
+    pub rows: EmbeddingRows,
+}
+
+impl<'a> EmbeddingQueue<'a> {
+    pub fn new(embedder: &'a Embedder) -> Self {
+        let rows = EmbeddingRows::new(embedder.encoder.config.hidden_size);
+        EmbeddingQueue { embedder, waiting: Vec::new(), sentences: Vec::new(), bytes: 0, rows }
+    }
+
+    pub fn add_field(&mut self, name: &'a str, analysis: &Analysis) {
+        self.bytes += analysis.prose.len();
+        self.sentences.extend(analysis.sentences.iter().map(|own| (name, analysis.sentence_text(own).to_owned())));
+    }
+
+    pub fn end_document(&mut self, doc_id: &'a str) {
+        let sentences = self.sentences.drain(..);
+        if self.embedder.unit == Unit::Sentence {
+            self.waiting.extend(sentences.enumerate().map(|(at, (field, text))| (doc_id, Some((field, at)), text)));
+        } else if sentences.len() > 0 {
+            self.waiting.push((doc_id, None, Vec::from_iter(sentences.map(|(_, text)| text)).join(" ")));
+        }
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.bytes >= BYTES_AT_ONCE
+    }
+
+    /// Turns the waiting texts into rows, and gives their number.
+    pub fn embed(&mut self) -> Result<usize> {
+        let (waiting, _) = (std::mem::take(&mut self.waiting), std::mem::take(&mut self.bytes));
+        let vectors = self.embedder.embed(&Vec::from_iter(waiting.iter().map(|(_, _, text)| text.as_str())))?;
+        waiting.iter().zip(vectors).for_each(|((doc_id, place, _), vector)| self.rows.push(doc_id, *place, &vector));
+        Ok(waiting.len())
+    }
+}

@@ -1,0 +1,83 @@
+//! `ensemble`: joins token classifiers into one tagger, and scores it.
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::scoring::{self, LabelledFiles, Split};
+use super::stage::{Input, Run, Shared, Stage};
+use crate::job::Outcome;
+use crate::taggers::{Design, Ensemble, ModelCard};
+
+const METHOD: &str = "Its members each read a post, and each word is labelled by a weighted mean of their scores.";
+
+#[derive(Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct EnsembleStage {
+    #[serde(skip_serializing)]
+    members: Vec<String>,
+    #[serde(skip_serializing)]
+    train: Option<String>,
+    #[serde(skip_serializing)]
+    dev: Option<String>,
+    #[serde(skip_serializing)]
+    test: Option<String>,
+    #[serde(skip_serializing)]
+    github: Option<String>,
+    /// Without them, all members count alike.
+    weights: Option<Vec<f32>>,
+    score_on: Vec<Split>,
+    min_probability: Option<f64>,
+}
+
+impl Default for EnsembleStage {
+    fn default() -> Self {
+        EnsembleStage {
+            members: vec!["@finetune".to_owned(), "@partner".to_owned()],
+            train: None,
+            dev: None,
+            test: None,
+            github: None,
+            weights: None,
+            score_on: vec![Split::Dev, Split::Test],
+            min_probability: None,
+        }
+    }
+}
+
+fn member_role(index: usize) -> String {
+    format!("member {}", index + 1)
+}
+
+impl EnsembleStage {
+    fn weights(&self) -> Vec<f32> {
+        self.weights.clone().unwrap_or_else(|| vec![1.0; self.members.len()])
+    }
+
+    fn files(&self) -> LabelledFiles<'_> {
+        LabelledFiles { paths: [&self.train, &self.dev, &self.test, &self.github], score_on: &self.score_on }
+    }
+}
+
+impl Stage for EnsembleStage {
+    fn check(&self) -> Result<()> {
+        ensure!(self.members.len() > 1, "members must name at least two taggers");
+        Ensemble::check_weights(&self.weights(), self.members.len())?;
+        Design::check_min_probability(self.min_probability)
+    }
+
+    fn inputs(&self, shared: &Shared) -> Vec<Input> {
+        let members = self.members.iter().enumerate().map(|(at, folder)| Input::new(&member_role(at), folder));
+        self.files().inputs(shared).into_iter().chain(members).collect()
+    }
+
+    fn run(&self, run: &Run) -> Result<Outcome> {
+        let corpora = self.files().read(run)?;
+        let members: Vec<_> = (0..self.members.len()).map(|at| run.input(&member_role(at))).collect();
+        Ensemble::of(&members, &self.weights(), self.min_probability)?.save(run.folder())?;
+        let scores = corpora.score_saved(run.folder())?;
+        ModelCard { title: "Ensemble", method: METHOD, origin: None, train: &corpora.train, scores: &scores }
+            .write(run.folder())?;
+        let outcome = Outcome { summary: format!("{} members", members.len()), ..Outcome::default() };
+        Ok(scoring::with_scores(outcome, "", &scores))
+    }
+}

@@ -1,0 +1,98 @@
+//! The labelled files that a stage names, and a tagger's scores on them.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::stage::{Input, Run, Shared};
+use crate::job::Outcome;
+use crate::score::{Report, Rule, score};
+use crate::sources::labelled::LabelledCorpus;
+use crate::taggers::{self, LabelledPost};
+
+pub struct LabelledFiles<'a> {
+    /// The settings `train`, `dev`, `test` and `github`.
+    pub paths: [&'a Option<String>; 4],
+    pub score_on: &'a [Split],
+}
+
+impl LabelledFiles<'_> {
+    pub fn inputs(&self, shared: &Shared) -> Vec<Input> {
+        let splits = [("train", self.paths[0], "train.txt")].into_iter().chain(self.scored());
+        splits.map(|(name, path, file)| shared.data_input(name, path, &format!("so-ner/{file}"))).collect()
+    }
+
+    fn scored(&self) -> impl Iterator<Item = (&'static str, &Option<String>, &'static str)> {
+        let [_, dev, test, github] = self.paths;
+        let splits = [
+            (Split::Dev, ("dev", dev, "dev.txt")),
+            (Split::Github, ("github", github, "GH_test_set.txt")),
+            (Split::Test, ("test", test, "test.txt")),
+        ];
+        splits.into_iter().filter(|(split, _)| self.score_on.contains(split)).map(|(_, place)| place)
+    }
+
+    pub fn read(&self, run: &Run) -> Result<Corpora> {
+        let train = LabelledCorpus::read(run.input("train"))?;
+        let has_mention = train.tags().iter().flatten().any(|tag| tag != "O");
+        ensure!(has_mention, "{} has no mention to learn from; tag some with B- and I-", run.input("train").display());
+        let read = |(name, _, _)| Ok((name, LabelledCorpus::read(run.input(name))?));
+        Ok(Corpora { train, scored: self.scored().map(read).collect::<Result<_>>()? })
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Split {
+    Dev,
+    Test,
+    Github,
+}
+
+pub struct Corpora {
+    pub train: LabelledCorpus,
+    scored: Vec<(&'static str, LabelledCorpus)>,
+}
+
+impl Corpora {
+    /// None if dev is not scored.
+    pub fn dev_posts(&self) -> Vec<LabelledPost<'_>> {
+        self.scored.iter().filter(|(name, _)| *name == "dev").flat_map(|(_, dev)| LabelledPost::all(dev)).collect()
+    }
+
+    /// `tag` gives a corpus's gold and predicted tags. The latter go to a file whose name starts with `prefix`.
+    pub fn score(
+        &self,
+        folder: &Path,
+        prefix: &str,
+        mut tag: impl FnMut(&'static str, &LabelledCorpus) -> Result<[Vec<Vec<String>>; 2]>,
+    ) -> Result<Vec<(&'static str, Report)>> {
+        let mut scores = Vec::new();
+        for (name, corpus) in &self.scored {
+            let [gold, predicted] = tag(name, corpus)?;
+            taggers::write_predictions(&folder.join(format!("{prefix}{name}.tags")), &predicted)?;
+            let report = score(&gold, &predicted, Rule::Conlleval)?;
+            report.save(folder, &format!("{prefix}{name}"))?;
+            scores.push((*name, report));
+        }
+        Ok(scores)
+    }
+
+    /// The scores of the tagger in `folder`, read back as any user would read it.
+    pub fn score_saved(&self, folder: &Path) -> Result<Vec<(&'static str, Report)>> {
+        let tagger = taggers::load(folder)?;
+        self.score(folder, "", |_, corpus| Ok([corpus.tags().to_vec(), taggers::predict(&*tagger, &corpus.posts())?]))
+    }
+}
+
+/// The names of the results start with `prefix`.
+pub fn with_scores(mut outcome: Outcome, prefix: &str, scores: &[(&str, Report)]) -> Outcome {
+    for (name, Report { micro, .. }) in scores {
+        let figures = [("precision", micro.precision), ("recall", micro.recall), ("f1", micro.f1)];
+        outcome.results.extend(figures.map(|(figure, value)| (format!("{prefix}{name}_{figure}"), value)));
+        outcome.summary += &format!("; {name} F1 {:.2}", micro.f1);
+    }
+    outcome.summary.extend(scores.last().map(|(name, report)| format!("\n\nOn {name}:\n{report}")));
+    outcome
+}

@@ -1,0 +1,75 @@
+//! Counts over a whole table, in flat memory.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::path::Path;
+
+use anyhow::Result;
+use arrow_array::cast::AsArray;
+use arrow_array::{RecordBatch, StringArray};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use super::Table;
+use super::read::{for_each_batch, parts_of};
+use crate::job::Shard;
+
+/// Past this many distinct entities the rarer half is forgotten.
+const MOST_COUNTED_ENTITIES: usize = 200_000;
+const IDS_IN_A_PASS: u64 = 8 << 20;
+
+/// Visits two string columns, which are named in the table's order. With `shard`, only that one's rows.
+fn for_each_pair(
+    folder: &Path,
+    table: Table,
+    shard: Option<Shard>,
+    columns: [&str; 2],
+    mut visit: impl FnMut(&str, &str),
+) -> Result<()> {
+    fn typed(batch: &RecordBatch) -> Option<[StringArray; 2]> {
+        let strings =
+            |at| batch.columns().get(at).and_then(|column: &arrow_array::ArrayRef| column.as_string_opt().cloned());
+        Some([strings(0)?, strings(1)?])
+    }
+    for part in parts_of(folder, table)?.iter().filter(|part| shard.is_none_or(|shard| part.shard == shard)) {
+        for_each_batch(&part.path, &columns, typed, |[firsts, seconds]| {
+            firsts.iter().flatten().zip(seconds.iter().flatten()).for_each(|(first, second)| visit(first, second));
+            Ok(())
+        })?;
+    }
+    Ok(())
+}
+
+/// Of the `documents` rows of `shard` or of the folder, those whose source and id an earlier one has, by a 64-bit hash.
+pub fn repeated_ids(folder: &Path, shard: Option<Shard>, documents: u64) -> Result<u64> {
+    let (passes, mut repeats) = (documents.div_ceil(IDS_IN_A_PASS), 0);
+    for pass in 0..passes {
+        let mut hashes = Vec::new();
+        for_each_pair(folder, Table::Documents, shard, ["source", "doc_id"], |source, id| {
+            let hash = xxh3_64_with_seed(id.as_bytes(), xxh3_64(source.as_bytes()));
+            hashes.extend((hash % passes == pass).then_some(hash));
+        })?;
+        hashes.sort_unstable();
+        repeats += hashes.windows(2).filter(|pair| pair[0] == pair[1]).count() as u64;
+    }
+    Ok(repeats)
+}
+
+/// An entity's text, of at most 60 characters, and its type.
+pub type EntityName = (String, String);
+
+pub fn commonest_entities(folder: &Path, shard: Option<Shard>, amount: usize) -> Result<Vec<(EntityName, u64)>> {
+    fn most_common(counts: &mut HashMap<EntityName, u64>, amount: usize) -> Vec<(EntityName, u64)> {
+        let mut entities: Vec<_> = counts.drain().collect();
+        entities.sort_unstable_by(|a, b| (Reverse(a.1), &a.0).cmp(&(Reverse(b.1), &b.0)));
+        entities.truncate(amount);
+        entities
+    }
+    let mut counts = HashMap::new();
+    for_each_pair(folder, Table::Entities, shard, ["type", "text"], |kind, text| {
+        *counts.entry((format!("{text:.60}"), kind.to_owned())).or_default() += 1;
+        if counts.len() > MOST_COUNTED_ENTITIES {
+            counts = most_common(&mut counts, MOST_COUNTED_ENTITIES / 2).into_iter().collect();
+        }
+    })?;
+    Ok(most_common(&mut counts, amount))
+}

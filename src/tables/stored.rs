@@ -1,0 +1,177 @@
+//! Reads whole documents back from a finished folder: their columns, sentences, labels and snippets.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use arrow_array::cast::AsArray;
+use arrow_array::types::{ArrowPrimitiveType, Int32Type, Int64Type, TimestampMillisecondType};
+use arrow_array::{ArrayRef, RecordBatch};
+use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
+
+use super::read::{damaged, finished_parts, open, parts_of};
+use super::{DocumentRows, PostColumns, Table};
+use crate::text::{Analysis, Word};
+
+const BATCH_ROWS: usize = 512;
+
+/// The files of one part.
+pub struct StoredPart {
+    pub documents: PathBuf,
+    pub sentences: PathBuf,
+    pub snippets: PathBuf,
+    pub source: String,
+    /// The columns of source text.
+    pub kept_fields: Vec<String>,
+}
+
+pub struct StoredDocument {
+    row: Row,
+    pub id: String,
+    /// The name and the source text of each kept field.
+    pub texts: Vec<(String, String)>,
+    /// Each field with sentences, and last one with the snippets.
+    pub analyses: Vec<(String, Analysis)>,
+    /// For each sentence, if the folder is tagged.
+    pub labels: Vec<Vec<String>>,
+}
+
+impl StoredPart {
+    pub fn are_in(folder: &Path) -> Result<bool> {
+        Ok(!parts_of(folder, Table::Documents)?.is_empty() && !parts_of(folder, Table::Sentences)?.is_empty())
+    }
+
+    /// The parts that have documents.
+    pub fn all(folder: &Path) -> Result<Vec<Self>> {
+        let mut parts = Vec::new();
+        for part in finished_parts(folder, Table::Documents)?.0 {
+            let mut rows = Rows::open(&part.path)?;
+            let Some(first) = rows.next_if(|_| true)? else { continue };
+            let names = first.batch.schema().fields().iter().map(|field| field.name().clone()).collect::<Vec<_>>();
+            parts.push(StoredPart {
+                sentences: Table::Sentences.part_path(folder, part.shard, part.number),
+                snippets: Table::Snippets.part_path(folder, part.shard, part.number),
+                source: first.string("source").with_context(|| damaged(&part.path))?.to_owned(),
+                kept_fields: names.into_iter().filter(|name| DocumentRows::check_field_name(name).is_ok()).collect(),
+                documents: part.path,
+            });
+        }
+        Ok(parts)
+    }
+
+    pub fn read(&self) -> Result<impl Iterator<Item = Result<StoredDocument>>> {
+        let mut tables = [Rows::open(&self.documents)?, Rows::open(&self.sentences)?, Rows::open(&self.snippets)?];
+        Ok(std::iter::from_fn(move || self.next_document(&mut tables).transpose()))
+    }
+
+    fn next_document(&self, [documents, sentences, snippets]: &mut [Rows; 3]) -> Result<Option<StoredDocument>> {
+        let Some(row) = documents.next_if(|_| true)? else {
+            for rest in [sentences, snippets] {
+                ensure!(rest.next_if(|_| true)?.is_none(), damaged(&rest.path));
+            }
+            return Ok(None);
+        };
+        let id = row.string("doc_id").with_context(|| damaged(&self.documents))?.to_owned();
+        // The index tells two documents of one id apart.
+        let is_next = |row: &Row, counter, index: usize| {
+            row.string("doc_id") == Some(&id) && row.number::<Int32Type>(counter) == Some(index as i32)
+        };
+        let (mut analyses, mut labels) = (Vec::new(), Vec::new());
+        while let Some(sentence) = sentences.next_if(|row| is_next(row, "sentence", labels.len()))? {
+            sentence.add_sentence_to(&mut analyses).with_context(|| damaged(&self.sentences))?;
+            labels.push(sentence.strings("labels").unwrap_or_default().into_iter().map(str::to_owned).collect());
+        }
+        let mut code = Analysis::default();
+        while let Some(snippet) = snippets.next_if(|row| is_next(row, "snippet", code.snippets.len()))? {
+            code.push_snippet(
+                snippet.string("language"),
+                snippet.string("code").with_context(|| damaged(&self.snippets))?,
+            );
+        }
+        analyses.push((String::new(), code));
+        let texts = self.kept_fields.iter().filter_map(|name| Some((name.clone(), row.string(name)?.to_owned())));
+        Ok(Some(StoredDocument { texts: texts.collect(), row, id, analyses, labels }))
+    }
+}
+
+impl StoredDocument {
+    pub fn post(&self) -> PostColumns<'_> {
+        let row = &self.row;
+        PostColumns {
+            post_type: row.string("post_type"),
+            parent_id: row.string("parent_id"),
+            owner_id: row.number::<Int64Type>("owner_id"),
+            created: row.number::<TimestampMillisecondType>("created"),
+            score: row.number::<Int64Type>("score"),
+            tags: row.strings("tags"),
+            license: row.string("license"),
+            url: row.string("url").map(str::to_owned),
+        }
+    }
+}
+
+struct Rows {
+    path: PathBuf,
+    batches: ParquetRecordBatchReader,
+    next: Option<Row>,
+}
+
+impl Rows {
+    fn open(path: &Path) -> Result<Self> {
+        let batches = open(path)?.with_batch_size(BATCH_ROWS).build().with_context(|| damaged(path))?;
+        Ok(Rows { path: path.to_owned(), batches, next: None })
+    }
+
+    fn next_if(&mut self, is_wanted: impl Fn(&Row) -> bool) -> Result<Option<Row>> {
+        if self.next.is_none() {
+            let batch = self.batches.next().transpose().with_context(|| damaged(&self.path))?;
+            self.next = batch.map(|batch| Row { batch, index: 0 });
+        }
+        let Some(row) = self.next.take_if(|row| is_wanted(row)) else { return Ok(None) };
+        self.next =
+            (row.index + 1 < row.batch.num_rows()).then(|| Row { batch: row.batch.clone(), index: row.index + 1 });
+        Ok(Some(row))
+    }
+}
+
+/// Its cells are `None` if they are null, missing or of another type.
+struct Row {
+    batch: RecordBatch,
+    index: usize,
+}
+
+impl Row {
+    fn column(&self, name: &str) -> Option<&ArrayRef> {
+        self.batch.column_by_name(name).filter(|column| column.is_valid(self.index))
+    }
+
+    fn string(&self, name: &str) -> Option<&str> {
+        Some(self.column(name)?.as_string_opt::<i32>()?.value(self.index))
+    }
+
+    fn number<T: ArrowPrimitiveType>(&self, name: &str) -> Option<T::Native> {
+        Some(self.column(name)?.as_primitive_opt::<T>()?.value(self.index))
+    }
+
+    fn strings(&self, name: &str) -> Option<Vec<&str>> {
+        let lists = self.column(name)?.as_list_opt::<i32>()?;
+        let (values, ends) = (lists.values().as_string_opt::<i32>()?, &lists.value_offsets()[self.index..]);
+        Some((ends[0]..ends[1]).map(|at| values.value(at as usize)).collect())
+    }
+
+    fn add_sentence_to(&self, analyses: &mut Vec<(String, Analysis)>) -> Option<()> {
+        let field = self.string("field")?;
+        if analyses.last().is_none_or(|(name, _)| name != field) {
+            analyses.push((field.to_owned(), Analysis::default()));
+        }
+        let list = |name| Some(self.column(name)?.as_list_opt::<i32>()?.value(self.index));
+        let (starts, ends, in_code) = (list("starts")?, list("ends")?, list("in_code")?);
+        let places =
+            starts.as_primitive_opt::<Int32Type>()?.values().iter().zip(ends.as_primitive_opt::<Int32Type>()?.values());
+        let words = self.strings("tokens")?.into_iter().zip(in_code.as_boolean_opt()?.values());
+        let tokens = words
+            .zip(places)
+            .map(|((text, in_code), (start, end))| (Word { text, in_code }, *start as u32..*end as u32));
+        let quoted = self.column("quoted")?.as_boolean_opt()?.value(self.index);
+        analyses.last_mut()?.1.push_sentence(self.string("text")?, tokens, quoted)
+    }
+}

@@ -1,0 +1,65 @@
+//! The start of a small student: an encoder's lowest layers, with the pieces that a text uses most.
+
+use std::cmp::Reverse;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+
+use super::LabelledPost;
+use crate::lexical::Subwords;
+use crate::nn::{Config, Encoder, Params};
+
+/// Writes to `to` the encoder in `from`, with at most `layers` layers and `pieces` pieces.
+pub fn shrink(
+    from: &Path,
+    to: &Path,
+    layers: Option<usize>,
+    pieces: Option<usize>,
+    text: &[LabelledPost],
+) -> Result<()> {
+    let (mut config, mut subwords) = (Config::read(from)?, Subwords::load(from)?);
+    layers.map(|layers| config.keep_layers(layers)).transpose()?;
+    let (mut whole, mut shrunk) = (Params::default(), Params::default());
+    let table = Encoder::declare(config.clone(), &mut whole).word_embeddings;
+    whole.load(from, config.family)?;
+    let mut rows: Vec<u32> = (0..config.vocab_size as u32).collect();
+    if let Some(pieces) = pieces.filter(|pieces| *pieces < subwords.len()) {
+        rows = commonest_pieces(&subwords, pieces, text)?;
+        subwords = subwords.keeping(&rows)?;
+        config.set_vocabulary_size(pieces);
+    }
+    let shrunk_table = Encoder::declare(config.clone(), &mut shrunk).word_embeddings;
+    shrunk.write_values(|values| {
+        for (to, from) in shrunk.slots().iter().zip(whole.slots()).filter(|(to, from)| to.shape == from.shape) {
+            values[to.range.clone()].copy_from_slice(&whole.values()[from.range.clone()]);
+        }
+    });
+    let vectors = table.values();
+    let vector = |id: &u32| &vectors[*id as usize * config.hidden_size..][..config.hidden_size];
+    shrunk_table.set(&Vec::from_iter(rows.iter().flat_map(vector).copied()));
+    fs_err::create_dir_all(to)?;
+    shrunk.save(to)?;
+    subwords.save(to)?;
+    config.save(to, "Model")
+}
+
+/// For each new id, the old one. A kept piece whose id is below `count` keeps it, and so the special ones do.
+fn commonest_pieces(subwords: &Subwords, count: usize, text: &[LabelledPost]) -> Result<Vec<u32>> {
+    let mut uses = vec![0u64; subwords.len()];
+    for sentence in text.iter().flat_map(|post| &post.sentences) {
+        subwords.encode_each(sentence.iter().copied(), |ids, _| ids.iter().for_each(|id| uses[*id as usize] += 1))?;
+    }
+    let spelling = |id: u32| subwords.piece(id).unwrap_or_default();
+    // With every ASCII letter, a word of code is never unknown.
+    let is_needed = |id: &u32| subwords.is_special(*id) || spelling(*id).trim_start_matches("##").len() == 1;
+    let mut ids: Vec<u32> = (0..subwords.len() as u32).collect();
+    let fewest = ids.iter().filter(|id| is_needed(id)).count();
+    let fewest = fewest.max(ids.iter().rposition(|id| subwords.is_special(*id)).unwrap_or(0) + 1);
+    ensure!(count >= fewest, "this tokenizer needs model.pieces to be at least {fewest}");
+    ids.sort_by_cached_key(|id| (!is_needed(id), Reverse(uses[*id as usize]), spelling(*id).starts_with("[unused")));
+    ids.truncate(count);
+    ids.sort_unstable();
+    let mut moved = ids.iter().copied().filter(|id| *id as usize >= count);
+    let taker = |id: u32| if ids.binary_search(&id).is_ok() { Some(id) } else { moved.next() };
+    Ok((0..count as u32).filter_map(taker).collect())
+}

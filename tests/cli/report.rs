@@ -1,0 +1,46 @@
+//! The HTML report. `tests/peers/test_report.py` opens it in a browser.
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::extract::Desk;
+use crate::support::{Expect, assert_mentions, read_json, stackmill};
+use crate::training::trained;
+
+#[test]
+fn a_jobs_page_has_each_stage_that_has_begun() {
+    let project = trained(&["--set=finetune.epochs=8"]);
+    fs::create_dir(project.path("checkpoints/job/softner")).unwrap();
+    assert_mentions(&project.run(&["report"]).succeeds(), &["corpus/job/report.html"]);
+    let page = fs::read_to_string(project.path("corpus/job/report.html")).unwrap();
+    let scores = read_json(&project.path("checkpoints/job/finetune/test.scores.json"));
+    let f1 = format!("<td>{:.2}</td>", scores["micro"]["f1"].as_f64().unwrap());
+    assert_mentions(
+        &page,
+        &["<h2>corpus</h2>", "<td>sentences</td>", "Training loss", "<polyline", "class=\"heat\"", &f1],
+    );
+    assert_mentions(&page, &["<h2>softner</h2><p>Not finished."]);
+    for (kind, own) in scores["types"].as_object().unwrap().iter().filter(|(_, own)| own["support"] != 0) {
+        let row = scores["confusion"][kind].as_object().unwrap().values().map(|count| count.as_u64().unwrap());
+        assert_eq!(own["support"], row.sum::<u64>());
+    }
+}
+
+#[test]
+fn users_text_stays_text() {
+    let desk = Desk::new();
+    let row = json!({"id": "<img src=x>", "text": "I use Python with <script>alert(1)</script> & \"jQuery\"."});
+    desk.write("<b>.jsonl", row.to_string());
+    let report = || stackmill(desk.0.path()).args(["report", "<i>"]).output().unwrap();
+    fs::create_dir(desk.path("<i>")).unwrap();
+    assert_mentions(str::from_utf8(&report().stderr).unwrap(), &["nothing finished"]);
+    stackmill(desk.0.path()).args(["tag", "<b>.jsonl", "--out=<i>"]).succeeds();
+    assert!(report().status.success());
+    let page = fs::read_to_string(desk.path("report.html")).unwrap();
+    assert_mentions(
+        &page,
+        &["data-type=\"Language\">Python</mark>", "&lt;script&gt;", "&lt;img src=x&gt;", "The commonest"],
+    );
+    assert!(["<script", "<img", "<b>", "<i>", "://"].iter().all(|markup| !page.contains(markup)));
+}
