@@ -6,6 +6,7 @@ the `cpu` job's is trained first.
 
 import json
 import os
+import re
 import shutil
 import statistics
 import subprocess
@@ -13,9 +14,12 @@ import tempfile
 import time
 from pathlib import Path
 
+import pyarrow.parquet as pq
+
 STACKMILL, DATA = os.environ["STACKMILL"], Path(os.environ["DATA"])
 TEXT = DATA / "somd/subtask1_test.data.txt"
 ROUNDS = 3
+SENTENCE_GAP = "\n\n"
 
 
 def stackmill(*arguments: str | Path) -> str:
@@ -32,20 +36,34 @@ def without_filter(model: Path, folder: Path) -> Path:
 
 
 def articles() -> list[str]:
-    """With a blank line after each sentence."""
     lines = iter(TEXT.read_text(encoding="utf-8").splitlines())
     header, *rows = (row.split("\t") for row in (DATA / "somd/subtask1_test.articles.tsv").read_text().splitlines())
-    return ["\n\n".join(next(lines) for _ in range(int(row[header.index("sentences")]))) for row in rows]
+    return [SENTENCE_GAP.join(next(lines) for _ in range(int(row[header.index("sentences")]))) for row in rows]
 
 
-def seconds_to_tag(texts: list[str], model: Path, scratch: Path) -> float:
+def seconds_to_tag(texts: list[str], share: int, model: Path, out: Path) -> float:
     """The whole command, with loading the models and writing the tables."""
-    source, out = scratch / "papers.jsonl", scratch / "out"
-    source.write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))
-    shutil.rmtree(out, ignore_errors=True)
+    source = out.with_suffix(".jsonl")
+    rows = ({"id": index, "text": texts[index]} for index in range(share, len(texts), ROUNDS))
+    source.write_text("".join(json.dumps(row) + "\n" for row in rows))
     start = time.perf_counter()
     stackmill("tag", source, "--model", model, "--out", out)
     return time.perf_counter() - start
+
+
+def weighted_f1(texts: list[str], folders: list[Path], predictions: Path) -> float:
+    """Of the timed runs' entities, laid on the corpus's own tokens."""
+    tags: list[dict[int, str]] = [{} for _ in texts]
+    for entity in (row for folder in folders for row in pq.read_table(folder / "entities").to_pylist()):
+        for at in range(entity["start"], entity["end"]):
+            tags[int(entity["doc_id"])][at] = ("B-" if at == entity["start"] else "I-") + entity["type"]
+    with predictions.open("w") as file:
+        for text, own in zip(texts, tags, strict=True):
+            for line in re.finditer(r"[^\n]+", text):
+                print(
+                    *(own.get(line.start() + word.start(), "O") for word in re.finditer(r"[^ ]+", line[0])), file=file
+                )
+    return float(json.loads(stackmill("eval", "--json", "--data", TEXT, "--score", predictions))["weighted"]["f1"])
 
 
 def compare(scratch: Path) -> None:
@@ -53,10 +71,14 @@ def compare(scratch: Path) -> None:
         stackmill("run", "cpu", "somd", f"--root={scratch}", f"--set=data={DATA}", "--set=somd.score_on=[]")
     filtered = Path(os.environ.get("SOMD") or scratch / "checkpoints/cpu/somd").resolve()
     models, texts = [filtered, without_filter(filtered, scratch / "unfiltered")], articles()
-    rounds = [[seconds_to_tag(texts[index::ROUNDS], model, scratch) for model in models] for index in range(ROUNDS)]
+    outs = [[scratch / f"out-{side}-{share}" for share in range(ROUNDS)] for side in range(2)]
+    rounds = [
+        [seconds_to_tag(texts, share, model, outs[side][share]) for side, model in enumerate(models)]
+        for share in range(ROUNDS)
+    ]
     print(f"Tagging SOMD's {len(texts)} test articles, a third in each round")
     for side, name in enumerate(["with the filter", "without"]):
-        f1 = json.loads(stackmill("eval", "--json", "--data", TEXT, "--model", models[side]))["weighted"]["f1"]
+        f1 = weighted_f1(texts, outs[side], scratch / "predictions")
         print(f"  {name:16} {sum(times[side] for times in rounds):6.1f} s  weighted F1 {f1:.2f}")
     ratios = [slow / fast for fast, slow in rounds]
     print(

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 from collections.abc import Callable
 from pathlib import Path
@@ -28,9 +29,18 @@ def examples() -> Path:
 
 
 @pytest.fixture(scope="session")
-def stackmill() -> Callable[..., str]:
+def executable() -> Path:
+    return path_from("STACKMILL")
+
+
+@pytest.fixture(scope="session")
+def chromium() -> str:
+    return shutil.which("chromium") or pytest.fail("chromium is not on the PATH; install it", pytrace=False)
+
+
+@pytest.fixture(scope="session")
+def stackmill(executable: Path) -> Callable[..., str]:
     """Runs the executable, which must succeed, and gives its standard output."""
-    executable = path_from("STACKMILL")
 
     def run(*arguments: object) -> str:
         return subprocess.run([executable, *map(str, arguments)], check=True, stdout=subprocess.PIPE, text=True).stdout
