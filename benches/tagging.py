@@ -41,9 +41,13 @@ def posts_of(split: str) -> list[str]:
     return [post for post in re.split(POST_HEADER, text, flags=re.MULTILINE) if post.strip() and sentences_of(post)]
 
 
-def trained_briefly(scratch: Path) -> Path:
+def dev_texts() -> list[str]:
+    return [" ".join(word for words in sentences_of(post) for word in words) for post in posts_of("dev")]
+
+
+def trained_briefly(scratch: Path, encoder: str) -> Path:
     (scratch / "train.txt").write_text("".join(posts_of("train")[:20]), encoding="utf-8")
-    settings = f'encoder = "FacebookAI/roberta-base"\ntrain = "{scratch}/train.txt"\nscore_on = []\nepochs = 1\n'
+    settings = f'encoder = "{encoder}"\ntrain = "{scratch}/train.txt"\nscore_on = []\nepochs = 1\n'
     (scratch / "job.toml").write_text(f"[finetune]\n{settings}window = 256\n")
     stackmill("run", scratch / "job.toml", "finetune", "--root", scratch)
     return scratch / "checkpoints/job/finetune"
@@ -99,11 +103,13 @@ def onnx_int8(model: Any, tokenizer: Any, scratch: Path) -> Side:
 
 
 def compare(scratch: Path) -> None:
-    folder, bf16 = Path(os.environ.get("TAGGER") or trained_briefly(scratch)), bf16_is_faster()
+    folder, bf16 = (
+        Path(os.environ.get("TAGGER") or trained_briefly(scratch, "FacebookAI/roberta-base")),
+        bf16_is_faster(),
+    )
     tokenizer: Any = transformers.AutoTokenizer.from_pretrained(folder)
     model: Any = transformers.AutoModelForTokenClassification.from_pretrained(folder).eval()
-    texts = [" ".join(word for words in sentences_of(post) for word in words) for post in posts_of("dev")]
-    texts = [text for text in texts if len(tokenizer(text)["input_ids"]) <= MOST_PIECES][:POSTS]
+    texts = [text for text in dev_texts() if len(tokenizer(text)["input_ids"]) <= MOST_PIECES][:POSTS]
     pieces = sum(map(len, tokenizer(texts)["input_ids"]))
     sides = {
         "stackmill, int8": ours(scratch, "--model", folder, "--precision=int8"),
@@ -125,7 +131,17 @@ def compare(scratch: Path) -> None:
         print(f"  {names[fast]} against {names[slow]}: {statistics.median(ratios):.2f} ({spread})")
 
 
+def compare_built_in_with_its_teacher(scratch: Path) -> None:
+    """A model of the teacher's shape stands in for it."""
+    teacher, texts = trained_briefly(scratch, "answerdotai/ModernBERT-base"), dev_texts()[:POSTS]
+    sides = [ours(scratch, "--model", teacher), ours(scratch, repeats=BUILT_IN_REPEATS)]
+    ratios = [sides[0](texts) / sides[1](texts) for _ in range(ROUNDS)]
+    spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
+    print(f"  the built-in tagger against ModernBERT-base, 16 bits: {statistics.median(ratios):.2f} ({spread})")
+
+
 if __name__ == "__main__":
     transformers.logging.set_verbosity_error()
     with tempfile.TemporaryDirectory() as temporary:
         compare(Path(temporary))
+        compare_built_in_with_its_teacher(Path(temporary))
