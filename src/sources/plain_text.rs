@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use flate2::read::MultiGzDecoder;
 
+use super::format::extension;
 use crate::job::files;
 
 /// A longer line is given in parts, cut at white space.
@@ -22,22 +23,18 @@ pub struct TextFiles {
 impl TextFiles {
     pub fn at(path: &Path) -> Result<Self> {
         let is_table = |file: &PathBuf| {
-            let unzipped = if has_extension(file, "gz") { file.with_extension("") } else { file.clone() };
-            file != path && (has_extension(&unzipped, "csv") || has_extension(&unzipped, "tsv"))
+            let unzipped = if extension(file) == "gz" { file.with_extension("") } else { file.clone() };
+            file != path && ["csv", "tsv"].contains(&&*extension(&unzipped))
         };
         let (tables, prose) = files::list(path)?.into_iter().partition(is_table);
         Ok(TextFiles { prose, tables })
     }
 }
 
-fn has_extension(path: &Path, extension: &str) -> bool {
-    path.extension().is_some_and(|found| found.eq_ignore_ascii_case(extension))
-}
-
 pub fn for_each_batch_of_lines(path: &Path, mut visit: impl FnMut(&[String]) -> Result<()>) -> Result<()> {
     let file = fs_err::File::open(path)?;
     let bytes: Box<dyn Read> =
-        if has_extension(path, "gz") { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
+        if extension(path) == "gz" { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
     let mut text = files::decoded(bytes);
     let (mut batch, mut batch_bytes, mut pending, mut line) = (Vec::new(), 0, Vec::new(), 1u64);
     loop {

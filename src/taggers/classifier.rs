@@ -120,6 +120,13 @@ impl TokenClassifier {
         self.save_as(Kind::TokenClassifier, &[WEIGHTS_FILE], folder)
     }
 
+    /// Saves it as the head of a tagger whose other models already lie in the folders `models` under `folder`.
+    pub(super) fn save_beside(&self, kind: Kind, models: &[impl AsRef<str>], folder: &Path) -> Result<()> {
+        let others: Vec<String> = models.iter().map(|name| format!("{}/{WEIGHTS_FILE}", name.as_ref())).collect();
+        let parts: Vec<&str> = [WEIGHTS_FILE].into_iter().chain(others.iter().map(String::as_str)).collect();
+        self.save_as(kind, &parts, folder)
+    }
+
     /// `parts` are the files in `folder` that must stay together.
     pub(super) fn save_as(&self, kind: Kind, parts: &[&str], folder: &Path) -> Result<()> {
         if self.saves_int8 {

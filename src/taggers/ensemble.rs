@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::decode::Decoder;
 use super::folder::{Description, Kind};
-use super::{Prediction, Tagger, TokenClassifier, WEIGHTS_FILE};
+use super::{Prediction, Tagger, TokenClassifier};
 use crate::nn::Fusion;
 use crate::text::Post;
 
@@ -62,15 +62,12 @@ impl Ensemble {
     }
 
     pub fn save(&self, folder: &Path) -> Result<()> {
-        let mut files = vec![WEIGHTS_FILE.to_owned()];
-        for (number, partner) in self.members.iter().enumerate().skip(1) {
-            let name = partner_folder(number);
-            fs_err::create_dir_all(folder.join(&name))?;
-            partner.save(&folder.join(&name))?;
-            files.push(format!("{name}/{WEIGHTS_FILE}"));
+        let names: Vec<String> = (1..self.members.len()).map(partner_folder).collect();
+        for (name, partner) in names.iter().zip(&self.members[1..]) {
+            fs_err::create_dir_all(folder.join(name))?;
+            partner.save(&folder.join(name))?;
         }
-        let files: Vec<&str> = files.iter().map(String::as_str).collect();
-        self.members[0].save_as(Kind::Ensemble { weights: self.weights.clone() }, &files, folder)
+        self.members[0].save_beside(Kind::Ensemble { weights: self.weights.clone() }, &names, folder)
     }
 
     /// A member that gives no numbers counts as zeros.

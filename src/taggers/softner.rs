@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::folder::{Description, Kind};
 use super::folds::Flags;
-use super::{Prediction, Recognizer, Segmenter, Tagger, TokenClassifier, WEIGHTS_FILE, one_hot};
+use super::{Prediction, Recognizer, Segmenter, Tagger, TokenClassifier, one_hot};
 use crate::nn::{Feature, Fusion};
 use crate::text::Post;
 
@@ -71,9 +71,9 @@ impl Softner {
     }
 
     pub fn save(&self, folder: &Path) -> Result<()> {
-        let mut weights = vec![WEIGHTS_FILE.to_owned()];
+        let mut names = Vec::new();
         let mut add_folder = |name: &str| -> Result<_> {
-            weights.push(format!("{name}/{WEIGHTS_FILE}"));
+            names.push(name.to_owned());
             fs_err::create_dir_all(folder.join(name))?;
             Ok(folder.join(name))
         };
@@ -83,8 +83,7 @@ impl Softner {
         if let Some(segmenter) = &self.advisers.segmenter {
             segmenter.save(&add_folder(SEGMENTER_FOLDER)?)?;
         }
-        let weights: Vec<&str> = weights.iter().map(String::as_str).collect();
-        self.classifier.save_as(Kind::Softner { parts: self.parts }, &weights, folder)
+        self.classifier.save_beside(Kind::Softner { parts: self.parts }, &names, folder)
     }
 }
 

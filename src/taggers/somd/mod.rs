@@ -18,9 +18,7 @@ pub use sampling::{Negatives, Ranking, has_mention, regroup};
 
 use self::extractor::Found;
 use super::folder::{Description, Kind};
-use super::{
-    LabelledPost, Prediction, SequenceClassifier, Tagger, TokenClassifier, WEIGHTS_FILE, gold_tags, sentences,
-};
+use super::{LabelledPost, Prediction, SequenceClassifier, Tagger, TokenClassifier, gold_tags, sentences};
 use crate::nn::Fusion;
 use crate::nn::ops::softmax;
 use crate::score::{Rule, Scores, score};
@@ -112,15 +110,14 @@ impl Somd {
     }
 
     pub fn save(&self, folder: &Path) -> Result<()> {
-        let mut weights = vec![WEIGHTS_FILE.to_owned()];
+        let mut names = Vec::new();
         let filter = self.filter.as_ref().map(|filter| (FILTER_FOLDER, &filter.0));
         let classifier = self.classifier.as_ref().map(|classifier| (CLASSIFIER_FOLDER, &classifier.0));
         for (name, model) in filter.into_iter().chain(classifier) {
             model.save(&folder.join(name))?;
-            weights.push(format!("{name}/{WEIGHTS_FILE}"));
+            names.push(name);
         }
-        let weights: Vec<&str> = weights.iter().map(String::as_str).collect();
-        self.extractor.save_as(Kind::Somd { parts: self.parts }, &weights, folder)
+        self.extractor.save_beside(Kind::Somd { parts: self.parts }, &names, folder)
     }
 
     /// The filter's probability for each sentence that it stops.
