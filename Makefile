@@ -53,7 +53,7 @@ endef
 JOB ?= cpu
 ROOT ?= .
 STAGES := sample fetch corpus vocab pack lms fasttext pretrain finetune partner ensemble recognizer segmenter softner \
-	distill_labels distill somd_split somd_filter somd_tagger somd_extractor somd_classifier somd
+	distill_labels distill somd_split somd_filter somd_tagger somd_partner somd_extractor somd_classifier somd
 
 # Users' values reach commands unexpanded and through the environment, so spaces, quotes and $ stay text.
 USER_VARIABLES := JOB DUMP DATA ROOT SET INPUT MODEL OUT STACKMILL PYTHON LAUNCH NODES GPUS FEATURES

@@ -49,6 +49,7 @@ const KINDS: &[Kind] = &[
     Kind::of::<somd::Split>("somd_split", Area::Corpus),
     Kind::of::<somd::Filter>("somd_filter", Area::Checkpoints).on_device(),
     Kind::of::<somd::TypedExtractor>("somd_tagger", Area::Checkpoints).on_device(),
+    Kind::of::<somd::TypedExtractor>("somd_partner", Area::Checkpoints).on_device(),
     Kind::of::<somd::Extractor>("somd_extractor", Area::Checkpoints).on_device(),
     Kind::of::<somd::Classifier>("somd_classifier", Area::Checkpoints).on_device(),
     Kind::of::<somd::SomdStage>("somd", Area::Checkpoints).on_device(),

@@ -33,9 +33,26 @@ impl Ensemble {
         Ensemble::joining(first, folders[1..].iter().copied(), weights)
     }
 
+    pub(super) fn alone(member: TokenClassifier) -> Self {
+        Ensemble { members: vec![member], weights: vec![1.0] }
+    }
+
     pub(super) fn open(folder: &Path, description: &Description, weights: &[f32]) -> Result<Self> {
         let first = TokenClassifier::load(folder, description, &Fusion::default())?;
         Ensemble::joining(first, (1..weights.len()).map(|number| folder.join(partner_folder(number))), weights)
+    }
+
+    pub(super) fn first(&self) -> &TokenClassifier {
+        &self.members[0]
+    }
+
+    /// Adds the members of `other`, which came from `folder`.
+    pub(super) fn join(&mut self, other: Ensemble, folder: &Path) -> Result<()> {
+        let (fits, shown) = (other.labels() == self.labels(), folder.display());
+        ensure!(fits, "{shown} has other labels than the first member; train all on the same types");
+        self.members.extend(other.members);
+        self.weights.extend(other.weights);
+        Ok(())
     }
 
     fn member(folder: &Path) -> Result<TokenClassifier> {
@@ -50,24 +67,36 @@ impl Ensemble {
         partners: impl Iterator<Item = impl AsRef<Path>>,
         weights: &[f32],
     ) -> Result<Self> {
-        let mut members = vec![first];
+        let mut ensemble = Ensemble::alone(first);
         for folder in partners {
-            let (partner, shown) = (Ensemble::member(folder.as_ref())?, folder.as_ref().display());
-            let fits = partner.labels == members[0].labels;
-            ensure!(fits, "{shown} has other labels than the first member; train all on the same types");
-            members.push(partner);
+            ensemble.join(Ensemble::alone(Ensemble::member(folder.as_ref())?), folder.as_ref())?;
         }
-        Ensemble::check_weights(weights, members.len())?;
-        Ok(Ensemble { members, weights: weights.to_vec() })
+        Ensemble::check_weights(weights, ensemble.members.len())?;
+        Ok(Ensemble { weights: weights.to_vec(), ..ensemble })
     }
 
     pub fn save(&self, folder: &Path) -> Result<()> {
-        let names: Vec<String> = (1..self.members.len()).map(partner_folder).collect();
-        for (name, partner) in names.iter().zip(&self.members[1..]) {
-            fs_err::create_dir_all(folder.join(name))?;
-            partner.save(&folder.join(name))?;
+        self.save_beside(Kind::Ensemble { weights: self.weights.clone() }, Vec::new(), folder)
+    }
+
+    /// As [`TokenClassifier::save_beside`].
+    pub(super) fn save_beside(&self, kind: Kind, mut models: Vec<String>, folder: &Path) -> Result<()> {
+        for (name, partner) in (1..).map(partner_folder).zip(&self.members[1..]) {
+            fs_err::create_dir_all(folder.join(&name))?;
+            partner.save(&folder.join(&name))?;
+            models.push(name);
         }
-        self.members[0].save_beside(Kind::Ensemble { weights: self.weights.clone() }, &names, folder)
+        self.first().save_beside(kind, &models, folder)
+    }
+
+    /// A row for each word of `posts`.
+    pub(super) fn word_scores(&self, posts: &[Post]) -> Result<Vec<f32>> {
+        self.mean(|member| member.word_scores(posts, &vec![Vec::new(); posts.len()]))
+    }
+
+    pub(super) fn transitions(&self) -> Result<Option<Vec<f32>>> {
+        let transitions = self.mean(|member| Ok(member.transitions().unwrap_or_default()))?;
+        Ok((!transitions.is_empty()).then_some(transitions))
     }
 
     /// A member that gives no numbers counts as zeros.
@@ -88,10 +117,7 @@ impl Tagger for Ensemble {
     }
 
     fn tag(&self, posts: &[Post]) -> Result<Vec<Vec<Prediction>>> {
-        let scores = self.mean(|member| member.word_scores(posts, &vec![Vec::new(); posts.len()]))?;
-        let transitions = self.mean(|member| Ok(member.transitions().unwrap_or_default()))?;
-        let transitions = (!transitions.is_empty()).then_some(&transitions[..]);
-        Ok(Decoder::new(self.labels(), transitions, self.members[0].design.min_probability)
-            .decode_posts(posts, &scores))
+        let decoder = Decoder::new(self.labels(), self.transitions()?.as_deref(), self.first().design.min_probability);
+        Ok(decoder.decode_posts(posts, &self.word_scores(posts)?))
     }
 }

@@ -10,7 +10,7 @@ use crate::job::Outcome;
 use crate::nn::Fusion;
 use crate::stages::stage::{Input, Run, Shared, Stage};
 use crate::stages::tuning::{ModelTable, Tuning};
-use crate::taggers::somd::{Mention, TypeClassifier};
+use crate::taggers::somd::{Mention, Ranking, TypeClassifier, Variety};
 use crate::taggers::{Design, LabelledPost, SequenceClassifier, TokenClassifier};
 
 pub type Classifier = Tuning<Model>;
@@ -20,6 +20,7 @@ pub type Classifier = Tuning<Model>;
 pub struct Model {
     halves: bool,
     read_at_mention: bool,
+    variety: Variety,
 }
 
 impl ModelTable for Model {
@@ -29,6 +30,7 @@ impl ModelTable for Model {
 impl Stage for Classifier {
     fn check(&self) -> Result<()> {
         TypeClassifier::check_window(self.design(false, false).window)?;
+        self.model.variety.check()?;
         self.check_shared()
     }
 
@@ -41,13 +43,16 @@ impl Stage for Classifier {
     }
 
     fn run(&self, run: &Run) -> Result<Outcome> {
-        let (train, Model { halves, read_at_mention }) = (Split::train(run)?, &self.model);
+        let (train, Model { halves, read_at_mention, variety }) = (Split::train(run)?, &self.model);
         let articles = LabelledPost::all(&train);
         let types = BTreeSet::from_iter(Mention::all_in(&articles).1).into_iter().map(String::from).collect();
         let design = Design { halves: *halves, read_at_words: *read_at_mention, ..self.design(false, false) };
         let network = TokenClassifier::start(&self.start(run), types, design, &Fusion::default())?;
         let classifier = TypeClassifier(SequenceClassifier(network));
-        self.fit(&classifier.task(&articles, self.curriculum(run))?, "somd_classifier", run.folder())?;
+        let curriculum = self.curriculum(run);
+        let chosen = vec![Ranking::unmined(train.tags()).positives; curriculum.epochs as usize];
+        let epochs = variety.epochs(&articles, &chosen, false, run.seed);
+        self.fit(&classifier.task(&epochs, curriculum)?, "somd_classifier", run.folder())?;
         classifier.0.save(run.folder())?;
         Ok(self.unscored_outcome(&train))
     }

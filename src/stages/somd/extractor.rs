@@ -1,4 +1,4 @@
-//! `somd_tagger` and `somd_extractor`: token classifiers on sampled sentences, with the types and without.
+//! `somd_tagger`, `somd_partner` and `somd_extractor`: token classifiers on sampled sentences, the last without types.
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -8,7 +8,7 @@ use crate::job::Outcome;
 use crate::nn::Fusion;
 use crate::stages::stage::{Input, Run, Shared, Stage};
 use crate::stages::tuning::{ModelTable, Tuning};
-use crate::taggers::somd::{Negatives, Ranking, Somd, regroup};
+use crate::taggers::somd::{Negatives, Ranking, Somd, Variety, untyped_labels};
 use crate::taggers::{self, Design, FineTuning, LabelledPost, TokenClassifier};
 
 pub type Extractor = Tuning<Model>;
@@ -21,6 +21,7 @@ pub struct TypedExtractor(Extractor);
 #[serde(default, deny_unknown_fields)]
 pub struct Model {
     negatives: Negatives,
+    variety: Variety,
     context: bool,
     crf: bool,
     halves: bool,
@@ -33,6 +34,7 @@ impl ModelTable for Model {
 impl Stage for Extractor {
     fn check(&self) -> Result<()> {
         self.model.negatives.check()?;
+        self.model.variety.check()?;
         self.check_shared()
     }
 
@@ -46,7 +48,7 @@ impl Stage for Extractor {
     }
 
     fn run(&self, run: &Run) -> Result<Outcome> {
-        self.learn(run, "somd_extractor", false)
+        self.learn(run, false)
     }
 }
 
@@ -64,31 +66,27 @@ impl Stage for TypedExtractor {
     }
 
     fn run(&self, run: &Run) -> Result<Outcome> {
-        self.0.learn(run, "somd_tagger", true)
+        self.0.learn(run, true)
     }
 }
 
 impl Extractor {
-    fn learn(&self, run: &Run, name: &str, keeps_types: bool) -> Result<Outcome> {
+    fn learn(&self, run: &Run, keeps_types: bool) -> Result<Outcome> {
         let (train, model, curriculum) = (Split::train(run)?, &self.model, self.curriculum(run));
-        let mut articles = LabelledPost::all(&train);
-        if !keeps_types {
-            articles.iter_mut().for_each(|article| article.merge_types(Somd::UNTYPED));
-        }
         let ranking = match run.optional_input("ranking") {
             Some(folder) => Ranking::read(folder, train.tags())?,
             None => Ranking::unmined(train.tags()),
         };
-        let labels = taggers::label_set(&taggers::gold_tags(&articles));
+        let (articles, chosen) = (LabelledPost::all(&train), model.negatives.epochs(&ranking, curriculum));
+        let (mut epochs, mut labels) =
+            (model.variety.epochs(&articles, &chosen, model.context, run.seed), taggers::label_set(train.tags()));
+        if !keeps_types {
+            epochs.iter_mut().flatten().for_each(|post| post.merge_types(Somd::UNTYPED));
+            labels = untyped_labels();
+        }
         let design = Design { halves: model.halves, ..self.design(false, model.crf) };
         let extractor = TokenClassifier::start(&self.start(run), labels, design, &Fusion::default())?;
-        let epochs = model.negatives.epochs(&ranking, curriculum).into_iter();
-        let task = FineTuning::of_epochs(
-            &extractor,
-            epochs.map(|chosen| regroup(&articles, chosen, model.context)),
-            curriculum,
-        )?;
-        self.fit(&task, name, run.folder())?;
+        self.fit(&FineTuning::of_epochs(&extractor, epochs.into_iter(), curriculum)?, run.stage, run.folder())?;
         Somd::alone(extractor, model.context).save(run.folder())?;
         Ok(self.unscored_outcome(&train))
     }

@@ -34,6 +34,8 @@ pub struct SomdStage {
     /// Lets `somd_tagger` find the mentions of approaches 2 and 3, in place of `somd_extractor`.
     typed_extractor: bool,
     extractor_share: f32,
+    /// Averages the scores of `somd_tagger` with those of `somd_partner`.
+    partner: bool,
     score_on: Vec<HeldOut>,
 }
 
@@ -54,6 +56,7 @@ impl Default for SomdStage {
             pool_names: false,
             typed_extractor: false,
             extractor_share: 0.0,
+            partner: false,
             score_on,
         }
     }
@@ -65,6 +68,7 @@ impl Stage for SomdStage {
         ensure!(self.approach > 1 || !self.pool_names, "pool_names needs the classifier of approach 2 or 3");
         let has_both = self.approach > 1 && self.typed_extractor;
         ensure!(has_both || self.extractor_share == 0.0, "extractor_share needs typed_extractor, and approach 2 or 3");
+        ensure!(has_both || self.approach == 1 || !self.partner, "partner needs typed_extractor, or approach 1");
         SomdParts { threshold: Some(self.threshold), extractor_share: self.extractor_share, ..Default::default() }
             .check()
     }
@@ -74,7 +78,8 @@ impl Stage for SomdStage {
         let extractor = Input::new("extractor", if is_typed { "@somd_tagger" } else { "@somd_extractor" });
         let filter = (self.approach == 3 || self.filter).then(|| Input::new("filter", "@somd_filter"));
         let classifier = (self.approach > 1).then(|| Input::new("classifier", "@somd_classifier"));
-        [Split::input(), extractor].into_iter().chain(filter).chain(classifier).collect()
+        let partner = self.partner.then(|| Input::new("partner", "@somd_partner"));
+        [Split::input(), extractor].into_iter().chain(partner).chain(filter).chain(classifier).collect()
     }
 
     fn run(&self, run: &Run) -> Result<Outcome> {
@@ -109,6 +114,9 @@ impl Stage for SomdStage {
 impl SomdStage {
     fn assemble(&self, run: &Run) -> Result<Somd> {
         let mut somd = Somd::load(run.input("extractor"))?;
+        if let Some(folder) = run.optional_input("partner") {
+            somd = somd.with_partner(folder)?;
+        }
         if let Some(folder) = run.optional_input("filter") {
             somd = somd.with_filter(folder, self.threshold)?;
         }

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::Somd;
 use crate::taggers::decode::Decoder;
-use crate::taggers::{Prediction, TokenClassifier, label_set};
+use crate::taggers::{Ensemble, Prediction, Tagger, label_set};
 use crate::text::Post;
 
 /// A mention's words in one sentence, and how the extractor rates each of its own types for it.
@@ -14,10 +14,10 @@ pub struct Found {
 }
 
 /// For each sentence, its words' `O`, `B` and `I` and its mentions. Of a typed extractor, the types are summed out.
-pub fn extract(extractor: &TokenClassifier, posts: &[Post]) -> Result<Vec<(Vec<Prediction>, Vec<Found>)>> {
-    let (scores, width) = (extractor.word_scores(posts, &vec![Vec::new(); posts.len()])?, extractor.labels.len());
-    let transitions = extractor.transitions();
-    let decoder = Decoder::new(&untyped_labels(), transitions.as_deref(), extractor.design.min_probability);
+pub fn extract(extractor: &Ensemble, posts: &[Post]) -> Result<Vec<(Vec<Prediction>, Vec<Found>)>> {
+    let (scores, width) = (extractor.word_scores(posts)?, extractor.labels().len());
+    let transitions = extractor.transitions()?;
+    let decoder = Decoder::new(&untyped_labels(), transitions.as_deref(), extractor.first().design.min_probability);
     let mut rows = scores.chunks_exact(width);
     let in_sentence = |words: usize| {
         let rows: Vec<&[f32]> = rows.by_ref().take(words).collect();

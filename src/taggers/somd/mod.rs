@@ -5,21 +5,23 @@ mod filter;
 mod prompt;
 mod report;
 mod sampling;
+mod variety;
 
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
+pub use extractor::untyped_labels;
 pub use filter::SentenceFilter;
 pub use prompt::{Mention, TypeClassifier};
 pub use report::{SomdReport, StageScore};
 pub use sampling::{Negatives, Ranking, has_mention, regroup};
+pub use variety::Variety;
 
 use self::extractor::Found;
 use super::folder::{Description, Kind};
-use super::{LabelledPost, Prediction, SequenceClassifier, Tagger, TokenClassifier, gold_tags, sentences};
-use crate::nn::Fusion;
+use super::{Ensemble, LabelledPost, Prediction, SequenceClassifier, Tagger, TokenClassifier, gold_tags, sentences};
 use crate::nn::ops::softmax;
 use crate::score::{Rule, Scores, score};
 use crate::text::{Post, Style, Word};
@@ -38,6 +40,9 @@ pub struct SomdParts {
     /// The say that a typed extractor has in a mention's type, beside the classifier.
     #[serde(default)]
     pub extractor_share: f32,
+    /// How many more models the extractor's scores are the mean of.
+    #[serde(default)]
+    pub partners: u8,
 }
 
 impl SomdParts {
@@ -52,7 +57,7 @@ pub struct Somd {
     parts: SomdParts,
     filter: Option<SentenceFilter>,
     /// Without a classifier, its labels are the tagger's.
-    extractor: TokenClassifier,
+    extractor: Ensemble,
     classifier: Option<TypeClassifier>,
     labels: Vec<String>,
 }
@@ -62,8 +67,18 @@ impl Somd {
     pub const UNTYPED: &str = "Software";
 
     pub fn alone(extractor: TokenClassifier, context: bool) -> Self {
-        let (parts, labels) = (SomdParts { context, ..Default::default() }, extractor.labels.clone());
-        Somd { parts, filter: None, extractor, classifier: None, labels }
+        Somd::of(Ensemble::alone(extractor), SomdParts { context, ..Default::default() })
+    }
+
+    fn of(extractor: Ensemble, parts: SomdParts) -> Self {
+        Somd { parts, filter: None, labels: extractor.labels().to_vec(), extractor, classifier: None }
+    }
+
+    pub fn with_partner(mut self, folder: &Path) -> Result<Self> {
+        let partner = Somd::load(folder)?;
+        self.parts.partners += 1 + partner.parts.partners;
+        self.extractor.join(partner.extractor, folder)?;
+        Ok(self)
     }
 
     pub fn with_filter(mut self, folder: &Path, threshold: f32) -> Result<Self> {
@@ -77,13 +92,13 @@ impl Somd {
         TypeClassifier::check_window(classifier.0.0.design.window).with_context(|| folder.display().to_string())?;
         let pairs = classifier.types().iter().flat_map(|name| [format!("B-{name}"), format!("I-{name}")]);
         self.labels = ["O".to_owned()].into_iter().chain(pairs).collect();
-        let TokenClassifier { labels, design, .. } = &self.extractor;
+        let labels = self.extractor.labels();
         ensure!(
-            extractor_share == 0.0 || *labels == self.labels,
+            extractor_share == 0.0 || labels == self.labels,
             "extractor_share needs an extractor with the classifier's types"
         );
         ensure!(
-            !design.crf || labels.len() == 3,
+            self.extractor.transitions()?.is_none() || labels.len() == 3,
             "a typed extractor with a CRF cannot serve a classifier; leave model.crf off"
         );
         self.parts = SomdParts { classifier: true, pool_names, extractor_share, ..self.parts };
@@ -99,7 +114,8 @@ impl Somd {
 
     pub(super) fn open(folder: &Path, description: &Description, parts: SomdParts) -> Result<Self> {
         parts.check().with_context(|| folder.display().to_string())?;
-        let mut somd = Somd::alone(TokenClassifier::load(folder, description, &Fusion::default())?, parts.context);
+        let weights = vec![1.0; 1 + usize::from(parts.partners)];
+        let mut somd = Somd::of(Ensemble::open(folder, description, &weights)?, parts);
         if let Some(threshold) = parts.threshold {
             somd = somd.with_filter(&folder.join(FILTER_FOLDER), threshold)?;
         }
@@ -115,9 +131,9 @@ impl Somd {
         let classifier = self.classifier.as_ref().map(|classifier| (CLASSIFIER_FOLDER, &classifier.0));
         for (name, model) in filter.into_iter().chain(classifier) {
             model.save(&folder.join(name))?;
-            names.push(name);
+            names.push(name.to_owned());
         }
-        self.extractor.save_beside(Kind::Somd { parts: self.parts }, &names, folder)
+        self.extractor.save_beside(Kind::Somd { parts: self.parts }, names, folder)
     }
 
     /// The filter's probability for each sentence that it stops.

@@ -55,15 +55,19 @@ impl TypeClassifier {
         &self.0.0.labels
     }
 
-    pub fn task(&self, posts: &[LabelledPost], curriculum: Curriculum) -> Result<FineTuning<'_>> {
-        let (mentions, types) = Mention::all_in(posts);
+    /// Each epoch has posts of its own.
+    pub fn task(&self, epochs: &[Vec<LabelledPost>], curriculum: Curriculum) -> Result<FineTuning<'_>> {
         let example = |(mention, name): (&Mention, &str)| {
             let class = self.types().iter().position(|own| own == name).expect("the types come from these posts");
-            Ok(vec![Example { window: self.prompt(mention)?, targets: vec![class as u32] }])
+            Ok(Example { window: self.prompt(mention)?, targets: vec![class as u32] })
         };
-        let examples = mentions.par_iter().zip(types).map(example).collect::<Result<_>>()?;
-        let epochs = vec![(0..mentions.len()).collect(); curriculum.epochs as usize];
-        Ok(FineTuning::of_examples(&self.0.0, examples, &epochs, curriculum))
+        let of_epoch = |posts: &Vec<LabelledPost>| {
+            let (mentions, types) = Mention::all_in(posts);
+            mentions.par_iter().zip(types).map(example).collect()
+        };
+        let (examples, own) =
+            (epochs.iter().map(of_epoch).collect::<Result<_>>()?, (0..epochs.len()).map(|at| vec![at]));
+        Ok(FineTuning::of_examples(&self.0.0, examples, &Vec::from_iter(own), curriculum))
     }
 
     /// For each mention, that of each of [`Self::types`].
