@@ -12,15 +12,19 @@ Stages (each also runs those that it needs, and skips what is fresh)
   make pack         Sentences to piece ids
   make lms          Word and character models of code and English
   make fasttext     Subword vectors of code
+  make glove        GloVe vectors of the corpus's words
+  make elmo         Pretrain ELMo
   make pretrain     Pretrain an encoder
   make finetune     Train and score a tagger
   make ensemble     Train a partner for it, and join the two
   make recognizer   Train the code recognizer
   make segmenter    Train the entity segmenter
   make softner      Train and score SoftNER
+  make baselines    Train and score the feature CRF and the BiLSTM-CRFs
   make distill      Train a small tagger on a larger one's labels
   make somd         Train and score a tagger of software mentions in papers
   make tag          Tag the dump, or INPUT
+  make tables       The papers' tables, with the job's figures beside theirs
   make report       One HTML page about the job, or about the tagged folder INPUT
 
   JOB=cpu           A name in jobs/, or a TOML file
@@ -31,6 +35,7 @@ Stages (each also runs those that it needs, and skips what is fresh)
   INPUT=PATH        What to tag in place of the dump, or to report on
   MODEL=FOLDER      With INPUT: the tagger [the job's finetune, or else the built-in one]
   OUT=PATH          With INPUT: the tables' folder [ROOT/corpus/JOB/tagged], or the page [report.html]
+  TRAIN=1           With tables: first train the rows that have not run
   STACKMILL=FILE    An executable to use in place of building one
   LAUNCH=local      Or slurm, which submits the stages and returns
   NODES=1 GPUS=0    The nodes, and the GPUs on each
@@ -52,8 +57,9 @@ endef
 
 JOB ?= cpu
 ROOT ?= .
-STAGES := sample fetch corpus vocab pack lms fasttext pretrain finetune partner ensemble recognizer segmenter softner \
-	distill_labels distill somd_split somd_filter somd_tagger somd_partner somd_extractor somd_classifier somd
+STAGES := sample fetch corpus vocab pack words lms fasttext glove elmo pretrain finetune partner ensemble recognizer \
+	segmenter softner feature_crf bilstm_glove bilstm_elmo elmo_segmenter attentive baselines distill_labels distill \
+	somd_split somd_filter somd_tagger somd_partner somd_extractor somd_classifier somd
 
 # Users' values reach commands unexpanded and through the environment, so spaces, quotes and $ stay text.
 USER_VARIABLES := JOB DUMP DATA ROOT SET INPUT MODEL OUT STACKMILL PYTHON LAUNCH NODES GPUS FEATURES
@@ -85,7 +91,7 @@ JOB_NAME := $$(basename -- "$$JOB" .toml)
 WITH_FULL_PATHS := STACKMILL="$$(realpath -- "$$STACKMILL")" DATA="$$(realpath -- "$$DATA")" \
 	EXAMPLES="$$(realpath -- "$${CARGO_TARGET_DIR:-target}/release/examples")"
 
-.PHONY: help demo all status $(STAGES) tag report build examples executable data test test-real test-peers test-cluster gpu-bundle bench lint lint-tools
+.PHONY: help demo all status $(STAGES) tag tables report build examples executable data test test-real test-peers test-cluster gpu-bundle bench lint lint-tools
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
 
@@ -116,9 +122,12 @@ else
 		--out="$${OUT:-$$ROOT/corpus/$(JOB_NAME)/tagged}" -- "$$INPUT"
 endif
 
+tables: executable
+	@$(RUN) "$$JOB" tables$(if $(filter-out 0,$(TRAIN)), --train) $(SETTINGS) $(INPUTS)
+
 report: executable
 ifeq ($(INPUT),)
-	@$(RUN) "$$JOB" report $(SETTINGS)
+	@$(RUN) "$$JOB" report $(SETTINGS) $(INPUTS)
 else
 	@$(STACKMILL_COMMAND) report --out="$${OUT:-report.html}" -- "$$INPUT"
 endif
@@ -158,6 +167,7 @@ bench: data executable examples $(if $(PYTHON),,.venv/peers/ready)
 	$(WITH_FULL_PATHS) $(PEERS_PYTHON) benches/extract.py
 	$(WITH_FULL_PATHS) $(PEERS_PYTHON) benches/training.py
 	$(WITH_FULL_PATHS) $(PEERS_PYTHON) benches/subword_vectors.py
+	$(WITH_FULL_PATHS) $(PEERS_PYTHON) benches/lstm.py
 	$(WITH_FULL_PATHS) $(PEERS_PYTHON) benches/fine_tuning.py
 	$(WITH_FULL_PATHS) $(PEERS_PYTHON) benches/sentence_filter.py
 	$(WITH_FULL_PATHS) $(PEERS_PYTHON) benches/tagging.py

@@ -8,6 +8,7 @@ pub mod launch;
 pub mod lexical;
 pub mod mill;
 pub mod nn;
+pub mod papers;
 pub mod report;
 pub mod score;
 pub mod sources;

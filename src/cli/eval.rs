@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use clap::{ArgGroup, Args};
 use serde::Serialize;
 
-use crate::score::{Rule, score};
+use crate::score::{Report, Rule, Unseen, score};
 use crate::sources::labelled::{LabelledCorpus, Layout, read_predictions};
 use crate::taggers::somd::SomdReport;
 use crate::taggers::{self, TaggerFolder};
@@ -25,6 +25,9 @@ pub struct EvalArguments {
     /// Predictions to score: one sentence's tags a line, or CoNLL
     #[arg(long, value_name = "FILE", group = "subject")]
     score: Option<PathBuf>,
+    /// The sentences that the tagger learned from, for its accuracy on the tokens that they lack
+    #[arg(long, value_name = "FILE")]
+    train: Option<PathBuf>,
     /// Whether a stray I- opens a mention (conlleval) or is no mention (strict)
     #[arg(long, value_enum, default_value_t = Rule::Conlleval)]
     rule: Rule,
@@ -42,10 +45,11 @@ pub struct EvalArguments {
 pub fn eval(arguments: EvalArguments) -> Result<()> {
     let gold = LabelledCorpus::read(&arguments.data)?;
     if let Some(path) = arguments.predictions.as_ref().and_then(|path| path.canonicalize().ok()) {
-        let gold_files = LabelledCorpus::files(&arguments.data);
-        let is_gold = gold_files.iter().any(|file| file.canonicalize().is_ok_and(|file| file == path));
+        let mut gold_files = arguments.train.iter().chain([&arguments.data]).flat_map(|own| LabelledCorpus::files(own));
+        let is_gold = gold_files.any(|file| file.canonicalize().is_ok_and(|file| file == path));
         ensure!(!is_gold, "--predictions would overwrite the labelled data; name another file");
     }
+    let train = arguments.train.as_deref().map(LabelledCorpus::read).transpose()?;
     let mut posts = gold.posts();
     if arguments.without_markup {
         posts = posts.iter().map(taggers::without_markup).collect();
@@ -65,10 +69,13 @@ pub fn eval(arguments: EvalArguments) -> Result<()> {
     if let Some(path) = &arguments.predictions {
         taggers::write_predictions(path, &predicted)?;
     }
-    match gold.layout() {
-        Layout::Somd => print(&SomdReport::new(&gold, &predicted, arguments.rule, tagger.as_deref())?, arguments.json),
-        _ => print(&score(gold.tags(), &predicted, arguments.rule)?, arguments.json),
+    let unseen = train.map(|train| Unseen::of(&train.posts(), &posts, [gold.tags(), &predicted], arguments.rule));
+    if gold.layout() != Layout::Somd {
+        return print(&Report { unseen, ..score(gold.tags(), &predicted, arguments.rule)? }, arguments.json);
     }
+    let mut somd = SomdReport::new(&gold, &predicted, arguments.rule, tagger.as_deref())?;
+    somd.report.unseen = unseen;
+    print(&somd, arguments.json)
 }
 
 fn print(report: &(impl Display + Serialize), as_json: bool) -> Result<()> {

@@ -5,6 +5,7 @@ mod eval;
 mod mill;
 mod report;
 mod run;
+mod tables;
 mod tokenize;
 
 use std::io::{ErrorKind, Write};

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::Args;
 
-use crate::report;
+use crate::report::{self, Sheet};
 
 #[derive(Args)]
 pub struct ReportArguments {
@@ -20,10 +20,10 @@ pub struct ReportArguments {
 
 pub fn report(ReportArguments { folders, out }: ReportArguments) -> Result<()> {
     folders.iter().try_for_each(|folder| fs_err::read_dir(folder).map(drop))?;
-    write(&Vec::from_iter(folders.iter().map(|folder| folder.display().to_string())).join(", "), &folders, &out)
+    write(&Vec::from_iter(folders.iter().map(|folder| folder.display().to_string())).join(", "), &folders, &[], &out)
 }
 
-pub fn write(title: &str, folders: &[PathBuf], page: &Path) -> Result<()> {
-    report::write(title, folders, page)?;
+pub fn write(title: &str, folders: &[PathBuf], sheets: &[Sheet], page: &Path) -> Result<()> {
+    report::write(title, folders, sheets, page)?;
     Ok(writeln!(stdout(), "report: {}", page.display())?)
 }

@@ -13,8 +13,9 @@ use crate::nn::DeviceChoice;
 use crate::stages::{Job, Runner};
 
 const REPORT: &str = "report";
+const TABLES: &str = "tables";
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct JobArguments {
     /// A TOML file, or the name of a job: demo, cpu, best, fast or paper
     job: String,
@@ -24,18 +25,24 @@ pub struct JobArguments {
     /// Override one of the job's settings, such as pretrain.steps=100
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
+    /// As --set, but the stages that it changes get folders of their own under variations/
+    #[arg(long, value_name = "KEY=VALUE")]
+    vary: Vec<String>,
 }
 
 #[derive(Args)]
 pub struct RunArguments {
     #[command(flatten)]
     job: JobArguments,
-    /// The stages to run [default: the job's own list]
+    /// The stages to run, and perhaps `tables` or `report` [default: the job's own list]
     #[arg(value_name = "STAGE")]
     stages: Vec<String>,
     /// Show what would run and why, its cost and any Slurm scripts, and change nothing
     #[arg(long)]
     dry_run: bool,
+    /// With `tables`: first train the rows that have not run
+    #[arg(long, conflicts_with_all = ["here", "shard", "unpack"])]
+    train: bool,
     /// Run in this process, whatever the job's [launch] says
     #[arg(long)]
     here: bool,
@@ -51,46 +58,73 @@ pub struct RunArguments {
 }
 
 impl JobArguments {
-    fn runner(&self, resources: &Resources) -> Result<Runner> {
-        Ok(Runner { job: Job::load(&self.job, &self.set)?, root: self.root.clone(), memory: resources.memory })
+    pub fn varied(&self, variations: &[String]) -> Self {
+        JobArguments { vary: [&self.vary, variations].concat(), ..self.clone() }
     }
 
-    fn invocation(&self, resources: &Resources) -> Result<Invocation> {
+    pub fn runner(&self, resources: &Resources) -> Result<Runner> {
+        let job = Job::varied(&self.job, &self.set, &self.vary)?;
+        Ok(Runner { job, root: self.root.clone(), memory: resources.memory })
+    }
+
+    pub fn invocation(&self, resources: &Resources) -> Result<Invocation> {
         let text = |path: &Path| path.to_str().map(str::to_owned).with_context(|| format!("{path:?} is not UTF-8"));
         let mut words =
             vec![text(&std::env::current_exe()?)?, "run".to_owned(), format!("--root={}", text(&self.root)?)];
         words.extend(self.set.iter().map(|assignment| format!("--set={assignment}")));
+        words.extend(self.vary.iter().map(|assignment| format!("--vary={assignment}")));
         words.extend(resources.as_arguments());
         words.push(if self.job.starts_with('-') { format!("./{}", self.job) } else { self.job.clone() });
         Ok(Invocation { words, threads: resources.threads.map(usize::from) })
     }
 }
 
-/// `report` is no stage: it needs none, tells of all that have begun, and is never fresh.
+/// `tables` and `report` are no stages: they need none, tell of all that have run, and are never fresh.
 pub fn run(mut arguments: RunArguments, resources: &Resources) -> Result<()> {
-    let (runner, reports) = (arguments.job.runner(resources)?, arguments.stages.iter().any(|stage| stage == REPORT));
-    arguments.stages.retain(|stage| stage != REPORT);
-    if !reports || !arguments.stages.is_empty() {
+    let runner = arguments.job.runner(resources)?;
+    let [tables, reports] =
+        [TABLES, REPORT].map(|name| arguments.stages.extract_if(.., |stage| stage == name).count() > 0);
+    ensure!(tables || !arguments.train, "--train goes with tables; name that, or leave it out");
+    let runs_stages = !(tables || reports) || !arguments.stages.is_empty();
+    if runs_stages || arguments.train {
+        prepare(&runner, &arguments, resources)?;
+    }
+    if runs_stages {
         run_stages(&runner, &arguments, resources)?;
     }
-    let page = runner.root.join("corpus").join(runner.job.name()).join("report.html");
+    if tables {
+        super::tables::tables(&arguments.job, arguments.train, arguments.dry_run, resources)?;
+    }
+    let page = runner.outputs_folder().join("report.html");
     match (reports, arguments.dry_run) {
         (true, true) => Ok(writeln!(stdout(), "report: to write {}", page.display())?),
-        (true, false) => super::report::write(&format!("Job {}", runner.job.name()), &runner.begun_folders(), &page),
+        (true, false) => {
+            // The page tells of what was made, even if its inputs are gone.
+            let sheets = super::tables::sheets(&arguments.job, resources);
+            let sheets = sheets.inspect_err(|error| eprintln!("report: the papers' tables are left out: {error:#}"));
+            let title = format!("Job {}", runner.job.name());
+            super::report::write(&title, &runner.begun_folders(), &sheets.unwrap_or_default(), &page)
+        }
         _ => Ok(()),
     }
 }
 
-fn run_stages(runner: &Runner, arguments: &RunArguments, resources: &Resources) -> Result<()> {
-    let (wanted, out) = (&arguments.stages, &mut stdout());
+fn prepare(runner: &Runner, arguments: &RunArguments, resources: &Resources) -> Result<()> {
     let remedy = "leave it out, or give it to stackmill tag, embed or eval";
     ensure!(resources.precision != Precision::Int8, "a job's recipes do not record --precision int8; {remedy}");
     if arguments.dry_run {
-        return launch::show(runner, &arguments.job.invocation(resources)?, wanted, out);
+        return Ok(());
     }
     let wants_gpus = runner.job.launch().gpus > 0 && !arguments.here;
     ensure!(!wants_gpus || resources.device != DeviceChoice::Cpu, "launch.gpus asks for GPUs; unset it, or --device");
-    resources.use_device(if wants_gpus { DeviceChoice::Cuda } else { resources.device })?;
+    resources.use_device(if wants_gpus { DeviceChoice::Cuda } else { resources.device })
+}
+
+fn run_stages(runner: &Runner, arguments: &RunArguments, resources: &Resources) -> Result<()> {
+    let (wanted, out) = (&arguments.stages, &mut stdout());
+    if arguments.dry_run {
+        return launch::show(runner, &arguments.job.invocation(resources)?, wanted, out);
+    }
     // A shell inside a Slurm step has that step's ranks, and may still submit.
     let submits = runner.job.launch().on == Launcher::Slurm && !arguments.here;
     let rank = if submits { Shard::WHOLE } else { Place::of_process()?.rank };

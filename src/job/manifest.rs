@@ -71,6 +71,20 @@ pub struct Outcome {
     pub summary: String,
 }
 
+impl Outcome {
+    pub fn new<'a>(
+        summary: String,
+        counts: impl IntoIterator<Item = (&'a str, u64)>,
+        results: impl IntoIterator<Item = (&'a str, f64)>,
+    ) -> Self {
+        Outcome {
+            counts: counts.into_iter().map(|(name, count)| (name.to_owned(), count)).collect(),
+            results: results.into_iter().map(|(name, figure)| (name.to_owned(), figure)).collect(),
+            summary,
+        }
+    }
+}
+
 /// JSON has no NaN or infinity, so they are written as null.
 fn null_as_nan<'de, D: Deserializer<'de>>(source: D) -> Result<BTreeMap<String, f64>, D::Error> {
     let figures = BTreeMap::<String, Option<f64>>::deserialize(source)?;

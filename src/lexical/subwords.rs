@@ -9,11 +9,9 @@ use tokenizers::{Model, ModelWrapper, NormalizedString, Normalizer, Tokenizer};
 
 use self::spacing::Spacing;
 use crate::job::files;
-use crate::text::Word;
+use crate::text::{CODE_MARK, Word};
 
 const TOKENIZER_FILE: &str = "tokenizer.json";
-/// The word that stands before and after inline code.
-pub(super) const CODE_MARK: &str = "`";
 /// A longer word is encoded in parts, so that its cost is linear under any tokenizer.
 const PART_BYTES: usize = 4096;
 const CACHED_WORDS: usize = 1 << 16;

@@ -72,6 +72,13 @@ impl WordCounter {
         Ok(())
     }
 
+    /// As [`Self::add`], but a token is a word.
+    pub fn add_whole<'a>(&self, tokens: impl IntoIterator<Item = &'a str>) {
+        let mut counts = HashMap::<&str, u64>::default();
+        tokens.into_iter().for_each(|token| *counts.entry(token).or_default() += 1);
+        self.add_counts(counts);
+    }
+
     /// Counts the whole tokens of plain texts on all threads, and keeps to the budget.
     pub fn add_texts(&mut self, texts: &[impl AsRef<str> + Sync]) -> Result<()> {
         texts.par_chunks(TEXTS_PER_TASK).for_each_init(Analyzer::default, |analyzer, texts| {

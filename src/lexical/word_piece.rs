@@ -16,7 +16,8 @@ use tokenizers::{
 
 use super::Subwords;
 use super::merges::Merger;
-use super::subwords::{CODE_MARK, parts};
+use super::subwords::parts;
+use crate::text::CODE_MARK;
 
 const SPECIALS: [&str; 5] = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"];
 const CONTINUATION: &str = "##";

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::job::files;
 
-const FILE: &str = "config.json";
+pub const CONFIG_FILE: &str = "config.json";
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 pub enum Family {
@@ -63,7 +63,7 @@ pub struct Config {
 
 impl Config {
     pub fn read(folder: &Path) -> Result<Config> {
-        let path = folder.join(FILE);
+        let path = folder.join(CONFIG_FILE);
         Config::from_json(files::read_json(&path)?).with_context(|| path.display().to_string())
     }
 
@@ -143,7 +143,7 @@ impl Config {
         if let Some(keys) = json.as_object_mut() {
             keys.retain(|key, _| !["_name_or_path", "torch_dtype", "transformers_version"].contains(&key.as_str()));
         }
-        files::write_json(&folder.join(FILE), &json)
+        files::write_json(&folder.join(CONFIG_FILE), &json)
     }
 
     /// Drops the layers above the lowest `layers`.

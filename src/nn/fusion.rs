@@ -39,22 +39,11 @@ impl FusionLayers {
         let Some(size) = fusion.attention else { return (layers, joined) };
         let steps = fusion.features.len() + 1;
         assert_eq!(joined, steps * hidden, "attention takes vectors of one size");
-        let mut linear = |part: &str, inputs, outputs| Linear::declare(&name(part), inputs, outputs, params);
-        let directions = [("forward", false), ("backward", true)].map(|(direction, reversed)| {
-            let input = linear(&format!("gru.{direction}.input"), hidden, 3 * size);
-            let recurrent = linear(&format!("gru.{direction}.recurrent"), size, 3 * size);
-            Chain::of(Gru { input, recurrent, steps, reversed })
-        });
-        let score = Chain::of(linear("attention.dense", 2 * size, size)).then(Tanh);
-        // A bias would add the same to all of a word's scores.
-        let context = params.declare(&name("attention.context.weight"), &[1, size], Init::for_inputs(size));
+        let (states, score) = states_and_score(Head::CLASSIFIER, hidden, size, Some(steps), params);
         // The GRU's states start small, and without a norm after them the classifier learns several times slower.
-        let gain = params.declare(&name("attention.norm.weight"), &[2 * size], Init::Constant(1.0));
-        layers.attention = Chain::of(SplitRows(steps))
-            .then(SideBySide(directions.into()))
-            .then(SideBySide(vec![Chain::default(), score.then(Linear { weight: context, bias: None })]))
-            .then(WeightedSum(steps))
-            .then(Norm { gain, bias: None, epsilon: 1e-5 });
+        let norm = Norm::declare(&name("attention.norm"), 2 * size, params);
+        let scored = states.then(SideBySide(vec![Chain::default(), score]));
+        layers.attention = Chain::of(SplitRows(steps)).then(scored).then(WeightedSum(steps)).then(norm);
         (layers, 2 * size)
     }
 
@@ -71,4 +60,25 @@ impl FusionLayers {
         });
         Chain::of(SideBySide([Chain::default()].into_iter().chain(embedded).collect())).then(self.attention.clone())
     }
+}
+
+/// A GRU of `size` in each direction, and what gives each of its states a score for attention.
+pub(super) fn states_and_score(
+    name: &str,
+    inputs: usize,
+    size: usize,
+    steps: Option<usize>,
+    params: &mut Params,
+) -> (Chain, Chain) {
+    let mut linear = |part: &str, inputs, outputs| Linear::declare(&format!("{name}.{part}"), inputs, outputs, params);
+    let directions = [("forward", false), ("backward", true)].map(|(direction, reversed)| {
+        let input = linear(&format!("gru.{direction}.input"), inputs, 3 * size);
+        let recurrent = linear(&format!("gru.{direction}.recurrent"), size, 3 * size);
+        Chain::of(Gru { input, recurrent, steps, reversed })
+    });
+    let hidden = Chain::of(linear("attention.dense", 2 * size, size)).then(Tanh);
+    // A bias would add the same to all scores.
+    let context = params.declare(&format!("{name}.attention.context.weight"), &[1, size], Init::for_inputs(size));
+    let score = hidden.then(Linear { weight: context, bias: None });
+    (Chain::of(SideBySide(directions.into())), score)
 }

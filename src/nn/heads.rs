@@ -2,7 +2,7 @@
 
 use super::fusion::FusionLayers;
 use super::layers::Layers;
-use super::ops::{Chain, CrossEntropy, Dropout, Gelu, Linear, SelectPieces, Tanh};
+use super::ops::{Chain, CrossEntropy, Dropout, Gelu, Linear, SelectRows, Tanh};
 use super::{Encoder, Family, Fusion, Param, Params};
 
 /// Gives logits at chosen pieces only.
@@ -77,7 +77,7 @@ impl Head {
 
     /// From the encoder's output to the logits at `pieces`, for each of which `features` has a row.
     pub fn at(&self, pieces: Vec<usize>, features: &[f32]) -> Chain {
-        let words = Chain::of(self.dropout).then(SelectPieces(pieces)).then(self.transform.clone());
+        let words = Chain::of(self.dropout).then(SelectRows(pieces)).then(self.transform.clone());
         words.then(self.fusion.with(features)).then(self.logits.clone())
     }
 
@@ -110,6 +110,6 @@ impl NextSentenceHead {
 
     /// From the encoder's output to the logits for each of `first_pieces`.
     pub fn at(&self, first_pieces: Vec<usize>) -> Chain {
-        Chain::of(SelectPieces(first_pieces)).then(self.pooler.clone()).then(Tanh).then(self.classifier.clone())
+        Chain::of(SelectRows(first_pieces)).then(self.pooler.clone()).then(Tanh).then(self.classifier.clone())
     }
 }

@@ -1,8 +1,11 @@
-//! Packed batches, the encoder, its heads and their fused ops.
+//! Packed batches, the encoder and its heads, the recurrent models, and their fused ops.
 
 mod batch;
+mod bilstm;
+mod characters;
 mod config;
 mod device;
+mod elmo;
 mod encoder;
 mod fusion;
 mod heads;
@@ -13,8 +16,11 @@ mod params;
 mod weights;
 
 pub use batch::{Batch, runs_within};
-pub use config::{Config, Family};
+pub use bilstm::{BiLstm, BiLstmConfig, EmbeddingShape};
+pub use characters::{CharacterCnn, CharacterShape, SENTENCE_END, SENTENCE_START};
+pub use config::{CONFIG_FILE, Config, Family};
 pub use device::{Device, DeviceChoice, DeviceRequest};
+pub use elmo::{Elmo, ElmoShape};
 pub use encoder::Encoder;
 pub use fusion::{Feature, Fusion};
 pub use heads::{Head, NextSentenceHead};

@@ -188,7 +188,11 @@ impl Param {
     }
 
     pub fn set(&self, values: &[f32]) {
-        self.buffers.values_to_write()[self.range.clone()].copy_from_slice(values);
+        self.write(|own| own.copy_from_slice(values));
+    }
+
+    pub fn write(&self, write: impl FnOnce(&mut [f32])) {
+        write(&mut self.buffers.values_to_write()[self.range.clone()]);
     }
 
     pub fn freeze(&self) {

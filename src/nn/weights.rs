@@ -99,7 +99,12 @@ impl Params {
     /// Reads an encoder to train further. Its classifier, and any part of a head that the file lacks, is drawn from
     /// `seed`. Gives the names of those tensors.
     pub fn load_pretrained(&self, folder: &Path, family: Family, seed: u64) -> Result<Vec<String>> {
-        self.read(folder, family.prefix(), |slot| match slot.name.strip_prefix(family.prefix()) {
+        self.load_pretrained_under(folder, family.prefix(), seed)
+    }
+
+    /// The same, for a model whose own tensors have names that start with `prefix`.
+    pub fn load_pretrained_under(&self, folder: &Path, prefix: &str, seed: u64) -> Result<Vec<String>> {
+        self.read(folder, prefix, |slot| match slot.name.strip_prefix(prefix) {
             Some(name) if !name.starts_with("pooler.") => Source::File,
             _ if slot.name.starts_with(super::Head::CLASSIFIER) => Source::Seed(seed),
             _ => Source::FileOrSeed(seed),

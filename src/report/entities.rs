@@ -29,7 +29,7 @@ pub fn of(folder: &Path) -> Result<String> {
             posts.push(article(&part.source, &post?));
         }
     }
-    let commonest = figure("The commonest entities", &table(["Text", "Type", "Mentions"], rows));
+    let commonest = figure("The commonest entities", &table(&["Text", "Type", "Mentions"], rows));
     Ok(format!("{commonest}<figure class=\"posts\"><figcaption>Sample posts</figcaption>{}</figure>", posts.concat()))
 }
 

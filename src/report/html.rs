@@ -11,13 +11,13 @@ pub fn figure(caption: &str, content: &str) -> String {
     format!("<figure><figcaption>{}</figcaption>{content}</figure>\n", escaped(caption))
 }
 
-pub fn table<const N: usize>(heads: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
-    let row = |cell: &str, texts: [&str; N]| {
-        format!("<tr>{}</tr>", texts.map(|text| format!("<{cell}>{}</{cell}>", escaped(text))).concat())
-    };
-    let head = if heads.concat().is_empty() { String::new() } else { row("th", heads) };
-    let rows: String = rows.map(|texts| row("td", texts.each_ref().map(String::as_str))).collect();
-    format!("<table>{head}{rows}</table>")
+pub fn table<T: AsRef<str>>(heads: &[T], rows: impl Iterator<Item = impl AsRef<[String]>>) -> String {
+    fn row(cell: &str, texts: &[impl AsRef<str>]) -> String {
+        let cells: String = texts.iter().map(|text| format!("<{cell}>{}</{cell}>", escaped(text.as_ref()))).collect();
+        format!("<tr>{cells}</tr>")
+    }
+    let head = if heads.iter().all(|head| head.as_ref().is_empty()) { String::new() } else { row("th", heads) };
+    format!("<table>{head}{}</table>", rows.map(|texts| row("td", texts.as_ref())).collect::<String>())
 }
 
 /// A mention in its type's colour, with that type's name after it.

@@ -4,6 +4,7 @@ mod curves;
 mod entities;
 mod html;
 mod scores;
+mod sheet;
 
 use std::path::{Path, PathBuf};
 
@@ -11,6 +12,7 @@ use anyhow::{Result, ensure};
 use indicatif::HumanCount;
 
 use self::html::{escaped, figure, table};
+pub use self::sheet::Sheet;
 use crate::job::{Counts, Manifest, Scope, Shard, files};
 use crate::tables;
 
@@ -18,7 +20,7 @@ use crate::tables;
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 
 /// Writes the page to `path`. Of `folders`, those that are unfinished are named as such.
-pub fn write(title: &str, folders: &[PathBuf], path: &Path) -> Result<()> {
+pub fn write(title: &str, folders: &[PathBuf], sheets: &[Sheet], path: &Path) -> Result<()> {
     let (mut links, mut sections, mut finished) = (String::new(), String::new(), 0);
     for (number, folder) in folders.iter().enumerate() {
         let name = escaped(&std::path::absolute(folder)?.file_name().unwrap_or_default().to_string_lossy());
@@ -31,6 +33,12 @@ pub fn write(title: &str, folders: &[PathBuf], path: &Path) -> Result<()> {
         };
         links += &format!("<a href=\"#part-{number}\">{name}</a>");
         sections += &format!("<section id=\"part-{number}\"><h2>{name}</h2>{content}</section>\n");
+    }
+    if !sheets.is_empty() {
+        let figures: String = sheets.iter().map(Sheet::html).collect();
+        links += "<a href=\"#tables\">tables</a>";
+        sections +=
+            &format!("<section id=\"tables\"><h2>tables</h2><div class=\"figures\">{figures}</div></section>\n");
     }
     ensure!(finished > 0, "{title} has nothing finished to report on; give a job that has run, or a folder from tag");
     let (title, style, version) = (escaped(title), include_str!("style.css"), env!("CARGO_PKG_VERSION"));
@@ -65,7 +73,7 @@ fn section(folder: &Path, manifests: &[Manifest]) -> Result<String> {
     let seconds: f64 = manifests.iter().map(|manifest| manifest.seconds).sum();
     let facts = kept.chain(results).chain([["seconds in the last run".to_owned(), format!("{seconds:.1}")]]);
     let parts = [
-        figure("Counts and results", &table(["", ""], facts)),
+        figure("Counts and results", &table(&["", ""], facts)),
         curves::of(folder)?,
         scores::of(folder)?,
         entities::of(folder)?,

@@ -25,7 +25,7 @@ fn by_type(report: &Report) -> String {
         [name.to_owned(), precision, recall, f1, scores.support.to_string()]
     };
     let all = types.chain([("weighted", &report.weighted), ("micro", &report.micro)]);
-    table(["Type", "Precision", "Recall", "F1", "Support"], all.map(row))
+    table(&["Type", "Precision", "Recall", "F1", "Support"], all.map(row))
 }
 
 /// A cell is as dark as its share of its row.

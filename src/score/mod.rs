@@ -1,9 +1,11 @@
 //! Span scores.
 
 mod bootstrap;
+mod errors;
 mod report;
 mod spans;
 
 pub use bootstrap::weighted_f1_interval;
+pub use errors::{CODE_TYPES, Errors, Unseen};
 pub use report::{NO_MENTION, Report, Scores, score};
 pub use spans::{Rule, Span, spans};

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{Rule, spans};
+use super::{Errors, Rule, Unseen, spans};
 use crate::job::files;
 
 const FORMAT_VERSION: u32 = 1;
@@ -47,6 +47,10 @@ pub struct Report {
     pub weighted: Scores,
     /// The number of spans by their gold type, and then by their predicted one.
     pub confusion: BTreeMap<String, BTreeMap<String, usize>>,
+    #[serde(default)]
+    pub errors: Errors,
+    /// None where the training sentences are not known.
+    pub unseen: Option<Unseen>,
 }
 
 #[derive(Default)]
@@ -81,9 +85,10 @@ impl Tally {
 pub fn score(gold: &[Vec<String>], predicted: &[Vec<String>], rule: Rule) -> Result<Report> {
     let mut report = Report::of(&tally(gold, predicted, rule)?, rule);
     for (gold, predicted) in gold.iter().zip(predicted) {
-        let mut kinds = BTreeMap::new();
-        for (side, tags) in [gold, predicted].into_iter().enumerate() {
-            for span in spans(tags, rule) {
+        let (sides, mut kinds) = ([gold, predicted].map(|tags| spans(tags, rule)), BTreeMap::new());
+        report.errors.add(&sides[0], &sides[1]);
+        for (side, spans) in sides.iter().enumerate() {
+            for span in spans {
                 kinds.entry((span.start, span.end)).or_insert([NO_MENTION; 2])[side] = span.kind;
             }
         }
@@ -132,7 +137,8 @@ impl Report {
             f1: mean(|s| s.f1),
             support: total.gold,
         };
-        Report { rule, types, micro: total.scores(), weighted, confusion: BTreeMap::new() }
+        let (confusion, errors) = Default::default();
+        Report { rule, types, micro: total.scores(), weighted, confusion, errors, unseen: None }
     }
 
     fn path(folder: &Path, split: &str) -> PathBuf {
@@ -162,7 +168,8 @@ impl fmt::Display for Report {
         for (name, Scores { precision, recall, f1, support }) in rows {
             write!(formatter, "\n{name:width$}  {precision:9.2}  {recall:6.2}  {f1:6.2}  {support:7}")?;
         }
-        Ok(())
+        write!(formatter, "\n\n{}", self.errors)?;
+        self.unseen.map_or(Ok(()), |unseen| write!(formatter, "\n{unseen}"))
     }
 }
 
@@ -184,7 +191,8 @@ mod tests {
             B            100.00  100.00  100.00        1\n\
             C              0.00    0.00    0.00        0\n\
             weighted      62.50   50.00   55.00        4\n\
-            micro         50.00   50.00   50.00        4";
+            micro         50.00   50.00   50.00        4\n\n\
+            Errors: 1 of boundary, 0 of type, 1 missed, 1 spurious";
         assert_eq!(score(&gold, &predicted, Rule::Conlleval).unwrap().to_string(), table);
     }
 

@@ -19,6 +19,7 @@ mod rows;
 mod search;
 mod selection;
 mod unescape;
+pub mod vectors;
 
 pub use chunks::{BadRow, Chunk, Chunks};
 pub use columns::Columns;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::scoring::{self, LabelledFiles, Split};
 use super::stage::{Input, Run, Shared, Stage};
 use crate::job::Outcome;
-use crate::taggers::{Design, Ensemble, ModelCard};
+use crate::taggers::{Design, Ensemble, ModelCard, ModelOrigin};
 
 const METHOD: &str = "Its members each read a post, and each word is labelled by a weighted mean of their scores.";
 
@@ -75,8 +75,14 @@ impl Stage for EnsembleStage {
         let members: Vec<_> = (0..self.members.len()).map(|at| run.input(&member_role(at))).collect();
         Ensemble::of(&members, &self.weights(), self.min_probability)?.save(run.folder())?;
         let scores = corpora.score_saved(run.folder())?;
-        ModelCard { title: "Ensemble", method: METHOD, origin: None, train: &corpora.train, scores: &scores }
-            .write(run.folder())?;
+        ModelCard {
+            title: "Ensemble",
+            method: METHOD,
+            origin: ModelOrigin::Parts,
+            train: &corpora.train,
+            scores: &scores,
+        }
+        .write(run.folder())?;
         let outcome = Outcome { summary: format!("{} members", members.len()), ..Outcome::default() };
         Ok(scoring::with_scores(outcome, "", &scores))
     }

@@ -46,15 +46,10 @@ impl Stage for FastText {
             ("dropped_long_words", counted.long_words),
             ("dropped_rare_words", counted.words - counted.commonest.iter().map(|(_, count)| count).sum::<u64>()),
         ];
-        Ok(Outcome {
-            counts: counts.map(|(name, count)| (name.to_owned(), count)).into(),
-            results: [("loss".to_owned(), loss)].into(),
-            summary: format!(
-                "vectors of dimension {} for {} words and any subwords, from {} words of code; loss {loss:.3}",
-                self.0.dimension,
-                HumanCount(known),
-                HumanCount(counted.words)
-            ),
-        })
+        let ([known, words], dimension) = ([known, counted.words].map(HumanCount), self.0.dimension);
+        let summary = format!(
+            "vectors of dimension {dimension} for {known} words and any subwords, from {words} words of code; loss {loss:.3}"
+        );
+        Ok(Outcome::new(summary, counts, [("loss", loss)]))
     }
 }

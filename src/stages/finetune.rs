@@ -1,4 +1,4 @@
-//! `finetune` and `partner`: a token classifier on any encoder, and its scores.
+//! `finetune`, `partner` and the two BiLSTM-CRFs: a token classifier on any encoder, and its scores.
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -9,8 +9,7 @@ use crate::job::Outcome;
 use crate::nn::Fusion;
 use crate::taggers::LabelledPost;
 
-const METHOD: &str =
-    "It reads a post's sentences together, with inline code in backticks, and labels each word at its first piece.";
+const METHOD: &str = "It labels each word, and reads inline code in backticks.";
 
 pub type Finetune = Tuning<Model>;
 

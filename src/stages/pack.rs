@@ -61,11 +61,7 @@ impl Stage for Pack {
             ("unknown_pieces", unknown),
             ("dropped_empty_sentences", reader.rows() - corpus.sentences()),
         ];
-        Ok(Outcome {
-            counts: counts.map(|(name, count)| (name.to_owned(), count)).into(),
-            summary: format!("{pieces} pieces ({unknown_text} unknown) in {documents} documents"),
-            ..Outcome::default()
-        })
+        Ok(Outcome::new(format!("{pieces} pieces ({unknown_text} unknown) in {documents} documents"), counts, []))
     }
 }
 

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::Value;
 
 use super::KINDS;
-use super::stage::{Configured, Input, Kind, Origin, Shared};
+use super::stage::{Configured, Input, Kind, Origin, Shared, TableInputs};
 use crate::job::settings::{self, UnknownKey};
 use crate::job::{Launch, files};
 
@@ -25,6 +25,8 @@ pub struct Job {
     pub(super) name: String,
     pub(super) shared: Shared,
     pub(super) stages: BTreeMap<&'static str, Configured>,
+    /// Of a variation, what tells each changed stage's folder from the others'.
+    pub(super) marks: BTreeMap<&'static str, String>,
 }
 
 impl Job {
@@ -61,6 +63,7 @@ impl Job {
         let mut stages = BTreeMap::new();
         for kind in KINDS {
             let section = table.remove(kind.name).unwrap_or(serde_json::json!({}));
+            let section = settings::overlaid(settings::parse(&kind.defaults.join("\n"))?, section);
             stages.insert(kind.name, (kind.configure)(kind.name, &section)?);
         }
         if let Some(unknown) = table.keys().find(|key| !Shared::KEYS.contains(&key.as_str())) {
@@ -70,7 +73,7 @@ impl Job {
         let shared: Shared = settings::typed("", &Value::Object(table))?;
         shared.stages.iter().try_for_each(|stage| position(stage).map(drop)).context("key stages")?;
         shared.launch.check().context("[launch]")?;
-        Ok(Job { name, shared, stages })
+        Ok(Job { name, shared, stages, marks: BTreeMap::new() })
     }
 
     pub fn name(&self) -> &str {
@@ -79,6 +82,20 @@ impl Job {
 
     pub fn launch(&self) -> &Launch {
         &self.shared.launch
+    }
+
+    pub fn table_inputs(&self) -> &TableInputs {
+        &self.shared.tables
+    }
+
+    /// As a recipe has them.
+    pub(super) fn settings(&self, kind: &Kind) -> Value {
+        let Configured { stage, resolved_settings } = &self.stages[kind.name];
+        let mut settings = resolved_settings.clone();
+        if stage.is_seeded() {
+            settings["seed"] = self.shared.seed.into();
+        }
+        settings
     }
 
     /// The job's own list of stages, or every stage if it has none.

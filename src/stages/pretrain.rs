@@ -186,11 +186,7 @@ impl Stage for Pretrain {
         figures.extend([("unigram_entropy", entropy), ("epochs", epochs)]);
         let counts =
             [("parameters", model.params.len() as u64), ("held_out_documents", task.passages.held_out_documents())];
-        Ok(Outcome {
-            counts: counts.map(|(name, count)| (name.to_owned(), count)).into(),
-            results: figures.into_iter().map(|(name, figure)| (name.to_owned(), figure)).collect(),
-            summary: format!("{} steps, {epochs:.1} epochs; {loss}", self.steps),
-        })
+        Ok(Outcome::new(format!("{} steps, {epochs:.1} epochs; {loss}", self.steps), counts, figures))
     }
 }
 

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::stage::{Input, Run, Shared, Stage};
 use crate::job::{Outcome, files, seed};
-use crate::score::Scores;
+use crate::score::{CODE_TYPES, Scores};
 use crate::sources::labelled::LabelledCorpus;
 use crate::sources::lexicon::{self, Lexicon};
 use crate::taggers::recognizer::{
@@ -18,9 +18,6 @@ use crate::taggers::recognizer::{
 use crate::taggers::{self, LabelledPost, OutOfFold, Recognizer};
 use crate::train::{Schedule, Trainer, TrainingSettings};
 
-/// The paper's eight types of code entity.
-const CODE_TYPES: [&str; 8] =
-    ["Class", "Code_Block", "Data_Type", "Function", "HTML_XML_Tag", "Library", "Value", "Variable"];
 /// One word in this many is held out of a lexicon that comes without a test file.
 const HELD_OUT_ONE_IN: u64 = 5;
 

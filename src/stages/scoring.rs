@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::stage::{Input, Run, Shared};
 use crate::job::Outcome;
-use crate::score::{Report, Rule, score};
+use crate::score::{Report, Rule, Unseen, score};
 use crate::sources::labelled::LabelledCorpus;
 use crate::taggers::{self, LabelledPost};
 
@@ -72,7 +72,8 @@ impl Corpora {
         for (name, corpus) in &self.scored {
             let [gold, predicted] = tag(name, corpus)?;
             taggers::write_predictions(&folder.join(format!("{prefix}{name}.tags")), &predicted)?;
-            let report = score(&gold, &predicted, Rule::Conlleval)?;
+            let mut report = score(&gold, &predicted, Rule::Conlleval)?;
+            report.unseen = Some(Unseen::of(&self.train.posts(), &corpus.posts(), [&gold, &predicted], report.rule));
             report.save(folder, &format!("{prefix}{name}"))?;
             scores.push((*name, report));
         }

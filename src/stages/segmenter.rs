@@ -1,4 +1,4 @@
-//! `segmenter`: the entity segmenter, and its out-of-fold predictions on the training posts.
+//! `segmenter` and `elmo_segmenter`: the entity segmenter, and its out-of-fold predictions on the training posts.
 
 use std::path::Path;
 
@@ -21,12 +21,13 @@ pub type SegmenterStage = Tuning<Model>;
 pub struct Model {
     frequency: bool,
     markup: bool,
+    crf: bool,
     folds: usize,
 }
 
 impl Default for Model {
     fn default() -> Self {
-        Model { frequency: true, markup: true, folds: 2 }
+        Model { frequency: true, markup: true, crf: false, folds: 2 }
     }
 }
 
@@ -57,7 +58,7 @@ impl Stage for SegmenterStage {
             out_of_fold.save(run.folder(), &train)?;
             results.push(("out_of_fold_word_f1".to_owned(), word_scores(&train, out_of_fold.marked.concat()).f1));
         }
-        self.learn(run, "segmenter", run.folder(), train, untyped(corpora.dev_posts()))?.save(run.folder())?;
+        self.learn(run, run.stage, run.folder(), train, untyped(corpora.dev_posts()))?.save(run.folder())?;
         let segmenter = Segmenter::load(run.folder())?;
         let scores = corpora.score(run.folder(), "", |name, corpus| {
             let (posts, predicted) =
@@ -82,7 +83,7 @@ impl SegmenterStage {
         for (fold, (rest, held_out)) in (1..).zip(taggers::splits(train, self.model.folds)?) {
             let folder = files::interim_folder(run.folder()).join(format!("fold-{fold}"));
             if !OutOfFold::exists(&folder) {
-                let segmenter = self.learn(run, &format!("segmenter, fold {fold}"), &folder, rest, Vec::new())?;
+                let segmenter = self.learn(run, &format!("{}, fold {fold}", run.stage), &folder, rest, Vec::new())?;
                 let marked = taggers::sentences(held_out);
                 let plain: Vec<_> = marked.iter().map(taggers::without_markup).collect();
                 OutOfFold { marked: segmenter.flags(&marked)?, plain: segmenter.flags(&plain)? }
@@ -104,7 +105,7 @@ impl SegmenterStage {
         let features = SegmenterFeatures { frequency: self.model.frequency, markup: self.model.markup };
         let describer = WordDescriber::learn(features, &mut train);
         dev.iter_mut().for_each(|post| post.features = describer.describe(&post.sentences));
-        let (design, fusion) = (self.design(features.markup, false), features.fusion());
+        let (design, fusion) = (self.design(features.markup, self.model.crf), features.fusion());
         let classifier = self.train(run, Lesson { name, folder, design, fusion, train: &train, dev: &dev })?;
         Ok(Segmenter { classifier, describer })
     }

@@ -1,4 +1,4 @@
-//! `softner`: SoftNER on the recognizer and the segmenter, as one tagger folder.
+//! `softner` and `attentive`: SoftNER, or the attentive BiLSTM-CRF, on the recognizer and the segmenter, as one tagger folder.
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -7,9 +7,11 @@ use super::scoring::Corpora;
 use super::stage::{Input, Run, Shared, Stage};
 use super::tuning::{Lesson, ModelTable, Tuning};
 use crate::job::Outcome;
-use crate::taggers::{self, Advisers, Flags, LabelledPost, OutOfFold, Recognizer, Segmenter, Softner, SoftnerParts};
+use crate::taggers::{
+    self, Advisers, EncoderKind, Flags, LabelledPost, OutOfFold, Recognizer, Segmenter, Softner, SoftnerParts,
+};
 
-const METHOD: &str = "SoftNER (Tabassum et al., 2020): the encoder's vector for a word is joined with embeddings of \
+const METHOD: &str = "After Tabassum et al. (2020), the encoder's vector for a word is joined with embeddings of \
                       what the code recognizer and the entity segmenter in this folder predict, under a CRF. \
                       `tagger.json` says which of these parts it has.";
 const RECOGNIZER: &str = "recognizer";
@@ -22,6 +24,9 @@ pub type SoftnerStage = Tuning<Model>;
 pub struct Model {
     recognizer: bool,
     segmenter: bool,
+    /// The segmenter's stage or folder.
+    #[serde(skip_serializing)]
+    segmenter_from: String,
     attention: bool,
     attention_size: usize,
     crf: bool,
@@ -34,6 +39,7 @@ impl Default for Model {
         Model {
             recognizer: true,
             segmenter: true,
+            segmenter_from: "@segmenter".to_owned(),
             attention: true,
             attention_size: 256,
             crf: true,
@@ -48,7 +54,7 @@ impl Model {
         SoftnerParts { recognizer: self.recognizer, segmenter: self.segmenter, attention }
     }
 
-    /// The stages whose predictions it reads.
+    /// The roles of the models whose predictions it reads.
     fn advisers(&self) -> impl Iterator<Item = &'static str> {
         self.recognizer
             .then_some(RECOGNIZER)
@@ -95,7 +101,8 @@ impl Stage for SoftnerStage {
     }
 
     fn inputs(&self, shared: &Shared) -> Vec<Input> {
-        let advisers = self.model.advisers().map(|stage| Input::new(stage, &format!("@{stage}")));
+        let origin = |role| if role == SEGMENTER { &self.model.segmenter_from } else { "@recognizer" };
+        let advisers = self.model.advisers().map(|role| Input::new(role, origin(role)));
         self.shared_inputs(shared).into_iter().chain(advisers).collect()
     }
 
@@ -110,7 +117,7 @@ impl Stage for SoftnerStage {
             segmenter: run.optional_input(SEGMENTER).map(Segmenter::load).transpose()?,
         };
         let lesson = Lesson {
-            name: "softner",
+            name: run.stage,
             folder: run.folder(),
             design: self.design(true, model.crf),
             fusion: model.parts().fusion()?,
@@ -129,7 +136,8 @@ impl Stage for SoftnerStage {
         }
         Softner { classifier, advisers, parts: model.parts() }.save(run.folder())?;
         let scores = corpora.score_saved(run.folder())?;
-        self.write_card(run, "SoftNER", METHOD, &corpora, &scores)?;
+        let is_softner = EncoderKind::of(run.input("encoder"))? == EncoderKind::Transformer;
+        self.write_card(run, if is_softner { "SoftNER" } else { "Attentive BiLSTM-CRF" }, METHOD, &corpora, &scores)?;
         Ok(self.outcome(&corpora, "", &scores))
     }
 }

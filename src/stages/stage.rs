@@ -51,10 +51,25 @@ pub struct Shared {
     /// A model whose pretraining the job continues: `pack` takes its tokenizer, and `pretrain` its weights.
     pub base_model: Option<String>,
     pub launch: Launch,
+    pub tables: TableInputs,
+}
+
+/// What some rows of the papers' tables need beyond the job's own stages.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct TableInputs {
+    bert_cased: String,
+    bert_uncased: String,
+    scibert: String,
+    xlm_r: String,
+    /// A file of word vectors.
+    glove: String,
+    /// A folder of tables from GitHub's text.
+    github: String,
 }
 
 impl Shared {
-    pub const KEYS: [&str; 6] = ["stages", "seed", "dump", "data", "base_model", "launch"];
+    pub const KEYS: [&str; 7] = ["stages", "seed", "dump", "data", "base_model", "launch", "tables"];
     pub const PATH_KEYS: [&str; 3] = ["dump", "data", "base_model"];
 
     pub fn dump_input(&self) -> Input {
@@ -207,6 +222,8 @@ pub struct Kind {
     pub spread: Spread,
     /// Whether it is worth a GPU.
     pub uses_device: bool,
+    /// TOML that goes under the job's table, where kinds share a stage and differ in its defaults.
+    pub defaults: &'static [&'static str],
     pub configure: fn(name: &str, table: &Value) -> Result<Configured>,
 }
 
@@ -217,6 +234,7 @@ impl Kind {
             area,
             spread: Spread::Alone,
             uses_device: false,
+            defaults: &[],
             configure: |name, table| {
                 let stage: S = settings::typed(name, table)?;
                 stage.check().map_err(|cause| cause.context(format!("[{name}]")))?;
@@ -227,6 +245,10 @@ impl Kind {
 
     pub const fn over(self, spread: Spread) -> Self {
         Kind { spread, ..self }
+    }
+
+    pub const fn with_defaults(self, defaults: &'static [&'static str]) -> Self {
+        Kind { defaults, ..self }
     }
 
     pub const fn on_device(self) -> Self {

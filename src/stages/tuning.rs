@@ -8,10 +8,13 @@ use serde::{Deserialize, Serialize};
 use super::scoring::{self, Corpora, LabelledFiles, Split};
 use super::stage::{Input, Run, Shared};
 use crate::job::Outcome;
-use crate::nn::{Config, Fusion};
+use crate::nn::{BiLstmConfig, Config, Fusion};
 use crate::score::Report;
 use crate::sources::labelled::LabelledCorpus;
-use crate::taggers::{self, ClassifierStart, Curriculum, Design, FineTuning, LabelledPost, ModelCard, TokenClassifier};
+use crate::taggers::{
+    self, ClassifierStart, Curriculum, Design, EncoderKind, FineTuning, LabelledPost, LstmSettings, ModelCard,
+    ModelOrigin, TokenClassifier,
+};
 use crate::train::{Schedule, Trainer, TrainingSettings};
 
 /// A stage's own `model` table.
@@ -41,6 +44,8 @@ pub struct Tuning<M: ModelTable> {
     freeze_word_embeddings: bool,
     freeze_layers: usize,
     layer_decay: f64,
+    lstm_cells: Option<usize>,
+    max_vectors: Option<usize>,
     dropout: Option<f64>,
     markup_dropout: f64,
     piece_dropout: f64,
@@ -69,6 +74,8 @@ impl<M: ModelTable> Default for Tuning<M> {
             freeze_word_embeddings: true,
             freeze_layers: 0,
             layer_decay: 1.0,
+            lstm_cells: None,
+            max_vectors: None,
             dropout: None,
             markup_dropout: 0.0,
             piece_dropout: 0.0,
@@ -98,6 +105,13 @@ impl<M: ModelTable> Tuning<M> {
         );
         ensure!(M::IS_SCORED || self.markup_dropout == 0.0, "markup_dropout does not apply, as papers have no markup");
         self.design(true, true).check()?;
+        self.lstm_cells.map(BiLstmConfig::check_cells).transpose()?;
+        ensure!(self.max_vectors != Some(0), "max_vectors must be at least 1");
+        let sizes_lstm = self.lstm_cells.or(self.max_vectors).is_some();
+        ensure!(
+            M::IS_SCORED || !sizes_lstm,
+            "lstm_cells and max_vectors do not apply, as the encoder is a transformer"
+        );
         Config::check_dropout(self.dropout)?;
         Schedule::check(self.learning_rate, self.warmup)?;
         self.training.check()
@@ -134,6 +148,7 @@ impl<M: ModelTable> Tuning<M> {
             layer_decay: self.layer_decay as f32,
             freeze_layers: self.freeze_layers,
             freeze_word_embeddings: self.freeze_word_embeddings,
+            lstm: M::IS_SCORED.then_some(LstmSettings { cells: self.lstm_cells, max_vectors: self.max_vectors }),
             seed: run.seed,
         }
     }
@@ -165,7 +180,15 @@ impl<M: ModelTable> Tuning<M> {
         corpora: &Corpora,
         scores: &[(&str, Report)],
     ) -> Result<()> {
-        let origin = Some((self.encoder.as_str(), self.random_weights));
+        let network = match EncoderKind::of(run.input("encoder"))? {
+            EncoderKind::Transformer => "a transformer, which reads a post's sentences together",
+            EncoderKind::WordVectors => {
+                "a BiLSTM over word vectors and a character CNN, which reads each sentence alone"
+            }
+            EncoderKind::Elmo => "a BiLSTM over a learned mix of ELMo's layers, which reads each sentence alone",
+        };
+        let origin = if self.random_weights { ModelOrigin::Scratch } else { ModelOrigin::Encoder(&self.encoder) };
+        let method = &format!("{method} Its network is {network}.");
         ModelCard { title, method, origin, train: &corpora.train, scores }.write(run.folder())
     }
 

@@ -72,11 +72,7 @@ impl Stage for Vocab {
             ("dropped_long_words", counted.long_words),
             ("dropped_rare_words", counted.words - kept.iter().map(|(_, count)| count).sum::<u64>()),
         ];
-        Ok(Outcome {
-            counts: counts.map(|(name, count)| (name.to_owned(), count)).into(),
-            summary,
-            ..Outcome::default()
-        })
+        Ok(Outcome::new(summary, counts, []))
     }
 }
 

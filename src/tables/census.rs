@@ -1,7 +1,7 @@
 //! Counts over a whole table, in flat memory.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 use anyhow::Result;
@@ -10,7 +10,7 @@ use arrow_array::{RecordBatch, StringArray};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::Table;
-use super::read::{for_each_batch, parts_of};
+use super::read::{finished_parts, for_each_batch, parts_of};
 use crate::job::Shard;
 
 /// Past this many distinct entities the rarer half is forgotten.
@@ -52,6 +52,21 @@ pub fn repeated_ids(folder: &Path, shard: Option<Shard>, documents: u64) -> Resu
         repeats += hashes.windows(2).filter(|pair| pair[0] == pair[1]).count() as u64;
     }
     Ok(repeats)
+}
+
+/// How many of a finished folder's documents have each tag.
+pub fn tag_counts(folder: &Path) -> Result<BTreeMap<String, u64>> {
+    fn typed(batch: &RecordBatch) -> Option<StringArray> {
+        batch.column_by_name("tags")?.as_list_opt::<i32>()?.values().as_string_opt().cloned()
+    }
+    let mut counts = BTreeMap::new();
+    for part in finished_parts(folder, Table::Documents)?.0 {
+        for_each_batch(&part.path, &["tags"], typed, |tags| {
+            tags.iter().flatten().for_each(|tag| *counts.entry(tag.to_owned()).or_default() += 1);
+            Ok(())
+        })?;
+    }
+    Ok(counts)
 }
 
 /// An entity's text, of at most 60 characters, and its type.

@@ -9,7 +9,7 @@ mod write;
 
 use std::path::{Path, PathBuf};
 
-pub use census::{commonest_entities, repeated_ids};
+pub use census::{commonest_entities, repeated_ids, tag_counts};
 pub use read::{SentenceBatch, SentenceReader, part_note, parts_of};
 pub use rows::{
     DocumentRow, DocumentRows, EmbeddingRows, EntityRow, EntityRows, PostColumns, SentenceRows, SnippetRows,

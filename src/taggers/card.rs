@@ -12,20 +12,29 @@ pub struct ModelCard<'a, R> {
     pub title: &'a str,
     /// How the model works, in a sentence or two.
     pub method: &'a str,
-    /// The encoder as the job names it, and whether its weights were left out. A tagger of several parts has none.
-    pub origin: Option<(&'a str, bool)>,
+    pub origin: ModelOrigin<'a>,
     pub train: &'a LabelledCorpus,
     pub scores: &'a [(&'a str, R)],
+}
+
+/// What a tagger's training started from.
+pub enum ModelOrigin<'a> {
+    Scratch,
+    /// As the job names it.
+    Encoder(&'a str),
+    Parts,
 }
 
 impl<R: Display> ModelCard<'_, R> {
     pub fn write(&self, folder: &Path) -> Result<()> {
         let origin = match self.origin {
-            None => "the encoders that its parts' stages name".to_owned(),
-            Some((_, true)) => "random weights".to_owned(),
-            Some((name, _)) if name.starts_with('@') => format!("the encoder of its job's `{}` stage", &name[1..]),
-            Some((name, _)) if hub::is_hub_name(name) => format!("`{name}`"),
-            Some(_) => "an encoder in a local folder".to_owned(),
+            ModelOrigin::Parts => "the encoders that its parts' stages name".to_owned(),
+            ModelOrigin::Scratch => "scratch".to_owned(),
+            ModelOrigin::Encoder(name) if name.starts_with('@') => {
+                format!("the encoder of its job's `{}` stage", &name[1..])
+            }
+            ModelOrigin::Encoder(name) if hub::is_hub_name(name) => format!("`{name}`"),
+            ModelOrigin::Encoder(_) => "a local encoder".to_owned(),
         };
         let mut card = format!(
             "---\npipeline_tag: token-classification\n---\n\n# {}\n\n{}\n\n\

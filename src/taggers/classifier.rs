@@ -1,4 +1,4 @@
-//! The token classifier: a head on each word's first piece, perhaps with other features and a CRF.
+//! The token classifier: a backbone that scores each word, perhaps with other features and a CRF.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -6,22 +6,21 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 
+use super::backbone::{self, Backbone, Purpose};
 use super::decode::Decoder;
 use super::folder::{Description, Kind};
-use super::windows::{Window, windows};
-use super::{Design, Prediction, Tagger, WEIGHTS_FILE, halves, without_markup};
+use super::windows::Window;
+use super::{Design, Prediction, Tagger, WEIGHTS_FILE, without_markup};
 use crate::lexical::Subwords;
 use crate::nn::ops::{Chain, CrfLoss, CrossEntropy};
-use crate::nn::{Batch, Config, Encoder, Fusion, Head, Init, Param, Params, runs_within};
+use crate::nn::{Batch, Fusion, Head, Init, Param, Params, runs_within};
 use crate::text::Post;
 use crate::train::Loss;
 
 pub struct TokenClassifier {
     params: Params,
-    encoder: Encoder,
-    head: Head,
+    pub(super) backbone: Box<dyn Backbone>,
     transitions: Option<Param>,
-    pub(super) subwords: Subwords,
     pub(super) labels: Vec<String>,
     pub(super) design: Design,
     /// How many numbers each word brings besides its text.
@@ -41,7 +40,16 @@ pub struct ClassifierStart<'a> {
     pub layer_decay: f32,
     pub freeze_layers: usize,
     pub freeze_word_embeddings: bool,
+    /// None if the encoder must be a transformer.
+    pub lstm: Option<LstmSettings>,
     pub seed: u64,
+}
+
+/// For the BiLSTM that goes over word vectors or ELMo.
+#[derive(Clone, Copy, Default)]
+pub struct LstmSettings {
+    pub cells: Option<usize>,
+    pub max_vectors: Option<usize>,
 }
 
 /// A window as one step of training sees it.
@@ -53,67 +61,47 @@ pub(super) struct Exercise<'a> {
 
 impl TokenClassifier {
     pub fn start(start: &ClassifierStart, labels: Vec<String>, design: Design, fusion: &Fusion) -> Result<Self> {
-        let mut config = Config::read(start.encoder)?;
-        start.layers.map(|layers| config.keep_layers(layers)).transpose()?;
-        let layers = config.num_hidden_layers;
-        ensure!(start.freeze_layers <= layers, "the encoder has only {layers} layers; lower freeze_layers");
-        config.set_labels(&labels);
-        start.dropout.inspect(|rate| config.set_dropout(*rate));
-        let mut classifier = TokenClassifier::declare(start.encoder, config, labels, design, fusion)?;
-        let TokenClassifier { params, encoder, head, labels, .. } = &mut classifier;
-        if start.random_weights {
-            params.initialize(start.seed);
-        } else {
-            params.load_pretrained(start.encoder, encoder.config.family, start.seed)?;
-        }
-        if design.halves {
-            head.weight.set(&halves::incidence(labels).concat());
-            head.weight.freeze();
-        }
+        let mut classifier = TokenClassifier::declare(labels, design, fusion, |purpose, params| {
+            backbone::to_train(start, purpose, params)
+        })?;
+        let TokenClassifier { params, backbone, .. } = &mut classifier;
         params.scale_rates(|slot| if slot.name.starts_with(Head::CLASSIFIER) { start.head_rate_factor } else { 1.0 });
-        encoder.slow_lower_layers(params, start.layer_decay, start.freeze_layers);
-        if start.freeze_word_embeddings {
-            encoder.word_embeddings.freeze();
-        }
+        backbone.begin(start, params)?;
         Ok(classifier)
     }
 
     pub(super) fn load(folder: &Path, description: &Description, fusion: &Fusion) -> Result<Self> {
-        let (config, labels) = (Config::read(folder)?, description.labels.clone());
-        let classifier = TokenClassifier::declare(folder, config, labels, description.design, fusion)?;
-        description.check_vocabulary(folder, &classifier.subwords)?;
+        let (labels, design) = (description.labels.clone(), description.design);
+        let classifier = TokenClassifier::declare(labels, design, fusion, |purpose, params| {
+            backbone::of_tagger(folder, purpose, params)
+        })?;
+        description.check_vocabulary(folder, &*classifier.backbone)?;
         classifier.load_weights(folder)?;
         Ok(classifier)
     }
 
     /// Takes the weights that a classifier of the same design saved.
     pub fn load_weights(&self, folder: &Path) -> Result<()> {
-        self.params.load(folder, self.encoder.config.family)?;
+        self.backbone.load_weights(&self.params, folder)?;
         self.params.check_none_unused(folder)
     }
 
-    fn declare(folder: &Path, config: Config, labels: Vec<String>, design: Design, fusion: &Fusion) -> Result<Self> {
-        let subwords = Subwords::load(folder)?;
-        let fits = config.check_tokenizer(subwords.len()).and(config.check_length("window", design.window));
-        fits.with_context(|| folder.display().to_string())?;
+    fn declare(
+        labels: Vec<String>,
+        design: Design,
+        fusion: &Fusion,
+        backbone: impl FnOnce(&Purpose, &mut Params) -> Result<Box<dyn Backbone>>,
+    ) -> Result<Self> {
         let mut params = Params::default();
-        let encoder = Encoder::declare(config, &mut params);
-        let factors = design.halves.then(|| halves::incidence(&labels)[0].len());
-        let head = Head::token_classes_with(fusion, &encoder, &mut params, labels.len(), factors, design.plain_head);
+        let backbone = backbone(&Purpose { labels: &labels, design, fusion }, &mut params)?;
         let (name, shape) = (format!("{}.transitions", Head::CLASSIFIER), [labels.len() + 1, labels.len()]);
         let transitions = design.crf.then(|| params.declare(&name, &shape, Init::Constant(0.0)));
         let feature_width = fusion.features.iter().map(|feature| feature.width).sum();
-        Ok(TokenClassifier {
-            params,
-            encoder,
-            head,
-            transitions,
-            subwords,
-            labels,
-            design,
-            feature_width,
-            saves_int8: false,
-        })
+        Ok(TokenClassifier { params, backbone, transitions, labels, design, feature_width, saves_int8: false })
+    }
+
+    pub(super) fn subwords(&self) -> Result<&Subwords> {
+        self.backbone.subwords().context("only a transformer can classify a sentence or a mention")
     }
 
     pub fn save(&self, folder: &Path) -> Result<()> {
@@ -137,9 +125,8 @@ impl TokenClassifier {
         // transformers has no class with the other heads, and loads just their encoder.
         let is_usual = matches!(kind, Kind::TokenClassifier) && !self.design.plain_head;
         let class = if is_usual { "ForTokenClassification" } else { "Model" };
-        self.encoder.config.save(folder, class)?;
-        self.subwords.save(folder)?;
-        Description::new(kind, self.design, &self.labels, &self.subwords)?.save(folder, parts)
+        self.backbone.save(folder, class)?;
+        Description::new(kind, self.design, &self.labels, self.backbone.vocabulary()?).save(folder, parts)
     }
 
     pub fn params(&self) -> &Params {
@@ -165,7 +152,7 @@ impl TokenClassifier {
     pub(super) fn windows(&self, post: &Post, features: &[f32]) -> Result<Vec<Window>> {
         assert_eq!(features.len(), self.feature_width * post.iter().map(Vec::len).sum::<usize>());
         let plain = (!self.design.markup).then(|| without_markup(post));
-        windows(plain.as_ref().unwrap_or(post), features, &self.subwords, self.design.window)
+        self.backbone.windows(plain.as_ref().unwrap_or(post), features, self.design.window)
     }
 
     pub(super) fn loss(&self, exercises: &[Exercise]) -> Loss {
@@ -201,13 +188,13 @@ impl TokenClassifier {
 
     /// Fills `batch`, and gives it with the ops that make the words' scores.
     fn encode<'w>(&self, mut batch: Batch, windows: impl Iterator<Item = (&'w Window, u64)>) -> (Arc<Batch>, Chain) {
-        let (mut words, mut features) = (Vec::new(), Vec::new());
+        let (mut words, mut read) = (Vec::new(), Vec::new());
         for (window, dropout_seed) in windows {
             let start = batch.push(&window.ids, window.ids.len(), dropout_seed);
             words.extend(window.word_starts.iter().map(|at| start + at));
-            features.extend(&window.features);
+            read.push(window);
         }
-        (Arc::new(batch), self.encoder.chain().then(self.head.at(words, &features)))
+        (Arc::new(batch), self.backbone.scores(&read, words))
     }
 }
 

@@ -46,6 +46,10 @@ impl Ensemble {
         &self.members[0]
     }
 
+    pub(super) fn set_min_probability(&mut self, least: Option<f64>) {
+        self.members[0].design.min_probability = least;
+    }
+
     /// Adds the members of `other`, which came from `folder`.
     pub(super) fn join(&mut self, other: Ensemble, folder: &Path) -> Result<()> {
         let (fits, shown) = (other.labels() == self.labels(), folder.display());

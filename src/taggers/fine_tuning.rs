@@ -130,7 +130,7 @@ impl<'a> FineTuning<'a> {
         let (mut window, mut generator) = (window.clone(), seed::generator(sample.seed, "hidden pieces", 0));
         for id in &mut window.ids[1..sample.pieces - 1] {
             if generator.random::<f64>() < self.curriculum.piece_dropout {
-                *id = self.classifier.subwords.specials.mask;
+                *id = self.classifier.backbone.mask();
             }
         }
         Exercise { window, targets, dropout_seed: sample.seed }

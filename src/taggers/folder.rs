@@ -6,26 +6,25 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::backbone::Backbone;
+use super::feature_crf::FeatureCrf;
 use super::somd::{Somd, SomdParts};
 use super::{
     Design, Ensemble, Segmenter, SegmenterFeatures, Softner, SoftnerParts, Tagger, TokenClassifier, label_set,
 };
 use crate::job::{files, fingerprint};
-use crate::lexical::{Pieces, Subwords};
-use crate::nn::Fusion;
-use crate::text::Word;
+use crate::nn::{CONFIG_FILE, Fusion};
 
 const FORMAT_VERSION: u32 = 1;
 const DESCRIPTION_FILE: &str = "tagger.json";
 const LABELS_FILE: &str = "labels.txt";
-/// Words whose pieces show a change in case folding, accents or splitting.
-const PROBES: [&str; 4] = ["The", "café", "os.Path_2()", "語"];
 const REMEDY: &str = "restore the files that were saved together";
 
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
 pub(super) enum Kind {
     TokenClassifier,
+    FeatureCrf,
     Ensemble {
         weights: Vec<f32>,
     },
@@ -49,7 +48,7 @@ pub(super) struct Description {
     pub kind: Kind,
     #[serde(flatten)]
     pub design: Design,
-    /// The fingerprint of the tokenizer's pieces, and of how it spells a word.
+    /// The fingerprint of what turns words into ids.
     vocabulary: String,
     fingerprints: Fingerprints,
     #[serde(skip)]
@@ -57,16 +56,9 @@ pub(super) struct Description {
 }
 
 impl Description {
-    pub fn new(kind: Kind, design: Design, labels: &[String], subwords: &Subwords) -> Result<Self> {
-        let (vocabulary, fingerprints) = (vocabulary_fingerprint(subwords)?, Fingerprints::default());
-        Ok(Description {
-            format_version: FORMAT_VERSION,
-            kind,
-            design,
-            vocabulary,
-            fingerprints,
-            labels: labels.to_vec(),
-        })
+    pub fn new(kind: Kind, design: Design, labels: &[String], vocabulary: String) -> Self {
+        let (fingerprints, labels) = (Fingerprints::default(), labels.to_vec());
+        Description { format_version: FORMAT_VERSION, kind, design, vocabulary, fingerprints, labels }
     }
 
     /// Call it last: a folder without its description does not load.
@@ -88,22 +80,18 @@ impl Description {
         Ok(Description { labels, ..description })
     }
 
-    pub fn check_vocabulary(&self, folder: &Path, subwords: &Subwords) -> Result<()> {
-        let matches = vocabulary_fingerprint(subwords)? == self.vocabulary;
+    pub fn check_vocabulary(&self, folder: &Path, backbone: &dyn Backbone) -> Result<()> {
+        let fault = match backbone.subwords() {
+            Some(_) => "tokenizer.json has other pieces or rules",
+            None => "words.txt has other words",
+        };
         ensure!(
-            matches,
-            "{}: tokenizer.json has other pieces or rules than the model learned; {REMEDY}",
+            backbone.vocabulary()? == self.vocabulary,
+            "{}: {fault} than the model learned; {REMEDY}",
             folder.display()
         );
         Ok(())
     }
-}
-
-fn vocabulary_fingerprint(subwords: &Subwords) -> Result<String> {
-    let pieces: Vec<String> = (0..subwords.len() as u32).map(|id| subwords.piece(id).unwrap_or_default()).collect();
-    let mut spelled = Pieces::default();
-    subwords.encode_sentence(PROBES.map(|text| Word { text, in_code: false }), &mut spelled)?;
-    Ok(fingerprint::of_bytes(format!("{}{:?}", pieces.join("\n"), spelled.ids).as_bytes()))
 }
 
 /// Of the files and folders in a model's folder that were trained to work together.
@@ -130,6 +118,7 @@ pub fn load(folder: &Path) -> Result<Box<dyn Tagger>> {
     let description = Description::read(folder)?;
     Ok(match description.kind {
         Kind::TokenClassifier => Box::new(TokenClassifier::load(folder, &description, &Fusion::default())?),
+        Kind::FeatureCrf => Box::new(FeatureCrf::open(folder, &description)?),
         Kind::Ensemble { ref weights } => Box::new(Ensemble::open(folder, &description, weights)?),
         Kind::Segmenter { features } => Box::new(Segmenter::open(folder, &description, features)?),
         Kind::Softner { parts } => Box::new(Softner::open(folder, &description, parts)?),
@@ -149,10 +138,10 @@ fn read_labels(folder: &Path) -> Result<Vec<String>> {
     let (path, shown) = (folder.join(LABELS_FILE), folder.display());
     ensure!(
         path.exists(),
-        "{shown} is not a tagger, as it has no {LABELS_FILE}; give a folder that finetune, softner or somd wrote"
+        "{shown} is not a tagger, as it has no {LABELS_FILE}; give a folder that a tagger's stage, such as finetune, wrote"
     );
     let labels: Vec<String> = files::read_text(&path)?.split_ascii_whitespace().map(String::from).collect();
-    let classes = files::read_json::<Classes>(&folder.join("config.json"))?.id2label;
+    let classes = files::read_json::<Classes>(&folder.join(CONFIG_FILE))?.id2label;
     ensure!(
         classes.len() == labels.len(),
         "{shown}: the model has {} classes, and {LABELS_FILE} has {} labels; {REMEDY}",

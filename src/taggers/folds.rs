@@ -65,7 +65,7 @@ impl OutOfFold {
         let fits = |flags: &[Flags]| flags.iter().map(Vec::len).eq(posts.iter().map(|post| post.words().count()));
         ensure!(
             words == words_fingerprint(posts) && fits(&flags.marked) && fits(&flags.plain),
-            "{} was made from other training sentences; give recognizer, segmenter and softner the same `train`",
+            "{} was made from other training sentences; give the recognizer, the segmenter and this stage the same `train`",
             path.display()
         );
         Ok(flags)

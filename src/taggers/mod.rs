@@ -1,11 +1,13 @@
 //! Taggers and the folder that holds one.
 
+mod backbone;
 mod built_in;
 mod card;
 mod classifier;
 mod decode;
 mod design;
 mod ensemble;
+pub mod feature_crf;
 mod fine_tuning;
 mod folder;
 mod folds;
@@ -21,9 +23,10 @@ mod windows;
 
 use anyhow::Result;
 
+pub use backbone::EncoderKind;
 pub use built_in::TaggerFolder;
-pub use card::ModelCard;
-pub use classifier::{ClassifierStart, TokenClassifier};
+pub use card::{ModelCard, ModelOrigin};
+pub use classifier::{ClassifierStart, LstmSettings, TokenClassifier};
 pub use design::Design;
 pub use ensemble::Ensemble;
 pub use fine_tuning::{Curriculum, FineTuning};

@@ -16,7 +16,9 @@ impl SequenceClassifier {
         let description = Description::read(folder)?;
         let is_own = matches!(description.kind, Kind::SequenceClassifier);
         ensure!(is_own, "{} holds another model; restore the files that were saved together", folder.display());
-        Ok(SequenceClassifier(TokenClassifier::load(folder, &description, &Fusion::default())?))
+        let classifier = TokenClassifier::load(folder, &description, &Fusion::default())?;
+        classifier.subwords()?;
+        Ok(SequenceClassifier(classifier))
     }
 
     pub fn save(&self, folder: &Path) -> Result<()> {
@@ -37,5 +39,5 @@ impl SequenceClassifier {
 
 /// A sequence that gets its class at the piece `at`.
 pub(super) fn read_at(ids: Vec<u32>, at: usize) -> Window {
-    Window { ids, word_starts: vec![at], sentence_lengths: vec![1], features: Vec::new() }
+    Window { ids, word_starts: vec![at], sentence_lengths: vec![1], features: Vec::new(), spellings: Vec::new() }
 }

@@ -27,6 +27,7 @@ fn classifier(freeze_layers: usize, layer_decay: f32) -> TokenClassifier {
         layer_decay,
         freeze_layers,
         freeze_word_embeddings: false,
+        lstm: None,
         seed: 1,
     };
     let design = Design { window: 12, markup: true, crf: true, ..Default::default() };

@@ -15,8 +15,10 @@ pub struct Window {
     pub word_starts: Vec<usize>,
     /// How many of those words each of its sentences has.
     pub sentence_lengths: Vec<usize>,
-    /// Their rows of the post's features.
+    /// Their rows of the post's features or, for a BiLSTM, a row for each of `ids`.
     pub features: Vec<f32>,
+    /// For a BiLSTM, the bytes of each of `ids`.
+    pub spellings: Vec<Box<[u8]>>,
 }
 
 /// Whole sentences share a window of at most `length` pieces. A longer sentence gets overlapping windows.
@@ -38,6 +40,7 @@ pub fn windows(post: &Post, features: &[f32], subwords: &Subwords, length: usize
             sentence_lengths: starts.chunk_by(|a, b| sentence_of(a) == sentence_of(b)).map(<[_]>::len).collect(),
             features: features[words.start * feature_width..words.end * feature_width].to_vec(),
             ids: [&[subwords.specials.cls], &pieces.ids[seen], &[subwords.specials.sep]].concat(),
+            spellings: Vec::new(),
         }
     };
     Ok(cuts(&sentence_ends, length - 2)
@@ -47,13 +50,13 @@ pub fn windows(post: &Post, features: &[f32], subwords: &Subwords, length: usize
         .collect())
 }
 
-struct Cut {
-    seen: Range<usize>,
+pub struct Cut {
+    pub seen: Range<usize>,
     /// The window labels the words whose first piece lies here.
-    labelled: Range<usize>,
+    pub labelled: Range<usize>,
 }
 
-fn cuts(sentence_ends: &[usize], room: usize) -> Vec<Cut> {
+pub fn cuts(sentence_ends: &[usize], room: usize) -> Vec<Cut> {
     let mut cuts: Vec<Cut> = Vec::new();
     for (&start, &end) in [0].iter().chain(sentence_ends).zip(sentence_ends) {
         match cuts.last_mut() {

@@ -12,7 +12,7 @@ mod word;
 
 pub use analysis::{Analysis, Sentence, Snippet, Token};
 pub use analyzer::{Analyzer, MAX_SOURCE_BYTES, Markup, Style};
-pub use word::{Post, Word};
+pub use word::{CODE_MARK, Post, Word, with_code_marks};
 
 #[cfg(test)]
 mod tests;

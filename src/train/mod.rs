@@ -2,11 +2,13 @@
 
 mod checkpoint;
 mod journal;
+pub mod language_modelling;
 mod learner;
 mod optimizer;
 pub mod pretraining;
 mod ranks;
 mod settings;
+mod shuffle;
 mod task;
 mod trainer;
 

@@ -8,7 +8,7 @@ use stackmill::job::files;
 /// From top to bottom.
 const LAYERS: [&[&str]; 12] = [
     &["cli"],
-    &["launch"],
+    &["launch", "papers"],
     &["stages"],
     &["mill", "report"],
     &["taggers"],
@@ -21,7 +21,7 @@ const LAYERS: [&[&str]; 12] = [
     &["job"],
 ];
 /// The modules under `src/stages` that are not stages.
-const STAGE_PLUMBING: [&str; 6] = ["estimate", "plan", "runner", "scoring", "stage", "tuning"];
+const STAGE_PLUMBING: [&str; 7] = ["estimate", "plan", "runner", "scoring", "stage", "tuning", "variation"];
 
 struct Source {
     /// The module's path from the crate's root.

@@ -1,5 +1,6 @@
 //! Drives the real executable. Tests in modules named `real` need `DATA` and are run by `make test-real`.
 
+mod baselines;
 mod built_in;
 mod embed;
 mod extract;
@@ -9,6 +10,7 @@ mod language_models;
 mod launch;
 mod layers;
 mod makefile;
+mod papers;
 mod report;
 mod resume;
 mod server;

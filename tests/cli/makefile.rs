@@ -29,7 +29,7 @@ fn help_is_the_default_and_each_target_in_it_exists() {
     assert_mentions(
         &targets.join(" "),
         &[
-            "demo all status sample fetch corpus vocab pack lms fasttext pretrain finetune ensemble recognizer segmenter softner distill somd tag report",
+            "demo all status sample fetch corpus vocab pack lms fasttext glove elmo pretrain finetune ensemble recognizer segmenter softner baselines distill somd tag tables report",
         ],
     );
     let commands = make(&["-n"]).args(targets).succeeds();
@@ -62,6 +62,7 @@ fn targets_become_commands() {
     let root = root.path().display();
     let defaults = format!("tag|--model={root}/checkpoints/my job/finetune|--out={root}/corpus/my job/tagged|--|i");
     assert_eq!(passed(&["tag", "INPUT=i", "JOB=jobs/my job.toml", &format!("ROOT={root}")]), defaults);
+    assert_eq!(passed(&["tables", "TRAIN=1", "DATA=d"]), "run|cpu|tables|--train|--root|.|--set|data=d");
     assert_eq!(passed(&["report"]), "run|cpu|report|--root|.");
     assert_eq!(passed(&["report", "INPUT=i"]), "report|--out=report.html|--|i");
 }

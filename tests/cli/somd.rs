@@ -41,6 +41,10 @@ fn results(project: &Project) -> Value {
 fn each_approach_learns_and_has_just_its_own_parts() {
     let project = project();
     let tuned = ["somd.pool_names=true", "somd_extractor.model.context=true", "somd_classifier.model.halves=true"];
+    let varied = [
+        "somd={typed_extractor=true,partner=true,min_probability=0.4}",
+        "somd_classifier.model.variety={balance=0.3,swap_names=0.3}",
+    ];
     for (settings, parts) in [
         (&["somd.approach=1"][..], [false, false]),
         (&["somd.approach=1", "somd.filter=true"], [true, false]),
@@ -48,6 +52,7 @@ fn each_approach_learns_and_has_just_its_own_parts() {
         (&["somd.approach=3", "somd_filter.model.read_at_words=true"], [true, true]),
         (&tuned, [true, true]),
         (&["somd.typed_extractor=true"], [true, true]),
+        (&varied, [true, true]),
         (&["somd.typed_extractor=true", "somd.extractor_share=0.5"], [true, true]),
     ] {
         let printed = somd(&project, settings).succeeds();
@@ -55,6 +60,7 @@ fn each_approach_learns_and_has_just_its_own_parts() {
             .map(|name| results(&project)[format!("test_weighted_{name}")].as_f64().unwrap());
         assert!(f1 > 70.0 && low <= f1 && f1 <= high, "{printed}");
         assert_eq!(["filter", "classifier"].map(|part| project.path(MODEL).join(part).exists()), parts);
+        assert_eq!(project.path(MODEL).join("partner-1").exists(), settings == varied);
         assert_eq!(printed.contains("given gold input; not end to end"), parts != [false, false]);
     }
 }

@@ -78,6 +78,7 @@ fn with_tagger() -> Desk {
         layer_decay: 1.0,
         freeze_layers: 0,
         freeze_word_embeddings: false,
+        lstm: None,
         seed: 1,
     };
     let design = Design { window: 64, markup: true, crf: false, ..Default::default() };

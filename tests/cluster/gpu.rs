@@ -82,6 +82,16 @@ fn taggers_train_as_on_the_cpu() {
 }
 
 #[test]
+fn elmo_and_the_attentive_tagger_train_as_on_the_cpu() {
+    let (cpu, gpu) = (Project::new(), Project::new());
+    cpu.run(&["attentive"]).succeeds();
+    gpu.run(&["recognizer"]).succeeds();
+    gpu.run_on_gpu(&["attentive"]).succeeds();
+    gpu.assert_follows(&cpu, "elmo", 2.0 * ROUNDING);
+    gpu.assert_follows(&cpu, "attentive", 3.0 * ROUNDING);
+}
+
+#[test]
 fn two_gpus_tag_as_the_cpu_does() {
     let (cpu, gpu) = (Project::new(), Project::new());
     cpu.command(&["run", "demo", "finetune"]).succeeds();

@@ -18,6 +18,16 @@ const JOB: &str = r#"
     segmenter = { epochs = 1, window = 32 }
     softner = { epochs = 1, window = 32, freeze_layers = 1, model.attention_size = 8, training.log_steps = 1 }
     finetune = { epochs = 2, window = 32, head_learning_rate = 3e-2, training.log_steps = 1 }
+    attentive = { epochs = 1, batch_pieces = 200, lstm_cells = 6, model = { attention_size = 4, segmenter = false }, training.log_steps = 1 }
+
+    [elmo]
+    model = { characters = { embedding = 4, filters = [4, 4, 4], highways = 1 }, cells = 12, projection = 8 }
+    epochs = 0.2
+    batch_size = 5
+    softmax_samples = 15
+    held_out_sentences = 5
+    learning_rate = 1e-2
+    training.log_steps = 1
 
     [pretrain]
     model = { layers = 2, hidden = 32, heads = 2, intermediate = 48, positions = 64 }

@@ -27,6 +27,16 @@ fn ranks_on_cpus_give_the_loss_of_one_and_resume_at_another_count() {
 }
 
 #[test]
+fn elmo_on_two_ranks_has_the_loss_of_one() {
+    let [one, two] = [1, 2].map(|ranks| {
+        let project = Project::new();
+        project.run(&["elmo", "--precision=f32", &format!("--set=launch.cpu_ranks={ranks}")]).succeeds();
+        project
+    });
+    two.assert_follows(&one, "elmo", 1e-4);
+}
+
+#[test]
 fn ranks_on_gpus_give_the_loss_of_one_whatever_a_killed_run_left() {
     let (one, several) = (Project::new(), Project::new());
     one.run_on_gpu(&[]).succeeds();

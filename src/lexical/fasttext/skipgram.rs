@@ -1,9 +1,4 @@
 //! Skip-gram steps with negative sampling, on matrices that all threads share.
-//!
-//! Threads take no turns, as in fastText, but hold a row's lock while they use it. That costs little beside the row's
-//! arithmetic, and lets that be vector code on plain slices.
-
-use std::sync::{Mutex, MutexGuard};
 
 use anyhow::Result;
 use foldhash::HashMap;
@@ -14,8 +9,8 @@ use super::VectorSettings;
 use super::format::Weights;
 use super::subwords::SubwordRows;
 use crate::job::seed::Generator;
+use crate::lexical::shared_rows::{SharedRows, add_scaled, dot};
 
-const LANES: usize = 16;
 /// Beyond this score the sigmoid is flat. Stopping here keeps subnormal numbers, which are slow, out of the updates.
 const LARGEST_SCORE: f32 = 16.0;
 
@@ -54,25 +49,6 @@ impl<'a> Dictionary<'a> {
     }
 }
 
-struct SharedRows<'a>(Vec<Mutex<&'a mut [f32]>>);
-
-impl<'a> SharedRows<'a> {
-    fn new(matrix: &'a mut [f32], dimension: u32) -> Self {
-        SharedRows(matrix.chunks_exact_mut(dimension as usize).map(Mutex::new).collect())
-    }
-
-    /// Loads the locks into the cache side by side. Taking them would wait for each in turn.
-    #[inline(always)]
-    fn warm(&self, rows: &[u32]) {
-        std::hint::black_box(rows.iter().filter(|row| self.0[**row as usize].is_poisoned()).count());
-    }
-
-    #[inline(always)]
-    fn lock(&self, row: u32) -> MutexGuard<'_, &'a mut [f32]> {
-        self.0[row as usize].lock().expect("no thread panics while it trains")
-    }
-}
-
 /// The negative log likelihood, summed over pairs of a word and a context word.
 #[derive(Default)]
 pub struct Loss {
@@ -97,8 +73,8 @@ pub struct Skipgram<'a> {
 
 impl<'a> Skipgram<'a> {
     pub fn new(settings: &'a VectorSettings, dictionary: &'a Dictionary<'a>, weights: &'a mut Weights) -> Self {
-        let [input, output] =
-            [&mut weights.input, &mut weights.output].map(|matrix| SharedRows::new(matrix, settings.dimension));
+        let [input, output] = [&mut weights.input, &mut weights.output]
+            .map(|matrix| SharedRows::new(matrix, settings.dimension as usize));
         Skipgram { settings, dictionary, input, output }
     }
 }
@@ -151,30 +127,4 @@ pub fn train(model: &Skipgram, text: &[u32], rate: f32, random: &mut Generator) 
         }
     }
     loss
-}
-
-// Plain loops, as a closure that is not inlined is not compiled for the wider instruction sets.
-#[inline(always)]
-fn add_scaled(to: &mut [f32], from: &[f32], factor: f32) {
-    for (to, from) in to.iter_mut().zip(from) {
-        *to += factor * from;
-    }
-}
-
-#[inline(always)]
-fn dot(left: &[f32], right: &[f32]) -> f32 {
-    let ((lefts, left_rest), (rights, right_rest)) = (left.as_chunks::<LANES>(), right.as_chunks::<LANES>());
-    let (mut sums, mut total) = ([0.0; LANES], 0.0);
-    for (left, right) in lefts.iter().zip(rights) {
-        for lane in 0..LANES {
-            sums[lane] += left[lane] * right[lane];
-        }
-    }
-    for (left, right) in left_rest.iter().zip(right_rest) {
-        total += left * right;
-    }
-    for sum in sums {
-        total += sum;
-    }
-    total
 }

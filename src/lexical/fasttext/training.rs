@@ -7,7 +7,6 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use indicatif::HumanCount;
-use rand::Rng;
 use rayon::prelude::*;
 
 use super::format::{Layout, Model, Weights, floats};
@@ -15,14 +14,13 @@ use super::skipgram::{self, Dictionary, Loss, Skipgram};
 use super::subwords::SubwordRows;
 use super::{FILES, MODEL_FILE, VectorSettings};
 use crate::job::{Progress, files, seed};
+use crate::lexical::shared_rows::{BYTES_PER_LOCK, uniform};
 use crate::lexical::{CountedWords, WordCounter};
 use crate::text::{Analyzer, Markup};
 
 const BYTES_PER_TASK: usize = 1 << 14;
 /// Tasks that wait, enough to last while the reader decodes its next batch.
 const QUEUED_TASKS: usize = 256;
-const VALUES_PER_SEED: usize = 1 << 16;
-const BYTES_PER_LOCK: u64 = 24;
 /// A word's text, its entries in the dictionary, and the rows of its n-grams.
 const BYTES_PER_WORD: u64 = 384;
 
@@ -130,11 +128,7 @@ impl VectorTrainer<'_> {
 
     fn initial_weights(&self, subwords: SubwordRows) -> Weights {
         let dimension = self.settings.dimension as usize;
-        let mut input = vec![0.0; subwords.len() * dimension];
-        input.par_chunks_mut(VALUES_PER_SEED).enumerate().for_each(|(index, values)| {
-            let mut random = seed::generator(self.seed, "fasttext weights", index as u64);
-            values.fill_with(|| (2.0 * random.random::<f32>() - 1.0) / dimension as f32);
-        });
+        let input = uniform(subwords.len() * dimension, dimension as f32, self.seed, "fasttext weights");
         Weights { input, output: vec![0.0; subwords.words as usize * dimension] }
     }
 

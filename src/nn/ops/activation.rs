@@ -1,4 +1,4 @@
-//! GELU, plain and gated, and tanh.
+//! GELU, plain and gated, tanh, and a highway layer's gate.
 
 use rayon::prelude::*;
 
@@ -10,6 +10,9 @@ pub struct Gelu;
 pub struct GatedGelu;
 
 pub struct Tanh;
+
+/// Takes rows of three parts. The sigmoid of the last is the share of the first, and the ReLU of the second has the rest.
+pub struct Highway;
 
 impl Op for Gelu {
     fn forward(&self, mut input: Matrix, tape: &mut Tape) -> Matrix {
@@ -60,6 +63,19 @@ impl Op for Tanh {
     }
 }
 
+impl Op for Highway {
+    fn forward(&self, mut input: Matrix, tape: &mut Tape) -> Matrix {
+        let mut output = Matrix::unwritten(input.rows, input.columns / 3);
+        input.par_rows_mut().zip(output.par_rows_mut()).for_each(|(row, output)| highway_leaving_slopes(row, output));
+        tape.save(input);
+        output
+    }
+
+    fn backward(&self, gradient: Matrix, tape: &mut Tape) -> Matrix {
+        GatedGelu.backward(gradient, tape)
+    }
+}
+
 /// The exact GELU and its slope, with the normal distribution's tail by Abramowitz and Stegun's formula 26.2.17.
 #[inline(always)]
 fn gelu_and_slope(x: f32) -> (f32, f32) {
@@ -96,6 +112,17 @@ vectorized! {
         for (value, output) in row.iter_mut().zip(output) {
             *output = math::tanh(*value);
             *value = 1.0 - *output * *output;
+        }
+    }
+
+    fn highway_leaving_slopes(row: &mut [f32], output: &mut [f32]) {
+        let (carried, rest) = row.split_at_mut(output.len());
+        let (changed, gates) = rest.split_at_mut(output.len());
+        for (((carried, changed), gate), output) in carried.iter_mut().zip(changed).zip(gates).zip(output) {
+            let (share, passes) = (math::sigmoid(*gate), if *changed > 0.0 { 1.0 } else { 0.0 });
+            let difference = *carried - passes * *changed;
+            *output = passes * *changed + share * difference;
+            (*carried, *changed, *gate) = (share, passes * (1.0 - share), difference * share * (1.0 - share));
         }
     }
 

@@ -108,38 +108,15 @@ impl Op for SplitRows {
     }
 }
 
-/// Turns each run of this many rows into their sum, weighted by the softmax of their last column, which it drops.
-pub struct WeightedSum(pub usize);
+/// Lays each run of this many rows side by side.
+pub struct JoinRows(pub usize);
 
-impl Op for WeightedSum {
-    fn forward(&self, mut input: Matrix, tape: &mut Tape) -> Matrix {
-        let (columns, width) = (input.columns, input.columns - 1);
-        let mut output = Matrix::zeros(input.rows / self.0, width);
-        output.par_rows_mut().zip(input.data.par_chunks_mut(self.0 * columns)).for_each(|(sum, run)| {
-            let mut weights: Vec<f32> = run.chunks_exact(columns).map(|row| row[width]).collect();
-            math::softmax(&mut weights, 1.0);
-            for (row, weight) in run.chunks_exact_mut(columns).zip(weights) {
-                sum.iter_mut().zip(&*row).for_each(|(sum, value)| *sum += weight * value);
-                row[width] = weight;
-            }
-        });
-        tape.save(input);
-        output
+impl Op for JoinRows {
+    fn forward(&self, input: Matrix, tape: &mut Tape) -> Matrix {
+        SplitRows(self.0).backward(input, tape)
     }
 
     fn backward(&self, gradient: Matrix, tape: &mut Tape) -> Matrix {
-        let mut result = tape.restore();
-        let (columns, width) = (result.columns, gradient.columns);
-        result.data.par_chunks_mut(self.0 * columns).enumerate().for_each(|(index, run)| {
-            let gradient = gradient.row(index);
-            let along = |row: &[f32]| math::sum_pairs(&row[..width], gradient, |value, gradient| value * gradient);
-            let mean: f32 = run.chunks_exact(columns).map(|row| row[width] * along(row)).sum();
-            for row in run.chunks_exact_mut(columns) {
-                let weight = row[width];
-                row[width] = weight * (along(row) - mean);
-                row.iter_mut().zip(gradient).for_each(|(to, gradient)| *to = weight * gradient);
-            }
-        });
-        result
+        SplitRows(self.0).forward(gradient, tape)
     }
 }

@@ -1,15 +1,18 @@
-//! A gated recurrent unit over sequences of one length, with PyTorch's gates and layout.
+//! A gated recurrent unit, with PyTorch's gates and layout.
 
 use rayon::prelude::*;
 
+use super::timeline::Timeline;
 use super::{Linear, Matrix, Op, Tape, math};
+use crate::nn::Batch;
 
-/// Takes `steps` rows for each sequence, and gives the state after each.
+/// Gives the state after each row.
 pub struct Gru {
     /// Each gives the reset gate, the update gate and the candidate, side by side.
     pub input: Linear,
     pub recurrent: Linear,
-    pub steps: usize,
+    /// The rows in each sequence. Without it, the sequences are the batch's.
+    pub steps: Option<usize>,
     pub reversed: bool,
 }
 
@@ -18,46 +21,50 @@ impl Gru {
         self.recurrent.weight.shape().1
     }
 
-    pub(super) fn order(&self) -> impl DoubleEndedIterator<Item = usize> {
-        (0..self.steps).map(|nth| if self.reversed { self.steps - 1 - nth } else { nth })
+    pub(super) fn timeline(&self, rows: usize, batch: &Batch) -> Timeline {
+        match self.steps {
+            Some(steps) => Timeline::new((0..rows).step_by(steps).map(|start| start..start + steps), self.reversed),
+            None => Timeline::new(batch.sequences(), self.reversed),
+        }
     }
 }
 
 impl Op for Gru {
     fn forward(&self, input: Matrix, tape: &mut Tape) -> Matrix {
-        let (size, sequences) = (self.size(), input.rows / self.steps);
-        let from_input = self.input.forward(input, tape);
-        let (mut output, mut state) = (Matrix::unwritten(from_input.rows, size), Matrix::zeros(sequences, size));
-        for step in self.order() {
+        let (size, timeline) = (self.size(), self.timeline(input.rows, &tape.batch));
+        let from_input = self.input.forward(input.picked(&timeline.rows), tape);
+        let (mut states, mut state) =
+            (Vec::with_capacity(input.rows * size), Matrix::zeros(timeline.sequences(), size));
+        for places in timeline.steps.iter().map(|step| &step.places) {
+            state.set_height(places.len());
             let mut from_state = self.recurrent.forward(state.par_clone(), tape);
-            let mut slopes = Matrix::unwritten(sequences, 2 * size);
-            let outputs = output.data.par_chunks_mut(self.steps * size);
-            let rows = (state.par_rows_mut(), from_state.par_rows_mut(), slopes.par_rows_mut(), outputs);
-            rows.into_par_iter().enumerate().for_each(|(sequence, (state, from_state, slopes, output))| {
-                cell(state, from_input.row(sequence * self.steps + step), from_state, slopes);
-                output[step * size..][..size].copy_from_slice(state);
+            let mut slopes = Matrix::unwritten(places.len(), 2 * size);
+            let rows = (state.par_rows_mut(), from_state.par_rows_mut(), slopes.par_rows_mut(), places.clone());
+            rows.into_par_iter().for_each(|(state, from_state, slopes, place)| {
+                cell(state, from_input.row(place), from_state, slopes);
             });
+            states.extend(&state.data);
             tape.save(from_state);
             tape.save(slopes);
         }
-        output
+        Matrix::new(input.rows, size, states).picked(&timeline.places())
     }
 
     fn backward(&self, gradient: Matrix, tape: &mut Tape) -> Matrix {
-        let size = self.size();
-        let mut to_input = Matrix::unwritten(gradient.rows, 3 * size);
-        let mut to_state = Matrix::zeros(gradient.rows / self.steps, size);
-        for step in self.order().rev() {
+        let (size, timeline) = (self.size(), self.timeline(gradient.rows, &tape.batch));
+        let (mut to_input, mut to_state) = (Matrix::unwritten(gradient.rows, 3 * size), Matrix::zeros(0, size));
+        for places in timeline.steps.iter().rev().map(|step| &step.places) {
+            to_state.set_height(places.len());
             let (slopes, mut to_gates) = (tape.restore(), tape.restore());
-            let inputs = to_input.data.par_chunks_mut(self.steps * 3 * size);
+            let inputs = to_input.data[places.start * 3 * size..places.end * 3 * size].par_chunks_mut(3 * size);
             let rows = (to_state.par_rows_mut(), to_gates.par_rows_mut(), inputs);
-            rows.into_par_iter().enumerate().for_each(|(sequence, (to_state, to_gates, to_input))| {
-                math::add(to_state, gradient.row(sequence * self.steps + step));
-                cell_backward(to_state, to_gates, &mut to_input[step * 3 * size..][..3 * size], slopes.row(sequence));
+            rows.into_par_iter().enumerate().for_each(|(at, (to_state, to_gates, to_input))| {
+                math::add(to_state, gradient.row(timeline.rows[places.start + at]));
+                cell_backward(to_state, to_gates, to_input, slopes.row(at));
             });
             math::add(&mut to_state.data, &self.recurrent.backward(to_gates, tape).data);
         }
-        self.input.backward(to_input, tape)
+        self.input.backward(to_input, tape).picked(&timeline.places())
     }
 }
 

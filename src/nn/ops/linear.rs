@@ -1,6 +1,6 @@
 //! `input × weightᵀ + bias`.
 
-use super::matrix::{View, ViewMut};
+use super::matrix::View;
 use super::product::{Cores, Onto};
 use super::{Matrix, Op, Tape, math};
 use crate::nn::{Init, Param, Params};
@@ -49,8 +49,7 @@ impl Op for Linear {
         if let Some(bias) = &self.bias {
             bias.add_gradient(|sums| math::add_column_sums(sums, &gradient.data, None));
         }
-        self.weight.add_gradient(|sums| {
-            let sums = ViewMut::new(sums, outputs, inputs);
+        self.weight.add_to_view(|sums| {
             kernel.multiply(gradient.view().t(), input.view(), Onto::Output, sums, Cores::All);
             tape.batch.count_product(input.rows, outputs, inputs);
         });

@@ -5,6 +5,8 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
+use crate::nn::Param;
+
 /// A parallel task gets about this many elements, so that its overhead does not show.
 const TASK_ELEMENTS: usize = 1 << 14;
 
@@ -42,6 +44,12 @@ impl Matrix {
         &mut self.data[row * self.columns..][..self.columns]
     }
 
+    /// Drops the last rows, or adds rows of zeros.
+    pub(super) fn set_height(&mut self, rows: usize) {
+        self.rows = rows;
+        self.data.resize(rows * self.columns, 0.0);
+    }
+
     /// The rows, for all cores.
     pub(super) fn par_rows_mut(&mut self) -> impl IndexedParallelIterator<Item = &mut [f32]> {
         self.data.par_chunks_mut(self.columns).with_min_len(TASK_ELEMENTS.div_ceil(self.columns))
@@ -58,6 +66,19 @@ impl Matrix {
         copy
     }
 
+    /// A copy of some rows.
+    pub(super) fn picked(&self, rows: &[usize]) -> Self {
+        let mut copy = Matrix::unwritten(rows.len(), self.columns);
+        copy.par_rows_mut().zip(rows).for_each(|(to, row)| to.copy_from_slice(self.row(*row)));
+        copy
+    }
+
+    /// `runs` follow each other from the first row on.
+    pub(super) fn runs_mut(&mut self, runs: impl Iterator<Item = Range<usize>>) -> Vec<&mut [f32]> {
+        let mut rest = &mut self.data[..];
+        runs.map(|run| rest.split_off_mut(..run.len() * self.columns).expect("the runs lie in the matrix")).collect()
+    }
+
     pub(super) fn par_copy(rows: usize, columns: usize, data: &[f32]) -> Self {
         let mut copy = Matrix::unwritten(rows, columns);
         assert_eq!(copy.data.len(), data.len());
@@ -72,6 +93,25 @@ impl Matrix {
 
     pub(super) fn view_mut(&mut self) -> ViewMut<'_> {
         ViewMut::new(&mut self.data, self.rows, self.columns)
+    }
+
+    pub(super) fn band(&self, rows: &Range<usize>) -> View<'_> {
+        View::new(&self.data[rows.start * self.columns..rows.end * self.columns], rows.len(), self.columns)
+    }
+
+    pub(super) fn band_mut(&mut self, rows: &Range<usize>) -> ViewMut<'_> {
+        ViewMut::new(&mut self.data[rows.start * self.columns..rows.end * self.columns], rows.len(), self.columns)
+    }
+}
+
+impl Param {
+    pub(super) fn with_view<T>(&self, read: impl FnOnce(View) -> T) -> T {
+        read(View::new(&self.values(), self.shape().0, self.shape().1))
+    }
+
+    /// As [`Param::add_gradient`].
+    pub(super) fn add_to_view(&self, add: impl FnOnce(ViewMut)) {
+        self.add_gradient(|sums| add(ViewMut::new(sums, self.shape().0, self.shape().1)));
     }
 }
 

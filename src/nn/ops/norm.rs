@@ -3,12 +3,23 @@
 use rayon::prelude::*;
 
 use super::{Matrix, Op, Residual, Tape, math};
-use crate::nn::Param;
+use crate::nn::{Init, Param, Params};
 
 pub struct Norm {
     pub gain: Param,
     pub bias: Option<Param>,
     pub epsilon: f32,
+}
+
+impl Norm {
+    /// A norm outside an encoder, with no bias.
+    pub fn declare(name: &str, size: usize, params: &mut Params) -> Self {
+        Norm {
+            gain: params.declare(&format!("{name}.weight"), &[size], Init::Constant(1.0)),
+            bias: None,
+            epsilon: 1e-5,
+        }
+    }
 }
 
 impl Op for Norm {

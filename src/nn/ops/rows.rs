@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::{Matrix, Op, Tape, math};
+use super::{Given, Matrix, Op, Tape, math};
 use crate::nn::{Batch, Param};
 
 /// Ignores its input, and gives a row of this many zeros for each piece.
@@ -51,20 +51,57 @@ impl Op for AddEmbedding {
     }
 }
 
-/// Keeps the rows of these pieces, so that a head does no work on the others.
-pub struct SelectPieces(pub Vec<usize>);
+/// Gives these rows of `table`, whatever its input.
+pub struct LookUp {
+    pub table: Param,
+    pub indices: Vec<u32>,
+}
 
-impl Op for SelectPieces {
-    fn forward(&self, input: Matrix, _: &mut Tape) -> Matrix {
-        let mut output = Matrix::unwritten(self.0.len(), input.columns);
-        output.par_rows_mut().zip(&self.0).for_each(|(row, piece)| row.copy_from_slice(input.row(*piece)));
-        output
+impl Op for LookUp {
+    fn forward(&self, input: Matrix, tape: &mut Tape) -> Matrix {
+        Given(Matrix::default()).forward(input, tape);
+        self.table.picked(&self.indices)
     }
 
     fn backward(&self, gradient: Matrix, tape: &mut Tape) -> Matrix {
-        let mut result = Matrix::zeros(tape.batch.len(), gradient.columns);
-        for (row, piece) in self.0.iter().enumerate() {
-            math::add(result.row_mut(*piece), gradient.row(row));
+        self.table.add_to_rows(&self.indices, &gradient);
+        Given(Matrix::default()).backward(gradient, tape)
+    }
+}
+
+impl Param {
+    pub(super) fn picked(&self, rows: &[u32]) -> Matrix {
+        let (table, width) = (&*self.values(), self.shape().1);
+        let mut picked = Matrix::unwritten(rows.len(), width);
+        picked
+            .par_rows_mut()
+            .zip(rows)
+            .for_each(|(to, row)| to.copy_from_slice(&table[*row as usize * width..][..width]));
+        picked
+    }
+
+    /// Adds each of `gradients` to the gradient of the row that `rows` names for it.
+    pub(super) fn add_to_rows(&self, rows: &[u32], gradients: &Matrix) {
+        self.add_to_view(|mut sums| {
+            rows.iter().enumerate().for_each(|(at, row)| math::add(sums.row(*row as usize), gradients.row(at)));
+        });
+    }
+}
+
+/// Gives these rows of its input, so that a head does no work on the others, or a row's work is done only once.
+pub struct SelectRows(pub Vec<usize>);
+
+impl Op for SelectRows {
+    fn forward(&self, input: Matrix, tape: &mut Tape) -> Matrix {
+        // A matrix of no columns carries the height.
+        tape.save(Matrix::zeros(input.rows, 0));
+        input.picked(&self.0)
+    }
+
+    fn backward(&self, gradient: Matrix, tape: &mut Tape) -> Matrix {
+        let mut result = Matrix::zeros(tape.restore().rows, gradient.columns);
+        for (row, place) in self.0.iter().enumerate() {
+            math::add(result.row_mut(*place), gradient.row(row));
         }
         result
     }

@@ -26,6 +26,8 @@ pub struct LabelledCorpus {
     /// The sentences of each post.
     posts: Vec<Range<usize>>,
     question_ids: BTreeSet<u64>,
+    /// The posts that a header line calls answers.
+    answers: BTreeSet<usize>,
     /// The posts that the corpus sets aside for development.
     development: BTreeSet<usize>,
     layout: Layout,
@@ -74,6 +76,10 @@ impl LabelledCorpus {
         &self.question_ids
     }
 
+    pub fn is_answer(&self, post: usize) -> bool {
+        self.answers.contains(&post)
+    }
+
     pub fn is_stack_overflow_layout(&self) -> bool {
         self.layout == Layout::StackOverflow
     }
@@ -104,15 +110,16 @@ impl LabelledCorpus {
 
         let layout = if is_stack_overflow_layout { Layout::StackOverflow } else { Layout::Conll };
         let mut corpus = LabelledCorpus { layout, ..Default::default() };
-        let mut in_post = false;
+        let (mut in_post, mut in_answer) = (false, false);
         for block in &blocks {
             if is_marker(block) {
                 in_post = false;
             } else if is_stack_overflow_layout && stack_overflow::opens_post(block) {
-                in_post = false;
+                (in_post, in_answer) = (false, stack_overflow::opens_answer(block));
                 corpus.question_ids.extend(stack_overflow::question_id(block));
             } else if !is_stack_overflow_layout || stack_overflow::is_prose(block) {
                 corpus.push(block, &columns, in_post)?;
+                corpus.answers.extend(in_answer.then_some(corpus.posts.len() - 1));
                 in_post = has_posts;
             }
         }

@@ -21,6 +21,10 @@ pub fn opens_post(block: &[Row]) -> bool {
     QUESTION_HEADERS.contains(&first_word(block)) || first_word(block) == REPOSITORY_HEADER
 }
 
+pub fn opens_answer(block: &[Row]) -> bool {
+    first_word(block) == QUESTION_HEADERS[1]
+}
+
 pub fn question_id(block: &[Row]) -> Option<u64> {
     block.get(2).filter(|_| QUESTION_HEADERS.contains(&first_word(block)))?.cells[0].parse().ok()
 }

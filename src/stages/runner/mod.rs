@@ -1,6 +1,7 @@
 //! Runs a job's stages in order, skipping those that are fresh.
 
 mod forecast;
+mod results;
 mod spread;
 
 use std::collections::BTreeMap;
@@ -9,6 +10,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 
+pub use self::results::Finished;
 pub use self::spread::Pending;
 use super::KINDS;
 use super::plan::{Job, position};
@@ -153,12 +155,22 @@ impl Runner {
         super::KINDS.iter().map(|kind| self.folder(kind)).filter(|folder| folder.exists()).collect()
     }
 
+    /// Where the job's tables, pages and other outputs lie that are no models.
+    pub fn outputs_folder(&self) -> PathBuf {
+        self.root.join("corpus").join(&self.job.name)
+    }
+
     fn folder(&self, kind: &Kind) -> PathBuf {
         let area = match kind.area {
             Area::Corpus => "corpus",
             Area::Checkpoints => "checkpoints",
         };
-        self.root.join(area).join(&self.job.name).join(kind.name)
+        let own = self
+            .job
+            .marks
+            .get(kind.name)
+            .map_or(kind.name.to_owned(), |mark| format!("variations/{}-{mark}", kind.name));
+        self.root.join(area).join(&self.job.name).join(own)
     }
 
     fn scope(&self, kind: &Kind) -> Scope {
@@ -179,12 +191,7 @@ impl Runner {
     }
 
     fn plan_step(&self, kind: &'static Kind, earlier: &[Step]) -> Result<Step> {
-        let configured = &self.job.stages[kind.name];
-        let (folder, scope) = (self.folder(kind), configured.stage.scope());
-        let mut settings = configured.resolved_settings.clone();
-        if configured.stage.is_seeded() {
-            settings["seed"] = self.job.shared.seed.into();
-        }
+        let (folder, scope, settings) = (self.folder(kind), self.scope(kind), self.job.settings(kind));
         let mut missing_input = None;
         let mut inputs = BTreeMap::new();
         for input in self.job.inputs(kind) {

@@ -62,7 +62,7 @@ impl Runner {
     }
 
     pub(super) fn unpacked_folder(&self) -> PathBuf {
-        self.root.join("corpus").join(&self.job.name).join("unpacked")
+        self.outputs_folder().join("unpacked")
     }
 
     /// With `may_join`, the last shard to end joins them all, which makes the stage done. Otherwise a plain run does.

@@ -1,6 +1,6 @@
 //! `somd_tagger`, `somd_partner` and `somd_extractor`: token classifiers on sampled sentences, the last without types.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::Split;
@@ -35,6 +35,11 @@ impl Stage for Extractor {
     fn check(&self) -> Result<()> {
         self.model.negatives.check()?;
         self.model.variety.check()?;
+        let repeats_in_context = self.model.context && self.model.variety.balance > 0.0;
+        ensure!(
+            !repeats_in_context,
+            "model.context would put a sentence beside its own repeats; leave variety.balance at 0"
+        );
         self.check_shared()
     }
 

@@ -16,8 +16,8 @@ pub use split::Split;
 use super::stage::{Input, Run, Shared, Stage};
 use crate::job::Outcome;
 use crate::score::Rule;
-use crate::taggers::somd::{Somd, SomdParts, SomdReport};
-use crate::taggers::{self, ModelCard};
+use crate::taggers::somd::{Somd, SomdParts, SomdReport, StageScore};
+use crate::taggers::{self, Design, ModelCard, ModelOrigin};
 
 const METHOD: &str = "It finds software mentions in papers, after Thuy, Anh, Thin and Nguyen (SOMD 2024). \
                       `tagger.json` says whether a sentence filter comes before its extractor, and a type classifier \
@@ -30,6 +30,8 @@ pub struct SomdStage {
     /// Puts the filter in front of approach 1 too.
     filter: bool,
     threshold: f32,
+    /// In place of the extractor's own.
+    min_probability: Option<f64>,
     pool_names: bool,
     /// Lets `somd_tagger` find the mentions of approaches 2 and 3, in place of `somd_extractor`.
     typed_extractor: bool,
@@ -53,6 +55,7 @@ impl Default for SomdStage {
             approach: 3,
             filter: false,
             threshold: 0.5,
+            min_probability: None,
             pool_names: false,
             typed_extractor: false,
             extractor_share: 0.0,
@@ -69,6 +72,7 @@ impl Stage for SomdStage {
         let has_both = self.approach > 1 && self.typed_extractor;
         ensure!(has_both || self.extractor_share == 0.0, "extractor_share needs typed_extractor, and approach 2 or 3");
         ensure!(has_both || self.approach == 1 || !self.partner, "partner needs typed_extractor, or approach 1");
+        Design::check_min_probability(self.min_probability)?;
         SomdParts { threshold: Some(self.threshold), extractor_share: self.extractor_share, ..Default::default() }
             .check()
     }
@@ -105,7 +109,7 @@ impl Stage for SomdStage {
         outcome.summary += &notes;
         outcome.summary.extend(scores.last().map(|(name, report)| format!("\n\nOn {name}:\n{report}")));
         let (title, train) = ("Software mention tagger", &Split::train(run)?);
-        ModelCard { title, method: &format!("{METHOD}{notes}"), origin: None, train, scores: &scores }
+        ModelCard { title, method: &format!("{METHOD}{notes}"), origin: ModelOrigin::Parts, train, scores: &scores }
             .write(run.folder())?;
         Ok(outcome)
     }
@@ -114,6 +118,7 @@ impl Stage for SomdStage {
 impl SomdStage {
     fn assemble(&self, run: &Run) -> Result<Somd> {
         let mut somd = Somd::load(run.input("extractor"))?;
+        self.min_probability.inspect(|least| somd.keep_mentions_from(*least));
         if let Some(folder) = run.optional_input("partner") {
             somd = somd.with_partner(folder)?;
         }
@@ -137,7 +142,11 @@ fn record(split: &str, report: &SomdReport, outcome: &mut Outcome) {
         ("f1_high", high),
     ];
     outcome.results.extend(figures.map(|(figure, value)| (format!("{split}_weighted_{figure}"), value)));
-    let alone = report.stages_given_gold_input.iter();
-    outcome.results.extend(alone.map(|own| (format!("{split}_{}_f1_given_gold_input", own.stage), own.scores.f1)));
+    for StageScore { stage, scores, .. } in &report.stages_given_gold_input {
+        let figures = [("precision", scores.precision), ("recall", scores.recall), ("f1", scores.f1)];
+        outcome
+            .results
+            .extend(figures.map(|(figure, value)| (format!("{split}_{stage}_{figure}_given_gold_input"), value)));
+    }
     outcome.summary += &format!("; {split} {}", report.headline());
 }

@@ -74,8 +74,13 @@ impl Somd {
         Somd { parts, filter: None, labels: extractor.labels().to_vec(), extractor, classifier: None }
     }
 
+    pub fn keep_mentions_from(&mut self, probability: f64) {
+        self.extractor.set_min_probability(Some(probability));
+    }
+
     pub fn with_partner(mut self, folder: &Path) -> Result<Self> {
         let partner = Somd::load(folder)?;
+        ensure!(partner.parts.context == self.parts.context, "give the partner the same model.context as the tagger");
         self.parts.partners += 1 + partner.parts.partners;
         self.extractor.join(partner.extractor, folder)?;
         Ok(self)

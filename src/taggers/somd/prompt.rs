@@ -89,7 +89,7 @@ impl TypeClassifier {
 
     /// A sentence that is too long keeps what lies around the mention.
     fn prompt(&self, mention: &Mention) -> Result<Window> {
-        let (subwords, design) = (&self.0.0.subwords, self.0.0.design);
+        let (subwords, design) = (self.0.0.subwords()?, self.0.0.design);
         let encode = |words: &mut dyn Iterator<Item = &str>| {
             let mut pieces = Pieces::default();
             subwords.encode_sentence(words.map(|text| Word { text, in_code: false }), &mut pieces).map(|()| pieces)

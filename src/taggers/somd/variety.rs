@@ -72,7 +72,10 @@ impl Variety {
                 let Some(others) = names.get(software_kind(span.kind)) else { continue };
                 let draw = || others.choose(generator).filter(|_| generator.random_bool(self.swap_names));
                 let place = span.start..span.end;
-                let Some(name) = *stand_ins.entry(spelling(&words[place.clone()])).or_insert_with(draw) else {
+                let Some(name) = *stand_ins
+                    .entry((software_kind(span.kind).to_owned(), spelling(&words[place.clone()])))
+                    .or_insert_with(draw)
+                else {
                     continue;
                 };
                 let tag = |at| format!("{}-{}", if at == 0 { 'B' } else { 'I' }, span.kind);

@@ -2,7 +2,6 @@
 
 mod masking;
 mod passages;
-mod shuffle;
 
 use std::path::Path;
 use std::sync::Arc;

@@ -7,9 +7,9 @@ use std::ops::Range;
 
 use rand::Rng;
 
-use super::shuffle::shuffled;
 use crate::job::seed::{self, Generator};
 use crate::lexical::PackedCorpus;
+use crate::train::shuffle::shuffled;
 
 /// `[CLS]`, and up to two `[SEP]`.
 const SPECIAL_PIECES: u64 = 3;

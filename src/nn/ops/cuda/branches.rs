@@ -2,9 +2,8 @@
 
 use anyhow::Result;
 
-use super::kernels::Grid;
 use super::{GpuOp, Pass, Rows};
-use crate::nn::ops::{Chain, Frozen, Given, SideBySide, SplitRows, Stacked, WeightedSum};
+use crate::nn::ops::{Chain, Frozen, Given, JoinRows, SideBySide, SplitRows, Stacked};
 
 /// Where a branch's output lies in the joined rows.
 struct Place {
@@ -104,23 +103,12 @@ impl GpuOp for SplitRows {
     }
 }
 
-impl GpuOp for WeightedSum {
+impl GpuOp for JoinRows {
     fn forward_on_gpu(&self, input: Rows, pass: &mut Pass) -> Result<Rows> {
-        let (runs, width) = (input.rows / self.0, input.columns - 1);
-        let output = Rows::unwritten(pass.gpu, runs, width)?;
-        pass.gpu.launch("weighted_sum", Grid::warps(runs), (runs, width, self.0, &input, &output))?;
-        pass.save(input);
-        Ok(output)
+        SplitRows(self.0).backward_on_gpu(input, pass)
     }
 
     fn backward_on_gpu(&self, gradient: Rows, pass: &mut Pass) -> Result<Rows> {
-        let (input, Rows { rows: runs, columns: width, .. }) = (pass.restore::<Rows>(), &gradient);
-        let result = input.alike()?;
-        pass.gpu.launch(
-            "weighted_sum_backward",
-            Grid::warps(*runs),
-            (runs, width, self.0, input, &gradient, &result),
-        )?;
-        Ok(result)
+        SplitRows(self.0).forward_on_gpu(gradient, pass)
     }
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::product::{Block, Onto};
 use super::{GpuOp, Pass, Rows};
-use crate::nn::ops::{GatedGelu, Gelu, Linear, Tanh};
+use crate::nn::ops::{GatedGelu, Gelu, Highway, Linear, Tanh};
 
 impl GpuOp for Linear {
     fn forward_on_gpu(&self, input: Rows, pass: &mut Pass) -> Result<Rows> {
@@ -61,4 +61,5 @@ macro_rules! activation {
 
 activation!(Gelu, "gelu", 1);
 activation!(GatedGelu, "gated_gelu", 2);
+activation!(Highway, "highway", 3);
 activation!(Tanh, "hyperbolic_tangent", 1);

@@ -26,7 +26,8 @@ const SOURCE: &str = concat!(
     include_str!("kernels/attention.cu"),
     include_str!("kernels/plain_attention.cu"),
     include_str!("kernels/losses.cu"),
-    include_str!("kernels/fusion.cu"),
+    include_str!("kernels/recurrent.cu"),
+    include_str!("kernels/pooling.cu"),
     include_str!("kernels/adamw.cu"),
 );
 

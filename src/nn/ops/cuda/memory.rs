@@ -198,6 +198,10 @@ impl Rows {
         **self.buffer
     }
 
+    pub(super) fn onward(&self, row: usize) -> Span<Bf16> {
+        self.span().from(row * self.columns)
+    }
+
     /// Unwritten rows of this shape.
     pub(super) fn alike(&self) -> Result<Rows> {
         Rows::unwritten(self.gpu(), self.rows, self.columns)

@@ -10,12 +10,15 @@ mod driver;
 mod gru;
 mod kernels;
 mod losses;
+mod lstm;
 mod memory;
 mod nccl;
 mod norm;
 mod plain_attention;
+mod pooling;
 mod product;
 mod rows;
+mod sampled;
 mod weights;
 
 use std::any::Any;

@@ -1,6 +1,7 @@
 //! Products of row-major bf16 matrices through cuBLAS, summed in f32.
 
 use std::ffi::c_void;
+use std::ops::Range;
 use std::time::Instant;
 
 use anyhow::{Result, anyhow, ensure};
@@ -86,6 +87,10 @@ impl<T: Copy> Block<T> {
 impl Rows {
     pub(super) fn block(&self) -> Block<Bf16> {
         Block::whole(self.span(), self.rows, self.columns)
+    }
+
+    pub(super) fn band(&self, rows: &Range<usize>) -> Block<Bf16> {
+        Block::whole(self.onward(rows.start), rows.len(), self.columns)
     }
 }
 

@@ -2,8 +2,10 @@
 
 use anyhow::Result;
 
-use super::{Buffer, GpuOp, Pass, Rows};
-use crate::nn::ops::{AddEmbedding, ScaleRows, SelectPieces, ZeroRows};
+use super::memory::Bf16;
+use super::{Buffer, Gpu, GpuOp, Pass, Rows, Span};
+use crate::nn::Param;
+use crate::nn::ops::{AddEmbedding, LookUp, ScaleRows, SelectRows, ZeroRows};
 
 impl GpuOp for ZeroRows {
     fn forward_on_gpu(&self, _: Rows, pass: &mut Pass) -> Result<Rows> {
@@ -35,20 +37,58 @@ impl GpuOp for AddEmbedding {
     }
 }
 
-impl GpuOp for SelectPieces {
+/// Also gives the uploaded `indices`.
+fn pick(gpu: &'static Gpu, from: Span<Bf16>, columns: usize, indices: &[u32]) -> Result<(Rows, Buffer<u32>)> {
+    assert!(indices.iter().all(|index| (*index as usize + 1) * columns <= from.len));
+    let (picked, indices) = (Rows::unwritten(gpu, indices.len(), columns)?, gpu.upload(indices)?);
+    picked.launch("pick_rows", (from, &indices, &picked))?;
+    Ok((picked, indices))
+}
+
+impl Rows {
+    fn picked_by(&self, rows: &[usize]) -> Result<(Rows, Buffer<u32>)> {
+        pick(self.gpu(), self.span(), self.columns, &Vec::from_iter(rows.iter().map(|row| *row as u32)))
+    }
+
+    pub(super) fn picked(&self, rows: &[usize]) -> Result<Rows> {
+        Ok(self.picked_by(rows)?.0)
+    }
+}
+
+impl Param {
+    pub(super) fn picked_on(&self, gpu: &'static Gpu, rows: &[u32]) -> Result<(Rows, Buffer<u32>)> {
+        pick(gpu, self.rounded_on(gpu)?, self.shape().1, rows)
+    }
+}
+
+impl GpuOp for LookUp {
     fn forward_on_gpu(&self, input: Rows, pass: &mut Pass) -> Result<Rows> {
-        assert!(self.0.iter().all(|piece| *piece < input.rows));
-        let indices = pass.gpu.upload(&Vec::from_iter(self.0.iter().map(|piece| *piece as u32)))?;
-        let output = Rows::unwritten(pass.gpu, self.0.len(), input.columns)?;
-        output.launch("pick_rows", (input, &indices, &output))?;
-        pass.save(indices);
+        let (output, indices) = self.table.picked_on(pass.gpu, &self.indices)?;
+        pass.save((indices, input.rows, input.columns));
         Ok(output)
     }
 
     fn backward_on_gpu(&self, gradient: Rows, pass: &mut Pass) -> Result<Rows> {
-        let result = Rows::unwritten(pass.gpu, pass.batch.len(), gradient.columns)?;
+        let (indices, rows, columns): (Buffer<u32>, usize, usize) = pass.restore();
+        if let Some(sums) = self.table.gradient_on(pass.gpu)? {
+            gradient.add_to(sums, Some(&indices))?;
+        }
+        Rows::zeros(pass.gpu, rows, columns)
+    }
+}
+
+impl GpuOp for SelectRows {
+    fn forward_on_gpu(&self, input: Rows, pass: &mut Pass) -> Result<Rows> {
+        let (output, indices) = input.picked_by(&self.0)?;
+        pass.save((indices, input.rows));
+        Ok(output)
+    }
+
+    fn backward_on_gpu(&self, gradient: Rows, pass: &mut Pass) -> Result<Rows> {
+        let (indices, rows): (Buffer<u32>, usize) = pass.restore();
+        let result = Rows::unwritten(pass.gpu, rows, gradient.columns)?;
         let sums = pass.gpu.zeros(result.rows * result.columns)?;
-        gradient.add_to(*sums, Some(&pass.restore()))?;
+        gradient.add_to(*sums, Some(&indices))?;
         pass.gpu.round(&sums, &result.span())?;
         Ok(result)
     }

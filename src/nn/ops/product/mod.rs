@@ -5,6 +5,7 @@
 
 mod kernel;
 mod pack;
+mod packed;
 mod rounding;
 
 use std::ops::Range;
@@ -13,6 +14,7 @@ use rayon::prelude::*;
 
 pub use kernel::{Format, Kernel};
 use kernel::{TILE_ROWS, Tile, WIDEST_TILE};
+pub(super) use packed::Packed;
 
 use super::matrix::{Matrix, View, ViewMut};
 
@@ -56,10 +58,27 @@ struct Left<'a> {
 }
 
 /// A block of the right operand as kernels read it.
-#[derive(Clone, Copy)]
-struct Right<'a> {
-    panels: &'a [f32],
-    scales: &'a [f32; BLOCK_COLUMNS],
+struct Panels {
+    room: Vec<f32>,
+    /// Where in `room` the block lies, from the start of a cache line.
+    place: Range<usize>,
+    scales: [f32; BLOCK_COLUMNS],
+}
+
+impl Panels {
+    fn new(kernel: &Kernel, largest: &Block, columns: usize) -> Self {
+        let words = largest.words.len() * columns.next_multiple_of(kernel.columns);
+        let room = Matrix::unwritten(1, words + CACHE_LINE_WORDS).data;
+        let start = room.as_ptr().align_offset(4 * CACHE_LINE_WORDS);
+        Panels { room, place: start..start, scales: [0.0; BLOCK_COLUMNS] }
+    }
+
+    fn pack(&mut self, kernel: &Kernel, right: View, block: &Block, scratch: &mut Vec<f32>) {
+        self.place.end = self.place.start + block.words.len() * right.columns.next_multiple_of(kernel.columns);
+        let values = right.block(block.values.clone(), 0..right.columns);
+        let words = rounding::words(values.t(), kernel.format, scratch, &mut self.scales).t();
+        pack::panels(words, kernel.columns, &mut self.room[self.place.clone()]);
+    }
 }
 
 impl Kernel {
@@ -152,30 +171,26 @@ impl Kernel {
     }
 
     fn multiply_task(&self, left: Left, right: View, blocks: &[Block], mut onto: Onto, mut out: ViewMut) {
-        let padded_columns = right.columns.next_multiple_of(self.columns);
-        let mut room = Matrix::unwritten(1, blocks[0].words.len() * padded_columns + CACHE_LINE_WORDS).data;
-        let aligned = room.as_ptr().align_offset(4 * CACHE_LINE_WORDS);
-        let (mut scratch, mut scales) = (Vec::new(), [0.0; BLOCK_COLUMNS]);
+        let (mut panels, mut scratch) = (Panels::new(self, &blocks[0], right.columns), Vec::new());
         for (index, block) in blocks.iter().enumerate() {
-            let values = right.block(block.values.clone(), 0..right.columns);
-            let panels = &mut room[aligned..][..block.words.len() * padded_columns];
-            pack::panels(rounding::words(values.t(), self.format, &mut scratch, &mut scales).t(), self.columns, panels);
-            let words = left.words.block(0..out.rows, block.words.clone());
-            let row_scale = |row: usize| left.scales.get(row * blocks.len() + index).copied().unwrap_or_default();
-            self.multiply_block(words, row_scale, Right { panels, scales: &scales }, onto, &mut out);
+            panels.pack(self, right, block, &mut scratch);
+            self.multiply_block(left, blocks, index, &panels, onto, &mut out);
             onto = Onto::Output;
         }
     }
 
     fn multiply_block(
         &self,
-        left: View,
-        row_scale: impl Fn(usize) -> f32,
-        right: Right,
+        left: Left,
+        blocks: &[Block],
+        block: usize,
+        right: &Panels,
         onto: Onto,
         out: &mut ViewMut,
     ) {
         static ZEROS: [f32; WIDEST_TILE] = [0.0; WIDEST_TILE];
+        let row_scale = |row: usize| left.scales.get(row * blocks.len() + block).copied().unwrap_or_default();
+        let left = left.words.block(0..out.rows, blocks[block].words.clone());
         let words = left.columns;
         let mut edge = [[0.0; WIDEST_TILE]; TILE_ROWS];
         for row in (0..out.rows).step_by(TILE_ROWS) {
@@ -183,7 +198,7 @@ impl Kernel {
             // A tile at the lower edge repeats its last row, and the repeats are not kept.
             let left_rows = std::array::from_fn(|at| left.line(row + at.min(rows - 1)).as_ptr());
             let left_scales = std::array::from_fn(|at| row_scale(row + at));
-            for (index, panel) in right.panels.chunks_exact(words * self.columns).enumerate() {
+            for (index, panel) in right.room[right.place.clone()].chunks_exact(words * self.columns).enumerate() {
                 let column = index * self.columns;
                 let columns = column..out.columns.min(column + self.columns);
                 let target = out.as_mut_ptr().wrapping_add(row * out.stride + column);

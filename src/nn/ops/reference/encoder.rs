@@ -38,7 +38,7 @@ pub fn comparisons(trial: &Trial) -> Result<Vec<Comparison>> {
     let norm = |p: &[Param]| Norm { gain: p[0].clone(), bias: p.get(1).cloned(), epsilon: 1e-5 };
     let normed_residual =
         |p: &[Param]| NormedResidual { residual: Residual { branch: Chain::of(Gelu), dropout }, norm: norm(p) };
-    let stacked = |_: &[Param]| Stacked(vec![Chain::of(SelectPieces(vec![4])), Chain::of(ScaleRows(factors.clone()))]);
+    let stacked = |_: &[Param]| Stacked(vec![Chain::of(SelectRows(vec![4])), Chain::of(ScaleRows(factors.clone()))]);
     let embedding = |p: &[Param]| AddEmbedding { table: p[0].clone(), indices: Batch::ids, first_row: 2 };
     [
         compare("linear", trial, 811, &[(203, 811), (1, 203)], linear, &|x, p| {
@@ -69,7 +69,7 @@ pub fn comparisons(trial: &Trial) -> Result<Vec<Comparison>> {
         compare("embedding", trial, WIDTH, &[(IDS + 2, WIDTH)], embedding, &|x, p| {
             x + p[0].narrow(0, 2, IDS)?.contiguous()?.index_select(&Tensor::new(batch.ids(), x.device())?, 0)?
         }),
-        compare("selection", trial, WIDTH, &[], |_| SelectPieces(picked.to_vec()), &|x, _| {
+        compare("selection", trial, WIDTH, &[], |_| SelectRows(picked.to_vec()), &|x, _| {
             x.index_select(&Tensor::new(&picked.map(|piece| piece as u32), x.device())?, 0)
         }),
         compare("cross-entropy", trial, WIDTH, &[], |_| CrossEntropy(targets.clone()), &|x, _| {

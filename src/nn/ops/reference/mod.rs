@@ -3,6 +3,7 @@
 mod encoder;
 #[cfg(feature = "cuda")]
 mod optimizer;
+mod recurrent;
 mod taggers;
 
 use std::sync::Arc;
@@ -80,6 +81,7 @@ impl Trial {
 pub fn compare_all(device: Device, kernel: &'static Kernel) -> Result<Vec<Comparison>> {
     let trial = &Trial::new(device, kernel, false);
     let mut all = vec![encoder::comparisons(trial)?, encoder::attentions(trial)?, taggers::comparisons(trial)?];
+    all.push(recurrent::comparisons(trial)?);
     match device {
         Device::Cpu => {}
         #[cfg(feature = "cuda")]

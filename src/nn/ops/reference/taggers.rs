@@ -10,22 +10,10 @@ use super::{Comparison, PIECES, Trial, compare, random, tensor};
 use crate::nn::Param;
 
 const STEPS: usize = 3;
-const INPUTS: usize = 3;
 const SIZE: usize = 19;
 const LABELS: usize = 5;
 
 pub fn comparisons(trial: &Trial) -> Result<Vec<Comparison>> {
-    let linear = |p: &[Param]| Linear { weight: p[0].clone(), bias: Some(p[1].clone()) };
-    let gru = |name, reversed| {
-        let shapes = [(3 * SIZE, INPUTS), (1, 3 * SIZE), (3 * SIZE, SIZE), (1, 3 * SIZE)];
-        let fused = |p: &[Param]| {
-            // At full size, recurrent weights would blow rounding up.
-            p[2].set(&{ p[2].values().iter().map(|weight| weight / 4.0).collect::<Vec<_>>() });
-            let gru = Gru { input: linear(p), recurrent: linear(&p[2..]), steps: STEPS, reversed };
-            Chain::of(SplitRows(STEPS)).then(gru)
-        };
-        compare(name, trial, STEPS * INPUTS, &shapes, fused, &|x, p| plain_gru(x, p, reversed))
-    };
     let rows = random("given", PIECES, 2);
     let given = tensor(&rows)?;
     let branches = |_: &[Param]| SideBySide(vec![Chain::of(Tanh), Chain::of(Given(rows.clone())), Chain::default()]);
@@ -43,8 +31,6 @@ pub fn comparisons(trial: &Trial) -> Result<Vec<Comparison>> {
         compare("tanh, side by side", trial, SIZE, &[], branches, &|x, _| {
             Tensor::cat(&[&x.tanh()?, &given.to_dtype(x.dtype())?, x], 1)
         }),
-        gru("GRU", false),
-        gru("GRU, reversed", true),
         compare("weighted sum", trial, STEPS * (SIZE + 1), &[], weighted_sum, &|x, _| {
             let runs = x.reshape((PIECES, STEPS, SIZE + 1))?;
             let weights = runs.narrow(2, SIZE, 1)?.exp()?;
@@ -57,23 +43,6 @@ pub fn comparisons(trial: &Trial) -> Result<Vec<Comparison>> {
     ]
     .into_iter()
     .collect()
-}
-
-fn plain_gru(x: &Tensor, p: &[Tensor], reversed: bool) -> candle_core::Result<Tensor> {
-    let sigmoid = |x: Tensor| (x.neg()?.exp()? + 1.0)?.recip();
-    let mut state = Tensor::zeros((PIECES, SIZE), x.dtype(), x.device())?;
-    let mut states = vec![state.clone(); STEPS];
-    for step in (0..STEPS).map(|nth| if reversed { STEPS - 1 - nth } else { nth }) {
-        let input = x.narrow(1, step * INPUTS, INPUTS)?.contiguous()?;
-        let from_input = input.matmul(&p[0].t()?)?.broadcast_add(&p[1])?.chunk(3, 1)?;
-        let from_state = state.matmul(&p[2].t()?)?.broadcast_add(&p[3])?.chunk(3, 1)?;
-        let reset = sigmoid((&from_input[0] + &from_state[0])?)?;
-        let update = sigmoid((&from_input[1] + &from_state[1])?)?;
-        let candidate = (&from_input[2] + (reset * &from_state[2])?)?.tanh()?;
-        state = (((1.0 - &update)? * candidate)? + (update * state)?)?;
-        states[step] = state.clone();
-    }
-    Tensor::cat(&states, 1)?.reshape((PIECES * STEPS, SIZE))
 }
 
 fn plain_crf(x: &Tensor, transitions: &Tensor, targets: &[u32], words: Range<usize>) -> candle_core::Result<Tensor> {

@@ -1,4 +1,4 @@
-// GELU, plain and gated, and tanh. With a `gradient` each kernel is its own backward pass.
+// GELU, plain and gated, tanh, and a highway layer's gate. With a `gradient` each kernel is its own backward pass.
 
 struct Activation {
     float value, slope;
@@ -55,4 +55,22 @@ KERNEL gated_gelu(int rows, int columns, const bf16* input, const bf16* gradient
     }
     store(to + at, values, spot.count);
     store(to + at + columns, gates, spot.count);
+}
+
+// `input` has three times `columns`: what is carried, what is changed, and the gates.
+KERNEL highway(int rows, int columns, const bf16* input, const bf16* gradient, bf16* to) {
+    Spot spot(rows, columns);
+    if (spot.count <= 0) return;
+    Eight parts[3], output, incoming = gradient ? load(gradient + spot.in(columns), spot.count) : Eight{};
+    EACH(part, 3) parts[part] = load(input + spot.in(3 * columns) + part * columns, spot.count);
+    EACH(i, 8) {
+        float share = sigmoid(parts[2].at[i]), changed = fmaxf(parts[1].at[i], 0.0f);
+        float difference = parts[0].at[i] - changed;
+        output.at[i] = changed + share * difference;
+        parts[0].at[i] = incoming.at[i] * share;
+        parts[1].at[i] = changed > 0.0f ? incoming.at[i] * (1.0f - share) : 0.0f;
+        parts[2].at[i] = incoming.at[i] * difference * share * (1.0f - share);
+    }
+    if (!gradient) return store(to + spot.in(columns), output, spot.count);
+    EACH(part, 3) store(to + spot.in(3 * columns) + part * columns, parts[part], spot.count);
 }

@@ -28,6 +28,8 @@ DEVICE int warp_row() { return blockIdx.x * WARPS + warp(); }
 DEVICE float widen(bf16 value) { return __uint_as_float(unsigned(value) << 16); }
 DEVICE bf16 narrow(float value) { return bf16(pack(value, 0.0f)); }
 
+DEVICE float sigmoid(float value) { return 1.0f / (1.0f + __expf(-value)); }
+
 // Up to 8 values, in one access where that is possible. The rest are 0.
 DEVICE Words load_words(const bf16* from, int count) {
     if (count >= 8 && u64(from) % 16 == 0) return *(const Words*)from;

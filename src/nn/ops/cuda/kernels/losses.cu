@@ -120,3 +120,19 @@ KERNEL crf_backward(PATHS_PARAMETERS, const float* forward, const float* log_tot
         atomicAdd(to_transitions + pair, slope * weight);
     }
 }
+
+// Adds the offsets to a row's scores for `count` samples, leaves out its own target, and then scores that.
+KERNEL finish_sampled(int rows, int width, int count, const unsigned* samples, const float* sample_offsets,
+                      const unsigned* targets, const float* target_offsets, const bf16* input, const bf16* own,
+                      bf16* scores) {
+    Offset row = warp_row();
+    if (row >= rows) return;
+    scores += row * (count + 1);
+    EACH_LANE(at, count) {
+        scores[at] = narrow(samples[at] == targets[row] ? LOWEST : widen(scores[at]) + sample_offsets[at]);
+    }
+    float sum = 0.0f;
+    EACH_LANE(at, width) sum += widen(input[row * width + at]) * widen(own[row * width + at]);
+    sum = lanes_sum(sum);
+    if (lane() == 0) scores[count] = narrow(sum + target_offsets[row]);
+}

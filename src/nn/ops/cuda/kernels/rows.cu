@@ -29,6 +29,15 @@ KERNEL scale_rows(int rows, int columns, const bf16* from, const float* factors,
     store(to + spot.in(columns), values, spot.count);
 }
 
+// The factors lie `stride` apart.
+KERNEL scale_by_column(int rows, int columns, const bf16* from, const bf16* factors, int stride, bf16* to) {
+    Spot spot(rows, columns);
+    if (spot.count <= 0) return;
+    Eight values = load(from + spot.in(columns), spot.count);
+    EACH(i, 8) values.at[i] *= widen(factors[Offset(spot.row) * stride]);
+    store(to + spot.in(columns), values, spot.count);
+}
+
 KERNEL add_embedding(int rows, int columns, const bf16* input, const float* table, const unsigned* indices, bf16* to) {
     Spot spot(rows, columns);
     if (spot.count <= 0) return;

@@ -1,0 +1,101 @@
+//! ELMo (Peters et al., 2018): a character CNN under a stack of projected LSTMs in each direction.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::ops::{Chain, Dropout, Lstm, Residual, SideBySide};
+use super::{CONFIG_FILE, CharacterCnn, CharacterShape, Params};
+use crate::job::files;
+
+const FORMAT_VERSION: u32 = 1;
+
+/// The defaults are those of the original.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ElmoShape {
+    pub characters: CharacterShape,
+    pub layers: usize,
+    pub cells: usize,
+    /// The size of each direction's vectors.
+    pub projection: usize,
+}
+
+impl Default for ElmoShape {
+    fn default() -> Self {
+        ElmoShape { characters: CharacterShape::default(), layers: 2, cells: 4096, projection: 512 }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    model_type: String,
+    format_version: u32,
+    shape: ElmoShape,
+}
+
+impl ElmoShape {
+    pub const MODEL_TYPE: &str = "stackmill-elmo";
+
+    pub fn check(&self) -> Result<()> {
+        ensure!((1..=8).contains(&self.layers), "layers must be from 1 to 8");
+        let fit = [self.cells, self.projection].iter().all(|size| (1..=16_384).contains(size));
+        ensure!(fit, "cells and projection must be from 1 to 16384");
+        self.characters.check()
+    }
+
+    pub fn read(folder: &Path) -> Result<Self> {
+        let path = folder.join(CONFIG_FILE);
+        let Stored { shape, .. } = files::read_versioned(&path, FORMAT_VERSION)?;
+        shape.check().with_context(|| path.display().to_string())?;
+        Ok(shape)
+    }
+
+    pub fn save(&self, folder: &Path) -> Result<()> {
+        let model_type = ElmoShape::MODEL_TYPE.to_owned();
+        files::write_json(
+            &folder.join(CONFIG_FILE),
+            &Stored { model_type, format_version: FORMAT_VERSION, shape: self.clone() },
+        )
+    }
+}
+
+pub struct Elmo {
+    pub characters: CharacterCnn,
+    /// The layers that read forward, and those that read backward.
+    directions: [Vec<Chain>; 2],
+}
+
+impl Elmo {
+    /// Its tensors have names that start with this.
+    pub const PREFIX: &str = "elmo.";
+
+    pub fn declare(shape: &ElmoShape, dropout: f32, params: &mut Params) -> Self {
+        let (size, prefix) = (shape.projection, Elmo::PREFIX);
+        let characters = CharacterCnn::declare(&format!("{prefix}characters"), &shape.characters, size, params);
+        let directions = [("forward", false), ("backward", true)].map(|(direction, reversed)| {
+            let layer = |index: usize| {
+                let name = format!("{prefix}{direction}.{index}");
+                let lstm = Lstm::declare(&name, size, shape.cells, Some(size), reversed, params);
+                let (branch, dropout) = (Chain::of(lstm), Dropout::new(dropout, &name));
+                if index == 0 { branch.then(dropout) } else { Chain::of(Residual { branch, dropout }) }
+            };
+            (0..shape.layers).map(layer).collect()
+        });
+        Elmo { characters, directions }
+    }
+
+    /// From the words' vectors to the last layer's, forward and backward.
+    pub fn last_layers(&self) -> [Chain; 2] {
+        self.directions.each_ref().map(|layers| layers.iter().cloned().fold(Chain::default(), Chain::then))
+    }
+
+    /// Gives a row for each word. For each direction it has the word's own vector, and then each layer's.
+    pub fn all_layers(&self, words: &[&[u8]]) -> Chain {
+        let kept_beside =
+            |above: Chain, layer: &Chain| Chain::of(SideBySide(vec![Chain::default(), layer.clone().then(above)]));
+        let directions = self.directions.iter().map(|layers| layers.iter().rfold(Chain::default(), kept_beside));
+        self.characters.chain(words).then(SideBySide(directions.collect()))
+    }
+}

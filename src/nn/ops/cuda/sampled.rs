@@ -1,0 +1,49 @@
+//! The scores of a sampled softmax.
+
+use anyhow::Result;
+
+use super::kernels::Grid;
+use super::memory::Bf16;
+use super::product::{Block, Onto};
+use super::{Buffer, GpuOp, Pass, Rows};
+use crate::nn::ops::SampledScores;
+
+/// All columns but the last.
+fn of_samples(scores: &Rows) -> Block<Bf16> {
+    Block::several(scores.span(), (scores.rows, scores.columns - 1), scores.columns, 1, 0)
+}
+
+impl GpuOp for SampledScores {
+    fn forward_on_gpu(&self, input: Rows, pass: &mut Pass) -> Result<Rows> {
+        let (gpu, count) = (pass.gpu, self.samples.rows.len());
+        assert_eq!(self.targets.rows.len(), input.rows);
+        let (sampled, samples) = self.table.picked_on(gpu, &self.samples.rows)?;
+        let (own, targets) = self.table.picked_on(gpu, &self.targets.rows)?;
+        let scores = Rows::unwritten(gpu, input.rows, count + 1)?;
+        gpu.multiply(input.block(), sampled.block().t(), Onto::Zero, of_samples(&scores))?;
+        pass.batch.count_product(input.rows, count, input.columns);
+        let classes = (&samples, gpu.upload(&self.samples.offsets)?, &targets, gpu.upload(&self.targets.offsets)?);
+        let arguments = (input.rows, input.columns, count, classes, &input, &own, &scores);
+        gpu.launch("finish_sampled", Grid::warps(input.rows), arguments)?;
+        pass.save(([input, sampled, own], [samples, targets]));
+        Ok(scores)
+    }
+
+    fn backward_on_gpu(&self, gradient: Rows, pass: &mut Pass) -> Result<Rows> {
+        let ([input, sampled, own], [samples, targets]): ([Rows; 3], [Buffer<u32>; 2]) = pass.restore();
+        let (gpu, count) = (pass.gpu, sampled.rows);
+        let by_own_gradient = |rows: &Rows| {
+            let scaled = rows.alike()?;
+            rows.launch("scale_by_column", (rows, gradient.span().from(count), count + 1, &scaled)).map(|()| scaled)
+        };
+        let result = by_own_gradient(&own)?;
+        gpu.multiply(of_samples(&gradient), sampled.block(), Onto::Output, result.block())?;
+        if let Some(sums) = self.table.gradient_on(gpu)? {
+            gpu.multiply(of_samples(&gradient).t(), input.block(), Onto::Zero, sampled.block())?;
+            sampled.add_to(sums, Some(&samples))?;
+            by_own_gradient(&input)?.add_to(sums, Some(&targets))?;
+        }
+        pass.batch.count_product(2 * input.rows, count, input.columns);
+        Ok(result)
+    }
+}

@@ -1,0 +1,74 @@
+//! The papers' tables about their corpora, counted from the job's data.
+
+use anyhow::Result;
+use serde::Deserialize;
+
+use crate::score::{Rule, spans};
+use crate::sources::labelled::LabelledCorpus;
+use crate::stages::Runner;
+use crate::taggers::LabelledPost;
+
+const STACK_OVERFLOW: [&str; 3] = ["so-ner/train.txt", "so-ner/dev.txt", "so-ner/test.txt"];
+const SOMD: [&str; 2] = ["somd/subtask1_train.labels.txt", "somd/subtask1_test.labels.txt"];
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Counts {
+    Posts,
+    PostMeans,
+    Sentences,
+    Types,
+}
+
+/// A post's tags, and whether it is an answer.
+type Tagged = (Vec<Vec<String>>, bool);
+
+impl Counts {
+    pub fn columns(self) -> &'static [&'static str] {
+        match self {
+            Counts::Posts => &["Train", "Dev", "Test", "Total"],
+            Counts::PostMeans => &["Per question", "Per answer"],
+            Counts::Sentences | Counts::Types => &["Train", "Test"],
+        }
+    }
+
+    /// For each column, the posts that it counts, or None if the job's data lacks a file.
+    pub fn read(self, runner: &Runner) -> Result<Vec<Option<Vec<Tagged>>>> {
+        let read =
+            |file: &&str| runner.data_file(file)?.map(|path| Ok(tagged(&LabelledCorpus::read(&path)?))).transpose();
+        let files = if matches!(self, Counts::Posts | Counts::PostMeans) { &STACK_OVERFLOW[..] } else { &SOMD };
+        let mut columns = files.iter().map(read).collect::<Result<Vec<_>>>()?;
+        let all = columns.iter().cloned().collect::<Option<Vec<_>>>().map(|files| files.concat());
+        let only = |answers| Some(all.iter().next()?.iter().filter(|post| post.1 == answers).cloned().collect());
+        match self {
+            Counts::Posts => columns.push(all),
+            Counts::PostMeans => columns = vec![only(false), only(true)],
+            Counts::Sentences | Counts::Types => {}
+        }
+        Ok(columns)
+    }
+
+    /// The figure in the row `name`.
+    pub fn of(self, name: &str, posts: &[Tagged]) -> f64 {
+        let sentences = posts.iter().flat_map(|(tags, _)| tags);
+        let mentions = sentences.clone().flat_map(|tags| spans(tags, Rule::Conlleval));
+        let (lengths, each) =
+            (sentences.clone().map(Vec::len), if let Counts::PostMeans = self { posts.len() } else { 1 });
+        let (count, each) = match name {
+            "Questions" => (posts.iter().filter(|(_, is_answer)| !is_answer).count(), each),
+            "Answers" => (posts.iter().filter(|(_, is_answer)| *is_answer).count(), each),
+            "Sentences" => (sentences.count(), each),
+            "Tokens" => (lengths.sum(), each),
+            "Entities" | "Mentions" => (mentions.count(), each),
+            "Sentences with a mention" => (sentences.filter(|tags| tags.iter().any(|tag| tag != "O")).count(), each),
+            "Tokens in the longest sentence" => (lengths.max().unwrap_or(0), 1),
+            "Tokens in a sentence" => (lengths.sum(), sentences.count()),
+            kind => (mentions.filter(|span| span.kind == kind).count(), each),
+        };
+        count as f64 / each.max(1) as f64
+    }
+}
+
+fn tagged(corpus: &LabelledCorpus) -> Vec<Tagged> {
+    LabelledPost::all(corpus).into_iter().enumerate().map(|(at, post)| (post.tags, corpus.is_answer(at))).collect()
+}

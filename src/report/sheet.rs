@@ -1,0 +1,48 @@
+//! A titled table of texts, as Markdown or as part of the page.
+
+use super::html::{escaped, figure, table};
+
+pub struct Sheet {
+    pub title: String,
+    pub note: String,
+    pub heads: Vec<String>,
+    pub rows: Vec<Vec<String>>,
+}
+
+impl Sheet {
+    pub fn markdown(&self) -> String {
+        let line = |cells: &Vec<String>| {
+            format!("| {} |\n", Vec::from_iter(cells.iter().map(|cell| as_text(cell))).join(" | "))
+        };
+        let note = if self.note.is_empty() { String::new() } else { format!("{}\n\n", as_text(&self.note)) };
+        let (rule, rows) = ("|---".repeat(self.heads.len()), self.rows.iter().map(line).collect::<String>());
+        format!("### {}\n\n{note}{}{rule}|\n{rows}", as_text(&self.title), line(&self.heads))
+    }
+
+    pub(super) fn html(&self) -> String {
+        figure(&self.title, &format!("{}<p>{}</p>", table(&self.heads, self.rows.iter()), escaped(&self.note)))
+    }
+}
+
+/// An underscore inside a word is no markup.
+fn as_text(text: &str) -> String {
+    let letters = Vec::from_iter(text.chars().map(|letter| if letter.is_control() { ' ' } else { letter }));
+    let is_inside = |at: usize| {
+        at > 0 && letters[at - 1].is_alphanumeric() && letters.get(at + 1).is_some_and(|next| next.is_alphanumeric())
+    };
+    let is_markup = |at: usize| "\\`*[]<>&|~$".contains(letters[at]) || letters[at] == '_' && !is_inside(at);
+    (0..letters.len()).flat_map(|at| is_markup(at).then_some('\\').into_iter().chain([letters[at]])).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_stay_text_in_both_forms() {
+        let (heads, rows) = (vec![String::new(), "F1".into()], vec![vec!["_a_b|<i>\n".into(), "1".into()]]);
+        let sheet = Sheet { title: "*job*".into(), note: String::new(), heads, rows };
+        assert_eq!(sheet.markdown(), "### \\*job\\*\n\n|  | F1 |\n|---|---|\n| \\_a_b\\|\\<i\\>  | 1 |\n");
+        assert!(sheet.html().contains("<td>_a_b|&lt;i&gt;"));
+    }
+}

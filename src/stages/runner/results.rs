@@ -1,0 +1,59 @@
+//! What a job has finished, for those who compare results.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::Runner;
+use crate::job::{Manifest, Standing};
+use crate::stages::KINDS;
+use crate::stages::plan::position;
+use crate::stages::stage::Origin;
+
+pub struct Finished {
+    pub folder: PathBuf,
+    pub manifest: Manifest,
+    /// The encoders under the stage's model, by their names in the job.
+    pub backbone: String,
+}
+
+impl Runner {
+    /// None unless `stage` is done with the job's present settings and inputs.
+    pub fn finished(&self, stage: &str) -> Result<Option<Finished>> {
+        let folder = self.folder(&KINDS[position(stage)?]);
+        if !folder.exists() {
+            return Ok(None);
+        }
+        let step = self.plan(&[stage.to_owned()])?.pop().expect("a stage is the last of its plan");
+        let Standing::Done(manifest) = step.standing else { return Ok(None) };
+        let mut encoders = Vec::new();
+        self.find_encoders(stage, &mut encoders)?;
+        Ok(Some(Finished { folder, manifest: *manifest, backbone: encoders.join(", ") }))
+    }
+
+    /// The file at `relative` under the job's data, if it is there.
+    pub fn data_file(&self, relative: &str) -> Result<Option<PathBuf>> {
+        Ok(self.locate(self.job.shared.data_input("data", &None, relative).origin)?.filter(|path| path.exists()))
+    }
+
+    /// Gives whether `stage` is built on any.
+    fn find_encoders(&self, stage: &str, found: &mut Vec<String>) -> Result<bool> {
+        let mut has_any = false;
+        for input in self.job.inputs(&KINDS[position(stage)?]) {
+            if !["encoder", "extractor", "partner", "classifier"].contains(&input.role.as_str()) {
+                continue;
+            }
+            has_any = true;
+            let name = match input.origin {
+                Origin::Stage { name, .. } if !self.find_encoders(&name, found)? => format!("@{name}"),
+                Origin::Hub(name) => name.rsplit('/').next().unwrap_or_default().to_owned(),
+                Origin::Path(path) => path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+                Origin::Stage { .. } | Origin::Unset { .. } => continue,
+            };
+            if !found.contains(&name) {
+                found.push(name);
+            }
+        }
+        Ok(has_any)
+    }
+}

@@ -1,0 +1,101 @@
+//! The encoder, with a head on each word's first piece.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+
+use super::{Backbone, Purpose};
+use crate::job::fingerprint;
+use crate::lexical::{Pieces, Subwords};
+use crate::nn::ops::Chain;
+use crate::nn::{Config, Encoder, Head, Params};
+use crate::taggers::windows::{Window, windows};
+use crate::taggers::{ClassifierStart, halves};
+use crate::text::{Post, Word};
+
+/// Words whose pieces show a change in case folding, accents or splitting.
+const PROBES: [&str; 4] = ["The", "café", "os.Path_2()", "語"];
+
+pub struct Transformer {
+    encoder: Encoder,
+    head: Head,
+    subwords: Subwords,
+    /// With halves, the parts of each label.
+    incidence: Option<Vec<Vec<f32>>>,
+}
+
+impl Transformer {
+    pub fn to_train(start: &ClassifierStart, purpose: &Purpose, params: &mut Params) -> Result<Self> {
+        let has_lstm_settings = start.lstm.is_some_and(|lstm| lstm.cells.or(lstm.max_vectors).is_some());
+        ensure!(!has_lstm_settings, "lstm_cells and max_vectors do not apply to a transformer; leave them out");
+        let mut config = Config::read(start.encoder)?;
+        start.layers.map(|layers| config.keep_layers(layers)).transpose()?;
+        let layers = config.num_hidden_layers;
+        ensure!(start.freeze_layers <= layers, "the encoder has only {layers} layers; lower freeze_layers");
+        config.set_labels(purpose.labels);
+        start.dropout.inspect(|rate| config.set_dropout(*rate));
+        Transformer::declare(start.encoder, config, purpose, params)
+    }
+
+    pub fn declare(folder: &Path, config: Config, purpose: &Purpose, params: &mut Params) -> Result<Self> {
+        let (subwords, Purpose { labels, design, fusion }) = (Subwords::load(folder)?, purpose);
+        let fits = config.check_tokenizer(subwords.len()).and(config.check_length("window", design.window));
+        fits.with_context(|| folder.display().to_string())?;
+        let (encoder, incidence) = (Encoder::declare(config, params), design.halves.then(|| halves::incidence(labels)));
+        let factors = incidence.as_ref().map(|rows| rows[0].len());
+        let head = Head::token_classes_with(fusion, &encoder, params, labels.len(), factors, design.plain_head);
+        Ok(Transformer { encoder, head, subwords, incidence })
+    }
+}
+
+impl Backbone for Transformer {
+    fn begin(&mut self, start: &ClassifierStart, params: &mut Params) -> Result<()> {
+        if start.random_weights {
+            params.initialize(start.seed);
+        } else {
+            params.load_pretrained(start.encoder, self.encoder.config.family, start.seed)?;
+        }
+        if let Some(incidence) = &self.incidence {
+            self.head.weight.set(&incidence.concat());
+            self.head.weight.freeze();
+        }
+        self.encoder.slow_lower_layers(params, start.layer_decay, start.freeze_layers);
+        if start.freeze_word_embeddings {
+            self.encoder.word_embeddings.freeze();
+        }
+        Ok(())
+    }
+
+    fn load_weights(&self, params: &Params, folder: &Path) -> Result<()> {
+        params.load(folder, self.encoder.config.family)
+    }
+
+    fn save(&self, folder: &Path, class: &str) -> Result<()> {
+        self.encoder.config.save(folder, class)?;
+        self.subwords.save(folder)
+    }
+
+    fn vocabulary(&self) -> Result<String> {
+        let piece = |id| self.subwords.piece(id).unwrap_or_default();
+        let (pieces, mut spelled) = (Vec::from_iter((0..self.subwords.len() as u32).map(piece)), Pieces::default());
+        self.subwords.encode_sentence(PROBES.map(|text| Word { text, in_code: false }), &mut spelled)?;
+        Ok(fingerprint::of_bytes(format!("{}{:?}", pieces.join("\n"), spelled.ids).as_bytes()))
+    }
+
+    fn subwords(&self) -> Option<&Subwords> {
+        Some(&self.subwords)
+    }
+
+    fn windows(&self, post: &Post, features: &[f32], length: usize) -> Result<Vec<Window>> {
+        windows(post, features, &self.subwords, length)
+    }
+
+    fn mask(&self) -> u32 {
+        self.subwords.specials.mask
+    }
+
+    fn scores(&self, windows: &[&Window], places: Vec<usize>) -> Chain {
+        let features = Vec::from_iter(windows.iter().flat_map(|window| &window.features).copied());
+        self.encoder.chain().then(self.head.at(places, &features))
+    }
+}
