@@ -46,8 +46,10 @@ Development
   make build        Build target/release/stackmill
   make test         The offline tests
   make test-real    The tests on real data and hub models; needs DATA
+  make test-faults  Kill the demo at random, fill its disk and damage its files; needs Linux
   make test-peers   Compare results with Python's libraries; needs DATA
   make bench        Compare speed with them; needs DATA
+  make bench-scale  Time and memory on a generated dump of 152 million sentences; needs DATA and 30 GB in ROOT
   make test-cluster Run Slurm, MPI and the CUDA kernels on this machine; needs root
   make gpu-bundle   Pack the CUDA build with a script that checks and times it
   make lint         rustfmt, clippy, ruff and mypy; needs MPI's headers and libclang
@@ -91,7 +93,7 @@ JOB_NAME := $$(basename -- "$$JOB" .toml)
 WITH_FULL_PATHS := STACKMILL="$$(realpath -- "$$STACKMILL")" DATA="$$(realpath -- "$$DATA")" \
 	EXAMPLES="$$(realpath -- "$${CARGO_TARGET_DIR:-target}/release/examples")"
 
-.PHONY: help demo all status $(STAGES) tag tables report build examples executable data test test-real test-peers test-cluster gpu-bundle bench lint lint-tools
+.PHONY: help demo all status $(STAGES) tag tables report build examples executable data test test-real test-faults test-peers test-cluster gpu-bundle bench bench-scale lint lint-tools
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
 
@@ -147,7 +149,10 @@ test:
 	cargo test --release --locked
 
 test-real: data
-	cargo test --release --locked -- --ignored
+	cargo test --release --locked -- --ignored real::
+
+test-faults:
+	cargo test --release --locked --test cli -- --include-ignored faults::
 
 test-peers: data executable examples $(if $(PYTHON),,.venv/peers/ready)
 	$(WITH_FULL_PATHS) $(PEERS_PYTHON) -m pytest tests/peers
@@ -171,6 +176,10 @@ bench: data executable examples $(if $(PYTHON),,.venv/peers/ready)
 	$(WITH_FULL_PATHS) $(PEERS_PYTHON) benches/fine_tuning.py
 	$(WITH_FULL_PATHS) $(PEERS_PYTHON) benches/sentence_filter.py
 	$(WITH_FULL_PATHS) $(PEERS_PYTHON) benches/tagging.py
+
+bench-scale: data executable examples $(if $(PYTHON),,.venv/peers/ready)
+	$(WITH_FULL_PATHS) $(PEERS_PYTHON) benches/scale.py tenfold "$$ROOT/corpus/scale"
+	$(WITH_FULL_PATHS) $(PEERS_PYTHON) benches/scale.py full "$$ROOT/corpus/scale"
 
 lint: lint-tools
 	cargo fmt --check

@@ -1,6 +1,6 @@
 //! Fingerprints of inputs, by content, so that moving or touching a file redoes nothing.
 
-use std::io::{Read, Seek, SeekFrom};
+use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use anyhow::Result;
@@ -22,6 +22,17 @@ pub fn of_path(path: &Path) -> Result<String> {
     for file in files::list(path)? {
         hasher.update(file.strip_prefix(path)?.as_os_str().as_encoded_bytes());
         hash_file(&file, &mut hasher)?;
+    }
+    Ok(format!("{:032x}", hasher.digest128()))
+}
+
+/// The fingerprint of every one of a file's first `length` bytes.
+pub fn of_start(path: &Path, length: u64) -> Result<String> {
+    let (mut hasher, file) = (Xxh3::new(), fs_err::File::open(path)?);
+    let mut start = BufReader::with_capacity(1 << 16, file.take(length));
+    while !start.fill_buf()?.is_empty() {
+        hasher.update(start.buffer());
+        start.consume(start.buffer().len());
     }
     Ok(format!("{:032x}", hasher.digest128()))
 }

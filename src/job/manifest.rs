@@ -1,7 +1,9 @@
 //! The record of a finished stage.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
+use anyhow::{Result, ensure};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
@@ -103,6 +105,21 @@ pub struct Manifest {
     pub seconds: f64,
     /// The size in bytes of each output file, by its path in the folder.
     pub outputs: BTreeMap<String, u64>,
+    /// The fingerprint of each output but the tables' files, which hold their own.
+    #[serde(default)]
+    pub checksums: BTreeMap<String, String>,
+}
+
+impl Manifest {
+    /// Finds damage that leaves a file's size as it was. It reads the files, so only their reader calls it.
+    pub fn check_outputs(&self, folder: &Path) -> Result<()> {
+        self.checksums.iter().try_for_each(|(name, written)| {
+            let path = folder.join(name);
+            let is_whole = fingerprint::of_path(&path)? == *written;
+            ensure!(is_whole, "{} is damaged; restore it, or remove it and run again", path.display());
+            Ok(())
+        })
+    }
 }
 
 #[cfg(test)]

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::manifest::{FORMAT_VERSION, Manifest, Outcome, Recipe};
-use super::{Shard, files};
+use super::{Shard, files, fingerprint};
 
 /// Which of a folder's files a run owns, and so removes when they are stale.
 #[derive(Clone, Copy, Debug)]
@@ -171,14 +171,15 @@ impl Workspace {
         let workspace = Workspace { folder: folder.to_owned(), scope };
         workspace.begin(&recipe, resuming)?;
         let clock = Instant::now();
-        let outcome = work(&workspace)?;
+        let (outcome, outputs) = (work(&workspace)?, workspace.output_sizes()?);
         let manifest = Manifest {
             format_version: FORMAT_VERSION,
             stackmill_version: env!("CARGO_PKG_VERSION").to_owned(),
             recipe,
             outcome,
             seconds: (clock.elapsed().as_secs_f64() * 100.0).round() / 100.0,
-            outputs: workspace.output_sizes()?,
+            checksums: workspace.checksums(outputs.keys())?,
+            outputs,
         };
         files::write_json(&scope.manifest_path(folder), &manifest)?;
         let interim = files::interim_folder(folder);
@@ -242,6 +243,12 @@ impl Workspace {
             }
         }
         Ok(())
+    }
+
+    /// Downloads have none, since a user may put another file in one's place.
+    fn checksums<'a>(&self, outputs: impl Iterator<Item = &'a String>) -> Result<BTreeMap<String, String>> {
+        let checked = outputs.filter(|name| !name.ends_with(".parquet") && !matches!(self.scope, Scope::Downloads));
+        checked.map(|name| Ok((name.clone(), fingerprint::of_path(&self.folder.join(name))?))).collect()
     }
 
     fn output_sizes(&self) -> Result<BTreeMap<String, u64>> {

@@ -17,6 +17,7 @@ use std::path::Path;
 use std::sync::mpsc;
 
 use anyhow::{Result, ensure};
+use xxhash_rust::xxh3::xxh3_64;
 
 pub use self::embedder::{Embedder, Unit};
 pub use self::gather::gather;
@@ -26,6 +27,9 @@ use crate::sources::{Columns, DUMP_FIELDS, Format, Input, Selection};
 use crate::tables::{DocumentRows, Table};
 use crate::taggers::Tagger;
 use crate::text::Style;
+
+/// The count by which later stages tell one piped input from another.
+pub const PIPE_FINGERPRINT: &str = "pipe_fingerprint";
 
 const EXTRACTED_PART_BYTES: u64 = 64 << 20;
 /// A model is a thousand times slower, and a kill loses the part in hand.
@@ -57,17 +61,21 @@ impl Mill<'_> {
             folder.display()
         );
         let (recipe, scope) = (self.recipe(shard, model)?, Scope::Shard(shard));
+        let work = |workspace: &Workspace| Ok(self.run(workspace)?.0);
         match self.reads_a_pipe() {
-            true => Workspace::recheck(folder, scope, recipe, |workspace| self.run(workspace)),
-            false => Workspace::ensure(folder, scope, recipe, |workspace| self.run(workspace)),
+            true => Workspace::recheck(folder, scope, recipe, work),
+            false => Workspace::ensure(folder, scope, recipe, work),
         }
     }
 
     /// Fills a job's stage, whose recipe is the runner's.
     pub fn run_stage(&self, workspace: &Workspace) -> Result<Outcome> {
-        ensure!(!self.reads_a_pipe(), "a job cannot tell whether a pipe has changed; give it a file or a folder");
+        let is_piped = self.reads_a_pipe();
+        ensure!(!is_piped || workspace.shard() == Shard::WHOLE, "shards cannot share a pipe; give a file or a folder");
         self.check()?;
-        self.run(workspace)
+        let (mut outcome, parts) = self.run(workspace)?;
+        outcome.counts.extend(is_piped.then(|| (PIPE_FINGERPRINT.to_owned(), xxh3_64(bytemuck::cast_slice(&parts)))));
+        Ok(outcome)
     }
 
     fn check(&self) -> Result<()> {
@@ -88,7 +96,8 @@ impl Mill<'_> {
         Ok(())
     }
 
-    fn run(&self, workspace: &Workspace) -> Result<Outcome> {
+    /// Also gives the fingerprint of each part's input.
+    fn run(&self, workspace: &Workspace) -> Result<(Outcome, Vec<u64>)> {
         let progress = Progress::new(self.name(), "bytes", self.inputs.iter().map(Input::chunk_bytes).sum());
         // A model fills the cores with one chunk, while the next is read and the last is written.
         let ahead = if self.has_model() { 1 } else { rayon::current_num_threads().min(MOST_CHUNKS_IN_FLIGHT) };
@@ -103,7 +112,7 @@ impl Mill<'_> {
         if self.reads_a_pipe() {
             parts::settle(self.tables(), workspace, &fingerprints)?;
         }
-        summary::outcome(tally, workspace, self.tables())
+        Ok((summary::outcome(tally, workspace, self.tables())?, fingerprints))
     }
 
     fn name(&self) -> &'static str {

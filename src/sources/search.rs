@@ -80,7 +80,7 @@ fn in_folder(folder: &Path) -> Result<Vec<Input>> {
             // A dump's other tables are XML too.
             Some(Format::Dump) => extension(&plain) != "xml" || is_named(&file_name(&plain), POSTS),
             // The output may lie inside the input.
-            Some(Format::Parquet) => tables::part_note(&path).is_none(),
+            Some(Format::Parquet) => !tables::is_part(&path),
             Some(_) => true,
         };
         if is_wanted {

@@ -154,6 +154,9 @@ impl Reader {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
     use super::*;
 
     fn parse(text: &str) -> Result<WordVectors, String> {
@@ -197,6 +200,21 @@ mod tests {
             ("\n", "has no vectors"),
         ] {
             assert!(parse(text).unwrap_err().contains(message), "{text:?}: {:?}", parse(text));
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 1000, failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn any_text_is_refused_or_gives_whole_rows_of_finite_numbers(
+            text in "((é|a|2|\\.)([ \t](1|2|0|-.5|1e9|nan|x|1,5)){0,2}\r?\n){0,4}[a1 ]{0,3}",
+        ) {
+            if let Ok(WordVectors { words, dimension, values }) = parse(&text) {
+                prop_assert!(dimension > 0 && values.len() == words.len() * dimension);
+                prop_assert!(values.iter().all(|value| value.is_finite()));
+                prop_assert_eq!(HashSet::<&String>::from_iter(&words).len(), words.len());
+            }
         }
     }
 }

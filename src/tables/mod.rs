@@ -10,7 +10,7 @@ mod write;
 use std::path::{Path, PathBuf};
 
 pub use census::{commonest_entities, repeated_ids, tag_counts};
-pub use read::{SentenceBatch, SentenceReader, part_note, parts_of};
+pub use read::{SentenceBatch, SentenceReader, is_part, part_note, parts_of};
 pub use rows::{
     DocumentRow, DocumentRows, EmbeddingRows, EntityRow, EntityRows, PostColumns, SentenceRows, SnippetRows,
 };
@@ -22,6 +22,8 @@ use crate::job::Shard;
 
 const FORMAT_VERSION: u32 = 1;
 const VERSION_KEY: &str = "stackmill.format_version";
+/// The number of bytes before the footer, and their fingerprint. Damaged pages may otherwise decode to other rows.
+const CHECKSUM_KEY: &str = "stackmill.checksum";
 const NOTE_KEY: &str = "stackmill.part";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

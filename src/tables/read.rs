@@ -11,8 +11,8 @@ use arrow_buffer::OffsetBuffer;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
-use super::{FORMAT_VERSION, NOTE_KEY, Table, VERSION_KEY};
-use crate::job::{Scope, Shard, files};
+use super::{CHECKSUM_KEY, FORMAT_VERSION, NOTE_KEY, Table, VERSION_KEY};
+use crate::job::{Scope, Shard, files, fingerprint};
 use crate::text::Word;
 
 const BATCH_ROWS: usize = 8192;
@@ -40,7 +40,16 @@ pub(super) fn damaged(path: &Path) -> String {
     format!("{} is damaged; remove it, and run the command that made it again", path.display())
 }
 
+/// Refuses a file whose rows are not those that were written.
 pub(super) fn open(path: &Path) -> Result<ParquetRecordBatchReaderBuilder<File>> {
+    let reader = open_footer(path)?;
+    let checksum = stored(&reader, CHECKSUM_KEY).unwrap_or_default();
+    let (length, written) = checksum.split_once(' ').with_context(|| damaged(path))?;
+    ensure!(fingerprint::of_start(path, length.parse().with_context(|| damaged(path))?)? == written, damaged(path));
+    Ok(reader)
+}
+
+fn open_footer(path: &Path) -> Result<ParquetRecordBatchReaderBuilder<File>> {
     let file = fs_err::File::open(path)?.into_file();
     let reader = ParquetRecordBatchReaderBuilder::try_new(file).with_context(|| damaged(path))?;
     let version = stored(&reader, VERSION_KEY).and_then(|version| version.parse().ok());
@@ -50,6 +59,11 @@ pub(super) fn open(path: &Path) -> Result<ParquetRecordBatchReaderBuilder<File>>
 
 fn stored(reader: &ParquetRecordBatchReaderBuilder<File>, key: &str) -> Option<String> {
     reader.metadata().file_metadata().key_value_metadata()?.iter().find(|pair| pair.key == key)?.value.clone()
+}
+
+/// Whether it is a file of our own tables, whole or not.
+pub fn is_part(path: &Path) -> bool {
+    open_footer(path).is_ok_and(|reader| stored(&reader, NOTE_KEY).is_some())
 }
 
 /// The note that a file was finished with, unless the file is missing or damaged.
@@ -86,7 +100,7 @@ pub(super) fn finished_parts(folder: &Path, table: Table) -> Result<(Vec<PartFil
     }
     let mut rows = 0;
     for part in &parts {
-        rows += open(&part.path)?.metadata().file_metadata().num_rows().unsigned_abs();
+        rows += open_footer(&part.path)?.metadata().file_metadata().num_rows().unsigned_abs();
     }
     Ok((parts, rows))
 }

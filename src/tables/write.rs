@@ -14,8 +14,8 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::ColumnPath;
 
-use super::{FORMAT_VERSION, NOTE_KEY, VERSION_KEY};
-use crate::job::files;
+use super::{CHECKSUM_KEY, FORMAT_VERSION, NOTE_KEY, VERSION_KEY};
+use crate::job::{files, fingerprint};
 
 fn properties() -> Result<WriterProperties> {
     let element = |list: &str| ColumnPath::new([list, "list", "element"].map(str::to_owned).to_vec());
@@ -91,7 +91,12 @@ impl TableFile {
 
     /// Keeps `note` in the file's footer, for [`super::part_note`].
     pub fn finish(mut self, note: &str) -> Result<()> {
-        self.writer.append_key_value_metadata(KeyValue::new(NOTE_KEY.to_owned(), note.to_owned()));
+        self.writer.flush()?;
+        let length = self.writer.bytes_written() as u64;
+        let checksum = format!("{length} {}", fingerprint::of_start(&files::partial_path(&self.path), length)?);
+        for (key, value) in [(NOTE_KEY, note.to_owned()), (CHECKSUM_KEY, checksum)] {
+            self.writer.append_key_value_metadata(KeyValue::new(key.to_owned(), value));
+        }
         self.writer.close()?;
         files::publish(&self.path)
     }

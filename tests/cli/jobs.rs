@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::Command;
 use std::time::SystemTime;
@@ -128,6 +129,24 @@ fn later_stages_need_no_dump_once_the_corpus_is_done() {
     assert!(!project.path("corpus").exists());
     project.run(&["corpus"]).succeeds();
     assert_eq!(project.redone(&["--set", "dump="]), ["vocab", "pack"]);
+}
+
+#[test]
+fn a_pipe_is_read_alone_and_counts_by_its_content() {
+    let (project, no_dump) = (Project::new(), ["--set", "dump="]);
+    let pipe_into = |stage| {
+        let (reader, mut writer) = std::io::pipe().unwrap();
+        writer.write_all(&fs::read(project.path("Posts.xml")).unwrap()).unwrap();
+        let mut command = project.run(&[stage, "--set=dump=/dev/stdin"]);
+        command.stdin(reader);
+        command
+    };
+    assert_mentions(&pipe_into("pack").fails(), &["corpus reads a pipe; run it alone"]);
+    for (body, redone) in [("One post.", 2), ("One post.", 0), ("Two post.", 2)] {
+        project.write_dump([body]);
+        pipe_into("corpus").succeeds();
+        assert_eq!(project.redone(&no_dump).len(), redone, "{body}");
+    }
 }
 
 #[test]

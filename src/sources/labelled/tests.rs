@@ -1,3 +1,7 @@
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
 use super::*;
 use crate::score::{Rule, score, spans};
 
@@ -117,5 +121,33 @@ fn predictions_must_fit_the_labelled_data() {
     ] {
         let error = predictions::parse(text, &gold).unwrap_err().to_string();
         assert!(error.starts_with(message), "{error}");
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 3000, failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn any_text_is_refused_or_has_a_tag_for_each_word(
+        text in "(((a|é|1|2|#|:|O|Question_ID|Answer_to_Question_ID|CODE_BLOCK|-DOCSTART-)[ \t](O|o|B-é|I-X|B-NP|B-)\r?\n)|[ \t\n]|é|O|B-X){0,10}",
+    ) {
+        let one_word = LabelledCorpus::parse("a O").unwrap();
+        prop_assert!(predictions::parse(&text, &one_word).iter().all(|tags| tags.concat().len() == 1));
+        if let Ok(corpus) = LabelledCorpus::parse(&text) {
+            prop_assert!(corpus.posts().iter().flatten().map(Vec::len).eq(corpus.tags().iter().map(Vec::len)));
+            prop_assert!(corpus.tags().iter().flatten().all(|tag| conll::is_tag(tag)));
+        }
+    }
+
+    #[test]
+    fn sentences_are_read_back_whatever_their_separators(
+        sentences in vec(vec(("[a-zé日(),\"#\u{a0}]{1,4}", "O|[BI]-[A-Z]"), 1..4), 1..4),
+        separator in " {1,2}|\t",
+        end in "[ \t]?\r?\n",
+    ) {
+        let block = |rows: &Vec<_>| String::from_iter(rows.iter().map(|(word, tag)| format!("{word}{separator}{tag}{end}")));
+        let text = Vec::from_iter(sentences.iter().map(block)).join(&end);
+        let show = |rows: &Vec<_>| Vec::from_iter(rows.iter().map(|(word, tag)| format!("{word}/{tag}"))).join(" ");
+        prop_assert_eq!(parsed(&text), Vec::from_iter(sentences.iter().map(show)));
     }
 }

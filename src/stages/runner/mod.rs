@@ -16,6 +16,7 @@ use super::KINDS;
 use super::plan::{Job, position};
 use super::stage::{Area, Kind, Origin, Run};
 use crate::job::{Manifest, Outcome, Recipe, Scope, Shelf, Standing, Workspace, hub};
+use crate::mill::PIPE_FINGERPRINT;
 use crate::train::Ranks;
 
 pub struct Runner {
@@ -33,11 +34,21 @@ struct Step {
     missing_input: Option<String>,
     /// An earlier folder of the same recipe, to take the place of the present one.
     shelved: Option<PathBuf>,
+    reads_a_pipe: bool,
 }
 
 impl Step {
     fn is_done(&self) -> bool {
         matches!(self.standing, Standing::Done(_))
+    }
+
+    /// What its outputs count as in the recipes of later stages.
+    fn fingerprint(&self) -> String {
+        let piped = match &self.standing {
+            Standing::Done(manifest) => manifest.outcome.counts.get(PIPE_FINGERPRINT),
+            _ => None,
+        };
+        self.recipe.fingerprint() + &piped.map(|print| format!(" {print:x}")).unwrap_or_default()
     }
 
     fn describe(&self) -> String {
@@ -93,6 +104,9 @@ impl Runner {
             bail!("{missing}");
         }
         for step in to_run {
+            let name = step.kind.name;
+            let is_alone = wanted == [name];
+            ensure!(is_alone || !step.reads_a_pipe, "{name} reads a pipe; run it alone, and then the rest without it");
             self.input_paths(step.kind)?;
         }
         Ok(steps)
@@ -109,32 +123,38 @@ impl Runner {
         if let Some(shelf) = self.shelf(step.kind) {
             shelf.make_way_for(&step.recipe)?;
         }
-        Workspace::ensure(&self.folder(step.kind), self.scope(step.kind), step.recipe.clone(), work)
+        let (folder, scope, recipe) = (self.folder(step.kind), self.scope(step.kind), step.recipe.clone());
+        match step.reads_a_pipe {
+            true => Workspace::recheck(&folder, scope, recipe, work),
+            false => Workspace::ensure(&folder, scope, recipe, work),
+        }
     }
 
     fn work(&self, step: &Step, steps: &[Step], workspace: &Workspace, ranks: &Ranks) -> Result<Outcome> {
-        self.ensure_needs_stand(step.kind, steps)?;
+        for (folder, manifest) in self.standing_needs(step.kind, steps)? {
+            manifest.check_outputs(&folder)?;
+        }
         let (seed, paths, unpacked_folder) =
             (self.job.shared.seed, self.input_paths(step.kind)?, self.unpacked_folder());
         let run = Run { stage: step.kind.name, workspace, seed, memory: self.memory, ranks, paths, unpacked_folder };
         let outcome = self.job.stages[step.kind.name].stage.run(&run)?;
-        self.ensure_needs_stand(step.kind, steps)?;
+        self.standing_needs(step.kind, steps)?;
         Ok(outcome)
     }
 
     /// Only the folder being written is locked, so a run with other settings may have redone one that `kind` reads.
-    fn ensure_needs_stand(&self, kind: &Kind, steps: &[Step]) -> Result<()> {
+    fn standing_needs(&self, kind: &Kind, steps: &[Step]) -> Result<BTreeMap<PathBuf, Box<Manifest>>> {
+        let mut manifests = BTreeMap::new();
         for input in self.job.inputs(kind) {
             let Origin::Stage { name, .. } = input.origin else { continue };
             let needed = step_named(steps, &name);
             let (folder, scope) = (self.folder(needed.kind), self.scope(needed.kind));
-            ensure!(
-                matches!(scope.standing(&folder, &needed.recipe)?, Standing::Done(_)),
-                "{} changed during this run; run one at a time, or give each its own --root",
-                folder.display()
-            );
+            let Standing::Done(manifest) = scope.standing(&folder, &needed.recipe)? else {
+                bail!("{} changed during this run; run one at a time, or give each its own --root", folder.display());
+            };
+            manifests.insert(folder, manifest);
         }
-        Ok(())
+        Ok(manifests)
     }
 
     /// Prints how each of the `wanted` stages and what they need stands. Changes nothing.
@@ -192,7 +212,7 @@ impl Runner {
 
     fn plan_step(&self, kind: &'static Kind, earlier: &[Step]) -> Result<Step> {
         let (folder, scope, settings) = (self.folder(kind), self.scope(kind), self.job.settings(kind));
-        let mut missing_input = None;
+        let (mut missing_input, mut reads_a_pipe) = (None, false);
         let mut inputs = BTreeMap::new();
         for input in self.job.inputs(kind) {
             let role = input.role;
@@ -213,10 +233,13 @@ impl Runner {
                             }
                             last_print()?.unwrap_or_default()
                         }
-                        _ => format!("@{name}/{inside} {}", needed.recipe.fingerprint()),
+                        _ => format!("@{name}/{inside} {}", needed.fingerprint()),
                     }
                 }
-                Origin::Path(path) => (input.fingerprint)(&path).with_context(|| format!("input {role}"))?,
+                Origin::Path(path) => {
+                    reads_a_pipe |= role == "dump" && !path.is_file() && !path.is_dir();
+                    (input.fingerprint)(&path).with_context(|| format!("input {role}"))?
+                }
                 Origin::Hub(name) => name,
                 Origin::Unset { is_optional: true, .. } if last_print()?.is_none() => continue,
                 Origin::Unset { remedy, .. } => {
@@ -227,9 +250,12 @@ impl Runner {
             inputs.insert(role, print);
         }
         let recipe = Recipe { stage: kind.name.to_owned(), settings, inputs };
-        let standing = scope.standing(&folder, &recipe)?;
+        let standing = match scope.standing(&folder, &recipe)? {
+            Standing::Done(_) if reads_a_pipe => Standing::Begun,
+            standing => standing,
+        };
         let shelved = self.shelf(kind).filter(|_| !standing.has_work()).and_then(|shelf| shelf.find(&recipe));
-        Ok(Step { kind, recipe, standing, missing_input, shelved })
+        Ok(Step { kind, recipe, standing, missing_input, shelved, reads_a_pipe })
     }
 
     fn input_paths(&self, kind: &Kind) -> Result<BTreeMap<String, PathBuf>> {
@@ -269,7 +295,7 @@ mod tests {
         };
         let (ours, theirs) = (runner("vocab.size=100"), runner("vocab.size=200"));
         let steps = ours.plan(&["pack".to_owned()]).unwrap();
-        let check = || ours.ensure_needs_stand(step_named(&steps, "pack").kind, &steps);
+        let check = || ours.standing_needs(step_named(&steps, "pack").kind, &steps);
         ours.run(&["vocab".to_owned()], &mut Vec::new()).unwrap();
         check().unwrap();
         theirs.run(&["vocab".to_owned()], &mut Vec::new()).unwrap();

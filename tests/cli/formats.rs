@@ -1,0 +1,107 @@
+//! What an earlier stackmill stored still opens. `tests/formats/1` is a tiny job with every format of version 1.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use stackmill::job::Scope;
+use stackmill::lexical::{LanguageModels, PackedCorpus, SubwordVectors};
+use stackmill::tables::SentenceReader;
+use stackmill::taggers;
+
+use crate::jobs::Project;
+use crate::support::{Expect, assert_mentions, stackmill};
+use crate::tables::{all_rows, column};
+
+const CONLL: &str = "data/so-ner/test.txt";
+
+fn stored() -> Project {
+    let (project, fixture) = (Project::with_job(""), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/formats/1/."));
+    Command::new("cp").args(["-R", fixture]).arg(project.0.path()).succeeds();
+    project
+}
+
+#[test]
+fn finished_stages_stay_done_and_a_checkpoint_goes_on() {
+    let project = stored();
+    let status = project.status(&[]);
+    let unfinished = Vec::from_iter(status.lines().filter(|line| !line.contains(": done")));
+    assert!(matches!(unfinished[..], [line] if line.ends_with("finetune: to resume")), "{status}");
+    let output = project.run(&[]).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    assert_mentions(str::from_utf8(&output.stderr).unwrap(), &["finetune: resuming after step 2"]);
+}
+
+#[test]
+fn tables_and_packed_ids_hold_what_they_held() {
+    let project = stored();
+    let (tables, copy) = (project.path("corpus/job/corpus"), project.path("copy"));
+    stackmill(project.0.path()).arg("extract").arg(&tables).arg("--out=copy").succeeds();
+    assert!(all_rows(&copy) == all_rows(&tables));
+    assert_eq!(column(&copy, "sentences", "text")[0], "Run Java on Linux.");
+    let pieces = || {
+        let pack = PackedCorpus::open(&project.path("corpus/job/pack")).unwrap();
+        let piece = |at| (pack.id(at), pack.starts_word(at));
+        Vec::from_iter((0..pack.sentences()).map(|at| Vec::from_iter(pack.sentence(at).map(piece))))
+    };
+    let earlier = pieces();
+    fs::remove_dir_all(project.path("corpus/job/pack")).unwrap();
+    project.run(&["pack"]).succeeds();
+    assert_eq!(pieces(), earlier);
+}
+
+#[test]
+fn language_models_score_as_their_arpa_files_say() {
+    let folder = stored();
+    let arpa = fs::read_to_string(folder.path("checkpoints/job/lms/code-words.arpa")).unwrap();
+    let written: f32 = arpa.lines().find_map(|line| line.strip_suffix("\tfill()")).unwrap().parse().unwrap();
+    let [in_code, in_english, ..] =
+        LanguageModels::load(&folder.path("checkpoints/job/lms")).unwrap().log_probabilities("fill()");
+    assert!(in_code == written && in_code > in_english);
+}
+
+#[test]
+fn each_kind_of_tagger_gives_the_tags_that_it_gave() {
+    let project = stored();
+    for stage in ["segmenter", "softner", "feature_crf", "bilstm_glove", "bilstm_elmo", "somd"] {
+        let data = if stage == "somd" { "data/somd/subtask1_test.data.txt" } else { CONLL };
+        let folder = format!("checkpoints/job/{stage}");
+        let mut eval = stackmill(project.0.path());
+        eval.args(["eval", "--model", &folder, "--data", data, "--predictions=now.tags"]).succeeds();
+        let tags = |path: &str| fs::read_to_string(project.path(path)).unwrap();
+        assert!(tags("now.tags").contains("B-"), "{stage}");
+        assert_eq!(tags("now.tags"), tags(&format!("{folder}/test.tags")), "{stage}");
+    }
+}
+
+/// Makes the first 1 after the version's key a 2.
+fn raise_version(path: &Path) {
+    let mut bytes = fs::read(path).unwrap();
+    let key = memchr::memmem::find(&bytes, b"format_version").unwrap();
+    *bytes[key..].iter_mut().find(|byte| **byte == b'1').unwrap() = b'2';
+    fs::write(path, bytes).unwrap();
+}
+
+#[test]
+fn a_newer_version_is_refused_by_name() {
+    type Opener = fn(&Path) -> anyhow::Result<()>;
+    let tagger: Opener = |folder| taggers::load(folder).map(drop);
+    let formats: [(&str, &str, Opener); 7] = [
+        ("corpus/job/corpus", "sentences/part-00000-of-00001-000000.parquet", |at| SentenceReader::open(at).map(drop)),
+        ("corpus/job/vocab", "manifest.json", |folder| Scope::Folder.manifest(folder).map(drop)),
+        ("corpus/job/pack", "pack.json", |folder| PackedCorpus::open(folder).map(drop)),
+        ("checkpoints/job/lms", "lms.json", |folder| LanguageModels::load(folder).map(drop)),
+        ("checkpoints/job/fasttext", "fasttext.json", |folder| SubwordVectors::load(folder).map(drop)),
+        ("checkpoints/job/softner", "tagger.json", tagger),
+        ("checkpoints/job/bilstm_elmo", "config.json", tagger),
+    ];
+    let refusal = |file: &str| format!("{file} has format version 2, and this stackmill reads up to 1; upgrade");
+    let (project, checkpoint) = (stored(), "checkpoints/job/finetune/interim/checkpoint.safetensors");
+    raise_version(&project.path(checkpoint));
+    assert_mentions(&project.run(&[]).fails(), &[&refusal(checkpoint)]);
+    for (folder, file, open) in formats {
+        open(&project.path(folder)).unwrap();
+        raise_version(&project.path(folder).join(file));
+        assert_mentions(&format!("{:#}", open(&project.path(folder)).unwrap_err()), &[&refusal(file)]);
+    }
+}
