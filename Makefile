@@ -27,11 +27,16 @@ Stages (each also runs those that it needs, and skips what is fresh)
   make tables       The papers' tables, with the job's figures beside theirs
   make report       One HTML page about the job, or about the tagged folder INPUT
 
+  Their parts are targets too: words, partner, distill_labels, feature_crf, bilstm_glove, bilstm_elmo, elmo_segmenter,
+  attentive, somd_split, somd_filter, somd_tagger, somd_partner, somd_extractor and somd_classifier.
+
   JOB=cpu           A name in jobs/, or a TOML file
   DUMP=PATH         Posts.xml, a 7z archive or a folder
   DATA=FOLDER       The labelled corpora
   ROOT=.            Where corpus/ and checkpoints/ go
   SET='K=V K=V'     Settings over the job's, such as vocab.size=16384
+  THREADS=N         Threads to use [one for each core]
+  MEMORY=4G         The budget of the stages that count
   INPUT=PATH        What to tag in place of the dump, or to report on
   MODEL=FOLDER      With INPUT: the tagger [the job's finetune, or else the built-in one]
   OUT=PATH          With INPUT: the tables' folder [ROOT/corpus/JOB/tagged], or the page [report.html]
@@ -64,7 +69,7 @@ STAGES := sample fetch corpus vocab pack words lms fasttext glove elmo pretrain 
 	somd_split somd_filter somd_tagger somd_partner somd_extractor somd_classifier somd
 
 # Users' values reach commands unexpanded and through the environment, so spaces, quotes and $ stay text.
-USER_VARIABLES := JOB DUMP DATA ROOT SET INPUT MODEL OUT STACKMILL PYTHON LAUNCH NODES GPUS FEATURES
+USER_VARIABLES := JOB DUMP DATA ROOT SET THREADS MEMORY INPUT MODEL OUT STACKMILL PYTHON LAUNCH NODES GPUS FEATURES
 $(foreach name,$(USER_VARIABLES),$(eval override export $(name) := $$(value $(name))))
 MAKEOVERRIDES :=
 
@@ -84,7 +89,7 @@ LINTERS := ruff==0.17.8 mypy==2.5.0
 PEERS_PYTHON := $(if $(PYTHON),"$$PYTHON",.venv/peers/bin/python)
 LINT_PYTHON := $(if $(PYTHON),"$$PYTHON",.venv/lint/bin/python)
 # `set -f` keeps the words of SET from matching file names.
-STACKMILL_COMMAND := set -f; "$$STACKMILL"
+STACKMILL_COMMAND := set -f; "$$STACKMILL"$(if $(THREADS), "--threads=$$THREADS")$(if $(MEMORY), "--memory=$$MEMORY")
 PLACE := $(if $(LAUNCH), "--set=launch.on=$$LAUNCH")$(if $(NODES), "--set=launch.nodes=$$NODES")$(if $(GPUS), "--set=launch.gpus=$$GPUS")
 SETTINGS := --root "$$ROOT"$(PLACE)$(if $(SET), $$(printf ' --set=%s' $$SET))
 RUN := $(STACKMILL_COMMAND) run$(if $(DRY), --dry-run)

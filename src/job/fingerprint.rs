@@ -18,10 +18,19 @@ pub fn of_bytes(bytes: &[u8]) -> String {
 
 /// The fingerprint of a file, or of the names and contents of a folder's files.
 pub fn of_path(path: &Path) -> Result<String> {
+    of_blocks(path, MOST_BLOCKS)
+}
+
+/// As [`of_path`], but a huge file is read whole, so that damage shows wherever it lies.
+pub fn checksum(path: &Path) -> Result<String> {
+    of_blocks(path, u64::MAX)
+}
+
+fn of_blocks(path: &Path, most_blocks: u64) -> Result<String> {
     let mut hasher = Xxh3::new();
     for file in files::list(path)? {
         hasher.update(file.strip_prefix(path)?.as_os_str().as_encoded_bytes());
-        hash_file(&file, &mut hasher)?;
+        hash_file(&file, most_blocks, &mut hasher)?;
     }
     Ok(format!("{:032x}", hasher.digest128()))
 }
@@ -37,7 +46,7 @@ pub fn of_start(path: &Path, length: u64) -> Result<String> {
     Ok(format!("{:032x}", hasher.digest128()))
 }
 
-fn hash_file(path: &Path, hasher: &mut Xxh3) -> Result<()> {
+fn hash_file(path: &Path, most_blocks: u64, hasher: &mut Xxh3) -> Result<()> {
     let length = fs_err::metadata(path)?.len();
     hasher.update(&length.to_le_bytes());
     // Opening a pipe, whose length is 0, would take bytes from its real reader.
@@ -47,9 +56,9 @@ fn hash_file(path: &Path, hasher: &mut Xxh3) -> Result<()> {
     let mut file = fs_err::File::open(path)?;
     let blocks = length.div_ceil(BLOCK_BYTES);
     let mut block = Vec::new();
-    for index in 0..blocks.min(MOST_BLOCKS) {
-        let start = match blocks > MOST_BLOCKS {
-            true => (length - BLOCK_BYTES) * index / (MOST_BLOCKS - 1),
+    for index in 0..blocks.min(most_blocks) {
+        let start = match blocks > most_blocks {
+            true => (length - BLOCK_BYTES) * index / (most_blocks - 1),
             false => index * BLOCK_BYTES,
         };
         file.seek(SeekFrom::Start(start))?;
@@ -81,7 +90,7 @@ mod tests {
     }
 
     #[test]
-    fn a_huge_file_is_sampled_from_its_first_byte_to_its_last() {
+    fn a_huge_file_is_sampled_from_end_to_end_but_its_checksum_has_every_byte() {
         let length = 2 * MOST_BLOCKS * BLOCK_BYTES + 1;
         let mut file = tempfile::NamedTempFile::new().unwrap();
         file.as_file().set_len(length).unwrap();
@@ -92,5 +101,9 @@ mod tests {
             prints.push(of_path(file.path()).unwrap());
         }
         assert!(prints[0] != prints[1] && prints[1] != prints[2]);
+        let whole = checksum(file.path()).unwrap();
+        file.seek(SeekFrom::Start(BLOCK_BYTES * 3 / 2)).unwrap();
+        file.write_all(b"x").unwrap();
+        assert!(of_path(file.path()).unwrap() == prints[2] && checksum(file.path()).unwrap() != whole);
     }
 }

@@ -115,7 +115,7 @@ impl Manifest {
     pub fn check_outputs(&self, folder: &Path) -> Result<()> {
         self.checksums.iter().try_for_each(|(name, written)| {
             let path = folder.join(name);
-            let is_whole = fingerprint::of_path(&path)? == *written;
+            let is_whole = fingerprint::checksum(&path)? == *written;
             ensure!(is_whole, "{} is damaged; restore it, or remove it and run again", path.display());
             Ok(())
         })

@@ -248,7 +248,7 @@ impl Workspace {
     /// Downloads have none, since a user may put another file in one's place.
     fn checksums<'a>(&self, outputs: impl Iterator<Item = &'a String>) -> Result<BTreeMap<String, String>> {
         let checked = outputs.filter(|name| !name.ends_with(".parquet") && !matches!(self.scope, Scope::Downloads));
-        checked.map(|name| Ok((name.clone(), fingerprint::of_path(&self.folder.join(name))?))).collect()
+        checked.map(|name| Ok((name.clone(), fingerprint::checksum(&self.folder.join(name))?))).collect()
     }
 
     fn output_sizes(&self) -> Result<BTreeMap<String, u64>> {

@@ -77,8 +77,7 @@ impl Scribe<'_> {
             add("", Shape::One, false, false, "")?;
         } else {
             // What would start over is better left to use all of its time.
-            let resumes = stage.uses_device || stage.spread == Spread::Shards;
-            add("", shape, has_gpu, resumes, "")?;
+            add("", shape, has_gpu, stage.resumes, "")?;
         }
         Ok(scripts)
     }

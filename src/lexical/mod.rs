@@ -1,6 +1,7 @@
 //! Models of words and characters that need no network.
 
 mod bins;
+mod checkpoint;
 mod fasttext;
 mod glove;
 mod merges;

@@ -24,7 +24,7 @@ struct Index {
 impl<const N: usize> SealedFiles<N> {
     /// Writes the index of the files, which are in `folder` already.
     pub fn seal(&self, folder: &Path) -> Result<()> {
-        let of_file = |name: &&str| Ok(((*name).to_owned(), fingerprint::of_path(&folder.join(name))?));
+        let of_file = |name: &&str| Ok(((*name).to_owned(), fingerprint::checksum(&folder.join(name))?));
         let fingerprints = self.names.iter().map(of_file).collect::<Result<_>>()?;
         files::write_json(&folder.join(self.index), &Index { format_version: self.format_version, fingerprints })
     }
@@ -34,7 +34,7 @@ impl<const N: usize> SealedFiles<N> {
         for name in self.names {
             let path = folder.join(name);
             ensure!(
-                index.fingerprints.get(name) == Some(&fingerprint::of_path(&path)?),
+                index.fingerprints.get(name) == Some(&fingerprint::checksum(&path)?),
                 "{} is damaged, or from another run than {}; copy both again, or remove it and redo its stage",
                 path.display(),
                 self.index

@@ -24,7 +24,18 @@ pub fn deal<'a>(
     steps: SyncSender<Step>,
     progress: &'a Progress,
 ) -> Result<Vec<u64>> {
-    let mut dealer = Dealer { mill, workspace, workers, steps, progress, fingerprints: Vec::new(), kept_fields: None };
+    let (part_bytes, reads_a_pipe) = (mill.part_bytes(workspace.shard()), mill.reads_a_pipe());
+    let mut dealer = Dealer {
+        mill,
+        workspace,
+        workers,
+        steps,
+        progress,
+        part_bytes,
+        reads_a_pipe,
+        fingerprints: Vec::new(),
+        kept_fields: None,
+    };
     for input in &mill.inputs {
         input.read(&mill.columns, |chunks| {
             let mut probe = Probe::default();
@@ -42,6 +53,8 @@ struct Dealer<'a, 'w> {
     workers: &'w rayon::Scope<'a>,
     steps: SyncSender<Step>,
     progress: &'a Progress,
+    part_bytes: u64,
+    reads_a_pipe: bool,
     fingerprints: Vec<u64>,
     /// Known from the first chunk on.
     kept_fields: Option<Arc<[&'a str]>>,
@@ -51,7 +64,7 @@ impl<'a> Dealer<'a, '_> {
     /// Whether the input had another part.
     fn deal_part(&mut self, input: &'a Input, chunks: &mut Chunks, probe: &mut Probe) -> Result<bool> {
         let (shard, number) = (self.workspace.shard(), self.fingerprints.len() as u64);
-        let (is_own, part_bytes) = (shard.takes(number), self.mill.part_bytes(shard));
+        let (is_own, part_bytes) = (shard.takes(number), self.part_bytes);
         let earlier =
             is_own.then(|| parts::finished(self.mill.tables(), self.workspace.folder(), shard, number)).flatten();
         // Seeded by the part before, since line numbers depend on all that came first.
@@ -70,7 +83,7 @@ impl<'a> Dealer<'a, '_> {
             match earlier {
                 None if is_own => self.start(input, number, chunk)?,
                 // A pipe may bring other bytes this time, which shows only at the end of the part.
-                Some(_) if self.mill.reads_a_pipe() => held.push(chunk),
+                Some(_) if self.reads_a_pipe => held.push(chunk),
                 _ => self.progress.skip(chunk.bytes().len() as u64),
             }
         }
@@ -103,13 +116,13 @@ impl<'a> Dealer<'a, '_> {
         let selection = &self.mill.selection;
         let excludes = selection.excludes_on(&input.source);
         let is_idle =
-            !selection.excluded.is_empty() && !self.mill.inputs.iter().any(|any| selection.excludes_on(&any.source));
+            || !selection.excluded.is_empty() && !self.mill.inputs.iter().any(|any| selection.excludes_on(&any.source));
         let note = match chunk.format() {
             _ if !probe.has_document => return,
             format if !format.is_xml() && format != Format::Tables && (excludes || selection.until.is_some()) => {
                 "is not a dump, so all its rows are kept"
             }
-            Format::Dump if is_idle && input.host().is_none() => {
+            Format::Dump if is_idle() && input.host().is_none() => {
                 "is not named as Stack Overflow, so no thread is excluded; if it is, set corpus.site=stackoverflow.com"
             }
             _ => return,

@@ -1,12 +1,11 @@
-//! Running text from plain or gzipped files, in batches of lines.
+//! Running text from plain or compressed files, in batches of lines.
 
 use std::io::{BufRead, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use flate2::read::MultiGzDecoder;
 
-use super::format::extension;
+use super::format::{extension, uncompressed, uncompressed_name};
 use crate::job::files;
 
 /// A longer line is given in parts, cut at white space.
@@ -22,19 +21,14 @@ pub struct TextFiles {
 
 impl TextFiles {
     pub fn at(path: &Path) -> Result<Self> {
-        let is_table = |file: &PathBuf| {
-            let unzipped = if extension(file) == "gz" { file.with_extension("") } else { file.clone() };
-            file != path && ["csv", "tsv"].contains(&&*extension(&unzipped))
-        };
+        let is_table = |file: &PathBuf| file != path && ["csv", "tsv"].contains(&&*extension(&uncompressed_name(file)));
         let (tables, prose) = files::list(path)?.into_iter().partition(is_table);
         Ok(TextFiles { prose, tables })
     }
 }
 
 pub fn for_each_batch_of_lines(path: &Path, mut visit: impl FnMut(&[String]) -> Result<()>) -> Result<()> {
-    let file = fs_err::File::open(path)?;
-    let bytes: Box<dyn Read> =
-        if extension(path) == "gz" { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
+    let bytes = uncompressed(fs_err::File::open(path)?).with_context(|| path.display().to_string())?;
     let mut text = files::decoded(bytes);
     let (mut batch, mut batch_bytes, mut pending, mut line) = (Vec::new(), 0, Vec::new(), 1u64);
     loop {
@@ -81,6 +75,18 @@ mod tests {
         for_each_batch_of_lines(file.path(), collect).unwrap();
         assert!(parts.concat() == text && parts.iter().all(|part| part.len() <= LONGEST_LINE));
         parts
+    }
+
+    #[test]
+    fn zstd_is_read_whatever_its_name() {
+        let (file, mut lines) = (tempfile::NamedTempFile::new().unwrap(), Vec::new());
+        fs_err::write(file.path(), zstd::encode_all(&b"a\nb"[..], 1).unwrap()).unwrap();
+        let collect = |batch: &[String]| {
+            lines.extend_from_slice(batch);
+            Ok(())
+        };
+        for_each_batch_of_lines(file.path(), collect).unwrap();
+        assert_eq!(lines, ["a\n", "b"]);
     }
 
     #[test]

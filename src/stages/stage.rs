@@ -222,6 +222,8 @@ pub struct Kind {
     pub spread: Spread,
     /// Whether it is worth a GPU.
     pub uses_device: bool,
+    /// Whether a stopped run goes on from where it was.
+    pub resumes: bool,
     /// TOML that goes under the job's table, where kinds share a stage and differ in its defaults.
     pub defaults: &'static [&'static str],
     pub configure: fn(name: &str, table: &Value) -> Result<Configured>,
@@ -234,6 +236,7 @@ impl Kind {
             area,
             spread: Spread::Alone,
             uses_device: false,
+            resumes: false,
             defaults: &[],
             configure: |name, table| {
                 let stage: S = settings::typed(name, table)?;
@@ -244,7 +247,7 @@ impl Kind {
     }
 
     pub const fn over(self, spread: Spread) -> Self {
-        Kind { spread, ..self }
+        Kind { spread, ..self.resuming() }
     }
 
     pub const fn with_defaults(self, defaults: &'static [&'static str]) -> Self {
@@ -252,7 +255,11 @@ impl Kind {
     }
 
     pub const fn on_device(self) -> Self {
-        Kind { uses_device: true, ..self }
+        Kind { uses_device: true, ..self.resuming() }
+    }
+
+    pub const fn resuming(self) -> Self {
+        Kind { resumes: true, ..self }
     }
 }
 

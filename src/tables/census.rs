@@ -15,7 +15,7 @@ use crate::job::Shard;
 
 /// Past this many distinct entities the rarer half is forgotten.
 const MOST_COUNTED_ENTITIES: usize = 200_000;
-const IDS_IN_A_PASS: u64 = 8 << 20;
+const IDS_IN_A_PASS: u64 = 32 << 20;
 
 /// Visits two string columns, which are named in the table's order. With `shard`, only that one's rows.
 fn for_each_pair(
@@ -43,7 +43,7 @@ fn for_each_pair(
 pub fn repeated_ids(folder: &Path, shard: Option<Shard>, documents: u64) -> Result<u64> {
     let (passes, mut repeats) = (documents.div_ceil(IDS_IN_A_PASS), 0);
     for pass in 0..passes {
-        let mut hashes = Vec::new();
+        let mut hashes = Vec::with_capacity((documents / passes * 65 / 64) as usize);
         for_each_pair(folder, Table::Documents, shard, ["source", "doc_id"], |source, id| {
             let hash = xxh3_64_with_seed(id.as_bytes(), xxh3_64(source.as_bytes()));
             hashes.extend((hash % passes == pass).then_some(hash));

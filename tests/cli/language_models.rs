@@ -164,7 +164,7 @@ fn killed_vectors_resume_and_only_the_seed_changes_them() {
     let folder = project.path("checkpoints/job/fasttext");
     fs::remove_dir_all(&folder).unwrap();
     let mut child = vectors(&project, &settings).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-    while !folder.join("interim/fasttext.bin").exists() {
+    while !folder.join("interim/checkpoint.bin").exists() {
         assert!(child.try_wait().unwrap().is_none(), "the run ended without a checkpoint");
         std::thread::sleep(Duration::from_millis(1));
     }

@@ -93,6 +93,7 @@ fn a_dry_run_prints_costs_and_scripts_and_changes_nothing() {
     );
     assert_mentions(script("tag-shards"), &["after softner\n", "--array=0-31\n", "--gres=gpu:1\n"]);
     assert_mentions(script("tag"), &["after tag-shards\n", "--device=cpu"]);
+    assert_mentions(script("fasttext"), &["--signal=B:USR1@300\n", "scontrol requeue"]);
     assert!(!script("vocab").contains("gres") && !script("vocab").contains("--signal"));
     assert_eq!(fs::read_dir(project.0.path()).unwrap().count(), 2);
 }

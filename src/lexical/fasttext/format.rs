@@ -28,7 +28,6 @@ pub struct Weights {
 
 pub struct Model<'a> {
     pub settings: &'a VectorSettings,
-    pub epochs_done: u32,
     pub words: &'a [(Box<str>, u64)],
     /// The text's words, with those too rare to keep.
     pub tokens: u64,
@@ -37,11 +36,11 @@ pub struct Model<'a> {
 
 impl Model<'_> {
     pub fn write(&self, path: &Path) -> Result<()> {
-        let &VectorSettings { dimension, window, min_count, negatives, buckets, min_ngram, max_ngram, .. } =
+        let &VectorSettings { dimension, window, epochs, min_count, negatives, buckets, min_ngram, max_ngram, .. } =
             self.settings;
         let words = self.words.len() as u32;
         files::write_with(path, |out| {
-            let head = [MAGIC, VERSION, dimension, window, self.epochs_done, min_count, negatives, WORD_NGRAMS];
+            let head = [MAGIC, VERSION, dimension, window, epochs, min_count, negatives, WORD_NGRAMS];
             let rest = [NEGATIVE_SAMPLING, SKIPGRAM, buckets, min_ngram, max_ngram, RATE_UPDATE_INTERVAL];
             head.iter().chain(&rest).try_for_each(|number| out.write_all(&number.to_le_bytes()))?;
             out.write_all(&self.settings.subsampling.to_le_bytes())?;
@@ -73,10 +72,8 @@ pub fn floats(bytes: &[u8]) -> impl Iterator<Item = f32> {
 /// What a file holds, and where.
 pub struct Layout {
     pub dimension: usize,
-    pub epochs_done: u32,
     pub subwords: SubwordRows,
     pub input: Range<usize>,
-    pub output: Range<usize>,
 }
 
 impl Layout {
@@ -87,7 +84,7 @@ impl Layout {
     }
 
     fn parse(cursor: &mut Cursor, mut visit: impl FnMut(&str, u32)) -> Option<Self> {
-        let [MAGIC, VERSION, dimension @ (1..), _, epochs_done, _, _, _] = cursor.numbers()? else { return None };
+        let [MAGIC, VERSION, dimension @ (1..), _, _, _, _, _] = cursor.numbers()? else { return None };
         let [_, _, buckets @ (1..), min_ngram, max_ngram, _] = cursor.numbers()? else { return None };
         cursor.skip(size_of::<f64>())?;
         let [_, words, 0] = cursor.numbers()? else { return None };
@@ -97,10 +94,10 @@ impl Layout {
             visit(str::from_utf8(&cursor.bytes[word]).ok()?, id);
             cursor.skip(size_of::<u64>() + 2)?;
         }
-        let (input, output) =
-            (cursor.matrix(words.checked_add(buckets)?, dimension)?, cursor.matrix(words, dimension)?);
+        let input = cursor.matrix(words.checked_add(buckets)?, dimension)?;
+        cursor.matrix(words, dimension)?;
         let subwords = SubwordRows { words, buckets, min_ngram, max_ngram };
-        Some(Layout { dimension: dimension as usize, epochs_done, subwords, input, output })
+        Some(Layout { dimension: dimension as usize, subwords, input })
     }
 }
 

@@ -9,11 +9,12 @@ use anyhow::{Result, ensure};
 use indicatif::HumanCount;
 use rayon::prelude::*;
 
-use super::format::{Layout, Model, Weights, floats};
+use super::format::{Model, Weights};
 use super::skipgram::{self, Dictionary, Loss, Skipgram};
 use super::subwords::SubwordRows;
 use super::{FILES, MODEL_FILE, VectorSettings};
-use crate::job::{Progress, files, seed};
+use crate::job::{Progress, seed};
+use crate::lexical::checkpoint::Checkpoint;
 use crate::lexical::shared_rows::{BYTES_PER_LOCK, uniform};
 use crate::lexical::{CountedWords, WordCounter};
 use crate::text::{Analyzer, Markup};
@@ -61,11 +62,8 @@ impl VectorTrainer<'_> {
         let (words, tokens) = (&counted.commonest[..], counted.words);
         self.check_memory(words.len() as u64)?;
         let subwords = SubwordRows { words: words.len() as u32, buckets, min_ngram, max_ngram };
-        let checkpoint = files::interim_folder(self.folder).join(MODEL_FILE);
-        let (mut weights, resumed) = match checkpoint.exists() {
-            true => read_checkpoint(&checkpoint)?,
-            false => (self.initial_weights(subwords), 0),
-        };
+        let (checkpoint, mut weights) = (Checkpoint::of(self.folder), self.initial_weights(subwords));
+        let resumed = u32::try_from(checkpoint.restore(&mut [&mut weights.input, &mut weights.output])?)?;
 
         let per_epoch: u64 = words.iter().map(|(_, count)| count).sum();
         let (total, done) = (per_epoch * u64::from(epochs), per_epoch * u64::from(resumed));
@@ -82,12 +80,11 @@ impl VectorTrainer<'_> {
             course.progress.set_message(format!("loss {loss:.3}"));
             let is_finite = weights.input.par_iter().chain(&weights.output).all(|value| value.is_finite());
             ensure!(is_finite, "training diverged in epoch {epoch}; lower fasttext.learning_rate");
-            let model = Model { settings: self.settings, epochs_done: epoch, words, tokens, weights: &weights };
             if epoch == epochs {
-                model.write(&self.folder.join(MODEL_FILE))?;
+                Model { settings: self.settings, words, tokens, weights: &weights }
+                    .write(&self.folder.join(MODEL_FILE))?;
             } else if last_saved.elapsed().as_secs() >= self.settings.checkpoint_seconds {
-                fs_err::create_dir_all(files::interim_folder(self.folder))?;
-                model.write(&checkpoint)?;
+                checkpoint.save(epoch.into(), &[&weights.input, &weights.output])?;
                 last_saved = Instant::now();
             }
         }
@@ -178,12 +175,4 @@ impl VectorTrainer<'_> {
         })?;
         Ok(sender.send(task)?)
     }
-}
-
-/// Gives the weights, and the epochs that they have had.
-fn read_checkpoint(path: &Path) -> Result<(Weights, u32)> {
-    let bytes = files::map(path)?;
-    let layout = Layout::read(path, &bytes, |_, _| ())?;
-    let [input, output] = [layout.input, layout.output].map(|matrix| floats(&bytes[matrix]).collect());
-    Ok((Weights { input, output }, layout.epochs_done))
 }

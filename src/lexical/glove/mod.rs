@@ -17,13 +17,13 @@ use self::model::Model;
 use self::pairs::{Pair, PairCounter};
 pub use self::settings::GloveSettings;
 use super::WordCorpus;
+use super::checkpoint::Checkpoint;
 use super::sealed::SealedFiles;
 use crate::job::{Progress, files, seed};
 use crate::sources::vectors;
 
 const PAIRS_FILE: &str = "pairs.bin";
 const PAIRS: SealedFiles<1> = SealedFiles { index: "pairs.json", format_version: 1, names: [PAIRS_FILE] };
-const CHECKPOINT_FILE: &str = "checkpoint.bin";
 /// The two ids and the count, each in four little-endian bytes.
 const PAIR_BYTES: usize = 12;
 const PAIRS_PER_READ: usize = 1 << 18;
@@ -71,9 +71,9 @@ impl GloveTrainer<'_> {
         let pairs = (PAIRS.map(&interim)?[0].len() / PAIR_BYTES) as u64;
         ensure!(pairs > 0, "no sentence has two words that occur {min_count} times; lower glove.min_count");
 
-        let checkpoint = interim.join(CHECKPOINT_FILE);
+        let checkpoint = Checkpoint::of(self.folder);
         let mut model = Model::new(words.len(), dimension, self.seed);
-        let resumed = if checkpoint.exists() { model.restore(&checkpoint)? } else { 0 };
+        let resumed = checkpoint.restore(&mut [&mut model.values])?;
         let progress = Progress::new("glove", "pairs", Some(pairs * epochs));
         if resumed > 0 {
             progress.resume_at(pairs * resumed);
@@ -85,7 +85,7 @@ impl GloveTrainer<'_> {
             ensure!(loss.is_finite(), "training diverged in epoch {epoch}; lower glove.learning_rate");
             progress.set_message(format!("loss {loss:.4}"));
             if epoch < epochs && last_saved.elapsed().as_secs() >= self.settings.checkpoint_seconds {
-                model.save(&checkpoint, epoch)?;
+                checkpoint.save(epoch, &[&model.values])?;
                 last_saved = Instant::now();
             }
         }

@@ -1,18 +1,11 @@
-//! The vectors, their AdaGrad steps and their checkpoint.
+//! The vectors and their AdaGrad steps.
 
-use std::io::{Read, Write};
-use std::path::Path;
-
-use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
-use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::GloveSettings;
 use super::pairs::Pair;
-use crate::job::files;
 use crate::lexical::shared_rows::{BYTES_PER_LOCK, SharedRows, dot, uniform};
 
-const FORMAT_VERSION: u32 = 1;
 const WEIGHT_POWER: f32 = 0.75;
 const LARGEST_SLOPE: f32 = 100.0;
 const PAIRS_PER_TASK: usize = 1 << 12;
@@ -20,7 +13,7 @@ const PAIRS_PER_TASK: usize = 1 << 12;
 /// A row for each word, and then one for each as a context. A row has a vector and a bias, and then the sums of the
 /// squares of their steps.
 pub struct Model {
-    values: Vec<f32>,
+    pub values: Vec<f32>,
     dimension: usize,
 }
 
@@ -58,31 +51,6 @@ impl Model {
         let [own, context] =
             [0, self.values.len() / 2].map(|half| &self.values[half + word * columns(self.dimension)..]);
         own.iter().zip(context).take(self.dimension).map(|(own, context)| own + context).collect()
-    }
-
-    pub fn save(&self, path: &Path, epochs: u64) -> Result<()> {
-        files::write_with(path, |file| {
-            file.write_all(
-                [FORMAT_VERSION.into(), epochs, self.checksum(epochs)].map(u64::to_le_bytes).as_flattened(),
-            )?;
-            Ok(file.write_all(bytemuck::cast_slice(&self.values))?)
-        })
-    }
-
-    /// Gives the epochs that the weights have had.
-    pub fn restore(&mut self, path: &Path) -> Result<u64> {
-        let damaged = || format!("{} is damaged; remove it to train from the start", path.display());
-        let (mut file, mut header) = (fs_err::File::open(path)?, [[0; 8]; 3]);
-        file.read_exact(header.as_flattened_mut()).with_context(damaged)?;
-        let [version, epochs, checksum] = header.map(u64::from_le_bytes);
-        files::check_version(path, version.try_into().with_context(damaged)?, FORMAT_VERSION)?;
-        file.read_exact(bytemuck::cast_slice_mut(&mut self.values)).with_context(damaged)?;
-        ensure!(checksum == self.checksum(epochs), damaged());
-        Ok(epochs)
-    }
-
-    fn checksum(&self, epochs: u64) -> u64 {
-        xxh3_64_with_seed(bytemuck::cast_slice(&self.values), epochs)
     }
 }
 
@@ -132,7 +100,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn products_come_to_fit_the_log_counts_and_a_checkpoint_holds_them() {
+    fn products_come_to_fit_the_log_counts() {
         let pairs =
             [([0, 1], 50.0), ([0, 2], 2.0), ([1, 1], 9.0), ([1, 2], 400.0)].map(|(words, count)| Pair { words, count });
         let (mut model, settings) = (Model::new(3, 5, 1), GloveSettings { x_max: 5.0, ..Default::default() });
@@ -140,14 +108,5 @@ mod tests {
         assert!(losses[0] > 1.0 && losses[2999] < 1e-4, "{}", losses[2999]);
         let (word, context) = (&model.values[2 * 12..], &model.values[(3 + 1) * 12..]);
         assert!((dot(&word[..5], &context[..5]) + word[5] + context[5] - 400f32.ln()).abs() < 0.02);
-
-        let (folder, mut other) = (tempfile::tempdir().unwrap(), Model::new(3, 5, 2));
-        let path = folder.path().join("checkpoint");
-        model.save(&path, 7).unwrap();
-        assert!(other.restore(&path).unwrap() == 7 && other.values == model.values);
-        let mut bytes = std::fs::read(&path).unwrap();
-        bytes[40] ^= 1;
-        std::fs::write(&path, bytes).unwrap();
-        assert!(other.restore(&path).unwrap_err().to_string().contains("is damaged"));
     }
 }

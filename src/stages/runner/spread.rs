@@ -18,6 +18,7 @@ pub struct Pending {
     pub name: &'static str,
     pub spread: Spread,
     pub uses_device: bool,
+    pub resumes: bool,
     /// It needs the network, which a cluster's nodes may lack.
     pub downloads: bool,
     pub needs: Vec<String>,
@@ -41,6 +42,7 @@ impl Runner {
             name: kind.name,
             spread: kind.spread,
             uses_device: kind.uses_device,
+            resumes: kind.resumes,
             downloads: matches!(self.scope(kind), Scope::Downloads),
             needs: needs.collect(),
             reads_archive: self.posts(kind)?.iter().any(sources::Input::is_archive),
