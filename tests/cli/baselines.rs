@@ -97,7 +97,7 @@ fn glove_is_the_same_under_any_budget_and_after_a_kill() {
         &run(&spilled, "glove", &settings[..2]).arg("--memory=20K").fails(),
         &["need --memory", "max_words"],
     );
-    run(&spilled, "glove", &settings[..2]).arg("--memory=120K").succeeds();
+    run(&spilled, "glove", &settings[..2]).arg("--memory=50K").succeeds();
     assert!(manifest(&whole, "glove")["counts"]["spills"] == 0 && manifest(&spilled, "glove")["counts"]["spills"] != 0);
     let mut child = run(&killed, "glove", &settings).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     wait_until(&mut child, || killed.path("checkpoints/job/glove/interim/checkpoint.bin").exists());

@@ -144,7 +144,7 @@ fn what_cannot_be_launched_is_refused_with_the_remedy() {
     }
     assert_mentions(&project.run(&["--set=launch.on=slurm"]).env("PATH", "").fails(), &["or use LAUNCH=local"]);
     let as_rank = |stage| project.run(&[stage]).envs([("RANK", "1"), ("WORLD_SIZE", "2"), ("LOCAL_RANK", "1")]).fails();
-    assert_mentions(&as_rank("finetune"), &["a run of 2 ranks takes one stage, pretrain"]);
+    assert_mentions(&as_rank("finetune"), &["a run of 2 ranks takes one stage, elmo or pretrain"]);
     if !cfg!(any(feature = "cuda", feature = "mpi")) {
         project.run(&["pack"]).succeeds();
         assert_mentions(&as_rank("pretrain"), &["FEATURES=mpi"]);

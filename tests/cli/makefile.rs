@@ -52,6 +52,7 @@ fn targets_become_commands() {
     assert_eq!(passed(&["all", "DUMP=a.7z", "DATA=d"]), "run|cpu|--root|.|--set|dump=a.7z|--set|data=d");
     assert_eq!(passed(&["demo", "DUMP=a.7z", "DATA=d"]), "run|demo|--root|.");
     assert_eq!(passed(&["status", "JOB=demo", "ROOT=r"]), "status|demo|--root|r");
+    assert_eq!(passed(&["lms", "THREADS=2", "MEMORY=9G"]), "--threads=2|--memory=9G|run|cpu|lms|--root|.");
     assert_eq!(passed(&["vocab", "SET=a.b=1  c=*"]), "run|cpu|vocab|--root|.|--set=a.b=1|--set=c=*");
     let cluster = "run|--dry-run|cpu|tag|--root|.|--set=launch.on=slurm|--set=launch.nodes=4|--set=launch.gpus=8";
     assert_eq!(passed(&["tag", "LAUNCH=slurm", "NODES=4", "GPUS=8", "DRY=1"]), cluster);
