@@ -27,7 +27,7 @@ def run(root: Path, job: str, stage: str, settings: list[str], *options: str, co
     grow = [str(Path(os.environ["EXAMPLES"]) / "grow_dump"), str(root.parent / "Posts.xml"), str(copies)]
     source = subprocess.Popen(grow, stdout=subprocess.PIPE) if copies else None
     start = time.monotonic()
-    process = subprocess.Popen(command, stdin=source and source.stdout, stdout=sys.stderr)
+    process = subprocess.Popen(command, stdin=source.stdout if source else None, stdout=sys.stderr)
     _, status, usage = os.wait4(process.pid, 0)
     seconds = time.monotonic() - start
     if source and status == 0 and source.wait() != 0:
