@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::stage::{Input, Run, Shared, Stage};
+use super::{Input, Run, Shared, Stage};
 use crate::job::{Outcome, Scope};
 
 const STAGES: [&str; 5] = ["feature_crf", "bilstm_glove", "bilstm_elmo", "elmo_segmenter", "attentive"];

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::estimate::{Estimate, Outlook, TABLE_BYTES_PER_BYTE};
-use super::stage::{Input, Run, Shared, Stage};
+use super::{Input, Run, Shared, Stage};
 use crate::job::Outcome;
 use crate::mill::Mill;
 use crate::sources::labelled::LabelledCorpus;

@@ -5,7 +5,7 @@ use indicatif::HumanCount;
 use serde::{Deserialize, Serialize};
 
 use super::estimate::{Estimate, Outlook, PIECES_PER_BYTE};
-use super::stage::{Input, Run, Shared, Stage};
+use super::{Input, Run, Shared, Stage};
 use crate::job::Outcome;
 use crate::lexical::WordCorpus;
 use crate::nn::{Config, ElmoShape};

@@ -4,7 +4,7 @@ use anyhow::Result;
 use indicatif::HumanCount;
 use serde::{Deserialize, Serialize};
 
-use super::stage::{Input, Run, Shared, Stage};
+use super::{Input, Run, Shared, Stage};
 use crate::job::Outcome;
 use crate::lexical::{TrainedVectors, VectorSettings, VectorTrainer};
 use crate::tables::SnippetReader;

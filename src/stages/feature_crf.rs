@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::scoring::{self, LabelledFiles, Split};
-use super::stage::{Input, Run, Shared, Stage};
+use super::{Input, Run, Shared, Stage};
 use crate::job::Outcome;
 use crate::tables;
 use crate::taggers::feature_crf::{CrfTraining, FeatureGroups, Gazetteer};

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::stage::{Input, Run, Shared, Stage};
+use super::{Input, Run, Shared, Stage};
 use crate::job::{Counts, Download, Outcome, Scope};
 
 const SO_NER_URL: &str = "https://raw.githubusercontent.com/jeniyat/StackOverflowNER/\

@@ -3,8 +3,8 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::stage::{Input, Run, Shared, Stage};
 use super::tuning::{Lesson, ModelTable, Tuning};
+use super::{Input, Run, Shared, Stage};
 use crate::job::Outcome;
 use crate::nn::Fusion;
 use crate::taggers::LabelledPost;

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use indicatif::HumanCount;
 use serde::{Deserialize, Serialize};
 
-use super::stage::{Input, Run, Shared, Stage};
+use super::{Input, Run, Shared, Stage};
 use crate::job::{Counts, Outcome, Progress};
 use crate::lexical::{Domain, LanguageModelWriter};
 use crate::sources::plain_text::{TextFiles, for_each_batch_of_lines};

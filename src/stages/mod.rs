@@ -11,6 +11,8 @@ mod feature_crf;
 mod fetch;
 mod finetune;
 mod glove;
+mod input;
+mod kind;
 mod lms;
 mod pack;
 mod plan;
@@ -20,6 +22,7 @@ mod runner;
 mod sample;
 mod scoring;
 mod segmenter;
+mod shared;
 mod softner;
 mod somd;
 mod stage;
@@ -29,10 +32,14 @@ mod variation;
 mod vocab;
 mod words;
 
+use input::{Input, Origin};
+pub use kind::Spread;
+use kind::{Area, Configured, Kind};
 pub use plan::Job;
 pub use runner::{Finished, Pending, Runner};
-use stage::{Area, Kind};
-pub use stage::{Spread, TableInputs};
+use shared::Shared;
+pub use shared::TableInputs;
+use stage::{Run, Stage};
 
 const BILSTM_CRF: &str = "model.crf = true
     epochs = 20

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::estimate::{Estimate, Outlook, PIECES_PER_BYTE};
-use super::stage::{Input, Run, Shared, Stage};
+use super::{Input, Run, Shared, Stage};
 use crate::job::{Outcome, Progress};
 use crate::lexical::{PackWriter, PackedCorpus, Subwords};
 use crate::tables::{SentenceBatch, SentenceReader};

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::Value;
 
 use super::KINDS;
-use super::stage::{Configured, Input, Kind, Origin, Shared, TableInputs};
+use super::{Configured, Input, Kind, Origin, Shared, TableInputs};
 use crate::job::settings::{self, UnknownKey};
 use crate::job::{Launch, files};
 

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::estimate::{Estimate, Outlook};
-use super::stage::{Input, Run, Shared, Stage};
+use super::{Input, Run, Shared, Stage};
 use crate::job::Outcome;
 use crate::lexical::{PackedCorpus, Subwords};
 use crate::nn::{Config, Family};

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::stage::{Input, Run, Shared, Stage};
+use super::{Input, Run, Shared, Stage};
 use crate::job::{Outcome, files, seed};
 use crate::score::{CODE_TYPES, Scores};
 use crate::sources::labelled::LabelledCorpus;

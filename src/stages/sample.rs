@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::stage::{Input, Run, Shared, Stage};
+use super::{Input, Run, Shared, Stage};
 use crate::job::{Counts, Outcome, files, fingerprint};
 
 const FILES: [(&str, &[u8]); 12] = [

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::stage::{Input, Run, Shared};
+use super::{Input, Run, Shared};
 use crate::job::Outcome;
 use crate::score::{Report, Rule, Unseen, score};
 use crate::sources::labelled::LabelledCorpus;

@@ -5,8 +5,8 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::stage::{Input, Run, Shared, Stage};
 use super::tuning::{Lesson, ModelTable, Tuning};
+use super::{Input, Run, Shared, Stage};
 use crate::job::{Outcome, files};
 use crate::score::Scores;
 use crate::taggers::{self, LabelledPost, OutOfFold, Segmenter, SegmenterFeatures, WordDescriber};

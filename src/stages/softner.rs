@@ -4,8 +4,8 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::scoring::Corpora;
-use super::stage::{Input, Run, Shared, Stage};
 use super::tuning::{Lesson, ModelTable, Tuning};
+use super::{Input, Run, Shared, Stage};
 use crate::job::Outcome;
 use crate::taggers::{
     self, Advisers, EncoderKind, Flags, LabelledPost, OutOfFold, Recognizer, Segmenter, Softner, SoftnerParts,

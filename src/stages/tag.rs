@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::estimate::{Estimate, Outlook, PIECES_PER_BYTE, TABLE_BYTES_PER_BYTE};
-use super::stage::{Input, Run, Shared, Stage};
+use super::{Input, Run, Shared, Stage};
 use crate::job::Outcome;
 use crate::mill::Mill;
 use crate::sources::{Selection, Until};

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::scoring::{self, Corpora, LabelledFiles, Split};
-use super::stage::{Input, Run, Shared};
+use super::{Input, Run, Shared};
 use crate::job::Outcome;
 use crate::nn::{BiLstmConfig, Config, Fusion};
 use crate::score::Report;

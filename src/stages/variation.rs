@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::KINDS;
 use super::plan::Job;
-use super::stage::{Kind, Origin};
+use super::{Kind, Origin};
 use crate::job::fingerprint;
 
 impl Job {

@@ -7,7 +7,7 @@ use rand::Rng;
 use serde::{Deserialize, Serialize};
 
 use crate::job::{Outcome, Progress, files, seed};
-use crate::stages::stage::{Input, Run, Shared, Stage};
+use crate::stages::{Input, Run, Shared, Stage};
 use crate::tables::SentenceReader;
 use crate::taggers::{self, LabelledPost};
 use crate::text::{Post, Style, Word};

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use labels::Block;
 pub use labels::Labels;
 
-use super::stage::{Input, Run, Shared, Stage};
 use super::tuning::{ModelTable, Tuning};
+use super::{Input, Run, Shared, Stage};
 use crate::job::{Outcome, files};
 use crate::nn::Fusion;
 use crate::taggers::{self, ClassifierStart, FineTuning, LabelledPost, TokenClassifier};

@@ -9,7 +9,7 @@ use super::Runner;
 use crate::job::hub;
 use crate::stages::estimate::Outlook;
 use crate::stages::plan::position;
-use crate::stages::{KINDS, stage::Kind};
+use crate::stages::{KINDS, Kind};
 
 impl Runner {
     /// Downloads and changes nothing.

@@ -14,7 +14,7 @@ pub use self::results::Finished;
 pub use self::spread::Pending;
 use super::KINDS;
 use super::plan::{Job, position};
-use super::stage::{Area, Kind, Origin, Run};
+use super::{Area, Kind, Origin, Run};
 use crate::job::{Manifest, Outcome, Recipe, Scope, Shelf, Standing, Workspace, hub};
 use crate::mill::PIPE_FINGERPRINT;
 use crate::train::Ranks;

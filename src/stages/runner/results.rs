@@ -7,8 +7,8 @@ use anyhow::Result;
 use super::Runner;
 use crate::job::{Manifest, Standing};
 use crate::stages::KINDS;
+use crate::stages::Origin;
 use crate::stages::plan::position;
-use crate::stages::stage::Origin;
 
 pub struct Finished {
     pub folder: PathBuf,

@@ -10,7 +10,7 @@ use super::{Runner, Step};
 use crate::job::{Manifest, Scope, Shard, Standing, Workspace, files};
 use crate::sources;
 use crate::stages::KINDS;
-use crate::stages::stage::{Kind, Origin, Spread};
+use crate::stages::{Kind, Origin, Spread};
 use crate::train::{Ranks, Stopped};
 
 /// A stage that is still to run, as a launcher sees it.

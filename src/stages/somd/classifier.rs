@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::Split;
 use crate::job::Outcome;
 use crate::nn::Fusion;
-use crate::stages::stage::{Input, Run, Shared, Stage};
 use crate::stages::tuning::{ModelTable, Tuning};
+use crate::stages::{Input, Run, Shared, Stage};
 use crate::taggers::somd::{Mention, Ranking, TypeClassifier, Variety};
 use crate::taggers::{Design, LabelledPost, SequenceClassifier, TokenClassifier};
 

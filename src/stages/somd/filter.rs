@@ -8,8 +8,8 @@ use crate::job::{Outcome, files, seed};
 use crate::nn::Fusion;
 use crate::score::Scores;
 use crate::sources::labelled::LabelledCorpus;
-use crate::stages::stage::{Input, Run, Shared, Stage};
 use crate::stages::tuning::{ModelTable, Tuning};
+use crate::stages::{Input, Run, Shared, Stage};
 use crate::taggers::somd::{Negatives, Ranking, SentenceFilter, has_mention, regroup};
 use crate::taggers::{ClassifierStart, Curriculum, Design, LabelledPost, SequenceClassifier, TokenClassifier};
 

@@ -13,7 +13,7 @@ pub use extractor::{Extractor, TypedExtractor};
 pub use filter::Filter;
 pub use split::Split;
 
-use super::stage::{Input, Run, Shared, Stage};
+use super::{Input, Run, Shared, Stage};
 use crate::job::Outcome;
 use crate::score::Rule;
 use crate::taggers::somd::{Somd, SomdParts, SomdReport, StageScore};

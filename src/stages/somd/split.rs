@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::job::{Outcome, files, seed};
 use crate::sources::labelled::{LabelledCorpus, SomdFiles};
-use crate::stages::stage::{Input, Run, Shared, Stage};
+use crate::stages::{Input, Run, Shared, Stage};
 
 const ROLE: &str = "split";
 const NOTES_FILE: &str = "notes.txt";

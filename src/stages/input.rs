@@ -1,0 +1,133 @@
+//! What a stage reads, and where that comes from.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::Shared;
+use crate::job::fingerprint;
+use crate::sources;
+
+pub struct Input {
+    pub role: String,
+    pub origin: Origin,
+    /// Gives the fingerprint of a file or folder that no recipe describes.
+    pub fingerprint: fn(&Path) -> Result<String>,
+}
+
+pub enum Origin {
+    /// Another stage's folder, or a path inside it.
+    Stage {
+        name: String,
+        inside: String,
+    },
+    Path(PathBuf),
+    Hub(String),
+    /// Not given. A finished stage can do without; `remedy` tells how to give it.
+    Unset {
+        remedy: &'static str,
+        /// Whether the stage also runs without it, unless its last run had it.
+        is_optional: bool,
+    },
+}
+
+impl Input {
+    fn of(role: &str, origin: Origin) -> Self {
+        Input { role: role.to_owned(), origin, fingerprint: fingerprint::of_path }
+    }
+
+    /// `location` is a path, or `@STAGE` or `@STAGE/PATH` for another stage's output.
+    pub fn new(role: &str, location: &str) -> Self {
+        let origin = match location.strip_prefix('@') {
+            Some(reference) => {
+                let (name, inside) = reference.split_once('/').unwrap_or((reference, ""));
+                Origin::Stage { name: name.to_owned(), inside: inside.to_owned() }
+            }
+            None => Origin::Path(location.into()),
+        };
+        Input::of(role, origin)
+    }
+
+    /// As [`Input::new`], and `location` may also name a model on the hub.
+    pub fn model(role: &str, location: &str) -> Self {
+        match crate::job::hub::is_hub_name(location) && !Path::new(location).exists() {
+            true => Input::of(role, Origin::Hub(location.to_owned())),
+            false => Input::new(role, location),
+        }
+    }
+
+    /// Unless `site` names them, the posts' source and what is excluded from them follow from the path.
+    pub fn named_by(mut self, site: Option<&str>) -> Self {
+        if site.is_none() {
+            self.fingerprint = named_posts_fingerprint;
+        }
+        self
+    }
+
+    pub fn optional(mut self) -> Self {
+        if let Origin::Unset { is_optional, .. } = &mut self.origin {
+            *is_optional = true;
+        }
+        self
+    }
+
+    fn or_unset(role: &str, location: Option<String>, remedy: &'static str) -> Self {
+        match location.filter(|location| !location.is_empty()) {
+            Some(location) => Input::new(role, &location),
+            None => Input::of(role, Origin::Unset { remedy, is_optional: false }),
+        }
+    }
+}
+
+fn named_posts_fingerprint(path: &Path) -> Result<String> {
+    let content = fingerprint::of_path(path)?;
+    let inputs = sources::Input::find(&[path.to_owned()], None)?;
+    let names: Vec<String> = inputs.into_iter().map(|input| input.source).collect();
+    Ok(format!("{content} {}", fingerprint::of_bytes(names.join("\n").as_bytes())))
+}
+
+impl Shared {
+    pub fn dump_input(&self) -> Input {
+        Input::or_unset("dump", self.dump.clone(), "DUMP=PATH to make, or --set dump=PATH")
+    }
+
+    /// The input at `own`, a stage's setting, or else at `relative` under the job's `data` folder.
+    pub fn data_input(&self, role: &str, own: &Option<String>, relative: &str) -> Input {
+        let data = self.data.as_ref().filter(|data| !data.is_empty());
+        let location = own.clone().or_else(|| data.map(|data| format!("{data}/{relative}")));
+        Input::or_unset(role, location, "DATA=FOLDER to make, or --set data=FOLDER")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn origin(input: Input) -> String {
+        match input.origin {
+            Origin::Stage { name, inside } => format!("stage {name} at {inside}"),
+            Origin::Path(path) => format!("path {}", path.display()),
+            Origin::Hub(name) => format!("hub {name}"),
+            Origin::Unset { .. } => "unset".to_owned(),
+        }
+    }
+
+    #[test]
+    fn a_model_is_a_stage_a_path_or_a_hub_name() {
+        assert_eq!(origin(Input::model("model", "@vocab")), "stage vocab at ");
+        assert_eq!(origin(Input::model("model", "owner/model")), "hub owner/model");
+        assert_eq!(origin(Input::model("model", "./owner/model")), "path ./owner/model");
+        assert_eq!(origin(Input::model("model", "src/job")), "path src/job");
+    }
+
+    #[test]
+    fn data_is_at_a_stages_own_path_or_else_under_the_jobs_folder() {
+        let located = |data: &str, own: Option<&str>| {
+            let shared = Shared { data: Some(data.to_owned()), ..Shared::default() };
+            origin(shared.data_input("train", &own.map(str::to_owned), "a/b.txt"))
+        };
+        assert_eq!(located("@sample", None), "stage sample at a/b.txt");
+        assert_eq!(located("data", Some("mine.txt")), "path mine.txt");
+        assert_eq!(located("", None), "unset");
+    }
+}
