@@ -143,6 +143,10 @@ impl<'a> View<'a> {
         View { data: &self.data[line * self.stride + along..], rows: rows.len(), columns: columns.len(), ..self }
     }
 
+    pub fn as_ptr(self) -> *const f32 {
+        self.data.as_ptr()
+    }
+
     #[inline(always)]
     pub fn line(self, index: usize) -> &'a [f32] {
         &self.data[index * self.stride..][..if self.transposed { self.rows } else { self.columns }]

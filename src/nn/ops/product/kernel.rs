@@ -5,17 +5,23 @@
 
 use std::sync::OnceLock;
 
-pub(super) const TILE_ROWS: usize = 6;
+/// The rows of a vector kernel's tile.
+const TILE_ROWS: usize = 6;
+pub(super) const TALLEST_TILE: usize = 32;
 pub(super) const WIDEST_TILE: usize = 64;
 
-/// `out = start + left × right` for one tile of `TILE_ROWS` rows and the kernel's columns.
+/// `out = start + left × right` for one tile of the kernel's rows and columns.
 pub(super) struct Tile {
+    /// How many rows lie in the result. A kernel of f32 or of integers reads no more of `left` and its scales.
+    pub rows: usize,
     pub words: usize,
-    pub left: [*const f32; TILE_ROWS],
+    pub left: *const f32,
+    pub left_stride: usize,
     /// `words` rows of the kernel's columns, with no gaps.
     pub right: *const f32,
     /// What turns the integers of each row and of each column back into real numbers, for [`Format::Int16`].
-    pub left_scales: [f32; TILE_ROWS],
+    pub left_scales: *const f32,
+    pub left_scales_stride: usize,
     pub right_scales: *const f32,
     pub start: *const f32,
     pub start_stride: usize,
@@ -38,16 +44,25 @@ pub enum Format {
 pub struct Kernel {
     pub name: &'static str,
     pub format: Format,
+    pub(super) rows: usize,
     pub(super) columns: usize,
+    /// The words of one step along the summed dimension.
+    pub(super) words: usize,
     pub(super) run: unsafe fn(&Tile),
 }
 
 static SELECTED: OnceLock<&Kernel> = OnceLock::new();
 
 impl Kernel {
+    const fn of_vectors(name: &'static str, format: Format, columns: usize, run: unsafe fn(&Tile)) -> Self {
+        Kernel { name, format, rows: TILE_ROWS, columns, words: 1, run }
+    }
+
     /// The kernels that this processor runs, fastest first. The last does bf16 in software, as a check of the packing.
     pub fn available() -> Vec<&'static Kernel> {
         let mut kernels = Vec::new();
+        #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+        kernels.extend(super::amx::is_granted().then_some(&super::amx::KERNEL));
         #[cfg(target_arch = "x86_64")]
         kernels.extend(x86::available());
         kernels.extend([&PORTABLE, &PORTABLE_BF16]);
@@ -78,7 +93,7 @@ trait Lanes: Copy {
 
     /// Turns sums into f32.
     #[inline(always)]
-    unsafe fn scaled(self, _row_scale: f32, _column_scales: *const f32) -> Self {
+    unsafe fn scaled(self, _row_scale: *const f32, _column_scales: *const f32) -> Self {
         self
     }
 }
@@ -88,7 +103,9 @@ unsafe fn multiply_tile<L: Lanes, const VECTORS: usize>(tile: &Tile) {
     // SAFETY: the caller vouches for the instruction set and for the extent of each pointer.
     unsafe {
         let mut sums = [[L::splat(0.0); VECTORS]; TILE_ROWS];
-        let left = tile.left;
+        // A tile at the lower edge repeats its last row, and the repeats are not kept.
+        let kept = |row: usize| row.min(tile.rows - 1);
+        let left: [_; TILE_ROWS] = std::array::from_fn(|row| tile.left.add(kept(row) * tile.left_stride));
         for word in 0..tile.words {
             let mut right = [L::splat(0.0); VECTORS];
             for (vector, lanes) in right.iter_mut().enumerate() {
@@ -104,18 +121,20 @@ unsafe fn multiply_tile<L: Lanes, const VECTORS: usize>(tile: &Tile) {
         for (row, row_sums) in sums.into_iter().enumerate() {
             for (vector, sum) in row_sums.into_iter().enumerate() {
                 let start = L::load(tile.start.add(row * tile.start_stride + vector * L::WIDTH));
-                let sum = sum.scaled(tile.left_scales[row], tile.right_scales.add(vector * L::WIDTH));
+                let row_scale = tile.left_scales.wrapping_add(kept(row) * tile.left_scales_stride);
+                let sum = sum.scaled(row_scale, tile.right_scales.add(vector * L::WIDTH));
                 sum.add(start).store(tile.out.add(row * tile.out_stride + vector * L::WIDTH));
             }
         }
     }
 }
 
-static PORTABLE: Kernel =
-    Kernel { name: "portable", format: Format::F32, columns: 16, run: multiply_tile::<Plain<false>, 2> };
-/// Has the shape of the AVX-512 kernels, so that any processor tests the code around them.
-static PORTABLE_BF16: Kernel =
-    Kernel { name: "portable bf16", format: Format::Bf16, columns: WIDEST_TILE, run: multiply_tile::<Plain<true>, 8> };
+static PORTABLE: Kernel = Kernel::of_vectors("portable", Format::F32, 16, multiply_tile::<Plain<false>, 2>);
+/// Has the AVX-512 kernels' width and the matrix unit's steps, so that any processor tests the code around them.
+static PORTABLE_BF16: Kernel = Kernel {
+    words: 16,
+    ..Kernel::of_vectors("portable bf16", Format::Bf16, WIDEST_TILE, multiply_tile::<Plain<true>, 8>)
+};
 
 #[derive(Clone, Copy)]
 struct Plain<const BF16: bool>([f32; 8]);
@@ -165,11 +184,10 @@ mod x86 {
 
     use super::{Format, Kernel, Lanes, Tile, WIDEST_TILE, multiply_tile};
 
-    static AVX512_BF16: Kernel =
-        Kernel { name: "AVX-512 bf16", format: Format::Bf16, columns: WIDEST_TILE, run: avx512_bf16 };
-    static AVX512: Kernel = Kernel { name: "AVX-512", format: Format::F32, columns: WIDEST_TILE, run: avx512 };
-    static AVX2_INT16: Kernel = Kernel { name: "AVX2 int16", format: Format::Int16, columns: 16, run: avx2::<true> };
-    static AVX2: Kernel = Kernel { name: "AVX2", format: Format::F32, columns: 16, run: avx2::<false> };
+    static AVX512_BF16: Kernel = Kernel::of_vectors("AVX-512 bf16", Format::Bf16, WIDEST_TILE, avx512_bf16);
+    static AVX512: Kernel = Kernel::of_vectors("AVX-512", Format::F32, WIDEST_TILE, avx512);
+    static AVX2_INT16: Kernel = Kernel::of_vectors("AVX2 int16", Format::Int16, 16, avx2::<true>);
+    static AVX2: Kernel = Kernel::of_vectors("AVX2", Format::F32, 16, avx2::<false>);
 
     pub fn available() -> impl Iterator<Item = &'static Kernel> {
         let avx2 = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma");
@@ -235,12 +253,12 @@ mod x86 {
         }
 
         #[inline(always)]
-        unsafe fn scaled(self, row_scale: f32, column_scales: *const f32) -> Self {
+        unsafe fn scaled(self, row_scale: *const f32, column_scales: *const f32) -> Self {
             if !INT16 {
                 return self;
             }
             unsafe {
-                let scales = _mm256_mul_ps(_mm256_set1_ps(row_scale), _mm256_loadu_ps(column_scales));
+                let scales = _mm256_mul_ps(_mm256_set1_ps(*row_scale), _mm256_loadu_ps(column_scales));
                 Avx2(_mm256_mul_ps(_mm256_cvtepi32_ps(_mm256_castps_si256(self.0)), scales))
             }
         }

@@ -3,17 +3,22 @@
 //! Each element is summed in an order that depends on the summed dimension alone. So a row's result is the same
 //! in any batch and at any thread count.
 
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+mod amx;
 mod kernel;
+mod operands;
 mod pack;
 mod packed;
 mod rounding;
 
+use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use rayon::prelude::*;
 
 pub use kernel::{Format, Kernel};
-use kernel::{TILE_ROWS, Tile, WIDEST_TILE};
+use kernel::{TALLEST_TILE, Tile, WIDEST_TILE};
+use operands::{Left, Panels, PreparedLeft};
 pub(super) use packed::Packed;
 
 use super::matrix::{Matrix, View, ViewMut};
@@ -23,7 +28,6 @@ const BLOCK_WORDS: usize = 384;
 const BLOCK_COLUMNS: usize = 192;
 /// Fewer rows would not repay a task for packing its own blocks.
 const FEWEST_TASK_ROWS: usize = 96;
-const PREPARED_ROWS: usize = 64;
 const CACHE_LINE_WORDS: usize = 16;
 
 /// What a product is added to.
@@ -46,39 +50,8 @@ pub(super) enum Cores {
 /// A stretch of the summed dimension.
 struct Block {
     values: Range<usize>,
+    /// With zeros up to a whole number of the kernel's steps.
     words: Range<usize>,
-}
-
-/// Rows of the left operand as kernels read them.
-#[derive(Clone, Copy)]
-struct Left<'a> {
-    words: View<'a>,
-    /// For integers: for each row, a scale for each block of words.
-    scales: &'a [f32],
-}
-
-/// A block of the right operand as kernels read it.
-struct Panels {
-    room: Vec<f32>,
-    /// Where in `room` the block lies, from the start of a cache line.
-    place: Range<usize>,
-    scales: [f32; BLOCK_COLUMNS],
-}
-
-impl Panels {
-    fn new(kernel: &Kernel, largest: &Block, columns: usize) -> Self {
-        let words = largest.words.len() * columns.next_multiple_of(kernel.columns);
-        let room = Matrix::unwritten(1, words + CACHE_LINE_WORDS).data;
-        let start = room.as_ptr().align_offset(4 * CACHE_LINE_WORDS);
-        Panels { room, place: start..start, scales: [0.0; BLOCK_COLUMNS] }
-    }
-
-    fn pack(&mut self, kernel: &Kernel, right: View, block: &Block, scratch: &mut Vec<f32>) {
-        self.place.end = self.place.start + block.words.len() * right.columns.next_multiple_of(kernel.columns);
-        let values = right.block(block.values.clone(), 0..right.columns);
-        let words = rounding::words(values.t(), kernel.format, scratch, &mut self.scales).t();
-        pack::panels(words, kernel.columns, &mut self.room[self.place.clone()]);
-    }
 }
 
 impl Kernel {
@@ -101,11 +74,9 @@ impl Kernel {
             return;
         }
         let blocks = self.blocks(left.columns);
-        let prepared = (left.transposed || self.format != Format::F32).then(|| self.prepare_left(left, &blocks, cores));
-        let left = match &prepared {
-            Some((words, scales)) => Left { words: words.view(), scales },
-            None => Left { words: left, scales: &[] },
-        };
+        let needs_copy = left.transposed || self.format != Format::F32;
+        let prepared = needs_copy.then(|| PreparedLeft::new(self, left, &blocks, cores));
+        let left = prepared.as_ref().map_or(Left { words: left, scales: &[] }, PreparedLeft::rows);
         let threads = if cores == Cores::All { rayon::current_num_threads() } else { 1 };
         let (task_rows, task_columns) = self.task_shape(out.rows, out.columns, threads);
         let mut tasks = Vec::new();
@@ -116,7 +87,7 @@ impl Kernel {
         let run = |(row, column, out): (usize, usize, ViewMut)| {
             let columns = column..column + out.columns;
             let onto = if let Onto::Bias(bias) = onto { Onto::Bias(&bias[columns.clone()]) } else { onto };
-            let words = left.words.block(row..row + out.rows, 0..left.words.columns);
+            let words = left.words.block(row..left.words.rows, 0..left.words.columns);
             let left = Left { words, scales: left.scales.get(row * blocks.len()..).unwrap_or_default() };
             self.multiply_task(left, right.block(0..right.rows, columns), &blocks, onto, out);
         };
@@ -131,43 +102,19 @@ impl Kernel {
         let fewest = columns.div_ceil(BLOCK_COLUMNS);
         let across = fewest.next_multiple_of(threads).min(columns / WIDEST_TILE).max(fewest);
         let down = threads.div_ceil(across).min(rows.div_ceil(FEWEST_TASK_ROWS));
-        (rows.div_ceil(down).next_multiple_of(TILE_ROWS), columns.div_ceil(across).next_multiple_of(self.columns))
+        (rows.div_ceil(down).next_multiple_of(self.rows), columns.div_ceil(across).next_multiple_of(self.columns))
     }
 
     /// Cuts the summed dimension into equal blocks, and gives the values and the words of each.
     fn blocks(&self, depth: usize) -> Vec<Block> {
         let per_word = if self.format == Format::F32 { 1 } else { 2 };
-        let words = depth.div_ceil(per_word);
-        let size = words.div_ceil(words.div_ceil(BLOCK_WORDS));
+        let words = depth.div_ceil(per_word).next_multiple_of(self.words);
+        let size = words.div_ceil(words.div_ceil(BLOCK_WORDS)).next_multiple_of(self.words);
         let block = |first: usize| Block {
             values: first * per_word..depth.min((first + size) * per_word),
             words: first..words.min(first + size),
         };
         (0..words).step_by(size).map(block).collect()
-    }
-
-    fn prepare_left(&self, left: View, blocks: &[Block], cores: Cores) -> (Matrix, Vec<f32>) {
-        let words = blocks[blocks.len() - 1].words.end;
-        let (mut prepared, mut scales) = (Matrix::unwritten(left.rows, words), vec![0.0; left.rows * blocks.len()]);
-        let prepare = |scratch: &mut Vec<f32>, (band, (to, scales)): (usize, (&mut [f32], &mut [f32]))| {
-            let (first, rows) = (band * PREPARED_ROWS, to.len() / words);
-            let (mut to, mut block_scales) = (ViewMut::new(to, rows, words), [0.0; PREPARED_ROWS]);
-            for (index, block) in blocks.iter().enumerate() {
-                let from = left.block(first..first + rows, block.values.clone());
-                let from = rounding::words(from, self.format, scratch, &mut block_scales);
-                pack::copy(from, &mut to.take_columns(block.words.len()));
-                scales[index..].iter_mut().step_by(blocks.len()).zip(block_scales).for_each(|(to, scale)| *to = scale);
-            }
-        };
-        let (band, band_scales) = (PREPARED_ROWS * words, PREPARED_ROWS * blocks.len());
-        if cores == Cores::All {
-            let bands = prepared.data.par_chunks_mut(band).zip(scales.par_chunks_mut(band_scales));
-            bands.enumerate().for_each_init(Vec::new, prepare);
-        } else {
-            let (bands, mut scratch) = (prepared.data.chunks_mut(band).zip(scales.chunks_mut(band_scales)), Vec::new());
-            bands.enumerate().for_each(|band| prepare(&mut scratch, band));
-        }
-        (prepared, scales)
     }
 
     fn multiply_task(&self, left: Left, right: View, blocks: &[Block], mut onto: Onto, mut out: ViewMut) {
@@ -189,58 +136,62 @@ impl Kernel {
         out: &mut ViewMut,
     ) {
         static ZEROS: [f32; WIDEST_TILE] = [0.0; WIDEST_TILE];
-        let row_scale = |row: usize| left.scales.get(row * blocks.len() + block).copied().unwrap_or_default();
-        let left = left.words.block(0..out.rows, blocks[block].words.clone());
-        let words = left.columns;
-        let mut edge = [[0.0; WIDEST_TILE]; TILE_ROWS];
-        for row in (0..out.rows).step_by(TILE_ROWS) {
-            let rows = TILE_ROWS.min(out.rows - row);
-            // A tile at the lower edge repeats its last row, and the repeats are not kept.
-            let left_rows = std::array::from_fn(|at| left.line(row + at.min(rows - 1)).as_ptr());
-            let left_scales = std::array::from_fn(|at| row_scale(row + at));
-            for (index, panel) in right.room[right.place.clone()].chunks_exact(words * self.columns).enumerate() {
+        let words = left.words.block(0..left.words.rows, blocks[block].words.clone());
+        let mut edge = [MaybeUninit::<f32>::uninit(); TALLEST_TILE * WIDEST_TILE];
+        for row in (0..out.rows).step_by(self.rows) {
+            let rows = self.rows.min(out.rows - row);
+            for (index, panel) in right.words().chunks_exact(words.columns * self.columns).enumerate() {
                 let column = index * self.columns;
-                let columns = column..out.columns.min(column + self.columns);
+                let columns = self.columns.min(out.columns - column);
                 let target = out.as_mut_ptr().wrapping_add(row * out.stride + column);
-                let mut tile = Tile {
-                    words,
-                    left: left_rows,
+                let (start, start_stride) = match onto {
+                    Onto::Zero => (ZEROS.as_ptr(), 0),
+                    Onto::Bias(bias) => (bias[column..column + columns].as_ptr(), 0),
+                    Onto::Output => (target.cast_const(), out.stride),
+                };
+                let tile = Tile {
+                    rows,
+                    words: words.columns,
+                    left: words.block(row..words.rows, 0..words.columns).as_ptr(),
+                    left_stride: words.stride,
                     right: panel.as_ptr(),
-                    left_scales,
+                    left_scales: left.scales.as_ptr().wrapping_add(row * blocks.len() + block),
+                    left_scales_stride: blocks.len(),
                     right_scales: right.scales[column..column + self.columns].as_ptr(),
-                    start: ZEROS.as_ptr(),
-                    start_stride: 0,
+                    start,
+                    start_stride,
                     out: target,
                     out_stride: out.stride,
                 };
-                if rows == TILE_ROWS && columns.len() == self.columns {
-                    match onto {
-                        Onto::Zero => {}
-                        Onto::Bias(bias) => tile.start = bias[columns].as_ptr(),
-                        Onto::Output => (tile.start, tile.start_stride) = (target, out.stride),
-                    }
-                    for at in 0..TILE_ROWS {
-                        for along in (0..self.columns).step_by(CACHE_LINE_WORDS).chain([self.columns - 1]) {
-                            prefetch(target.wrapping_add(at * out.stride + along));
-                        }
-                    }
-                    // SAFETY: only kernels that this processor runs are handed out, and the whole tile lies in `out`.
-                    unsafe { (self.run)(&tile) };
+                if rows < self.rows || columns < self.columns {
+                    // SAFETY: only kernels that this processor runs are handed out, and these columns lie in `out`.
+                    unsafe { self.run_at_edge(tile, columns, &mut edge) };
                     continue;
                 }
-                (tile.out, tile.out_stride) = (edge.as_mut_ptr().cast(), WIDEST_TILE);
-                // SAFETY: as above, and `edge` has room for any kernel's tile.
-                unsafe { (self.run)(&tile) };
-                for (at, sums) in edge.iter().enumerate().take(rows) {
-                    let to = &mut out.row(row + at)[columns.clone()];
-                    match onto {
-                        Onto::Zero => to.fill(0.0),
-                        Onto::Bias(bias) => to.copy_from_slice(&bias[columns.clone()]),
-                        Onto::Output => {}
+                // A vector kernel writes after its sums, and the matrix unit reads before them.
+                let next = target.wrapping_add(if self.words > 1 { self.columns } else { 0 });
+                for at in 0..rows {
+                    for along in (0..columns).step_by(CACHE_LINE_WORDS).chain([columns - 1]) {
+                        prefetch(next.wrapping_add(at * out.stride + along));
                     }
-                    to.iter_mut().zip(sums).for_each(|(to, sum)| *to += sum);
                 }
+                // SAFETY: as above, and the whole tile lies in `out`.
+                unsafe { (self.run)(&tile) };
             }
+        }
+    }
+
+    /// Runs a tile of which only some rows and `columns` lie in the result, by way of `edge`.
+    unsafe fn run_at_edge(&self, tile: Tile, columns: usize, edge: &mut [MaybeUninit<f32>]) {
+        let edge = &mut edge[..self.rows * self.columns];
+        edge.fill(MaybeUninit::new(0.0));
+        let (edge, stride) = (edge.as_mut_ptr().cast::<f32>(), self.columns);
+        // SAFETY: `edge` has room for the tile, and the caller vouches for the rest.
+        unsafe {
+            (0..tile.rows)
+                .for_each(|at| edge.add(at * stride).copy_from(tile.start.add(at * tile.start_stride), columns));
+            (self.run)(&Tile { start: edge, start_stride: stride, out: edge, out_stride: stride, ..tile });
+            (0..tile.rows).for_each(|at| edge.add(at * stride).copy_to(tile.out.add(at * tile.out_stride), columns));
         }
     }
 }

@@ -13,29 +13,35 @@ pub fn copy(from: View, to: &mut ViewMut) {
     }
 }
 
-/// Lays `from` out as panels of `width` columns, one after another, the last filled up with zeros.
-pub fn panels(from: View, width: usize, to: &mut [f32]) {
+/// Lays `from` out as panels of `height` rows and `width` columns, one after another, filled up with zeros.
+pub fn panels(from: View, height: usize, width: usize, to: &mut [f32]) {
     let whole = if from.transposed { 0 } else { from.columns / width };
     match width {
-        16 => whole_panels::<16>(from, whole, to),
-        64 => whole_panels::<64>(from, whole, to),
+        _ if whole == 0 => {}
+        16 => whole_panels::<16>(from, height, to),
+        32 => whole_panels::<32>(from, height, to),
+        64 => whole_panels::<64>(from, height, to),
         _ => unreachable!("no kernel has {width} columns"),
     }
-    for (index, panel) in to.chunks_exact_mut(from.rows * width).enumerate().skip(whole) {
+    for (index, panel) in to.chunks_exact_mut(height * width).enumerate() {
+        let (panel, beyond) = panel.split_at_mut(from.rows * width);
+        beyond.fill(0.0);
         let columns = index * width..from.columns.min((index + 1) * width);
         if columns.len() < width {
             panel.fill(0.0);
         }
-        copy(from.block(0..from.rows, columns), &mut ViewMut::new(panel, from.rows, width));
+        if index >= whole {
+            copy(from.block(0..from.rows, columns), &mut ViewMut::new(panel, from.rows, width));
+        }
     }
 }
 
 /// Goes row by row, so that memory is read in order.
-fn whole_panels<const WIDTH: usize>(from: View, count: usize, to: &mut [f32]) {
+fn whole_panels<const WIDTH: usize>(from: View, height: usize, to: &mut [f32]) {
     let (to, _) = to.as_chunks_mut::<WIDTH>();
-    for row in 0..if count > 0 { from.rows } else { 0 } {
+    for row in 0..from.rows {
         for (panel, run) in from.line(row).as_chunks::<WIDTH>().0.iter().enumerate() {
-            to[panel * from.rows + row] = *run;
+            to[panel * height + row] = *run;
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::{Block, Cores, Kernel, Left, Onto, Panels};
+use super::{Block, Cores, Kernel, Onto, Panels, PreparedLeft};
 use crate::nn::ops::matrix::{View, ViewMut};
 
 pub(in crate::nn::ops) struct Packed {
@@ -37,12 +37,11 @@ impl Packed {
         let Packed { kernel, blocks, .. } = self;
         assert!(left.columns == blocks[blocks.len() - 1].values.end);
         assert!(out.rows == left.rows && out.columns == self.columns);
-        let (words, scales) = kernel.prepare_left(left, blocks, Cores::One);
-        let left = Left { words: words.view(), scales: &scales };
+        let left = PreparedLeft::new(kernel, left, blocks, Cores::One);
         let tasks = Vec::from_iter(self.bands.iter().map(|band| (band, out.take_columns(self.band_columns))));
         tasks.into_par_iter().for_each(|(band, mut out)| {
             for (index, panels) in band.iter().enumerate() {
-                kernel.multiply_block(left, blocks, index, panels, Onto::Output, &mut out);
+                kernel.multiply_block(left.rows(), blocks, index, panels, Onto::Output, &mut out);
             }
         });
     }

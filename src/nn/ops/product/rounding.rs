@@ -2,7 +2,10 @@
 
 use super::super::math;
 use super::super::matrix::View;
-use super::Format;
+use super::{CACHE_LINE_WORDS, Format, prefetch};
+
+/// How far ahead lines are prefetched.
+const LINES_AHEAD: usize = 8;
 
 /// Integer rows are scaled to this length, which rounding cannot take past 2^15. So each value fits 16 bits,
 /// and by the Cauchy-Schwarz inequality each sum of products fits 32.
@@ -30,6 +33,7 @@ vectorized! {
     fn pair_neighbours(from: View, format: Format, to: &mut [f32], scales: &mut [f32]) {
         for (row, (words, scale)) in to.chunks_exact_mut(from.columns.div_ceil(2)).zip(scales).enumerate() {
             let (line, halves): (_, &mut [u16]) = (from.line(row), bytemuck::cast_slice_mut(words));
+            prefetch_line(from, row + LINES_AHEAD / 4);
             halves[line.len()..].fill(0);
             if format == Format::Bf16 {
                 halves.iter_mut().zip(line).for_each(|(half, value)| *half = bf16(*value) as u16);
@@ -55,6 +59,7 @@ vectorized! {
         }
         let zeros = vec![0.0; from.rows];
         for (word, line) in to.chunks_exact_mut(from.rows).enumerate() {
+            (0..2).for_each(|half| prefetch_line(from, 2 * word + half + LINES_AHEAD));
             let second = if 2 * word + 1 < from.columns { from.line(2 * word + 1) } else { &zeros };
             let pairs = line.iter_mut().zip(from.line(2 * word).iter().zip(second));
             let join = |low: u32, high: u32| f32::from_bits((low & 0xffff) | (high << 16));
@@ -66,6 +71,17 @@ vectorized! {
                 }
             }
         }
+    }
+}
+
+/// A block's lines lie too far apart for the processor to foresee them.
+#[inline(always)]
+fn prefetch_line(from: View, line: usize) {
+    let (lines, length) = if from.transposed { (from.columns, from.rows) } else { (from.rows, from.columns) };
+    if line < lines {
+        (0..length)
+            .step_by(CACHE_LINE_WORDS)
+            .for_each(|at| prefetch(from.as_ptr().wrapping_add(line * from.stride + at)));
     }
 }
 

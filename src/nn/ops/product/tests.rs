@@ -48,6 +48,21 @@ fn every_kernel_multiplies_blocks_of_any_shape_and_order() {
 }
 
 #[test]
+fn an_element_has_the_same_bits_inside_a_tile_and_at_its_edge() {
+    let generator = &mut seed::generator(1, "edges", 0);
+    let mut draw =
+        |rows, columns| Matrix::new(rows, columns, (0..rows * columns).map(|_| generator.random()).collect());
+    let (left, right, bias) = (draw(70, 801), draw(801, 70), draw(1, 70));
+    for kernel in Kernel::available() {
+        let (mut whole, mut part) = (Matrix::zeros(70, 70), Matrix::zeros(1, 5));
+        kernel.multiply(left.view(), right.view(), Onto::Bias(&bias.data), whole.view_mut(), Cores::All);
+        let (row, columns) = (left.view().block(20..21, 0..801), right.view().block(0..801, 3..8));
+        kernel.multiply(row, columns, Onto::Bias(&bias.data[3..8]), part.view_mut(), Cores::One);
+        assert_eq!(part.data, whole.row(20)[3..8], "{}", kernel.name);
+    }
+}
+
+#[test]
 fn extreme_rows_neither_overflow_nor_touch_their_neighbours() {
     let depth = 2 * BLOCK_WORDS;
     let one_hot = |value: f32| (0..depth).map(|at| if at == 5 { value } else { 0.0 }).collect::<Vec<_>>();

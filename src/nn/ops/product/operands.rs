@@ -1,0 +1,117 @@
+//! Both operands of a product, rounded and laid out for a kernel.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use super::{BLOCK_COLUMNS, Block, CACHE_LINE_WORDS, Cores, Format, Kernel, pack, rounding};
+use crate::nn::ops::matrix::{Matrix, View, ViewMut};
+
+const PREPARED_ROWS: usize = 64;
+
+/// Unwritten words, from the start of a cache line.
+struct Room {
+    data: Vec<f32>,
+    place: Range<usize>,
+}
+
+impl Room {
+    fn new(words: usize) -> Self {
+        let data = Matrix::unwritten(1, words + CACHE_LINE_WORDS).data;
+        let start = data.as_ptr().align_offset(4 * CACHE_LINE_WORDS);
+        Room { data, place: start..start + words }
+    }
+
+    fn words(&self) -> &[f32] {
+        &self.data[self.place.clone()]
+    }
+
+    fn words_mut(&mut self) -> &mut [f32] {
+        &mut self.data[self.place.clone()]
+    }
+}
+
+/// Rows of the left operand as kernels read them.
+#[derive(Clone, Copy)]
+pub(super) struct Left<'a> {
+    pub words: View<'a>,
+    /// For integers: for each row, a scale for each block of words.
+    pub scales: &'a [f32],
+}
+
+/// A copy of the left operand, with rows of zeros up to a whole tile.
+pub(super) struct PreparedLeft {
+    room: Room,
+    stride: usize,
+    scales: Vec<f32>,
+}
+
+impl PreparedLeft {
+    pub fn new(kernel: &Kernel, left: View, blocks: &[Block], cores: Cores) -> Self {
+        // With an odd number of cache lines between them, a tile's rows do not compete for the same cache sets.
+        let stride = (blocks[blocks.len() - 1].words.end.div_ceil(CACHE_LINE_WORDS) | 1) * CACHE_LINE_WORDS;
+        let mut room = Room::new(left.rows.next_multiple_of(kernel.rows) * stride);
+        let mut scales = vec![0.0; left.rows * blocks.len()];
+        let (words, beyond) = room.words_mut().split_at_mut(left.rows * stride);
+        beyond.fill(0.0);
+        let prepare = |scratch: &mut Vec<f32>, (band, (to, scales)): (usize, (&mut [f32], &mut [f32]))| {
+            let (first, rows) = (band * PREPARED_ROWS, to.len() / stride);
+            let (mut to, mut block_scales) = (ViewMut::new(to, rows, stride), [0.0; PREPARED_ROWS]);
+            for (index, block) in blocks.iter().enumerate() {
+                let from = left.block(first..first + rows, block.values.clone());
+                let from = rounding::words(from, kernel.format, scratch, &mut block_scales);
+                let mut to = to.take_columns(block.words.len());
+                pack::copy(from, &mut to);
+                if from.columns < to.columns {
+                    (0..rows).for_each(|row| to.row(row)[from.columns..].fill(0.0));
+                }
+                if kernel.format == Format::Int16 {
+                    scales[index..]
+                        .iter_mut()
+                        .step_by(blocks.len())
+                        .zip(block_scales)
+                        .for_each(|(to, from)| *to = from);
+                }
+            }
+        };
+        let (band, band_scales) = (PREPARED_ROWS * stride, PREPARED_ROWS * blocks.len());
+        if cores == Cores::All {
+            let bands = words.par_chunks_mut(band).zip(scales.par_chunks_mut(band_scales));
+            bands.enumerate().for_each_init(Vec::new, prepare);
+        } else {
+            let (bands, mut scratch) = (words.chunks_mut(band).zip(scales.chunks_mut(band_scales)), Vec::new());
+            bands.enumerate().for_each(|band| prepare(&mut scratch, band));
+        }
+        PreparedLeft { room, stride, scales }
+    }
+
+    pub fn rows(&self) -> Left<'_> {
+        let words = self.room.words();
+        Left { words: View::new(words, words.len() / self.stride, self.stride), scales: &self.scales }
+    }
+}
+
+/// A block of the right operand as kernels read it.
+pub(super) struct Panels {
+    room: Room,
+    pub scales: [f32; BLOCK_COLUMNS],
+}
+
+impl Panels {
+    pub fn new(kernel: &Kernel, largest: &Block, columns: usize) -> Self {
+        let room = Room::new(largest.words.len() * columns.next_multiple_of(kernel.columns));
+        Panels { room, scales: [0.0; BLOCK_COLUMNS] }
+    }
+
+    pub fn pack(&mut self, kernel: &Kernel, right: View, block: &Block, scratch: &mut Vec<f32>) {
+        let place = &mut self.room.place;
+        place.end = place.start + block.words.len() * right.columns.next_multiple_of(kernel.columns);
+        let values = right.block(block.values.clone(), 0..right.columns);
+        let words = rounding::words(values.t(), kernel.format, scratch, &mut self.scales).t();
+        pack::panels(words, block.words.len(), kernel.columns, self.room.words_mut());
+    }
+
+    pub fn words(&self) -> &[f32] {
+        self.room.words()
+    }
+}
