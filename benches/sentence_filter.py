@@ -1,7 +1,7 @@
 """Tagging SOMD's test text with a trained tagger: with its sentence filter and without, in turn.
 
 STACKMILL names the binary, DATA the folder of real data, and SOMD a folder that `make somd` wrote. Without one,
-the `cpu` job's is trained first.
+the `cpu` job's is trained first. THRESHOLD is the filter's, in place of the default of `somd.threshold`.
 """
 
 import json
@@ -19,6 +19,7 @@ import pyarrow.parquet as pq
 STACKMILL, DATA = os.environ["STACKMILL"], Path(os.environ["DATA"])
 TEXT = DATA / "somd/subtask1_test.data.txt"
 ROUNDS = 3
+THRESHOLD = float(os.environ.get("THRESHOLD", "0.5"))
 SENTENCE_GAP = "\n\n"
 
 
@@ -26,10 +27,10 @@ def stackmill(*arguments: str | Path) -> str:
     return subprocess.run([STACKMILL, *arguments], check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def without_filter(model: Path, folder: Path) -> Path:
+def with_threshold(threshold: float | None, model: Path, folder: Path) -> Path:
     shutil.copytree(model, folder, copy_function=os.symlink)
     description = json.loads((model / "tagger.json").read_text())
-    description["parts"]["threshold"] = None
+    description["parts"]["threshold"] = threshold
     (folder / "tagger.json").unlink()
     (folder / "tagger.json").write_text(json.dumps(description))
     return folder
@@ -69,14 +70,15 @@ def weighted_f1(texts: list[str], folders: list[Path], predictions: Path) -> flo
 def compare(scratch: Path) -> None:
     if not os.environ.get("SOMD"):
         stackmill("run", "cpu", "somd", f"--root={scratch}", f"--set=data={DATA}", "--set=somd.score_on=[]")
-    filtered = Path(os.environ.get("SOMD") or scratch / "checkpoints/cpu/somd").resolve()
-    models, texts = [filtered, without_filter(filtered, scratch / "unfiltered")], articles()
+    trained = Path(os.environ.get("SOMD") or scratch / "checkpoints/cpu/somd").resolve()
+    models = [with_threshold(threshold, trained, scratch / str(threshold)) for threshold in [THRESHOLD, None]]
+    texts = articles()
     outs = [[scratch / f"out-{side}-{share}" for share in range(ROUNDS)] for side in range(2)]
     rounds = [
         [seconds_to_tag(texts, share, model, outs[side][share]) for side, model in enumerate(models)]
         for share in range(ROUNDS)
     ]
-    print(f"Tagging SOMD's {len(texts)} test articles, a third in each round")
+    print(f"Tagging SOMD's {len(texts)} test articles, a third in each round, at a threshold of {THRESHOLD}")
     for side, name in enumerate(["with the filter", "without"]):
         f1 = weighted_f1(texts, outs[side], scratch / "predictions")
         print(f"  {name:16} {sum(times[side] for times in rounds):6.1f} s  weighted F1 {f1:.2f}")

@@ -6,27 +6,17 @@ use std::process::{Command, Stdio};
 use serde_json::Value;
 
 use crate::jobs::Project;
-use crate::support::{Expect, assert_mentions, read_json, stackmill, wait_until};
+use crate::support::{Expect, assert_mentions, read_json, wait_until};
 use crate::tables::column;
 
 const TRAIN: &str = "corpus/job/sample/so-ner/train.txt";
 const TEST: &str = "corpus/job/sample/so-ner/test.txt";
 const VECTORS: &str = "checkpoints/job/glove/vectors.txt";
 
-pub fn demo() -> Project {
-    Project::with_job(include_str!("../../jobs/demo.toml"))
-}
-
 /// On one thread, where GloVe and fastText repeat.
 pub fn run(project: &Project, stage: &str, settings: &[&str]) -> Command {
     let mut command = project.run(&[stage, "--threads=1"]);
     command.args(settings.iter().map(|setting| format!("--set={setting}")));
-    command
-}
-
-fn command(project: &Project, arguments: &[&str]) -> Command {
-    let mut command = stackmill(project.0.path());
-    command.args(arguments);
     command
 }
 
@@ -44,7 +34,7 @@ fn weights(project: &Project, stage: &str) -> Vec<u8> {
 
 #[test]
 fn each_baseline_learns_and_tags_from_its_own_folder_without_gold_labels() {
-    let project = demo();
+    let project = Project::demo();
     assert_mentions(&run(&project, "baselines", &[]).succeeds(), &["held-out loss", "\nattentive "]);
     let elmo = manifest(&project, "elmo")["results"].clone();
     assert!(elmo["held_out_loss"].as_f64() < elmo["unigram_entropy"].as_f64(), "{elmo}");
@@ -65,10 +55,10 @@ fn each_baseline_learns_and_tags_from_its_own_folder_without_gold_labels() {
     }
     ["checkpoints", "corpus"].iter().for_each(|folder| fs::remove_dir_all(project.path(folder)).unwrap());
     for stage in stages {
-        command(&project, &["eval", "--model", stage, "--data=blank.txt", "--predictions=predicted.txt"]).succeeds();
+        project.stackmill(&["eval", "--model", stage, "--data=blank.txt", "--predictions=predicted.txt"]).succeeds();
         assert_eq!(text(&project, "predicted.txt"), text(&project, &format!("{stage}/test.tags")), "{stage}");
         let out = project.path(&format!("{stage}-tagged"));
-        command(&project, &["tag", "in.jsonl", "--model", stage, "--out"]).arg(&out).succeeds();
+        project.stackmill(&["tag", "in.jsonl", "--model", stage, "--out"]).arg(&out).succeeds();
         assert!(column(&out, "entities", "text").contains(&"Python".into()), "{stage}");
         let lengths =
             |name| Vec::from_iter(column(&out, "sentences", name).iter().map(|own| own.as_array().unwrap().len()));
@@ -83,13 +73,13 @@ fn each_baseline_learns_and_tags_from_its_own_folder_without_gold_labels() {
     ] {
         fs::write(project.path(file), damaged).unwrap();
         let (stage, name) = file.split_once('/').unwrap();
-        assert_mentions(&command(&project, &["eval", "--model", stage, "--data=blank.txt"]).fails(), &[name]);
+        assert_mentions(&project.stackmill(&["eval", "--model", stage, "--data=blank.txt"]).fails(), &[name]);
     }
 }
 
 #[test]
 fn glove_is_the_same_under_any_budget_and_after_a_kill() {
-    let (whole, spilled, killed) = (demo(), demo(), demo());
+    let (whole, spilled, killed) = (Project::demo(), Project::demo(), Project::demo());
     let settings = ["glove.dimension=4", "glove.epochs=300", "glove.checkpoint_seconds=0"];
     run(&whole, "glove", &settings[..2]).succeeds();
     run(&spilled, "words", &[]).succeeds();
@@ -109,7 +99,7 @@ fn glove_is_the_same_under_any_budget_and_after_a_kill() {
 
 #[test]
 fn a_stopped_elmo_ends_as_an_unbroken_run_at_any_number_of_threads() {
-    let (unbroken, project) = (demo(), demo());
+    let (unbroken, project) = (Project::demo(), Project::demo());
     unbroken.run(&["elmo", "--threads=3"]).succeeds();
     assert_mentions(&run(&project, "elmo", &["elmo.training.stop_after=9"]).fails(), &["stopped after step 9"]);
     run(&project, "elmo", &[]).succeeds();
@@ -118,10 +108,10 @@ fn a_stopped_elmo_ends_as_an_unbroken_run_at_any_number_of_threads() {
 
 #[test]
 fn elmo_learns_from_any_text() {
-    let project = demo();
+    let project = Project::demo();
     fs::write(project.path("issues.md"), "Run `make` in the folder. The build of the folder fails.\n\n".repeat(20))
         .unwrap();
-    command(&project, &["extract", "issues.md", "--out=github"]).succeeds();
+    project.stackmill(&["extract", "issues.md", "--out=github"]).succeeds();
     assert_mentions(&run(&project, "elmo", &["words.corpus=github"]).succeeds(), &["in 40 sentences", "held-out loss"]);
     assert!(text(&project, "corpus/job/words/sentences.txt").starts_with("Run ` make ` in the folder .\n"));
     assert!(!project.path("corpus/job/corpus").exists());
@@ -129,7 +119,7 @@ fn elmo_learns_from_any_text() {
 
 #[test]
 fn other_peoples_vectors_are_read_and_bad_ones_refused_with_the_line() {
-    let project = demo();
+    let project = Project::demo();
     run(&project, "bilstm_glove", &["bilstm_glove.epochs=1"]).succeeds();
     let (expected, rows) = (weights(&project, "bilstm_glove"), text(&project, VECTORS));
     let given = ["bilstm_glove.epochs=1", "bilstm_glove.encoder=./given.vec"];
@@ -147,7 +137,7 @@ fn other_peoples_vectors_are_read_and_bad_ones_refused_with_the_line() {
 
 #[test]
 fn an_encoder_of_the_wrong_kind_is_refused() {
-    let project = demo();
+    let project = Project::demo();
     let refusal = |stage, setting| run(&project, stage, &["pretrain.steps=1", "elmo.epochs=0.1", setting]).fails();
     assert_mentions(&refusal("somd_filter", "somd_filter.encoder=@elmo"), &["is no transformer"]);
     assert_mentions(&refusal("bilstm_elmo", "bilstm_elmo.freeze_layers=1"), &["only to a transformer"]);
@@ -157,9 +147,9 @@ fn an_encoder_of_the_wrong_kind_is_refused() {
 
 #[test]
 fn eval_counts_kinds_of_errors_and_unseen_tokens() {
-    let project = demo();
+    let project = Project::demo();
     run(&project, "feature_crf", &["feature_crf.iterations=4"]).succeeds();
-    let eval = || command(&project, &["eval", "--data", TEST, "--score=checkpoints/job/feature_crf/test.tags"]);
+    let eval = || project.stackmill(&["eval", "--data", TEST, "--score=checkpoints/job/feature_crf/test.tags"]);
     assert_mentions(&eval().args(["--train", TRAIN]).succeeds(), &["of boundary", "of type", "Unseen in training"]);
     let report: Value = serde_json::from_str(&eval().args(["--json", "--train", TRAIN]).succeeds()).unwrap();
     let saved = read_json(&project.path("checkpoints/job/feature_crf/test.scores.json"));

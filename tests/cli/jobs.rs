@@ -31,6 +31,16 @@ impl Project {
         project
     }
 
+    pub fn demo() -> Self {
+        Project::with_job(include_str!("../../jobs/demo.toml"))
+    }
+
+    pub fn stackmill(&self, arguments: &[&str]) -> Command {
+        let mut command = stackmill(self.0.path());
+        command.args(arguments);
+        command
+    }
+
     fn new() -> Self {
         Project::with_posts(["<p>Call <code>parse()</code> on the packet. It links.</p>", "<p>The parser caches.</p>"])
     }

@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use crate::baselines::{demo, run};
+use crate::baselines::run;
+use crate::jobs::Project;
 use crate::support::{Expect, assert_mentions, read_json};
 
 /// The cells of the row `name` in the table whose title starts with `title`.
@@ -14,7 +15,7 @@ fn row<'a>(markdown: &'a str, title: &str, name: &str) -> Vec<&'a str> {
 
 #[test]
 fn a_row_has_the_jobs_figures_only_while_they_are_fresh() {
-    let project = demo();
+    let project = Project::demo();
     let printed = run(&project, "tables", &[]).succeeds();
     assert_eq!(row(&printed, "SoftNER, Table 9", "Feature CRF"), ["not run", "", "", "", "66.85", "46.19", "54.64"]);
     assert_eq!(row(&printed, "SoftNER, Table 6", "Stanford NER")[0], "only quoted");
@@ -38,7 +39,7 @@ fn a_row_has_the_jobs_figures_only_while_they_are_fresh() {
 
 #[test]
 fn train_fills_every_row_that_it_can_and_goes_on_past_one_that_fails() {
-    let project = demo();
+    let project = Project::demo();
     let stages =
         ["finetune", "segmenter", "softner", "bilstm_glove", "bilstm_elmo", "elmo_segmenter", "attentive", "elmo"];
     let quick = stages.map(|stage| format!("{stage}.epochs=1"));
@@ -65,7 +66,7 @@ fn train_fills_every_row_that_it_can_and_goes_on_past_one_that_fails() {
 
 #[test]
 fn a_variation_has_its_own_folders_for_just_what_it_changes() {
-    let project = demo();
+    let project = Project::demo();
     let variations = |area: &str| {
         let folders = fs::read_dir(project.path(&format!("{area}/job/variations"))).into_iter().flatten();
         let mut stages = Vec::from_iter(folders.map(|folder| folder.unwrap().file_name().to_str().unwrap().to_owned()));

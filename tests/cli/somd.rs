@@ -6,26 +6,16 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::jobs::Project;
-use crate::support::{Expect, assert_mentions, read_json, stackmill};
+use crate::support::{Expect, assert_mentions, read_json};
 use crate::tables::{column, rows, slice};
 
 const MODEL: &str = "checkpoints/job/somd";
 const CORPUS: &str = "corpus/job/sample/somd";
 const TEXT: &str = "corpus/job/sample/somd/subtask1_test.data.txt";
 
-fn project() -> Project {
-    Project::with_job(include_str!("../../jobs/demo.toml"))
-}
-
 fn somd(project: &Project, settings: &[&str]) -> Command {
     let mut command = project.run(&["somd", "--threads=1", "--set=pretrain.steps=2"]);
     command.args(settings.iter().map(|setting| format!("--set={setting}")));
-    command
-}
-
-fn command(project: &Project, arguments: &[&str]) -> Command {
-    let mut command = stackmill(project.0.path());
-    command.args(arguments);
     command
 }
 
@@ -39,7 +29,7 @@ fn results(project: &Project) -> Value {
 
 #[test]
 fn each_approach_learns_and_has_just_its_own_parts() {
-    let project = project();
+    let project = Project::demo();
     let tuned = ["somd.pool_names=true", "somd_extractor.model.context=true", "somd_classifier.model.halves=true"];
     let varied = [
         "somd={typed_extractor=true,partner=true,min_probability=0.4}",
@@ -67,14 +57,14 @@ fn each_approach_learns_and_has_just_its_own_parts() {
 
 #[test]
 fn one_folder_tags_raw_papers_and_never_sees_gold_labels() {
-    let project = project();
+    let project = Project::demo();
     somd(&project, &[]).succeeds();
     let trained = results(&project);
     fs::rename(project.path(MODEL), project.path("moved")).unwrap();
     fs::remove_dir_all(project.path("checkpoints")).unwrap();
     let eval = || {
         let arguments = ["eval", "--json", "--model", "moved", "--data", TEXT, "--predictions", "predicted.txt"];
-        let report: Value = serde_json::from_str(&command(&project, &arguments).succeeds()).unwrap();
+        let report: Value = serde_json::from_str(&project.stackmill(&arguments).succeeds()).unwrap();
         assert_eq!(text(&project, "predicted.txt"), text(&project, "moved/test.tags"));
         report
     };
@@ -95,7 +85,7 @@ fn one_folder_tags_raw_papers_and_never_sees_gold_labels() {
     fs::write(project.path("papers/b.txt"), format!("{} with SPSS.", "All data were analysed ".repeat(80))).unwrap();
     fs::write(project.path("papers/empty.txt"), "").unwrap();
     fs::write(project.path("papers/latin.txt"), b"s\xe9eds").unwrap();
-    let printed = command(&project, &["tag", "papers", "--model", "moved", "--out", "out"]).succeeds();
+    let printed = project.stackmill(&["tag", "papers", "--model", "moved", "--out", "out"]).succeeds();
     assert_mentions(&printed, &["2 documents", "1 bad row", "latin.txt"]);
     assert_eq!(column(&project.path("out"), "sentences", "doc_id"), ["a.txt", "a.txt", "b.txt"]);
     let found = rows(&project.path("out"), "entities").into_iter().map(|row| {
@@ -110,7 +100,7 @@ fn one_folder_tags_raw_papers_and_never_sees_gold_labels() {
     );
     assert_eq!(found.last().unwrap()[1], "SPSS");
 
-    let tag = |model| command(&project, &["tag", "papers", "--model", model, "--out", "other"]).fails();
+    let tag = |model| project.stackmill(&["tag", "papers", "--model", model, "--out", "other"]).fails();
     assert_mentions(&tag("moved/filter"), &["only a part of a tagger"]);
     fs::copy(project.path("moved/filter/model.safetensors"), project.path("moved/classifier/model.safetensors"))
         .unwrap();
@@ -119,7 +109,7 @@ fn one_folder_tags_raw_papers_and_never_sees_gold_labels() {
 
 #[test]
 fn stopped_mining_and_training_end_as_an_unbroken_run() {
-    let (unbroken, resumed) = (project(), project());
+    let (unbroken, resumed) = (Project::demo(), Project::demo());
     somd(&unbroken, &["somd_filter.epochs=4"]).succeeds();
     for (stage, step) in [("filter", 3), ("filter", 25), ("extractor", 9), ("classifier", 9)] {
         let stop = format!("somd_{stage}.training.stop_after={step}");
@@ -133,7 +123,7 @@ fn stopped_mining_and_training_end_as_an_unbroken_run() {
 
 #[test]
 fn splits_that_the_corpus_lacks_are_held_out_by_the_seed() {
-    let project = project();
+    let project = Project::demo();
     let split = |settings: &[&str]| project.run(&["somd_split"]).args(settings).succeeds();
     assert_mentions(&split(&[]), &["60 dev sentences, 80 test sentences, 300 train sentences"]);
     assert_mentions(&split(&["--set=somd_split.train_on_dev=true"]), &[": 80 test sentences, 360 train sentences"]);
@@ -155,7 +145,7 @@ fn splits_that_the_corpus_lacks_are_held_out_by_the_seed() {
 
 #[test]
 fn files_as_people_save_them_score_the_same_and_bad_ones_are_refused_with_the_line() {
-    let project = project();
+    let project = Project::demo();
     project.run(&["sample"]).succeeds();
     let clean = ["data.txt", "labels.txt", "articles.tsv"]
         .map(|name| text(&project, &format!("{CORPUS}/subtask1_test.{name}")));
@@ -166,7 +156,7 @@ fn files_as_people_save_them_score_the_same_and_bad_ones_are_refused_with_the_li
         {
             fs::write(project.path(name), contents).unwrap();
         }
-        command(&project, &["eval", "--data", "t.labels.txt", "--score", "p"])
+        project.stackmill(&["eval", "--data", "t.labels.txt", "--score", "p"])
     };
     let predicted = labels.replace("PlugIn", "Application");
     let expected = eval(words, labels, articles, &predicted).succeeds();
@@ -189,7 +179,7 @@ fn files_as_people_save_them_score_the_same_and_bad_ones_are_refused_with_the_li
 
 #[test]
 fn settings_that_cannot_work_are_refused() {
-    let project = project();
+    let project = Project::demo();
     for (setting, message) in [
         ("somd.approach=4", "1, 2 or 3"),
         ("somd.threshold=2", "from 0 to 1"),
@@ -205,10 +195,10 @@ fn settings_that_cannot_work_are_refused() {
 
 #[test]
 fn rows_in_a_text_file_stay_rows_and_texts_that_are_left_out_are_named() {
-    let project = project();
+    let project = Project::demo();
     fs::create_dir(project.path("in")).unwrap();
     fs::write(project.path("in/rows.txt"), "{\"text\": \"a\"}\n{\"text\": \"b\"}\n").unwrap();
-    let extract = || command(&project, &["extract", "in", "--out", "out"]);
+    let extract = || project.stackmill(&["extract", "in", "--out", "out"]);
     assert_mentions(&extract().succeeds(), &["2 documents"]);
     fs::write(project.path("in/more.jsonl"), "{\"text\": \"a\"}\n").unwrap();
     assert_mentions(&String::from_utf8(extract().output().unwrap().stderr).unwrap(), &["leaving out the 1 text files"]);

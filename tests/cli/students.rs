@@ -6,10 +6,6 @@ use std::process::Command;
 use crate::jobs::Project;
 use crate::support::{Expect, assert_mentions, read_json, stackmill};
 
-fn project() -> Project {
-    Project::with_job(include_str!("../../jobs/demo.toml"))
-}
-
 fn run(project: &Project, arguments: &[&str]) -> Command {
     let mut command = project.run(&["--threads=1", "--set=pretrain.steps=2"]);
     command.args(arguments);
@@ -26,7 +22,7 @@ fn read(project: &Project, path: &str) -> Vec<u8> {
 
 #[test]
 fn an_ensemble_hears_each_member_and_refuses_a_stranger() {
-    let project = project();
+    let project = Project::demo();
     run(&project, &["ensemble", r#"--set=ensemble.members=["@finetune","@finetune"]"#]).succeeds();
     assert_eq!(read(&project, "ensemble/test.tags"), read(&project, "finetune/test.tags"));
     let untrained =
@@ -49,7 +45,7 @@ fn an_ensemble_hears_each_member_and_refuses_a_stranger() {
 
 #[test]
 fn a_student_is_small_learns_and_resumes() {
-    let (unbroken, resumed) = (project(), project());
+    let (unbroken, resumed) = (Project::demo(), Project::demo());
     run(&unbroken, &["distill"]).succeeds();
     assert!(test_f1(&unbroken, "distill") > 50.0);
     let weights = read(&unbroken, "distill/model.safetensors");

@@ -15,14 +15,8 @@ const TEST_SPLIT: &str = "corpus/job/sample/so-ner/test.txt";
 /// Enough to learn a few sentences by heart.
 const MANY_EPOCHS: &str = "--set=finetune.epochs=80";
 
-fn command(project: &Project, arguments: &[&str]) -> Command {
-    let mut command = stackmill(project.0.path());
-    command.args(arguments);
-    command
-}
-
 fn scores(project: &Project, arguments: &[&str]) -> Value {
-    serde_json::from_str(&command(project, &["eval", "--json"]).args(arguments).succeeds()).unwrap()
+    serde_json::from_str(&project.stackmill(&["eval", "--json"]).args(arguments).succeeds()).unwrap()
 }
 
 fn text(project: &Project, path: &str) -> String {
@@ -38,7 +32,7 @@ fn eval_repeats_the_score_that_finetune_gave() {
     assert!(report["micro"]["f1"].as_f64().unwrap() > 50.0, "{report}");
     assert_eq!(text(&project, "predicted.txt"), text(&project, &format!("{MODEL}/test.tags")));
     assert_eq!(scores(&project, &["--data", TEST_SPLIT, "--score", "predicted.txt"]), report);
-    let table = command(&project, &["eval", "--data", TEST_SPLIT, "--model", MODEL]).succeeds();
+    let table = project.stackmill(&["eval", "--data", TEST_SPLIT, "--model", MODEL]).succeeds();
     assert_mentions(&project.run(&["--set=finetune.epochs=8"]).succeeds(), &[&table, "conlleval rule"]);
 }
 
@@ -74,7 +68,7 @@ fn adjacent_entities() {
     let project = trained_on_case("adjacent-entities/input.conll", &[MANY_EPOCHS]);
     let body = json!("I know Go Rust Visual Basic well");
     fs::write(project.path("in.jsonl"), json!({"id": "d", "text": body}).to_string()).unwrap();
-    command(&project, &["tag", "in.jsonl", "--model", MODEL, "--out", "out"]).succeeds();
+    project.stackmill(&["tag", "in.jsonl", "--model", MODEL, "--out", "out"]).succeeds();
     let entities = rows(&project.path("out"), "entities");
     let mentions: Vec<_> = entities.iter().map(|entity| slice(&body, &entity["start"], &entity["end"])).collect();
     assert_eq!(mentions, ["Go", "Rust", "Visual Basic"]);
@@ -92,7 +86,7 @@ fn a_name_at_the_end_of_a_long_sentence_is_found() {
     fs::write(project.path("train.conll"), (0..12).map(sentence).collect::<String>()).unwrap();
     let frozen = "--set=finetune.freeze_word_embeddings=true";
     project.run(&["--set=finetune.train=train.conll", "--set=finetune.epochs=20", frozen]).succeeds();
-    command(&project, &["tag", "--model", MODEL, "--out", "out"]).arg(case("long-sentence/input.jsonl")).succeeds();
+    project.stackmill(&["tag", "--model", MODEL, "--out", "out"]).arg(case("long-sentence/input.jsonl")).succeeds();
     let entities = rows(&project.path("out"), "entities");
     let of_first = entities.iter().filter(|entity| entity["doc_id"] == "d1");
     assert_eq!(Vec::from_iter(of_first.map(|entity| &entity["text"])), ["PostgreSQL"]);
@@ -133,15 +127,15 @@ fn a_tagger_whose_parts_do_not_match_is_refused_and_nothing_is_written() {
         let path = project.path(MODEL).join(name);
         let saved = fs::read(&path).unwrap();
         fs::write(&path, contents).unwrap();
-        let mut tag = command(&project, &["tag", "corpus/job/sample/Posts.xml", "--model", MODEL, "--out", "out"]);
-        let mut eval = command(&project, &["eval", "--data", TEST_SPLIT, "--model", MODEL, "--predictions", "out"]);
+        let mut tag = project.stackmill(&["tag", "corpus/job/sample/Posts.xml", "--model", MODEL, "--out", "out"]);
+        let mut eval = project.stackmill(&["eval", "--data", TEST_SPLIT, "--model", MODEL, "--predictions", "out"]);
         assert_mentions(&tag.fails(), &[MODEL, message]);
         assert_mentions(&eval.fails(), &[MODEL, message]);
         assert!(!project.path("out").exists());
         fs::write(&path, saved).unwrap();
     }
     let encoder = ["eval", "--data", TEST_SPLIT, "--model", "checkpoints/job/pretrain"];
-    assert_mentions(&command(&project, &encoder).fails(), &["is not a tagger"]);
+    assert_mentions(&project.stackmill(&encoder).fails(), &["is not a tagger"]);
 }
 
 #[test]
@@ -149,7 +143,7 @@ fn eval_spares_the_labelled_file_and_says_when_no_type_can_match() {
     let project = trained_on_case("adjacent-entities/input.conll", &[]);
     let gold = "Linux\tB-System\n";
     fs::write(project.path("gold.txt"), gold).unwrap();
-    let eval = || command(&project, &["eval", "--model", MODEL, "--data", "gold.txt"]);
+    let eval = || project.stackmill(&["eval", "--model", MODEL, "--data", "gold.txt"]);
     assert_mentions(&eval().args(["--predictions", "./gold.txt"]).fails(), &["would overwrite"]);
     assert_eq!(text(&project, "gold.txt"), gold);
     assert_mentions(&String::from_utf8(eval().output().unwrap().stderr).unwrap(), &["none of the data's types"]);
@@ -160,13 +154,13 @@ fn eval_spares_the_labelled_file_and_says_when_no_type_can_match() {
 #[test]
 fn the_demo_ends_with_entities_found_and_its_rerun_redoes_nothing() {
     let project = Project::with_job("");
-    let printed = command(&project, &["run", "demo"]).succeeds();
+    let printed = project.stackmill(&["run", "demo"]).succeeds();
     let entities = rows(&project.path("corpus/demo/tag"), "entities");
     assert!(entities.iter().any(|entity| entity["text"] == "Python" && entity["type"] == "Language"));
     assert_mentions(&printed[printed.rfind("\ntag: ").unwrap()..], &[&format!("{} entities", entities.len())]);
 
     let written = project.write_times("");
-    assert_eq!(command(&project, &["run", "demo"]).succeeds(), printed);
+    assert_eq!(project.stackmill(&["run", "demo"]).succeeds(), printed);
     assert_eq!(project.write_times(""), written);
 }
 

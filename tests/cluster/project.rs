@@ -22,7 +22,7 @@ const JOB: &str = r#"
 
     [elmo]
     model = { characters = { embedding = 4, filters = [4, 4, 4], highways = 1 }, cells = 12, projection = 8 }
-    epochs = 0.2
+    epochs = 0.5
     batch_size = 5
     softmax_samples = 15
     held_out_sentences = 5

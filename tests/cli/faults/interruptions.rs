@@ -11,7 +11,6 @@ use rand::seq::SliceRandom;
 use stackmill::job::seed::{self, Generator};
 use stackmill::job::{Manifest, files, fingerprint};
 
-use crate::baselines::demo;
 use crate::jobs::Project;
 use crate::support::{Expect, assert_mentions};
 
@@ -28,7 +27,7 @@ struct Unbroken {
 }
 
 static UNBROKEN: LazyLock<Unbroken> = LazyLock::new(|| {
-    let project = demo();
+    let project = Project::demo();
     project.run(&[ONE_THREAD]).succeeds();
     let stage = |line: &str| {
         let words = Vec::from_iter(line.split_whitespace());
@@ -107,7 +106,7 @@ fn a_hundred_kills_across_all_stages_change_no_output() {
     turns.shuffle(generator);
     let (mut turns, mut kills) = (turns.into_iter().cycle(), 0);
     while kills < KILLS {
-        let (project, mut own) = (demo(), Vec::from_iter(turns.by_ref().take(STOPS_IN_A_RUN)));
+        let (project, mut own) = (Project::demo(), Vec::from_iter(turns.by_ref().take(STOPS_IN_A_RUN)));
         own.sort_unstable();
         let moments = Vec::from_iter(own.iter().map(|at| (&stages[*at].0, stages[*at].1 * generator.random::<f64>())));
         for (stage, seconds) in &moments {
@@ -129,7 +128,7 @@ fn with_mounts(project: &Project, mounting: &str, unmounting: &str) -> Command {
 #[test]
 #[ignore = "needs Linux's user namespaces"]
 fn a_disk_that_fills_ten_times_changes_no_output() {
-    let (project, generator) = (demo(), &mut generator("disks"));
+    let (project, generator) = (Project::demo(), &mut generator("disks"));
     let mut sizes = Vec::from_iter((0..STOPS_IN_A_RUN).map(|_| generator.random_range(1 << 16..UNBROKEN.bytes)));
     sizes.sort_unstable();
     let disk = tempfile::tempdir().unwrap();
@@ -145,7 +144,7 @@ fn a_disk_that_fills_ten_times_changes_no_output() {
 #[test]
 #[ignore = "needs Linux's user namespaces"]
 fn an_unwritable_folder_is_named() {
-    let project = demo();
+    let project = Project::demo();
     for (area, stage) in [("corpus", "sample"), ("checkpoints", "lms")] {
         let read_only = format!(r#"cd "$PROJECT" && mkdir {area} && mount --bind -o ro {area} {area}"#);
         let message = with_mounts(&project, &read_only, "true").fails();
@@ -157,7 +156,7 @@ fn an_unwritable_folder_is_named() {
 #[test]
 #[ignore = "runs the whole demo"]
 fn two_runs_at_once_do_not_mix() {
-    let project = demo();
+    let project = Project::demo();
     let start = || project.run(&[ONE_THREAD]).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
     let ends = [start(), start()].map(|child| std::thread::spawn(|| child.wait_with_output().unwrap()));
     let refused = Vec::from_iter(ends.into_iter().map(|end| end.join().unwrap()).filter(|end| !end.status.success()));
