@@ -1,7 +1,6 @@
 //! Trained taggers under `eval` and `tag`, and the demo.
 
 use std::fs;
-use std::process::Command;
 
 use serde_json::{Value, json};
 
