@@ -4,6 +4,7 @@ STACKMILL names the binary; the `lstm_steps` example lies beside it. DATA is the
 """
 
 import os
+import re
 import statistics
 import subprocess
 import time
@@ -18,7 +19,7 @@ ROUNDS = int(os.environ.get("ROUNDS", "5"))
 
 def sentence_lengths(count: int) -> list[int]:
     """Spread over the labelled corpus's training file, with both edges of each sentence."""
-    blocks = (Path(os.environ["DATA"]) / "so-ner/train.txt").read_text(encoding="utf-8").split("\n\n")
+    blocks = re.split(r"\n\s*\n", (Path(os.environ["DATA"]) / "so-ner/train.txt").read_text(encoding="utf-8"))
     headers = ("Question_", "Answer_to_", "CODE_BLOCK", "OP_BLOCK")
     lengths = [len(block.splitlines()) + 2 for block in blocks if block.strip() and not block.startswith(headers)]
     return lengths[:: len(lengths) // count][:count]

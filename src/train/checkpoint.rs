@@ -1,4 +1,5 @@
-//! All that a run needs to go on: weights, moments and the step. Data order and masks follow from the step.
+//! All that a run needs to go on: weights, moments, the step, and metrics not yet logged.
+//! Data order and masks follow from the step.
 
 use std::path::Path;
 
@@ -6,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use safetensors::SafeTensors;
 use xxhash_rust::xxh3::Xxh3;
 
+use super::journal::Unlogged;
 use super::optimizer::AdamW;
 use crate::job::files;
 use crate::nn::{NamedTensor, Params, write_tensors};
@@ -13,10 +15,14 @@ use crate::nn::{NamedTensor, Params, write_tensors};
 const FORMAT_VERSION: u32 = 1;
 const TENSORS: [&str; 3] = ["values", "means", "squares"];
 
-pub fn save(path: &Path, params: &Params, optimizer: &AdamW) -> Result<()> {
-    let checksum = checksum(params, optimizer);
-    let notes =
-        [("format_version", FORMAT_VERSION.to_string()), ("step", optimizer.step.to_string()), ("checksum", checksum)];
+pub fn save(path: &Path, params: &Params, optimizer: &AdamW, unlogged: Unlogged) -> Result<()> {
+    let unlogged = serde_json::to_string(&unlogged)?;
+    let notes = [
+        ("format_version", FORMAT_VERSION.to_string()),
+        ("step", optimizer.step.to_string()),
+        ("checksum", checksum(params, optimizer, &unlogged)),
+        ("unlogged", unlogged),
+    ];
     let values = params.values();
     let buffers = TENSORS.into_iter().zip([&*values, &optimizer.means, &optimizer.squares]);
     let tensors: Vec<_> =
@@ -24,7 +30,7 @@ pub fn save(path: &Path, params: &Params, optimizer: &AdamW) -> Result<()> {
     write_tensors(path, &tensors, notes.map(|(key, value)| (key.to_owned(), value)).into())
 }
 
-pub fn restore(path: &Path, params: &Params, optimizer: &mut AdamW) -> Result<()> {
+pub fn restore(path: &Path, params: &Params, optimizer: &mut AdamW) -> Result<Unlogged> {
     let damaged = || format!("{} is damaged; restore it, or remove it to train from the start", path.display());
     let bytes = files::map(path)?;
     let (_, header) = SafeTensors::read_metadata(&bytes).with_context(damaged)?;
@@ -40,14 +46,16 @@ pub fn restore(path: &Path, params: &Params, optimizer: &mut AdamW) -> Result<()
         }
         Ok(())
     })?;
-    ensure!(*note("checksum")? == checksum(params, optimizer), damaged());
-    Ok(())
+    let unlogged = note("unlogged").ok();
+    ensure!(*note("checksum")? == checksum(params, optimizer, unlogged.map_or("", String::as_str)), damaged());
+    unlogged.map_or(Ok(Unlogged::default()), |sums| serde_json::from_str(sums).with_context(damaged))
 }
 
 /// Covers the order of the tensors too, since the flat buffers mean nothing in another.
-fn checksum(params: &Params, optimizer: &AdamW) -> String {
+fn checksum(params: &Params, optimizer: &AdamW, unlogged: &str) -> String {
     let mut hasher = Xxh3::new();
     hasher.update(&optimizer.step.to_le_bytes());
+    hasher.update(unlogged.as_bytes());
     params.slots().iter().for_each(|slot| hasher.update(slot.name.as_bytes()));
     for buffer in [&*params.values(), &optimizer.means, &optimizer.squares] {
         hasher.update(bytemuck::cast_slice(buffer));

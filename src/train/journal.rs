@@ -4,6 +4,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
 use super::{Figures, StepReport};
 use crate::job::Progress;
@@ -12,12 +13,22 @@ use crate::nn::Device;
 
 const METRICS_FILE: &str = "metrics.jsonl";
 
+/// Sums over the steps since the last line of metrics. A checkpoint keeps them, so that resuming changes no line.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Unlogged {
+    steps: f64,
+    count: f64,
+    loss: f64,
+    gradient_norm: f64,
+}
+
 pub struct Journal {
     progress: Progress,
     metrics: MetricsLog,
     /// The operations a second that all ranks could do in large matrix products.
     product_rate: f64,
-    /// The steps since the last line of metrics.
+    pub unlogged: Unlogged,
+    /// Those of the unlogged steps that this process took.
     stretch: Vec<StepReport>,
     stretch_start: Instant,
 }
@@ -33,21 +44,26 @@ impl Journal {
             progress,
             metrics: MetricsLog::resume(&folder.join(METRICS_FILE), resumed_after.unwrap_or(0))?,
             product_rate: Device::selected()?.product_rate()? * f64::from(ranks),
+            unlogged: Unlogged::default(),
             stretch: Vec::new(),
             stretch_start: Instant::now(),
         })
     }
 
     pub fn add_step(&mut self, report: StepReport) {
+        self.unlogged.steps += 1.0;
+        self.unlogged.count += report.count;
+        self.unlogged.loss += report.loss * report.count;
+        self.unlogged.gradient_norm += report.gradient_norm;
         self.stretch.push(report);
         self.progress.advance(1);
     }
 
     pub fn end_stretch(&mut self, step: u64, learning_rate: f64) -> Result<()> {
-        let reports = std::mem::take(&mut self.stretch);
+        let (reports, sums) = (std::mem::take(&mut self.stretch), std::mem::take(&mut self.unlogged));
         let seconds = std::mem::replace(&mut self.stretch_start, Instant::now()).elapsed().as_secs_f64();
         let total = |figure: fn(&StepReport) -> f64| reports.iter().map(figure).sum::<f64>();
-        let loss = total(|step| step.loss * step.count) / total(|step| step.count);
+        let loss = sums.loss / sums.count;
         let (speed, utilisation) =
             (total(|step| step.pieces) / seconds, total(|step| step.operations) / seconds / self.product_rate);
         self.progress
@@ -56,7 +72,7 @@ impl Journal {
             ("loss", loss),
             ("pieces_per_second", speed),
             ("utilisation", utilisation),
-            ("gradient_norm", total(|step| step.gradient_norm) / reports.len() as f64),
+            ("gradient_norm", sums.gradient_norm / sums.steps),
             ("learning_rate", learning_rate),
         ];
         self.metrics.record(step, &figures)

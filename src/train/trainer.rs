@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 
-use super::journal::Journal;
+use super::journal::{Journal, Unlogged};
 use super::learner::{self, Learner, Totals};
 use super::optimizer::AdamW;
 use super::{Figures, Loss, Ranks, Schedule, Task, TrainingSettings, checkpoint};
@@ -74,8 +74,9 @@ impl<'a, T: Task> Trainer<'a, T> {
         let checkpoint_path = files::interim_folder(folder).join(CHECKPOINT_FILE);
         fs_err::create_dir_all(files::interim_folder(folder))?;
         let resumes = checkpoint_path.exists();
+        let mut unlogged = Unlogged::default();
         if resumes {
-            checkpoint::restore(&checkpoint_path, self.params, &mut self.optimizer)?;
+            unlogged = checkpoint::restore(&checkpoint_path, self.params, &mut self.optimizer)?;
             // The device's memory is freed before it is taken again.
             drop(self.learner);
             self.learner = learner::on_selected_device(self.params, &self.optimizer)?;
@@ -87,7 +88,10 @@ impl<'a, T: Task> Trainer<'a, T> {
             .ranks
             .is_leader()
             .then(|| Journal::open(name, folder, resumes.then_some(first), steps, self.ranks.own.count));
-        let (journal, task, pass_pieces) = (journal.transpose()?, self.task, self.pass_pieces()?);
+        let (mut journal, task, pass_pieces) = (journal.transpose()?, self.task, self.pass_pieces()?);
+        if let Some(journal) = &mut journal {
+            journal.unlogged = unlogged;
+        }
         // A pool of its own, since the loop may hold the global one's only thread.
         let preparer = rayon::ThreadPoolBuilder::new().num_threads(1).build()?;
         preparer.in_place_scope(|ahead| {
@@ -125,11 +129,11 @@ impl<'a, T: Task> Trainer<'a, T> {
             let (done, stop) = (self.optimizer.step, self.reason_to_stop(report));
             self.gather_gradients(passes)?;
             let is_due = stop.is_some() || last_save.elapsed().as_secs_f64() >= self.settings.checkpoint_seconds;
-            if is_due && self.ranks.is_leader() {
+            if let Some(journal) = journal.as_ref().filter(|_| is_due) {
                 // Weights are saved only once they have given a finite loss and gradient.
                 ensure!(self.report()?.is_finite(), diverged(done + 1, saved_step, checkpoint));
                 self.learner.fetch(Some(&mut self.optimizer))?;
-                checkpoint::save(checkpoint, self.params, &self.optimizer)?;
+                checkpoint::save(checkpoint, self.params, &self.optimizer, journal.unlogged)?;
                 (saved_step, last_save) = (Some(done), Instant::now());
             }
             if let Some(reason) = stop {

@@ -121,6 +121,20 @@ fn training_resume() {
 }
 
 #[test]
+fn resuming_between_two_lines_of_metrics_changes_neither() {
+    let (project, arguments) = (tiny_job(), ["pretrain", "--set=pretrain.training.log_steps=4"]);
+    stop_after(&project, "pretrain", 6, &arguments);
+    project.run(&arguments).succeeds();
+    let figures = |project: &Project| {
+        let lines = fs::read_to_string(project.path("checkpoints/job/pretrain/metrics.jsonl")).unwrap();
+        let rows = lines.lines().map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap());
+        Vec::from_iter(rows.filter_map(|row| row["loss"].as_f64().zip(row["gradient_norm"].as_f64())))
+    };
+    assert!(figures(&project).len() >= 2);
+    assert_eq!(figures(&project), figures(&trained(&arguments)));
+}
+
+#[test]
 fn a_killed_run_ends_as_an_unbroken_one() {
     let (project, arguments) = (tiny_job(), ["pretrain", "--set=pretrain.steps=500"]);
     for steps in [3, 10, 25] {
