@@ -53,7 +53,9 @@ def all_layers(words, weights, shape):
 
 @pytest.mark.filterwarnings("ignore:LSTM with projections")
 def test_vectors_and_gradients(stackmill, examples, tmp_path):
-    stackmill("run", "demo", "elmo", "--root", tmp_path, "--set=elmo.model.characters.filters=[4,4,8,8,8]")
+    # PyTorch takes only a projection that is narrower than the cells.
+    sizes = ["--set=elmo.model.characters.filters=[4,4,8,8,8]", "--set=elmo.model.cells=40"]
+    stackmill("run", "demo", "elmo", "--root", tmp_path, *sizes)
     folder, request, out = tmp_path / "checkpoints/demo/elmo", tmp_path / "sentences.json", tmp_path / "out"
     request.write_text(json.dumps(SENTENCES))
     subprocess.run([examples / "elmo_probe", folder, request, out], check=True)
