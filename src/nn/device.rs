@@ -84,7 +84,7 @@ impl Device {
             let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build()?;
             let check = || pool.install(|| super::ops::reference::ensure_all_pass(self));
             std::thread::scope(|threads| threads.spawn(check).join()).expect("no op panics")?;
-            eprintln!("device: {}", self.describe());
+            note!("device: {}", self.describe());
         }
         Ok(self)
     }

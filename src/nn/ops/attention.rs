@@ -186,10 +186,23 @@ vectorized! {
         let (cosines, sines) = angles.split_at(angles.len() / 2);
         for head in heads.chunks_exact_mut(angles.len()) {
             let (first, second) = head.split_at_mut(cosines.len());
-            for (((x, y), cosine), sine) in first.iter_mut().zip(second).zip(cosines).zip(sines) {
-                let sine = sine * direction;
-                (*x, *y) = (*x * cosine - *y * sine, *y * cosine + *x * sine);
+            // Half a head is shorter than the compiler's own vector loop, so it gets runs of a fixed length.
+            let ((xs, last_xs), (ys, last_ys)) = (first.as_chunks_mut::<16>(), second.as_chunks_mut::<16>());
+            let ((cosines, last_cosines), (sines, last_sines)) = (cosines.as_chunks::<16>(), sines.as_chunks::<16>());
+            for (((xs, ys), cosines), sines) in xs.iter_mut().zip(ys).zip(cosines).zip(sines) {
+                let (mut new_xs, mut new_ys) = (*xs, *ys);
+                turn_pairs(&mut new_xs, &mut new_ys, cosines, sines, direction);
+                (*xs, *ys) = (new_xs, new_ys);
             }
+            turn_pairs(last_xs, last_ys, last_cosines, last_sines, direction);
         }
+    }
+}
+
+#[inline(always)]
+fn turn_pairs(xs: &mut [f32], ys: &mut [f32], cosines: &[f32], sines: &[f32], direction: f32) {
+    for (((x, y), cosine), sine) in xs.iter_mut().zip(ys).zip(cosines).zip(sines) {
+        let sine = sine * direction;
+        (*x, *y) = (*x * cosine - *y * sine, *y * cosine + *x * sine);
     }
 }

@@ -59,11 +59,15 @@ impl PreparedLeft {
             let (mut to, mut block_scales) = (ViewMut::new(to, rows, stride), [0.0; PREPARED_ROWS]);
             for (index, block) in blocks.iter().enumerate() {
                 let from = left.block(first..first + rows, block.values.clone());
-                let from = rounding::words(from, kernel.format, scratch, &mut block_scales);
                 let mut to = to.take_columns(block.words.len());
-                pack::copy(from, &mut to);
-                if from.columns < to.columns {
-                    (0..rows).for_each(|row| to.row(row)[from.columns..].fill(0.0));
+                if kernel.format != Format::F32 && !from.transposed {
+                    rounding::pair_neighbours(from, kernel.format, &mut to, &mut block_scales);
+                } else {
+                    let from = rounding::words(from, kernel.format, scratch, &mut block_scales);
+                    pack::copy(from, &mut to);
+                    if from.columns < to.columns {
+                        (0..rows).for_each(|row| to.row(row)[from.columns..].fill(0.0));
+                    }
                 }
                 if kernel.format == Format::Int16 {
                     scales[index..]
@@ -107,6 +111,22 @@ impl Panels {
         let place = &mut self.room.place;
         place.end = place.start + block.words.len() * right.columns.next_multiple_of(kernel.columns);
         let values = right.block(block.values.clone(), 0..right.columns);
+        if kernel.format != Format::F32 && !values.transposed {
+            pack::clear_margins(
+                values.rows.div_ceil(2),
+                values.columns,
+                block.words.len(),
+                kernel.columns,
+                self.room.words_mut(),
+            );
+            return rounding::pair_lines(
+                values.t(),
+                kernel.format,
+                self.room.words_mut(),
+                kernel.columns,
+                &mut self.scales,
+            );
+        }
         let words = rounding::words(values.t(), kernel.format, scratch, &mut self.scales).t();
         pack::panels(words, block.words.len(), kernel.columns, self.room.words_mut());
     }

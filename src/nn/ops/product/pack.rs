@@ -23,16 +23,18 @@ pub fn panels(from: View, height: usize, width: usize, to: &mut [f32]) {
         64 => whole_panels::<64>(from, height, to),
         _ => unreachable!("no kernel has {width} columns"),
     }
+    clear_margins(from.rows, from.columns, height, width, to);
+    for (index, panel) in to.chunks_exact_mut(height * width).enumerate().skip(whole) {
+        let block = from.block(0..from.rows, index * width..from.columns.min((index + 1) * width));
+        copy(block, &mut ViewMut::new(&mut panel[..from.rows * width], from.rows, width));
+    }
+}
+
+/// Zeroes at least the words of such panels that lie outside `rows` and `columns`.
+pub fn clear_margins(rows: usize, columns: usize, height: usize, width: usize, to: &mut [f32]) {
     for (index, panel) in to.chunks_exact_mut(height * width).enumerate() {
-        let (panel, beyond) = panel.split_at_mut(from.rows * width);
-        beyond.fill(0.0);
-        let columns = index * width..from.columns.min((index + 1) * width);
-        if columns.len() < width {
-            panel.fill(0.0);
-        }
-        if index >= whole {
-            copy(from.block(0..from.rows, columns), &mut ViewMut::new(panel, from.rows, width));
-        }
+        let whole_rows = if (index + 1) * width <= columns { rows } else { 0 };
+        panel[whole_rows * width..].fill(0.0);
     }
 }
 

@@ -1,8 +1,8 @@
 //! Operands rounded to 16 bits, two to a word.
 
 use super::super::math;
-use super::super::matrix::View;
-use super::{CACHE_LINE_WORDS, Format, prefetch};
+use super::super::matrix::{View, ViewMut};
+use super::{BLOCK_COLUMNS, CACHE_LINE_WORDS, Format, prefetch};
 
 /// How far ahead lines are prefetched.
 const LINES_AHEAD: usize = 8;
@@ -17,22 +17,23 @@ pub fn words<'a>(from: View<'a>, format: Format, scratch: &'a mut Vec<f32>, scal
     if format == Format::F32 {
         return from;
     }
-    let (words, scales) = (from.columns.div_ceil(2), &mut scales[..from.rows]);
+    let words = from.columns.div_ceil(2);
     scratch.resize(scratch.len().max(from.rows * words), 0.0);
     let to = &mut scratch[..from.rows * words];
     if from.transposed {
-        pair_lines(from, format, to, scales);
+        pair_lines(from, format, to, from.rows, scales);
         View::new(to, words, from.rows).t()
     } else {
-        pair_neighbours(from, format, to, scales);
+        pair_neighbours(from, format, &mut ViewMut::new(to, from.rows, words), scales);
         View::new(to, from.rows, words)
     }
 }
 
 vectorized! {
-    fn pair_neighbours(from: View, format: Format, to: &mut [f32], scales: &mut [f32]) {
-        for (row, (words, scale)) in to.chunks_exact_mut(from.columns.div_ceil(2)).zip(scales).enumerate() {
-            let (line, halves): (_, &mut [u16]) = (from.line(row), bytemuck::cast_slice_mut(words));
+    /// As [`words`] for a view whose lines are rows, straight into rows that are filled up with zeros.
+    pub fn pair_neighbours(from: View, format: Format, to: &mut ViewMut, scales: &mut [f32]) {
+        for (row, scale) in scales[..from.rows].iter_mut().enumerate() {
+            let (line, halves): (_, &mut [u16]) = (from.line(row), bytemuck::cast_slice_mut(to.row(row)));
             prefetch_line(from, row + LINES_AHEAD / 4);
             halves[line.len()..].fill(0);
             if format == Format::Bf16 {
@@ -45,8 +46,9 @@ vectorized! {
         }
     }
 
-    fn pair_lines(from: View, format: Format, to: &mut [f32], scales: &mut [f32]) {
-        let mut factors = vec![0.0; from.rows];
+    /// As [`words`] for a view whose lines are columns, straight into equal panels that each have `width` of its rows.
+    pub fn pair_lines(from: View, format: Format, to: &mut [f32], width: usize, scales: &mut [f32]) {
+        let (mut factors, scales) = ([0.0; BLOCK_COLUMNS], &mut scales[..from.rows]);
         if format == Format::Int16 {
             scales.fill(0.0);
             for column in 0..from.columns {
@@ -57,17 +59,20 @@ vectorized! {
                 *factor = 1.0 / *scale;
             }
         }
-        let zeros = vec![0.0; from.rows];
-        for (word, line) in to.chunks_exact_mut(from.rows).enumerate() {
+        let (zeros, panel_words) = ([0.0; BLOCK_COLUMNS], to.len() / from.rows.div_ceil(width));
+        let join = |low: u32, high: u32| f32::from_bits((low & 0xffff) | (high << 16));
+        for word in 0..from.columns.div_ceil(2) {
             (0..2).for_each(|half| prefetch_line(from, 2 * word + half + LINES_AHEAD));
             let second = if 2 * word + 1 < from.columns { from.line(2 * word + 1) } else { &zeros };
-            let pairs = line.iter_mut().zip(from.line(2 * word).iter().zip(second));
-            let join = |low: u32, high: u32| f32::from_bits((low & 0xffff) | (high << 16));
-            if format == Format::Bf16 {
-                pairs.for_each(|(word, (low, high))| *word = join(bf16(*low), bf16(*high)));
-            } else {
-                for ((word, (low, high)), factor) in pairs.zip(&factors) {
-                    *word = join(integer(low * factor), integer(high * factor));
+            for (panel, lows) in from.line(2 * word).chunks(width).enumerate() {
+                let line = &mut to[panel * panel_words + word * width..][..lows.len()];
+                let pairs = line.iter_mut().zip(lows.iter().zip(&second[panel * width..]));
+                if format == Format::Bf16 {
+                    pairs.for_each(|(word, (low, high))| *word = join(bf16(*low), bf16(*high)));
+                } else {
+                    for ((word, (low, high)), factor) in pairs.zip(&factors[panel * width..]) {
+                        *word = join(integer(low * factor), integer(high * factor));
+                    }
                 }
             }
         }
