@@ -2,6 +2,13 @@
 //!
 //! The modules are layers: `docs/architecture.md` gives their order, and imports only point down it.
 
+/// A line on standard error. Unlike `eprintln!`, it lets the work go on after a terminal has closed or a log has filled.
+macro_rules! note {
+    ($($line:tt)*) => {
+        drop(std::io::Write::write_all(&mut std::io::stderr(), (format!($($line)*) + "\n").as_bytes()))
+    };
+}
+
 pub mod cli;
 pub mod job;
 pub mod launch;

@@ -56,7 +56,7 @@ impl Header {
         let separators = if has_quoting { &SEPARATORS[..] } else { b"\t" };
         let rows_by = |&separator: &u8| (separator, parser(head, separator, has_quoting).into_byte_records(), 0);
         let mut readings: Vec<_> = separators.iter().map(rows_by).collect();
-        let mut widest_fault = (0, "it has no rows".to_owned());
+        let (mut widest_fault, mut lone) = ((0, "it has no rows".to_owned()), None);
         for rows in 1..=MOST_TITLE_ROWS {
             let (mut found, mut has_names) = (Vec::new(), false);
             for (separator, records, widest) in &mut readings {
@@ -76,12 +76,15 @@ impl Header {
             }
             // A lone column is cut at tabs, which prose does not have.
             match found.into_iter().rev().max_by_key(|header| header.width) {
-                Some(header) => return Ok(header),
+                Some(header) if header.width > 1 && (lone.is_none() || has_names) => return Ok(header),
+                _ if lone.is_some() => break,
+                // It may be a title over a wider header.
+                Some(header) => lone = Some(header),
                 None if has_names => break,
                 None => {}
             }
         }
-        Err(anyhow!(widest_fault.1))
+        lone.ok_or_else(|| anyhow!(widest_fault.1))
     }
 
     /// `stream` starts where the `head` did.

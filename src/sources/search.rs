@@ -78,7 +78,7 @@ fn in_folder(folder: &Path) -> Result<Vec<Input>> {
         let is_wanted = match Format::of_name(&path) {
             None | Some(Format::Comments) => false,
             // A dump's other tables are XML too.
-            Some(Format::Dump) => extension(&plain) != "xml" || is_named(&file_name(&plain), POSTS),
+            Some(Format::Dump) => extension(&plain) != "xml" || is_named(&table_name(&plain), POSTS),
             // The output may lie inside the input.
             Some(Format::Parquet) => !tables::is_part(&path),
             Some(_) => true,
@@ -93,14 +93,12 @@ fn in_folder(folder: &Path) -> Result<Vec<Input>> {
     let is_text = |input: &Input| input.format.is_some_and(Format::is_one_document);
     let texts = inputs.iter().filter(|input| is_text(input)).count();
     if (1..inputs.len()).contains(&texts) {
-        eprintln!("leaving out the {texts} text files in {}; name them to read them too", folder.display());
+        note!("leaving out the {texts} text files in {}; name them to read them too", folder.display());
         inputs.retain(|input| !is_text(input));
-    } else if let Some(other) = others.first().filter(|_| texts > 0) {
-        eprintln!(
-            "leaving out {} files of other kinds, such as {}; name them to read them",
-            others.len(),
-            other.display()
-        );
+    }
+    let unread = Vec::from_iter(others.iter().filter(|path| !is_known_to_hold_no_posts(path)));
+    if let Some(first) = unread.first().filter(|_| !inputs.is_empty()) {
+        note!("leaving out {} files of other kinds, such as {}; name them to read them", unread.len(), first.display());
     }
     let is_ours = inputs.is_empty() && others.iter().any(|path| Format::of_name(path) == Some(Format::Parquet));
     ensure!(
@@ -111,6 +109,20 @@ fn in_folder(folder: &Path) -> Result<Vec<Input>> {
     let kinds = "Posts.xml, .7z of posts, .parquet, .jsonl, .csv, .tsv, .txt, .md or .html";
     ensure!(!inputs.is_empty(), "{} holds no {kinds}; name the file", folder.display());
     Ok(inputs)
+}
+
+/// `Posts.xml` for `askubuntu.com-Posts.xml` too.
+fn table_name(path: &Path) -> String {
+    file_name(path).rsplit('-').next().unwrap_or_default().to_owned()
+}
+
+/// A dump's other tables, and our own outputs.
+fn is_known_to_hold_no_posts(path: &Path) -> bool {
+    let tables = ["Badges", "Comments", "PostHistory", "PostLinks", "Tags", "Users", "Votes"];
+    let name = table_name(&uncompressed_name(path).with_extension(""));
+    tables.iter().any(|table| table.eq_ignore_ascii_case(&name))
+        || tables::is_part(path)
+        || file_name(path).starts_with("manifest")
 }
 
 /// They lie in the posts' archive, or in a file beside it whose name has `Comments` for `Posts`.

@@ -28,7 +28,7 @@ impl Selection {
     /// Leaves out the threads of a labelled corpus, or of a list of question ids.
     pub fn exclude(&mut self, path: &Path) -> Result<()> {
         let text = files::read_text(path)?;
-        if text.contains("Question_ID") {
+        if text.lines().any(|line| line.split_whitespace().rev().skip(1).any(|cell| cell.ends_with("Question_ID"))) {
             let corpus = LabelledCorpus::read(path)?;
             ensure!(!corpus.question_ids().is_empty(), "{} names no questions; give a list of ids", path.display());
             self.excluded.extend(corpus.question_ids());

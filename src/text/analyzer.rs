@@ -51,7 +51,7 @@ impl Analyzer {
             Markup::Html | Markup::Markdown => {
                 let mut reader = html::Reader::new(source, &mut writer, code, snippets);
                 if markup == Markup::Html {
-                    reader.read(0..source.len())
+                    reader.read_all()
                 } else {
                     markdown::read(source, &mut reader)
                 }

@@ -71,7 +71,9 @@ impl<'a> ProseWriter<'a> {
             }
             if let Some(character) = self.source[at..end].chars().next() {
                 let next = at + character.len_utf8();
-                self.decoded(&self.source[at..next], at..next);
+                let is_lone_return =
+                    character == '\r' && !["\n", "\r\n"].iter().any(|end| self.source[next..].starts_with(end));
+                self.decoded(if is_lone_return { "\n" } else { &self.source[at..next] }, at..next);
                 at = next;
             }
         }

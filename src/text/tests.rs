@@ -28,6 +28,21 @@ fn slice(source: &str, token: &Token) -> String {
 }
 
 #[test]
+fn a_page_loses_its_scripts_styles_and_every_tag() {
+    let page = "<!DOCTYPE html>\n<html><head><meta charset=utf-8><title>Help</title><STYLE>a > b {}</STYLE>\
+        <script>if (a <b) x('<p>')</script></head><main>Use <my-icon/>it, a <3 b</main><script>never closed";
+    assert_eq!(sentences(page, Markup::Html), ["Help", "Use it, a <3 b"]);
+    assert_eq!(sentences("<h1>Put <script> in List<Order></h1>", Markup::Html), ["Put <script> in List<Order>"]);
+}
+
+#[test]
+fn lines_may_end_in_any_way() {
+    for end in ["\n", "\r\n", "\r", "\r\r\n"] {
+        assert_eq!(shown(&"one\ntwo\n\nthree".replace('\n', end), Markup::None), "one two | three", "{end:?}");
+    }
+}
+
+#[test]
 fn markdown_becomes_prose_and_snippets() {
     for (source, expected) in [
         ("# Crash\nin **big**\r\n`a < b` [docs](http://x.y) ![shot](a.png)now", "Crash | in big `a` `<` `b` docs now"),

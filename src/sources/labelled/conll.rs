@@ -54,7 +54,8 @@ pub struct Columns {
 }
 
 impl Columns {
-    pub fn find(blocks: Vec<&[Row]>) -> Result<Self> {
+    /// A column of `O` alone is passed over, unless the file `is_predicted`: there it may stand beside the gold tags.
+    pub fn find(blocks: Vec<&[Row]>, is_predicted: bool) -> Result<Self> {
         let rows: Vec<&Row> = blocks.iter().copied().flatten().collect();
         let width = common_width(&rows)?;
         let is_numbered =
@@ -72,7 +73,7 @@ impl Columns {
         let mut candidates: Vec<_> = (token + 1..width).filter(|&column| mostly(&|row| is_tag(row[column]))).collect();
         let holds_phrase_chunks = |column| cells(column).any(|cell| matches!(cell, "B-NP" | "I-NP"));
         drop_unless_all(&mut candidates, holds_phrase_chunks);
-        drop_unless_all(&mut candidates, |column| cells(column).all(|cell| cell == "O"));
+        drop_unless_all(&mut candidates, |column| !is_predicted && cells(column).all(|cell| cell == "O"));
         candidates.dedup_by(|a, b| cells(*a).eq(cells(*b)));
         match candidates[..] {
             // The last column's first bad cell gives the message.

@@ -100,9 +100,14 @@ impl LabelledCorpus {
     }
 
     fn parse(text: &str) -> Result<Self> {
+        LabelledCorpus::parse_as(text, false)
+    }
+
+    fn parse_as(text: &str, is_predicted: bool) -> Result<Self> {
         let blocks = conll::blocks(text);
         let is_marker = |block: &[Row]| block[0].cells[0] == DOCUMENT_MARKER;
-        let columns = Columns::find(blocks.iter().map(Vec::as_slice).filter(|block| !is_marker(block)).collect())?;
+        let columns =
+            Columns::find(blocks.iter().map(Vec::as_slice).filter(|block| !is_marker(block)).collect(), is_predicted)?;
         let is_stack_overflow_layout = blocks.iter().any(|block| stack_overflow::is_header(block));
         let has_posts = blocks
             .iter()

@@ -32,7 +32,7 @@ pub(super) fn parse(text: &str, gold: &LabelledCorpus) -> Result<Vec<Vec<String>
 }
 
 fn from_conll(text: &str, gold: &LabelledCorpus) -> Result<Vec<Vec<String>>> {
-    let LabelledCorpus { sentences, mut tags, .. } = LabelledCorpus::parse(text)?;
+    let LabelledCorpus { sentences, mut tags, .. } = LabelledCorpus::parse_as(text, true)?;
     check_lengths(&tags, sentences.iter().map(|sentence| sentence.first_line), gold)?;
     for (own, gold) in sentences.iter().zip(&gold.sentences) {
         let mut pairs = (own.first_line..).zip(own.words.iter().zip(&gold.words));

@@ -111,6 +111,8 @@ fn bad_files_get_the_line_and_a_remedy() {
 #[test]
 fn predictions_must_fit_the_labelled_data() {
     let gold = LabelledCorpus::parse("a O\nb B-X\n\nc O\n").unwrap();
+    let beside_gold = predictions::parse("a O O\nb B-X O\n\nc O O\n", &gold).unwrap_err().to_string();
+    assert!(beside_gold.contains("columns 2 and 3"), "{beside_gold}");
     assert_eq!(predictions::parse("O B-X\r\nO\r\n\r\n", &gold).unwrap(), gold.tags());
     for (text, message) in [
         ("O O\nO O\n", "the sentence at line 2 has 2 tags, and the one at line 4 of the labelled data has 1 tokens"),

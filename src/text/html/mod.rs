@@ -46,10 +46,18 @@ impl<'a, 'out> Reader<'a, 'out> {
         Reader { source, prose, code, snippets, quotes: 0, inline_codes: 0, block: None, hints: Hints::default() }
     }
 
+    pub fn read_all(&mut self) {
+        self.scan(0..self.source.len(), tags::is_page(self.source));
+    }
+
     /// Reads a part of the source as HTML. What it leaves open stays open.
     pub fn read(&mut self, bytes: Range<usize>) {
+        self.scan(bytes, false);
+    }
+
+    fn scan(&mut self, bytes: Range<usize>, is_page: bool) {
         let source = &self.source[..bytes.end];
-        let mut scanner = Scanner::new(source);
+        let mut scanner = Scanner::new(source, is_page);
         // Text starts at `text_start`, and holds no markup up to `at`.
         let (mut text_start, mut at) = (bytes.start, bytes.start);
         while let Some(distance) = memchr::memchr2(b'<', b'&', &source.as_bytes()[at..]) {

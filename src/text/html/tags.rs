@@ -31,11 +31,25 @@ pub struct Scanner<'a> {
     /// A tag that never closed was scanned up to here. Scanning no part twice keeps the time linear.
     text_until: usize,
     has_comment_end: bool,
+    is_page: bool,
+}
+
+/// Whether `source` is a whole web page, and not a post's body.
+pub fn is_page(source: &str) -> bool {
+    let head = &source.as_bytes().trim_ascii_start();
+    let head = &head[..head.len().min(1024)];
+    matches!(head, [b'<', b'!' | b'?' | b'h' | b'H', ..])
+        && ["<!doctype html", "<html"].into_iter().any(|mark| find_in_any_case(head, mark).is_some())
+}
+
+fn find_in_any_case(bytes: &[u8], wanted: &str) -> Option<usize> {
+    bytes.windows(wanted.len()).position(|window| window.eq_ignore_ascii_case(wanted.as_bytes()))
 }
 
 impl<'a> Scanner<'a> {
-    pub fn new(source: &'a str) -> Self {
-        Scanner { source, text_until: 0, has_comment_end: true }
+    /// In a page every tag is markup. In a post, one of an unknown name is text.
+    pub fn new(source: &'a str, is_page: bool) -> Self {
+        Scanner { source, text_until: 0, has_comment_end: true, is_page }
     }
 
     /// The tag whose `<` is at `start`, and its end. `None` if that `<` is text.
@@ -49,13 +63,20 @@ impl<'a> Scanner<'a> {
         }
         let opens = bytes.get(start + 1) != Some(&b'/');
         let name_start = start + if opens { 1 } else { 2 };
-        let name_end = name_start + bytes[name_start..].iter().position(|&byte| !byte.is_ascii_alphanumeric())?;
+        let is_name = |byte: &u8| byte.is_ascii_alphanumeric() || self.is_page && b"!?-:".contains(byte);
+        let name_end = name_start + bytes[name_start..].iter().position(|byte| !is_name(byte))?;
         if !matches!(bytes[name_end], b'>' | b'/') && !bytes[name_end].is_ascii_whitespace() {
             return None;
         }
-        let element = element_named(&bytes[name_start..name_end])?;
+        let name = &self.source[name_start..name_end];
+        let element = element_named(name.as_bytes()).or_else(|| element_of_pages(name).filter(|_| self.is_page))?;
         let close = self.closing_bracket(name_end)?;
-        Some((Tag { element, opens, content: &self.source[name_end..close] }, close + 1))
+        let content = &self.source[name_end..close];
+        if opens && ["script", "style"].iter().any(|hidden| hidden.eq_ignore_ascii_case(name)) {
+            let length = find_in_any_case(&bytes[close..], &format!("</{name}"));
+            return Some((Tag { element, opens, content }, length.map_or(bytes.len(), |length| close + length)));
+        }
+        Some((Tag { element, opens, content }, close + 1))
     }
 
     fn comment(&mut self, start: usize) -> Option<(Tag<'a>, usize)> {
@@ -83,6 +104,12 @@ impl<'a> Scanner<'a> {
         self.text_until = at;
         None
     }
+}
+
+fn element_of_pages(name: &str) -> Option<Element> {
+    let is_block = ["title", "main", "form", "button", "option"].iter().any(|block| block.eq_ignore_ascii_case(name));
+    let is_tag = name.starts_with(|first: char| first.is_ascii_alphabetic() || "!?".contains(first));
+    is_tag.then_some(if is_block { Element::Block } else { Element::Separate })
 }
 
 fn element_named(name: &[u8]) -> Option<Element> {

@@ -48,6 +48,7 @@ fn a_table_gives_the_same_rows_however_it_was_saved() {
     ]);
     for (name, bytes) in [
         ("a.CSV", semicolons.into()),
+        ("titled.csv", format!("Text\n{CSV}").into()),
         ("a.tsv", "id\ttitle\tbody\r7\tWhy; so?\tUse `a`, \"é\".\r8\tNo\tYes\r".into()),
         ("utf16.csv", format!("\u{feff}{CSV}").encode_utf16().flat_map(u16::to_le_bytes).collect()),
         ("a.csv.gz", gzipped(CSV)),
@@ -171,4 +172,16 @@ fn one_odd_file_does_not_stop_a_folder() {
     }
     assert_mentions(&desk.extract("papers", &[]).succeeds(), &["1 documents", "1 bad row"]);
     assert_mentions(&stackmill(desk.0.path()).args(["tag", "papers"]).succeeds(), &["# a.txt"]);
+}
+
+#[test]
+fn a_folders_unread_files_are_named_unless_they_are_a_dumps_other_tables() {
+    let desk = Desk::new();
+    desk.write("all/a.csv", CSV);
+    desk.write("all/askubuntu.com-Posts.xml", THREADS);
+    desk.write("all/askubuntu.com-Votes.xml", "<votes/>");
+    let notes = || String::from_utf8(desk.extract("all", &[]).output().unwrap().stderr).unwrap();
+    assert_eq!((notes(), desk.ids().len()), (String::new(), 5));
+    desk.write("all/b.jsonl.xz", "");
+    assert_mentions(&notes(), &["leaving out 1 files", "b.jsonl.xz"]);
 }
