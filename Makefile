@@ -92,7 +92,7 @@ LINT_PYTHON := $(if $(PYTHON),"$$PYTHON",.venv/lint/bin/python)
 STACKMILL_COMMAND := set -f; "$$STACKMILL"$(if $(THREADS), "--threads=$$THREADS")$(if $(MEMORY), "--memory=$$MEMORY")
 PLACE := $(if $(LAUNCH), "--set=launch.on=$$LAUNCH")$(if $(NODES), "--set=launch.nodes=$$NODES")$(if $(GPUS), "--set=launch.gpus=$$GPUS")
 SETTINGS := --root "$$ROOT"$(PLACE)$(if $(SET), $$(printf ' --set=%s' $$SET))
-RUN := $(STACKMILL_COMMAND) run$(if $(DRY), --dry-run)
+RUN := $(STACKMILL_COMMAND) run$(if $(filter-out 0,$(DRY)), --dry-run)
 INPUTS := $(strip $(if $(DUMP),--set "dump=$$DUMP") $(if $(DATA),--set "data=$$DATA"))
 JOB_NAME := $$(basename -- "$$JOB" .toml)
 WITH_FULL_PATHS := STACKMILL="$$(realpath -- "$$STACKMILL")" DATA="$$(realpath -- "$$DATA")" \
@@ -122,7 +122,7 @@ ifeq ($(INPUT),)
 	$(if $(MODEL)$(OUT),$(error MODEL and OUT go with INPUT; give INPUT=PATH too, or neither to tag the job's dump))
 	@$(RUN) "$$JOB" tag $(SETTINGS) $(INPUTS)
 else
-	$(if $(filter-out local,$(LAUNCH))$(filter-out 1,$(NODES))$(filter-out 0 1,$(GPUS))$(DRY), \
+	$(if $(filter-out local,$(LAUNCH))$(filter-out 1,$(NODES))$(filter-out 0 1,$(GPUS))$(filter-out 0,$(DRY)), \
 		$(error INPUT is tagged here by one process; to spread it, give SET='tag.input=PATH tag.model=FOLDER' instead))
 	@trained="$$ROOT/checkpoints/$(JOB_NAME)/finetune"; test -n "$$MODEL" || ! test -d "$$trained" || MODEL="$$trained"; \
 		$(STACKMILL_COMMAND) tag$(if $(filter 1,$(GPUS)), --device=cuda) $${MODEL:+"--model=$$MODEL"} \

@@ -59,7 +59,7 @@ pub fn eval(arguments: EvalArguments) -> Result<()> {
     let types = taggers::label_set(gold.tags()).split_off(1);
     if tagger.as_ref().is_some_and(|tagger| !types.is_empty() && !types.iter().any(|own| tagger.labels().contains(own)))
     {
-        eprintln!("eval: the model has none of the data's types, so it scores 0; its labels.txt lists its own");
+        note!("eval: the model has none of the data's types, so it scores 0; its labels.txt lists its own");
     }
     let predicted = match (tagger.as_deref(), &arguments.score) {
         (Some(tagger), _) => taggers::predict(tagger, &posts)?,

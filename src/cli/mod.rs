@@ -119,7 +119,7 @@ pub fn main() -> ExitCode {
         Err(error) => {
             // A reader such as `head` has seen enough; that needs no message.
             if error.downcast_ref::<std::io::Error>().is_none_or(|cause| cause.kind() != ErrorKind::BrokenPipe) {
-                eprintln!("error: {error:#}");
+                note!("error: {error:#}");
             }
             ExitCode::FAILURE
         }

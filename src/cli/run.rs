@@ -101,7 +101,7 @@ pub fn run(mut arguments: RunArguments, resources: &Resources) -> Result<()> {
         (true, false) => {
             // The page tells of what was made, even if its inputs are gone.
             let sheets = super::tables::sheets(&arguments.job, resources);
-            let sheets = sheets.inspect_err(|error| eprintln!("report: the papers' tables are left out: {error:#}"));
+            let sheets = sheets.inspect_err(|error| note!("report: the papers' tables are left out: {error:#}"));
             let title = format!("Job {}", runner.job.name());
             super::report::write(&title, &runner.begun_folders(), &sheets.unwrap_or_default(), &page)
         }

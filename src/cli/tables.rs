@@ -34,12 +34,12 @@ pub fn tables(job: &JobArguments, train: bool, is_dry: bool, resources: &Resourc
     );
     let mut failures = 0;
     for Experiment { stage, assignments } in &missing {
-        eprintln!("tables: {stage} {}", assignments.join(" "));
+        note!("tables: {stage} {}", assignments.join(" "));
         let (own, wanted) = (job.varied(assignments), std::slice::from_ref(stage));
         match launch::run(&own.runner(resources)?, &own.invocation(resources)?, wanted, &mut std::io::sink()) {
             Err(error) if error.is::<Stopped>() => return Err(error),
             Err(error) => {
-                eprintln!("tables: this row failed: {error:#}");
+                note!("tables: this row failed: {error:#}");
                 failures += 1;
             }
             Ok(()) => {}

@@ -50,7 +50,7 @@ impl Progress {
             && last_line.elapsed() >= LOG_INTERVAL
         {
             *last_line = Instant::now();
-            eprintln!("{}", self.log_line());
+            note!("{}", self.log_line());
         }
     }
 
@@ -72,7 +72,7 @@ impl Progress {
     pub fn note(&self, line: &str) {
         // `suspend` holds the bar's lock, which `prefix` needs too.
         let name = self.bar.prefix();
-        self.bar.suspend(|| eprintln!("{name}: {line}"));
+        self.bar.suspend(|| note!("{name}: {line}"));
     }
 }
 

@@ -38,7 +38,7 @@ impl Shelf {
             let place = self.path(self.numbers().last().map_or(1, |last| last + 1));
             fs_err::create_dir_all(&self.earlier)?;
             fs_err::rename(&self.folder, &place)?;
-            eprintln!("{}: the folder so far is kept as {}", recipe.stage, place.display());
+            note!("{}: the folder so far is kept as {}", recipe.stage, place.display());
         }
         Ok(wanted.map_or(Ok(()), |wanted| fs_err::rename(wanted, &self.folder))?)
     }

@@ -1,134 +1,33 @@
-//! A stage's output folder: its lock, what is fresh in it, and the manifest that ends it.
+//! A stage's output folder: its lock, the removal of what is stale, and the manifest that ends it.
 
 use std::collections::BTreeMap;
 use std::fs::TryLockError;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
-use serde::{Deserialize, Serialize};
 
 use super::manifest::{FORMAT_VERSION, Manifest, Outcome, Recipe};
+use super::scope::{Scope, Standing, Started, started_records};
 use super::{Shard, files, fingerprint};
 
-/// Which of a folder's files a run owns, and so removes when they are stale.
-#[derive(Clone, Copy, Debug)]
-pub enum Scope {
-    /// All of them.
-    Folder,
-    /// Those whose names start with [`Shard::file_prefix`]. The folder may hold a user's files too.
-    Shard(Shard),
-    /// All of them, but none is removed: the work checks the files that it finds, and goes on with partial ones.
-    Downloads,
+/// For work that checks the files that it finds against its input, and redoes those that differ.
+#[derive(Clone, Copy)]
+pub struct Recheck {
+    /// Whether the input is one that no recipe can vouch for, so that the work always runs.
+    pub is_piped: bool,
+    /// A recipe without what the work checks. While that stays the same, so do the files.
+    pub unchecked: fn(Recipe) -> Recipe,
 }
 
-impl Scope {
-    pub fn shard(self) -> Shard {
-        match self {
-            Scope::Folder | Scope::Downloads => Shard::WHOLE,
-            Scope::Shard(shard) => shard,
-        }
-    }
-
-    fn bookkeeping_path(self, folder: &Path, stem: &str) -> PathBuf {
-        match self.shard() {
-            Shard::WHOLE => folder.join(format!("{stem}.json")),
-            shard => folder.join(format!("{stem}-{}.json", shard.label())),
-        }
-    }
-
-    fn manifest_path(self, folder: &Path) -> PathBuf {
-        self.bookkeeping_path(folder, "manifest")
-    }
-
-    fn started_path(self, folder: &Path) -> PathBuf {
-        self.bookkeeping_path(folder, ".started")
-    }
-
-    fn owned_files(self, folder: &Path) -> Result<Vec<PathBuf>> {
-        let mut paths = files::list(folder)?;
-        if let Scope::Shard(shard) = self {
-            let prefix = shard.file_prefix();
-            paths.retain(|path| {
-                let near = path.ancestors().take(3).any(|ancestor| ancestor == folder);
-                near && path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(&prefix))
-            });
-        }
-        Ok(paths)
-    }
-
-    /// The manifest of the last finished run, whatever its recipe.
-    pub fn manifest(self, folder: &Path) -> Result<Option<Manifest>> {
-        let path = self.manifest_path(folder);
-        path.exists().then(|| files::read_versioned(&path, FORMAT_VERSION)).transpose()
-    }
-
-    /// The number of shards with which work in `folder` has begun, if any has.
-    pub fn begun_shards(folder: &Path) -> Result<Option<u32>> {
-        let first = if folder.exists() { started_records(folder)?.pop() } else { None };
-        Ok(first.map(|(_, started)| started.shards))
-    }
-
-    /// How the folder stands against `recipe`. Writes nothing.
-    pub fn standing(self, folder: &Path, recipe: &Recipe) -> Result<Standing> {
-        if let Some(manifest) = self.manifest(folder)? {
-            let damage = || {
-                let size_now = |name: &str| folder.join(name).metadata().ok().map(|file| file.len());
-                let (name, _) = manifest.outputs.iter().find(|(name, size)| size_now(name) != Some(**size))?;
-                Some(format!("{name} is missing or has another size"))
-            };
-            return Ok(match recipe.change_from(&manifest.recipe).or_else(damage) {
-                Some(reason) => Standing::Stale(reason),
-                None => Standing::Done(Box::new(manifest)),
-            });
-        }
-        let started_path = self.started_path(folder);
-        if !started_path.exists() {
-            return Ok(Standing::New);
-        }
-        let started: Started = files::read_versioned(&started_path, FORMAT_VERSION)?;
-        Ok(recipe.change_from(&started.recipe).map_or(Standing::Begun, Standing::Stale))
-    }
-}
-
-#[derive(Debug)]
-pub enum Standing {
-    New,
-    /// An unfinished run of the same recipe left files to go on from.
-    Begun,
-    Stale(String),
-    Done(Box<Manifest>),
-}
-
-impl Standing {
-    /// Whether the folder holds the recipe's work, whole or in part.
-    pub fn has_work(&self) -> bool {
-        matches!(self, Standing::Begun | Standing::Done(_))
-    }
-}
-
-#[derive(Serialize, Deserialize)]
-struct Started {
-    format_version: u32,
-    shards: u32,
-    recipe: Recipe,
-}
-
-fn started_records(folder: &Path) -> Result<Vec<(PathBuf, Started)>> {
-    let mut records = Vec::new();
-    for entry in fs_err::read_dir(folder)? {
-        let entry = entry?;
-        if entry.file_name().to_string_lossy().starts_with(".started") && !files::is_partial(&entry.path()) {
-            records.push((entry.path(), files::read_versioned(&entry.path(), FORMAT_VERSION)?));
-        }
-    }
-    Ok(records)
-}
-
-/// A locked output folder in which every owned file is a whole one, made by the current recipe.
+/// A locked output folder. Once begun, every owned file is a whole one, made by the current recipe or to be rechecked.
 pub struct Workspace {
     folder: PathBuf,
     scope: Scope,
+    resumes: bool,
+    /// Until the work has begun.
+    recipe: Mutex<Option<Recipe>>,
 }
 
 impl Workspace {
@@ -140,36 +39,42 @@ impl Workspace {
         recipe: Recipe,
         work: impl FnOnce(&Workspace) -> Result<Outcome>,
     ) -> Result<Manifest> {
-        Workspace::enter(folder, scope, recipe, true, work)
+        Workspace::enter(folder, scope, recipe, None, |workspace| workspace.begin().and_then(|()| work(workspace)))
     }
 
-    /// As [`Workspace::ensure`], for an input that the recipe cannot vouch for, such as a pipe: `work` always
-    /// runs, and must check the files that it finds.
+    /// As [`Workspace::ensure`], but `work` itself calls [`Workspace::begin`]. If it fails before that, nothing is lost.
     pub fn recheck(
         folder: &Path,
         scope: Scope,
         recipe: Recipe,
+        recheck: Recheck,
         work: impl FnOnce(&Workspace) -> Result<Outcome>,
     ) -> Result<Manifest> {
-        Workspace::enter(folder, scope, recipe, false, work)
+        Workspace::enter(folder, scope, recipe, Some(recheck), work)
     }
 
     fn enter(
         folder: &Path,
         scope: Scope,
         recipe: Recipe,
-        trusts_manifest: bool,
+        recheck: Option<Recheck>,
         work: impl FnOnce(&Workspace) -> Result<Outcome>,
     ) -> Result<Manifest> {
         fs_err::create_dir_all(folder)?;
         let _lock = lock_shard(folder, scope.shard())?;
-        let resuming = match scope.standing(folder, &recipe)? {
-            Standing::Done(manifest) if trusts_manifest => return Ok(*manifest),
+        let resumes = match scope.standing(folder, &recipe)? {
+            Standing::Done(manifest) if !recheck.is_some_and(|recheck| recheck.is_piped) => return Ok(*manifest),
             Standing::Done(_) | Standing::Begun => true,
-            Standing::New | Standing::Stale(_) => false,
+            Standing::New => false,
+            // Shards of a changed input would mix with those that have not run on it.
+            Standing::Stale(_) => match (recheck, scope.last_recipe(folder)?, scope.shard()) {
+                (Some(Recheck { unchecked, .. }), Some(last), Shard::WHOLE) => {
+                    unchecked(recipe.clone()).change_from(&unchecked(last)).is_none()
+                }
+                _ => false,
+            },
         };
-        let workspace = Workspace { folder: folder.to_owned(), scope };
-        workspace.begin(&recipe, resuming)?;
+        let workspace = Workspace { folder: folder.to_owned(), scope, resumes, recipe: Some(recipe.clone()).into() };
         let clock = Instant::now();
         let (outcome, outputs) = (work(&workspace)?, workspace.output_sizes()?);
         let manifest = Manifest {
@@ -191,7 +96,7 @@ impl Workspace {
 
     /// The folder that another rank has locked and will write.
     pub fn of_leader(folder: &Path) -> Workspace {
-        Workspace { folder: folder.to_owned(), scope: Scope::Folder }
+        Workspace { folder: folder.to_owned(), scope: Scope::Folder, resumes: true, recipe: Mutex::default() }
     }
 
     /// Keeps other runs out of `folder` while the file is open.
@@ -208,23 +113,30 @@ impl Workspace {
         self.scope.shard()
     }
 
-    fn begin(&self, recipe: &Recipe, resuming: bool) -> Result<()> {
+    /// Whether the files in the folder will stay when the work begins.
+    pub fn resumes(&self) -> bool {
+        self.resumes
+    }
+
+    /// Removes the manifest and what is stale, unless that is done. Nothing may be written before it.
+    pub fn begin(&self) -> Result<()> {
+        let Some(recipe) = self.recipe.lock().expect("no thread panics here").take() else { return Ok(()) };
         let _turn = files::take_turn(&self.folder)?;
-        self.refuse_foreign_work(recipe)?;
+        self.refuse_foreign_work(&recipe)?;
         let started_path = self.scope.started_path(&self.folder);
         // The records go first: a kill from here on leaves nothing stale that looks finished or resumable.
         let manifest_path = self.scope.manifest_path(&self.folder);
-        for record in (!resuming).then_some(&started_path).into_iter().chain([&manifest_path]) {
+        for record in (!self.resumes).then_some(&started_path).into_iter().chain([&manifest_path]) {
             if record.exists() {
                 fs_err::remove_file(record)?;
             }
         }
         for path in self.scope.owned_files(&self.folder)? {
-            if (!resuming || files::is_partial(&path)) && !matches!(self.scope, Scope::Downloads) {
+            if (!self.resumes || files::is_partial(&path)) && !matches!(self.scope, Scope::Downloads) {
                 fs_err::remove_file(path)?;
             }
         }
-        let started = Started { format_version: FORMAT_VERSION, shards: self.shard().count, recipe: recipe.clone() };
+        let started = Started { format_version: FORMAT_VERSION, shards: self.shard().count, recipe };
         files::write_json(&started_path, &started)
     }
 

@@ -60,7 +60,7 @@ pub fn show(runner: &Runner, invocation: &Invocation, wanted: &[String], out: &m
 fn warn_of_missing_libraries(launch: &crate::job::Launch) {
     let missing = crate::nn::ops::cuda::missing_libraries(launch.ranks() > 1).join(", ");
     if launch.gpus > 0 && !missing.is_empty() {
-        eprintln!("warning: not found here: {missing}; unless the nodes have them, cancel, and set LD_LIBRARY_PATH");
+        note!("warning: not found here: {missing}; unless the nodes have them, cancel, and set LD_LIBRARY_PATH");
     }
 }
 

@@ -97,7 +97,6 @@ impl WordCorpus {
 
     pub fn sentence(&self, index: u64) -> impl Iterator<Item = &[u8]> {
         let end = |index: u64| u64::from_le_bytes(self.ends.as_chunks().0[index as usize]) as usize;
-        // Fingerprints only sample a large file, so a damaged offset must not panic.
         let line = self.text.get(index.checked_sub(1).map_or(0, end)..end(index).saturating_sub(1));
         line.unwrap_or_default().split(|byte| *byte == b' ')
     }

@@ -24,15 +24,16 @@ pub fn deal<'a>(
     steps: SyncSender<Step>,
     progress: &'a Progress,
 ) -> Result<Vec<u64>> {
-    let (part_bytes, reads_a_pipe) = (mill.part_bytes(workspace.shard()), mill.reads_a_pipe());
+    let shard = workspace.shard();
     let mut dealer = Dealer {
         mill,
         workspace,
         workers,
         steps,
+        waiting: Some(Vec::new()),
         progress,
-        part_bytes,
-        reads_a_pipe,
+        part_bytes: mill.part_bytes(shard),
+        redoes_changed_parts: mill.redoes_changed_parts(shard),
         fingerprints: Vec::new(),
         kept_fields: None,
     };
@@ -44,6 +45,7 @@ pub fn deal<'a>(
             Ok(())
         })?;
     }
+    dealer.begin()?;
     Ok(dealer.fingerprints)
 }
 
@@ -52,9 +54,11 @@ struct Dealer<'a, 'w> {
     workspace: &'a Workspace,
     workers: &'w rayon::Scope<'a>,
     steps: SyncSender<Step>,
+    /// The steps before the first document. An input that has none leaves the folder as it was.
+    waiting: Option<Vec<Step>>,
     progress: &'a Progress,
     part_bytes: u64,
-    reads_a_pipe: bool,
+    redoes_changed_parts: bool,
     fingerprints: Vec<u64>,
     /// Known from the first chunk on.
     kept_fields: Option<Arc<[&'a str]>>,
@@ -65,11 +69,12 @@ impl<'a> Dealer<'a, '_> {
     fn deal_part(&mut self, input: &'a Input, chunks: &mut Chunks, probe: &mut Probe) -> Result<bool> {
         let (shard, number) = (self.workspace.shard(), self.fingerprints.len() as u64);
         let (is_own, part_bytes) = (shard.takes(number), self.part_bytes);
+        let (tables, folder) = (self.mill.tables(), self.workspace.folder());
         let earlier =
-            is_own.then(|| parts::finished(self.mill.tables(), self.workspace.folder(), shard, number)).flatten();
+            (is_own && self.workspace.resumes()).then(|| parts::finished(tables, folder, shard, number)).flatten();
         // Seeded by the part before, since line numbers depend on all that came first.
         let mut hasher = Xxh3::with_seed(self.fingerprints.last().copied().unwrap_or_default());
-        hasher.update(input.source.as_bytes());
+        hasher.update(input.identity(chunks.format)?.as_bytes());
         let (mut bytes, mut held) = (0, Vec::new());
         while bytes < part_bytes
             && let Some(chunk) = chunks.next_chunk((part_bytes - bytes).min(CHUNK_BYTES) as usize)?
@@ -77,13 +82,15 @@ impl<'a> Dealer<'a, '_> {
             if !probe.has_document {
                 probe.look_at(&chunk, &self.mill.columns)?;
                 self.note_idle_settings(input, &chunk, probe);
+                probe.has_document.then(|| self.begin()).transpose()?;
             }
             bytes += chunk.bytes().len() as u64;
-            hasher.update(chunk.bytes());
+            hasher.update(self.kept_fields(chunk.format()).join("\0").as_bytes());
+            chunk.hash_into(&mut hasher);
             match earlier {
                 None if is_own => self.start(input, number, chunk)?,
-                // A pipe may bring other bytes this time, which shows only at the end of the part.
-                Some(_) if self.reads_a_pipe => held.push(chunk),
+                // The input may have other bytes this time, which shows only at the end of the part.
+                Some(_) if self.redoes_changed_parts => held.push(chunk),
                 _ => self.progress.skip(chunk.bytes().len() as u64),
             }
         }
@@ -134,7 +141,7 @@ impl<'a> Dealer<'a, '_> {
         // Many huge rows at once would fill the memory.
         let works_alone = chunk.bytes().len() as u64 > CHUNK_BYTES * 3 / 2;
         let (mill, progress) = (self.mill, self.progress);
-        let kept_fields = self.kept_fields.get_or_insert_with(|| mill.kept_fields(chunk.format()).into()).clone();
+        let kept_fields = self.kept_fields(chunk.format());
         let (reply, ground) = mpsc::sync_channel(1);
         self.send(Step::Rows { part, ground })?;
         // Nobody waits for the reply once the writer has failed.
@@ -146,8 +153,21 @@ impl<'a> Dealer<'a, '_> {
         Ok(())
     }
 
-    fn send(&self, step: Step) -> Result<()> {
-        self.steps.send(step).map_err(|_| anyhow!("the tables cannot be written"))
+    fn kept_fields(&mut self, format: Format) -> Arc<[&'a str]> {
+        self.kept_fields.get_or_insert_with(|| self.mill.kept_fields(format).into()).clone()
+    }
+
+    fn begin(&mut self) -> Result<()> {
+        self.workspace.begin()?;
+        self.waiting.take().into_iter().flatten().try_for_each(|step| self.send(step))
+    }
+
+    fn send(&mut self, step: Step) -> Result<()> {
+        match &mut self.waiting {
+            Some(waiting) => waiting.push(step),
+            None => self.steps.send(step).map_err(|_| anyhow!("the tables cannot be written"))?,
+        }
+        Ok(())
     }
 }
 

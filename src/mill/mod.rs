@@ -21,10 +21,10 @@ use xxhash_rust::xxh3::xxh3_64;
 
 pub use self::embedder::{Embedder, Unit};
 pub use self::gather::gather;
-use crate::job::{Manifest, Outcome, Progress, Recipe, Scope, Shard, Workspace, fingerprint};
+use crate::job::{Manifest, Outcome, Progress, Recheck, Recipe, Scope, Shard, Workspace, fingerprint};
 use crate::nn::Batch;
 use crate::sources::{Columns, DUMP_FIELDS, Format, Input, Selection};
-use crate::tables::{DocumentRows, Table};
+use crate::tables::{self, DocumentRows, Table};
 use crate::taggers::Tagger;
 use crate::text::Style;
 
@@ -61,11 +61,40 @@ impl Mill<'_> {
             folder.display()
         );
         let (recipe, scope) = (self.recipe(shard, model)?, Scope::Shard(shard));
-        let work = |workspace: &Workspace| Ok(self.run(workspace)?.0);
-        match self.reads_a_pipe() {
-            true => Workspace::recheck(folder, scope, recipe, work),
-            false => Workspace::ensure(folder, scope, recipe, work),
-        }
+        let work = |workspace: &Workspace| {
+            if !workspace.resumes() {
+                self.allow_replacing(folder, scope, &recipe)?;
+            }
+            Ok(self.run(workspace)?.0)
+        };
+        Workspace::recheck(folder, scope, recipe.clone(), Mill::recheck(self.reads_a_pipe()), work)
+    }
+
+    /// Each part is checked against the inputs, their names and their formats.
+    pub fn recheck(is_piped: bool) -> Recheck {
+        let unchecked = |mut recipe: Recipe| {
+            recipe.inputs.retain(|role, _| role != "dump" && role.parse::<u64>().is_err());
+            if let Some(settings) = recipe.settings.as_object_mut() {
+                settings.retain(|key, _| key != "sources" && key != "formats");
+            }
+            recipe
+        };
+        Recheck { is_piped, unchecked }
+    }
+
+    /// A model's unfinished work may have taken days, and an option is easily forgotten when going on with it.
+    fn allow_replacing(&self, folder: &Path, scope: Scope, recipe: &Recipe) -> Result<()> {
+        let last = scope.last_recipe(folder)?.filter(|last| last.stage == recipe.stage);
+        let Some(change) = last.and_then(|last| recipe.change_from(&last)) else { return Ok(()) };
+        let has_parts = tables::parts_of(folder, Table::Documents)?.iter().any(|part| part.shard == scope.shard());
+        ensure!(
+            !(self.has_model() && has_parts && scope.manifest(folder)?.is_none()),
+            "{} holds an unfinished run, and {change} since it began; \
+             give the same options to go on with it, or remove its tables to start again",
+            folder.display()
+        );
+        note!("{}: to redo, as {change}", self.name());
+        Ok(())
     }
 
     /// Fills a job's stage, whose recipe is the runner's.
@@ -109,7 +138,7 @@ impl Mill<'_> {
         });
         // When the writer fails, the dealer knows only that it has gone.
         let (tally, fingerprints) = (written?, dealt?);
-        if self.reads_a_pipe() {
+        if self.redoes_changed_parts(workspace.shard()) {
             parts::settle(self.tables(), workspace, &fingerprints)?;
         }
         Ok((summary::outcome(tally, workspace, self.tables())?, fingerprints))
@@ -147,6 +176,11 @@ impl Mill<'_> {
 
     fn reads_a_pipe(&self) -> bool {
         self.input_bytes().is_none()
+    }
+
+    /// Otherwise the input must be the one that all shards began with.
+    fn redoes_changed_parts(&self, shard: Shard) -> bool {
+        self.reads_a_pipe() || shard == Shard::WHOLE
     }
 
     fn keeps_text(&self) -> bool {

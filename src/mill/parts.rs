@@ -67,7 +67,7 @@ pub fn write(tables: &[Table], workspace: &Workspace, steps: Receiver<Step>, pro
     Ok(total)
 }
 
-/// After reading a pipe whose parts had `fingerprints`, removes this shard's parts of a longer stream,
+/// After reading an input whose parts had `fingerprints`, removes this shard's parts of a longer one,
 /// and refuses other shards' parts of another one.
 pub fn settle(tables: &[Table], workspace: &Workspace, fingerprints: &[u64]) -> Result<()> {
     let (folder, own) = (workspace.folder(), workspace.shard());

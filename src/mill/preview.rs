@@ -41,15 +41,15 @@ impl Mill<'_> {
                     for document in select(self, input, &chunk, &mut tally) {
                         preview.show(&document, self.inputs.len() > 1 || !chunk.format().is_one_document())?;
                     }
-                    tally.bad_rows.iter().for_each(|report| eprintln!("skipped {report}"));
+                    tally.bad_rows.iter().for_each(|report| note!("skipped {report}"));
                 }
-                probe.end(self, input, chunks.format)?.inspect(|note| eprintln!("{note}"));
+                probe.end(self, input, chunks.format)?.inspect(|note| note!("{note}"));
                 Ok(())
             })
         });
         match shown.map_err(anyhow::Error::downcast::<Enough>) {
             Err(Err(error)) => return Err(error),
-            Err(Ok(enough)) => eprintln!("{enough}"),
+            Err(Ok(enough)) => note!("{enough}"),
             Ok(()) => {}
         }
         Ok(())

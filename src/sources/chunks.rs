@@ -1,10 +1,12 @@
 //! Runs of whole rows, which any thread can then read.
 
+use std::hash::Hash;
 use std::io::BufRead;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use memchr::memchr_iter;
+use xxhash_rust::xxh3::Xxh3;
 
 use super::document::{Document, Row, utf8};
 use super::rows::RowCutter;
@@ -75,6 +77,15 @@ impl Chunk {
 
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
+    }
+
+    /// Its bytes, and what else decides how they are read.
+    pub fn hash_into(&self, hasher: &mut Xxh3) {
+        hasher.update(&self.bytes);
+        self.keys.hash(hasher);
+        for document in self.records.iter().filter_map(|record| record.row()?.as_ref().ok()) {
+            document.fields.iter().for_each(|field| (&field.name, field.markup as u8).hash(hasher));
+        }
     }
 
     pub fn empty_rows(&self) -> usize {

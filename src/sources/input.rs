@@ -109,6 +109,17 @@ impl Input {
         self.size.map(|_| each.collect()).transpose()
     }
 
+    /// What decides its rows besides its chunks, if it turned out to have `format`.
+    pub fn identity(&self, format: Format) -> Result<String> {
+        let own = match format {
+            // Chunks leave out the posts' details.
+            Format::Tables => fingerprint::of_path(&self.path)?,
+            _ if format.is_one_document() => self.name.clone(),
+            _ => String::new(),
+        };
+        Ok(format!("{format:?} {:?} {own}", self.source))
+    }
+
     pub fn is_archive(&self) -> bool {
         self.member.is_some()
     }

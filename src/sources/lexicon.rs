@@ -31,7 +31,7 @@ fn parse(text: &str) -> Result<Lexicon> {
     };
     let (mut lexicon, mut lines) = (Lexicon::new(), lines.filter(|(_, line)| !line.is_empty()).peekable());
     while let Some((number, line)) = lines.next_if(|(_, line)| ends_in_word(line) || !line.contains(is_separator)) {
-        eprintln!("the lexicon's line {number} is taken for a title: {line:.80}");
+        note!("the lexicon's line {number} is taken for a title: {line:.80}");
     }
     for (number, line) in lines {
         let (token, is_code) =

@@ -36,7 +36,7 @@ pub fn read(path: &Path, most: usize) -> Result<WordVectors> {
     })?;
     let Reader { vectors, rows, announced, spaced_words, .. } = reader;
     if spaced_words > 0 {
-        eprintln!("{}: {spaced_words} words with spaces in them are left out", path.display());
+        note!("{}: {spaced_words} words with spaces in them are left out", path.display());
     }
     ensure!(!vectors.words.is_empty(), "{} has no vectors; {LAYOUT}", path.display());
     if let Some((line, announced)) = announced.filter(|(_, announced)| *announced != rows) {
@@ -133,7 +133,7 @@ impl Reader {
         if row.numbers.is_empty() || row.texts.len() > 1 {
             let is_title = !std::mem::replace(&mut self.has_title, true) && !has_broken_numbers(&row.texts);
             ensure!(is_title, "this is no vector; {LAYOUT}");
-            eprintln!("the vectors' line {} is taken for a title: {:.80}", self.line, row.texts.join(" "));
+            note!("the vectors' line {} is taken for a title: {:.80}", self.line, row.texts.join(" "));
             return Ok(());
         }
         let header = match (row.texts[0].parse::<usize>(), &row.numbers[..]) {

@@ -58,9 +58,7 @@ impl Input {
 
     /// Unless `site` names them, the posts' source and what is excluded from them follow from the path.
     pub fn named_by(mut self, site: Option<&str>) -> Self {
-        if site.is_none() {
-            self.fingerprint = named_posts_fingerprint;
-        }
+        self.fingerprint = if site.is_some() { posts_fingerprint } else { named_posts_fingerprint };
         self
     }
 
@@ -79,8 +77,20 @@ impl Input {
     }
 }
 
+/// Of a folder, only the files that are read count.
+fn posts_fingerprint(path: &Path) -> Result<String> {
+    if !path.is_dir() {
+        return fingerprint::of_path(path);
+    }
+    let mut prints = String::new();
+    for input in sources::Input::find(&[path.to_owned()], Some(""))? {
+        prints += &format!("{} {}\n", input.name, input.fingerprint()?.unwrap_or_default());
+    }
+    Ok(fingerprint::of_bytes(prints.as_bytes()))
+}
+
 fn named_posts_fingerprint(path: &Path) -> Result<String> {
-    let content = fingerprint::of_path(path)?;
+    let content = posts_fingerprint(path)?;
     let inputs = sources::Input::find(&[path.to_owned()], None)?;
     let names: Vec<String> = inputs.into_iter().map(|input| input.source).collect();
     Ok(format!("{content} {}", fingerprint::of_bytes(names.join("\n").as_bytes())))

@@ -1,5 +1,7 @@
 //! `pretrain`: an encoder from the packed corpus, from scratch or from the job's `base_model`.
 
+use std::path::Path;
+
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -170,12 +172,12 @@ impl Stage for Pretrain {
         };
         let schedule = Schedule { steps: self.steps, warmup: self.warmup, peak_rate: self.learning_rate };
         let trainer = Trainer::new(&task, &model.params, &self.training, schedule)?.among(run.ranks);
-        let mut figures = trainer.run("pretrain", run.folder())?;
+        let save = |folder: &Path| model.save(folder).and_then(|()| subwords.save(folder));
+        let mut figures = trainer.saving_with(&save).run("pretrain", run.folder())?;
         if !run.ranks.is_leader() {
             return Ok(Outcome::default());
         }
-        model.save(run.folder())?;
-        subwords.save(run.folder())?;
+        save(run.folder())?;
 
         let epochs = self.steps as f64 * self.batch_size as f64 / task.passages.blocks_per_epoch() as f64;
         let entropy = unigram_entropy(corpus.piece_counts());
@@ -218,7 +220,7 @@ impl Pretrain {
             Some(folder) => {
                 let drawn = model.params.load_pretrained(folder, model.encoder.config.family, run.seed)?;
                 if !drawn.is_empty() {
-                    eprintln!("pretrain: the base model lacks these, which start at random: {}", drawn.join(", "));
+                    note!("pretrain: the base model lacks these, which start at random: {}", drawn.join(", "));
                 }
             }
             None => {

@@ -12,7 +12,7 @@ macro_rules! files {
 const FILES: [(&str, &[u8]); 5] =
     files!("config.json", "labels.txt", "model.safetensors", "tagger.json", "tokenizer.json");
 const NOTICE: &str = "using the small built-in tagger; for one that is more accurate and much slower, \
-                      run `stackmill run best ensemble` and give --model checkpoints/best/ensemble";
+                      run `stackmill run best ensemble --set data=@fetch` and give --model checkpoints/best/ensemble";
 
 pub enum TaggerFolder {
     Given(PathBuf),
@@ -25,7 +25,7 @@ impl TaggerFolder {
         if let Some(folder) = given {
             return Ok(TaggerFolder::Given(folder));
         }
-        eprintln!("{NOTICE}");
+        note!("{NOTICE}");
         let unpack = || -> std::io::Result<TempDir> {
             let folder = tempfile::Builder::new().prefix("stackmill-").tempdir()?;
             FILES.iter().try_for_each(|(name, bytes)| fs_err::write(folder.path().join(name), bytes))?;

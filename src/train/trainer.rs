@@ -54,18 +54,26 @@ pub struct Trainer<'a, T> {
     ranks: &'a Ranks,
     optimizer: AdamW,
     learner: Box<dyn Learner + 'a>,
+    save_model: Option<SaveModel<'a>>,
 }
+
+type SaveModel<'a> = &'a (dyn Fn(&Path) -> Result<()> + Sync);
 
 impl<'a, T: Task> Trainer<'a, T> {
     pub fn new(task: &'a T, params: &'a Params, settings: &'a TrainingSettings, schedule: Schedule) -> Result<Self> {
         let optimizer = AdamW::new(params);
         let learner = learner::on_selected_device(params, &optimizer)?;
-        Ok(Trainer { task, params, settings, schedule, ranks: Ranks::ALONE, optimizer, learner })
+        Ok(Trainer { task, params, settings, schedule, ranks: Ranks::ALONE, optimizer, learner, save_model: None })
     }
 
     /// The task must give each rank its own share of a step's samples.
     pub fn among(self, ranks: &'a Ranks) -> Self {
         Trainer { ranks, ..self }
+    }
+
+    /// A run that `stop_after` ends also leaves its model, which `save` writes into a folder.
+    pub fn saving_with(self, save: SaveModel<'a>) -> Self {
+        Trainer { save_model: Some(save), ..self }
     }
 
     /// Trains to the end, from the checkpoint in `folder` if there is one. The leading rank alone writes there, and
@@ -131,19 +139,20 @@ impl<'a, T: Task> Trainer<'a, T> {
             let is_due = stop.is_some() || last_save.elapsed().as_secs_f64() >= self.settings.checkpoint_seconds;
             if let Some(journal) = journal.as_ref().filter(|_| is_due) {
                 // Weights are saved only once they have given a finite loss and gradient.
-                ensure!(self.report()?.is_finite(), diverged(done + 1, saved_step, checkpoint));
+                ensure!(self.report()?.is_finite(), self.diverged(done + 1, saved_step, checkpoint));
                 self.learner.fetch(Some(&mut self.optimizer))?;
                 checkpoint::save(checkpoint, self.params, &self.optimizer, journal.unlogged)?;
                 (saved_step, last_save) = (Some(done), Instant::now());
             }
             if let Some(reason) = stop {
+                let saved = journal.as_ref().map(|_| self.save_if_asked(checkpoint)).transpose()?.unwrap_or_default();
                 // A launcher kills all ranks once one has ended, so none ends before the checkpoint is whole.
                 self.ranks.any(true)?;
-                return Err(Stopped(format!("stopped after step {done}, {reason}")).into());
+                return Err(Stopped(format!("stopped after step {done}, {reason}{saved}")).into());
             }
             self.update()?;
             report = self.report()?;
-            ensure!(report.is_finite(), diverged(done + 1, saved_step, checkpoint));
+            ensure!(report.is_finite(), self.diverged(done + 1, saved_step, checkpoint));
             let (step, is_last) = (done + 1, done + 1 == self.schedule.steps);
             let Some(journal) = &mut journal else { continue };
             journal.add_step(report);
@@ -154,17 +163,44 @@ impl<'a, T: Task> Trainer<'a, T> {
                 let clock = Instant::now();
                 self.learner.fetch(None)?;
                 figures = self.task.evaluate()?;
-                ensure!(figures.iter().all(|(_, figure)| figure.is_finite()), diverged(step, saved_step, checkpoint));
+                ensure!(
+                    figures.iter().all(|(_, figure)| figure.is_finite()),
+                    self.diverged(step, saved_step, checkpoint)
+                );
                 journal.add_evaluation(step, &figures, clock)?;
             }
         }
         Ok(figures)
     }
 
+    fn is_asked_to_stop(&self) -> bool {
+        self.settings.stop_after.is_some_and(|step| step <= self.optimizer.step)
+    }
+
     fn reason_to_stop(&self, last: StepReport) -> Option<&'static str> {
-        let is_asked = self.settings.stop_after.is_some_and(|step| step <= self.optimizer.step);
-        let asked = is_asked.then_some("as training.stop_after asks; run again without it to go on");
+        let asked = self.is_asked_to_stop().then_some("as training.stop_after asks; run again without it to go on");
         asked.or(last.is_signalled.then_some("on the signal SIGUSR1; run again to go on"))
+    }
+
+    /// Gives the end of the message. A signal leaves no time for it.
+    fn save_if_asked(&self, checkpoint: &Path) -> Result<String> {
+        let Some(save) = self.save_model.filter(|_| self.is_asked_to_stop()) else { return Ok(String::new()) };
+        let folder = checkpoint.with_file_name("model");
+        fs_err::create_dir_all(&folder)?;
+        save(&folder)?;
+        Ok(format!("; the model so far is in {}, to be copied from there", folder.display()))
+    }
+
+    fn diverged(&self, step: u64, saved_step: Option<u64>, checkpoint: &Path) -> String {
+        let mut kept = match saved_step {
+            Some(saved) => format!("the last good checkpoint, of step {saved}, is kept at {}", checkpoint.display()),
+            None => "no checkpoint had been saved".to_owned(),
+        };
+        if saved_step.and(self.save_model).is_some() {
+            kept += ", and a run with training.stop_after=0 saves it as a model";
+        }
+        let remedy = "lower learning_rate or lengthen warmup, and the stage starts again";
+        format!("the loss or its gradient is not finite at step {step}; {kept}; {remedy}")
     }
 
     fn gather_gradients(&mut self, passes: Vec<Loss>) -> Result<()> {
@@ -197,12 +233,4 @@ impl<'a, T: Task> Trainer<'a, T> {
 
 fn prepare<T: Task>(task: &T, done: u64, pass_pieces: usize) -> Vec<Loss> {
     runs_within(&task.samples(done), pass_pieces, T::pieces).into_iter().map(|pass| task.loss(pass)).collect()
-}
-
-fn diverged(step: u64, saved_step: Option<u64>, checkpoint: &Path) -> String {
-    let kept = match saved_step {
-        Some(saved) => format!("the last good checkpoint, of step {saved}, is kept at {}", checkpoint.display()),
-        None => "no checkpoint had been saved".to_owned(),
-    };
-    format!("the loss or its gradient is not finite at step {step}; {kept}; lower learning_rate or lengthen warmup")
 }

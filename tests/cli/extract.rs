@@ -100,7 +100,7 @@ fn until_and_exclude_leave_posts_out_and_count_them() {
     desk.extract("Posts.xml", &["--until", "2018-03"]).succeeds();
     assert_eq!((desk.ids(), &counts(&desk.out())["dropped_after_until"]), (vec![json!("1"), json!("3")], &json!(1)));
     let labelled = "Question_ID\tO\tQuestion_ID\tO\n:\tO\t:\tO\n1\tO\t1\tO\n\nHello\tO\tHello\tO\n";
-    for list in ["1\n", "\u{feff}Id\r\n\r\n\"1\"\r\n99", "# threads\r1\r99\r", labelled] {
+    for list in ["1\n", "\u{feff}Id\r\n\r\n\"1\"\r\n99", "# threads\r1\r99\r", "Question_ID\n1\n", labelled] {
         desk.write("threads.txt", list);
         desk.extract("Posts.xml", &["--exclude", "threads.txt"]).succeeds();
         assert_eq!((desk.ids(), &counts(&desk.out())["dropped_excluded"]), (vec![json!("3")], &json!(2)), "{list}");
@@ -132,6 +132,9 @@ fn the_corpus_stage_excludes_the_labelled_threads_of_stack_overflow_only() {
     // A finished stage needs no inputs, and a redone one does not forget what it left out.
     assert_eq!(kept(&[]), ["3"]);
     assert_mentions(&run(&[dump, "corpus.until=2017"]).fails(), &["corpus needs its input train", "DATA="]);
+    // Nor does one that was killed before its manifest.
+    fs::remove_file(desk.path("corpus/job/corpus/manifest.json")).unwrap();
+    assert_mentions(&run(&[dump]).fails(), &["corpus needs its input train"]);
     assert_eq!(kept(&[dump, "data=data", "corpus.site=superuser.com"]), ["1", "2", "3"]);
     let unnamed = run(&[dump, "data=data", "corpus.site=posts"]).output().unwrap().stderr;
     assert_mentions(str::from_utf8(&unnamed).unwrap(), &["no thread is excluded", "corpus.site=stackoverflow.com"]);

@@ -95,6 +95,27 @@ fn a_named_stage_runs_with_just_what_it_needs() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn stages_go_on_when_nothing_can_be_printed() {
+    let (project, full) = (Project::new(), || fs::File::create("/dev/full").unwrap());
+    assert_eq!(project.run(&[]).stdout(full()).stderr(full()).status().unwrap().code(), Some(1));
+    assert!(project.path("corpus/job/pack/manifest.json").exists());
+}
+
+#[test]
+fn of_a_dumps_folder_only_the_posts_count() {
+    let (project, folder) = (Project::new(), ["--set=dump=site"]);
+    assert_mentions(&project.run(&["--set=dump=."]).fails(), &["the job's own outputs", "--root"]);
+    fs::create_dir(project.path("site")).unwrap();
+    fs::rename(project.path("Posts.xml"), project.path("site/Posts.xml")).unwrap();
+    assert_eq!(project.redone(&folder), ["corpus", "vocab", "pack"]);
+    fs::write(project.path("site/Votes.xml"), "<votes/>").unwrap();
+    assert_eq!(project.redone(&folder), NO_STAGE);
+    fs::write(project.path("site/more.jsonl"), "{\"text\": \"More.\"}").unwrap();
+    assert_eq!(project.redone(&folder), ["corpus", "vocab", "pack"]);
+}
+
+#[test]
 fn a_rerun_skips_and_prints_the_same() {
     let project = Project::new();
     assert_eq!(project.run(&[]).succeeds(), project.run(&[]).succeeds());

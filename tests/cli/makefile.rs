@@ -64,7 +64,7 @@ fn targets_become_commands() {
     let defaults = format!("tag|--model={root}/checkpoints/my job/finetune|--out={root}/corpus/my job/tagged|--|i");
     assert_eq!(passed(&["tag", "INPUT=i", "JOB=jobs/my job.toml", &format!("ROOT={root}")]), defaults);
     assert_eq!(passed(&["tables", "TRAIN=1", "DATA=d"]), "run|cpu|tables|--train|--root|.|--set|data=d");
-    assert_eq!(passed(&["report"]), "run|cpu|report|--root|.");
+    assert_eq!(passed(&["report", "DRY=0"]), "run|cpu|report|--root|.");
     assert_eq!(passed(&["report", "INPUT=i"]), "report|--out=report.html|--|i");
 }
 

@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 use stackmill::tables::SentenceReader;
 
 use crate::extract::{Desk, sample_dump};
-use crate::support::{Expect, assert_mentions, case};
+use crate::support::{Expect, assert_mentions, case, stackmill};
 use crate::tables::{all_rows, counts, files_of};
 
 fn write_times(desk: &Desk) -> Vec<(PathBuf, SystemTime)> {
@@ -111,4 +111,70 @@ fn a_rerun_skips_the_same_input_and_leaves_nothing_of_another() {
         run(&["a", "x"]);
         assert!(own_file.exists());
     }
+}
+
+#[test]
+fn mending_or_extending_an_input_keeps_the_parts_before_the_change() {
+    let (desk, parts) = (Desk::new(), ["--part-size=1"]);
+    desk.write("a.jsonl", "{\"text\": \"One\"}\n{\"text\": \"Two\"}\n{\"text\": \"Thr");
+    assert_mentions(&desk.extract("a.jsonl", &parts).fails(), &["cut off"]);
+    let mut text = "{\"text\": \"One\"}\n{\"text\": \"Two\"}\n".to_owned();
+    for _ in 0..2 {
+        let finished = write_times(&desk);
+        text += "{\"text\": \"More\"}\n";
+        let input = desk.write("a.jsonl", &text);
+        desk.extract("a.jsonl", &parts).succeeds();
+        assert!(finished.len() >= 2 && write_times(&desk).starts_with(&finished));
+        assert_eq!(all_rows(&desk.out()), all_rows(&Desk::extracted(input, &[]).out()));
+    }
+}
+
+#[test]
+fn a_part_is_redone_when_the_same_text_is_to_be_read_otherwise() {
+    let desk = Desk::new();
+    for (name, text) in [
+        ("a.csv", "id,body,other\n1,**<b>Hi</b>**,x\n"),
+        ("a.csv", "id,body,PostTypeId\n1,**<b>Hi</b>**,x\n"),
+        ("a.csv", "id,text,PostTypeId\n1,**<b>Hi</b>**,x\n"),
+        ("a.txt", "**Hi**"),
+        ("b.txt", "**Hi**"),
+        ("b.md", "**Hi**"),
+    ] {
+        let input = desk.write(name, text);
+        fs::remove_file(desk.path("out/manifest.json")).ok();
+        desk.extract(&input, &["--site=s"]).succeeds();
+        assert_eq!(all_rows(&desk.out()), all_rows(&Desk::extracted(input, &["--site=s"]).out()), "{name} {text}");
+    }
+}
+
+#[test]
+fn a_command_that_finds_no_document_leaves_the_folder_finished() {
+    for input in ["a.jsonl", "-"] {
+        let desk = Desk::new();
+        let file = desk.write("a.jsonl", "{\"text\": \"One\"}\n{\"text\": \"Two\"}\n");
+        let extract = |arguments: &[&str]| {
+            let mut command = desk.extract(input, arguments);
+            command.arg("--part-size=1").stdin(fs::File::open(&file).unwrap());
+            command
+        };
+        extract(&[]).succeeds();
+        let finished = write_times(&desk);
+        assert_mentions(&extract(&["--text-column=txt"]).fails(), &["no column"]);
+        fs::write(&file, "").unwrap();
+        assert_mentions(&extract(&[]).fails(), &["no rows"]);
+        assert!(write_times(&desk) == finished && SentenceReader::open(&desk.out()).unwrap().rows() == 2);
+    }
+}
+
+#[test]
+fn unfinished_tagging_is_not_replaced_over_a_forgotten_option() {
+    let desk = Desk::new();
+    desk.write("a.jsonl", "{\"text\": \"One\"}\n{\"text\": \"Two\"}\n{\"text\": \"Thr");
+    let tag = |options: &[&str]| {
+        stackmill(desk.0.path()).args(["tag", "a.jsonl", "--out=out", "--part-size=1"]).args(options).fails()
+    };
+    assert_mentions(&tag(&["--precision=int8"]), &["cut off"]);
+    let finished = write_times(&desk);
+    assert_mentions(&tag(&[]), &["holds an unfinished run", "int8 changed"]);
+    assert!(finished.len() == 2 && write_times(&desk) == finished);
 }

@@ -191,6 +191,11 @@ fn a_loss_that_is_not_finite_keeps_the_last_good_checkpoint() {
         assert!(!project.path("checkpoints/job/pretrain").join(name).exists());
     }
     assert_mentions(&project.run(&arguments).fails(), &["resuming after step", "not finite at step"]);
+
+    let model = "checkpoints/job/pretrain/interim/model";
+    assert_mentions(&project.run(&arguments).arg("--set=pretrain.training.stop_after=0").fails(), &[model]);
+    fs::rename(project.path(model), project.path("rescued")).unwrap();
+    project.run(&["pretrain", "--set=base_model=rescued"]).succeeds();
 }
 
 #[test]

@@ -6,7 +6,7 @@ mod spread;
 
 use std::collections::BTreeMap;
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -16,7 +16,7 @@ use super::KINDS;
 use super::plan::{Job, position};
 use super::{Area, Kind, Origin, Run};
 use crate::job::{Manifest, Outcome, Recipe, Scope, Shelf, Standing, Workspace, hub};
-use crate::mill::PIPE_FINGERPRINT;
+use crate::mill::{Mill, PIPE_FINGERPRINT};
 use crate::train::Ranks;
 
 pub struct Runner {
@@ -75,11 +75,11 @@ impl Runner {
         out: &mut dyn Write,
         helper: &dyn Fn(&Pending) -> Result<()>,
     ) -> Result<()> {
-        let mut steps = self.plan_to_run(wanted)?;
+        let (mut steps, mut printed) = (self.plan_to_run(wanted)?, Ok(()));
         for at in 0..steps.len() {
             let step = &steps[at];
             let name = step.kind.name;
-            eprintln!("{name}: {}", step.describe());
+            note!("{name}: {}", step.describe());
             let summary = match &step.standing {
                 Standing::Done(manifest) => manifest.outcome.summary.clone(),
                 _ => {
@@ -87,13 +87,14 @@ impl Runner {
                     self.run_step(step, &steps).context(name)?.outcome.summary
                 }
             };
-            writeln!(out, "{name}: {summary}")?;
+            // The manifest has the summary too, so a closed terminal need not stop the later stages.
+            printed = printed.and(writeln!(out, "{name}: {summary}"));
             // Downloads count by their content, which is known only now.
             if !step.is_done() && matches!(self.scope(step.kind), Scope::Downloads) {
                 steps = self.plan_to_run(wanted)?;
             }
         }
-        Ok(())
+        Ok(printed?)
     }
 
     /// Refuses an input that is not given, or a model that the hub lacks, now and not after hours of earlier stages.
@@ -124,8 +125,8 @@ impl Runner {
             shelf.make_way_for(&step.recipe)?;
         }
         let (folder, scope, recipe) = (self.folder(step.kind), self.scope(step.kind), step.recipe.clone());
-        match step.reads_a_pipe {
-            true => Workspace::recheck(&folder, scope, recipe, work),
+        match recipe.inputs.contains_key("dump") {
+            true => Workspace::recheck(&folder, scope, recipe, Mill::recheck(step.reads_a_pipe), work),
             false => Workspace::ensure(&folder, scope, recipe, work),
         }
     }
@@ -217,7 +218,7 @@ impl Runner {
         for input in self.job.inputs(kind) {
             let role = input.role;
             // What was read last time still stands, so later stages need no path to an input that is used up.
-            let last_print = || scope.manifest(&folder).map(|manifest| manifest?.recipe.inputs.remove(&role));
+            let last_print = || scope.last_recipe(&folder).map(|recipe| recipe?.inputs.remove(&role));
             let needs = format!("{} needs its input {role}", kind.name);
             let print = match input.origin {
                 Origin::Stage { name, inside } => {
@@ -238,6 +239,11 @@ impl Runner {
                 }
                 Origin::Path(path) => {
                     reads_a_pipe |= role == "dump" && !path.is_file() && !path.is_dir();
+                    ensure!(
+                        role != "dump" || !self.writes_inside(&path),
+                        "{} would hold the job's own outputs; name the files to read, or give another --root",
+                        path.display()
+                    );
                     (input.fingerprint)(&path).with_context(|| format!("input {role}"))?
                 }
                 Origin::Hub(name) => name,
@@ -256,6 +262,12 @@ impl Runner {
         };
         let shelved = self.shelf(kind).filter(|_| !standing.has_work()).and_then(|shelf| shelf.find(&recipe));
         Ok(Step { kind, recipe, standing, missing_input, shelved, reads_a_pipe })
+    }
+
+    fn writes_inside(&self, folder: &Path) -> bool {
+        let root = std::path::absolute(&self.root).unwrap_or_default();
+        let existing = root.ancestors().find_map(|above| above.canonicalize().ok());
+        existing.zip(folder.canonicalize().ok()).is_some_and(|(root, folder)| root.starts_with(folder))
     }
 
     fn input_paths(&self, kind: &Kind) -> Result<BTreeMap<String, PathBuf>> {

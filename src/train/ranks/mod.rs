@@ -100,7 +100,7 @@ impl Ranks {
         let ((_alive, watched), rank, timeout) = (mpsc::channel::<()>(), self.own.index, self.timeout);
         std::thread::spawn(move || {
             if watched.recv_timeout(timeout) == Err(RecvTimeoutError::Timeout) {
-                eprintln!(
+                note!(
                     "error: rank {rank} has waited {} s for the others, so one has died or never started; \
                      see their errors and run again, or raise launch.timeout_seconds",
                     timeout.as_secs()

@@ -1,0 +1,132 @@
+//! Which files of a folder belong to a run, and how they stand against a recipe.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::manifest::{FORMAT_VERSION, Manifest, Recipe};
+use super::{Shard, files};
+
+/// Which of a folder's files a run owns, and so removes when they are stale.
+#[derive(Clone, Copy, Debug)]
+pub enum Scope {
+    /// All of them.
+    Folder,
+    /// Those whose names start with [`Shard::file_prefix`]. The folder may hold a user's files too.
+    Shard(Shard),
+    /// All of them, but none is removed: the work checks the files that it finds, and goes on with partial ones.
+    Downloads,
+}
+
+impl Scope {
+    pub fn shard(self) -> Shard {
+        match self {
+            Scope::Folder | Scope::Downloads => Shard::WHOLE,
+            Scope::Shard(shard) => shard,
+        }
+    }
+
+    fn bookkeeping_path(self, folder: &Path, stem: &str) -> PathBuf {
+        match self.shard() {
+            Shard::WHOLE => folder.join(format!("{stem}.json")),
+            shard => folder.join(format!("{stem}-{}.json", shard.label())),
+        }
+    }
+
+    pub(super) fn manifest_path(self, folder: &Path) -> PathBuf {
+        self.bookkeeping_path(folder, "manifest")
+    }
+
+    pub(super) fn started_path(self, folder: &Path) -> PathBuf {
+        self.bookkeeping_path(folder, ".started")
+    }
+
+    pub(super) fn owned_files(self, folder: &Path) -> Result<Vec<PathBuf>> {
+        let mut paths = files::list(folder)?;
+        if let Scope::Shard(shard) = self {
+            let prefix = shard.file_prefix();
+            paths.retain(|path| {
+                let near = path.ancestors().take(3).any(|ancestor| ancestor == folder);
+                near && path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(&prefix))
+            });
+        }
+        Ok(paths)
+    }
+
+    /// The manifest of the last finished run, whatever its recipe.
+    pub fn manifest(self, folder: &Path) -> Result<Option<Manifest>> {
+        let path = self.manifest_path(folder);
+        path.exists().then(|| files::read_versioned(&path, FORMAT_VERSION)).transpose()
+    }
+
+    /// The recipe of the last run, finished or not.
+    pub fn last_recipe(self, folder: &Path) -> Result<Option<Recipe>> {
+        match (self.manifest(folder)?, self.started_path(folder)) {
+            (Some(manifest), _) => Ok(Some(manifest.recipe)),
+            (_, path) if path.exists() => Ok(Some(files::read_versioned::<Started>(&path, FORMAT_VERSION)?.recipe)),
+            _ => Ok(None),
+        }
+    }
+
+    /// The number of shards with which work in `folder` has begun, if any has.
+    pub fn begun_shards(folder: &Path) -> Result<Option<u32>> {
+        let first = if folder.exists() { started_records(folder)?.pop() } else { None };
+        Ok(first.map(|(_, started)| started.shards))
+    }
+
+    /// How the folder stands against `recipe`. Writes nothing.
+    pub fn standing(self, folder: &Path, recipe: &Recipe) -> Result<Standing> {
+        if let Some(manifest) = self.manifest(folder)? {
+            let damage = || {
+                let size_now = |name: &str| folder.join(name).metadata().ok().map(|file| file.len());
+                let (name, _) = manifest.outputs.iter().find(|(name, size)| size_now(name) != Some(**size))?;
+                Some(format!("{name} is missing or has another size"))
+            };
+            return Ok(match recipe.change_from(&manifest.recipe).or_else(damage) {
+                Some(reason) => Standing::Stale(reason),
+                None => Standing::Done(Box::new(manifest)),
+            });
+        }
+        let started_path = self.started_path(folder);
+        if !started_path.exists() {
+            return Ok(Standing::New);
+        }
+        let started: Started = files::read_versioned(&started_path, FORMAT_VERSION)?;
+        Ok(recipe.change_from(&started.recipe).map_or(Standing::Begun, Standing::Stale))
+    }
+}
+
+#[derive(Debug)]
+pub enum Standing {
+    New,
+    /// An unfinished run of the same recipe left files to go on from.
+    Begun,
+    Stale(String),
+    Done(Box<Manifest>),
+}
+
+impl Standing {
+    /// Whether the folder holds the recipe's work, whole or in part.
+    pub fn has_work(&self) -> bool {
+        matches!(self, Standing::Begun | Standing::Done(_))
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Started {
+    pub format_version: u32,
+    pub shards: u32,
+    pub recipe: Recipe,
+}
+
+pub(super) fn started_records(folder: &Path) -> Result<Vec<(PathBuf, Started)>> {
+    let mut records = Vec::new();
+    for entry in fs_err::read_dir(folder)? {
+        let entry = entry?;
+        if entry.file_name().to_string_lossy().starts_with(".started") && !files::is_partial(&entry.path()) {
+            records.push((entry.path(), files::read_versioned(&entry.path(), FORMAT_VERSION)?));
+        }
+    }
+    Ok(records)
+}
