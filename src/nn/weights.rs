@@ -7,6 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use candle_core::safetensors::Load;
 use candle_core::{DType, Device};
+use rayon::prelude::*;
 use safetensors::tensor::{Metadata, TensorInfo, TensorView};
 use safetensors::{Dtype, SafeTensors};
 
@@ -15,6 +16,8 @@ use crate::job::files;
 
 pub const WEIGHTS_FILE: &str = "model.safetensors";
 const SCALES: &str = ".scales";
+/// So many are still in the cache when they are checked.
+const COPIED_VALUES: usize = 1 << 16;
 
 pub struct NamedTensor<'a> {
     pub name: &'a str,
@@ -132,11 +135,7 @@ impl Params {
                             found == wanted,
                             "{name} has the shape {found:?}, and the configuration calls for {wanted:?}"
                         );
-                        values.copy_from_slice(&real_values(&file, name, &tensor)?);
-                        ensure!(
-                            values.iter().all(|value| value.is_finite()),
-                            "{name} holds values that are not finite"
-                        );
+                        ensure!(copy_values(&file, name, &tensor, values)?, "{name} holds values that are not finite");
                     }
                     (Source::File, None) => {
                         bail!("there is no tensor {}, which the configuration calls for", slot.name)
@@ -148,6 +147,16 @@ impl Params {
         .with_context(|| path.display().to_string())?;
         Ok(drawn)
     }
+}
+
+/// Gives whether all are finite.
+fn copy_values(file: &SafeTensors, name: &str, tensor: &TensorView, values: &mut [f32]) -> Result<bool> {
+    let converted = (tensor.dtype() != Dtype::F32).then(|| real_values(file, name, tensor)).transpose()?;
+    let bytes = converted.as_deref().map_or(tensor.data(), bytemuck::cast_slice);
+    Ok(values.par_chunks_mut(COPIED_VALUES).zip(bytes.par_chunks(4 * COPIED_VALUES)).all(|(values, bytes)| {
+        bytemuck::cast_slice_mut(values).copy_from_slice(bytes);
+        values.iter().fold(true, |finite, value| finite & value.is_finite())
+    }))
 }
 
 fn real_values(file: &SafeTensors, name: &str, tensor: &TensorView) -> Result<Vec<f32>> {

@@ -8,9 +8,11 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::Matrix;
+use super::product::prefetch;
 
 const TILE_ROWS: usize = 12;
-const TILE_COLUMNS: usize = 16;
+const LANES: usize = 16;
+const TILE_COLUMNS: usize = 2 * LANES;
 /// A word is four neighbours along the summed dimension.
 const WORD: usize = 4;
 const STRETCH_WORDS: usize = 64;
@@ -26,7 +28,7 @@ const INPUT_ZERO: i32 = 128;
 #[derive(Clone, Copy)]
 #[repr(align(64))]
 struct WeightWords([[i8; WORD]; TILE_COLUMNS]);
-type InputWords = [[u8; WORD]; TILE_ROWS];
+type Stretch = [[u8; WORD]; STRETCH_WORDS];
 type Tile = [[f32; TILE_COLUMNS]; TILE_ROWS];
 
 /// A layer's weights, rounded and laid out once.
@@ -45,10 +47,12 @@ struct Panel {
     starts: Vec<[i32; TILE_COLUMNS]>,
 }
 
-/// The inputs of a tile's rows.
+/// A stretch of the inputs of a tile's rows.
+#[derive(Clone)]
+#[repr(align(64))]
 struct Band {
-    words: Vec<InputWords>,
-    scales: Vec<[f32; TILE_ROWS]>,
+    words: [Stretch; TILE_ROWS],
+    scales: [f32; TILE_ROWS],
 }
 
 /// The words of each stretch of a row of `values`.
@@ -60,14 +64,20 @@ fn stretches(values: usize) -> impl Iterator<Item = Range<usize>> {
 
 vectorized! {
     /// Rounds the values of `row` in `words` to at most `largest`, and adds `zero`. Gives their scale.
-    fn round(row: &[f32], words: Range<usize>, largest: f32, zero: i32, to: &mut [[u8; WORD]]) -> f32 {
-        let values = &row[words.start * WORD..row.len().min(words.end * WORD)];
+    fn round(row: &[f32], words: Range<usize>, largest: f32, zero: i32, to: &mut Stretch) -> f32 {
+        const VALUES: usize = STRETCH_WORDS * WORD;
+        // A fixed length lets the compiler lay the loops out flat.
+        let (values, mut padded) = (&row[words.start * WORD..row.len().min(words.end * WORD)], None);
+        let values: &[f32; VALUES] = values.try_into().unwrap_or_else(|_| {
+            let padded = padded.insert([0.0; VALUES]);
+            padded[..values.len()].copy_from_slice(values);
+            &*padded
+        });
         // The bits of magnitudes compare as they do, and a NaN is the largest.
         let most = f32::from_bits(values.iter().fold(0, |most, value| value.abs().to_bits().max(most)));
         let scale = (most + 1e-30) / largest;
-        let (bytes, factor) = (to[..words.len()].as_flattened_mut(), 1.0 / scale);
-        bytes[values.len()..].fill(zero as u8);
-        for (byte, value) in bytes.iter_mut().zip(values) {
+        let factor = 1.0 / scale;
+        for (byte, value) in to.as_flattened_mut().iter_mut().zip(values) {
             // Adding 1.5 × 2^23 shifts the fraction out.
             *byte = (value * factor + (12_582_912.0 + zero as f32)).to_bits() as u8;
         }
@@ -96,17 +106,17 @@ impl Panel {
 }
 
 impl Band {
-    fn of(rows: &[f32], inputs: usize) -> Self {
-        let (mut words, mut rounded) = (vec![InputWords::default(); inputs.div_ceil(WORD)], [[0; WORD]; STRETCH_WORDS]);
-        let scales = stretches(inputs).map(|stretch| {
-            let mut scales = [0.0; TILE_ROWS];
-            for (at, row) in rows.chunks_exact(inputs).enumerate() {
-                scales[at] = round(row, stretch.clone(), LARGEST_INPUT, INPUT_ZERO, &mut rounded);
-                words[stretch.clone()].iter_mut().zip(&rounded).for_each(|(to, word)| to[at] = *word);
+    /// For each tile's rows, each of their stretches.
+    fn all_of(rows: &[f32], inputs: usize) -> Vec<Band> {
+        let (empty, count) = (Band { words: [[[0; WORD]; _]; _], scales: [0.0; _] }, stretches(inputs).count());
+        let mut bands = vec![empty; rows.len().div_ceil(TILE_ROWS * inputs) * count];
+        for (index, row) in rows.chunks_exact(inputs).enumerate() {
+            let (own, at) = (&mut bands[index / TILE_ROWS * count..], index % TILE_ROWS);
+            for (band, stretch) in own.iter_mut().zip(stretches(inputs)) {
+                band.scales[at] = round(row, stretch, LARGEST_INPUT, INPUT_ZERO, &mut band.words[at]);
             }
-            scales
-        });
-        Band { scales: scales.collect(), words }
+        }
+        bands
     }
 }
 
@@ -129,11 +139,15 @@ impl Int8Weights {
         let tasks =
             input.data.par_chunks(TASK_ROWS * self.inputs).zip(output.data.par_chunks_mut(TASK_ROWS * self.outputs));
         tasks.for_each(|(input, output)| {
-            let bands: Vec<_> = input.chunks(TILE_ROWS * self.inputs).map(|rows| Band::of(rows, self.inputs)).collect();
+            let bands = Band::all_of(input, self.inputs);
             for (first, panel) in (0..).step_by(TILE_COLUMNS).zip(&self.panels) {
                 let (columns, mut start) = (first..self.outputs.min(first + TILE_COLUMNS), [0.0; TILE_COLUMNS]);
                 bias.inspect(|bias| start[..columns.len()].copy_from_slice(&bias[columns.clone()]));
-                for (band, output) in bands.iter().zip(output.chunks_mut(TILE_ROWS * self.outputs)) {
+                for (band, output) in bands.chunks(panel.scales.len()).zip(output.chunks_mut(TILE_ROWS * self.outputs))
+                {
+                    for row in output.chunks_exact(self.outputs) {
+                        [0, LANES].into_iter().for_each(|along| prefetch(row.as_ptr().wrapping_add(first + along)));
+                    }
                     let mut tile = [start; TILE_ROWS];
                     // SAFETY: only kernels that this processor runs are handed out.
                     unsafe { (kernel.run)(band, panel, &mut tile) };
@@ -153,7 +167,7 @@ impl Int8Weights {
 #[derive(Clone, Copy)]
 pub struct Int8Kernel {
     pub name: &'static str,
-    run: unsafe fn(&Band, &Panel, &mut Tile),
+    run: unsafe fn(&[Band], &Panel, &mut Tile),
 }
 
 impl Int8Kernel {
@@ -162,37 +176,49 @@ impl Int8Kernel {
         let mut kernels = Vec::new();
         #[cfg(target_arch = "x86_64")]
         kernels.extend(x86::available());
-        kernels.push(Int8Kernel { name: "portable", run: multiply_tile::<[i32; TILE_COLUMNS], 2> });
+        kernels.push(Int8Kernel { name: "portable", run: multiply_tile::<[i32; LANES], 2, 1> });
         kernels
     }
 }
 
-/// The integer sums of one row of a tile.
+/// The integer sums of some columns in one row of a tile.
 trait Sums: Copy {
-    unsafe fn from_array(sums: [i32; TILE_COLUMNS]) -> Self;
-    unsafe fn to_array(self) -> [i32; TILE_COLUMNS];
-    unsafe fn add_products(self, input: [u8; WORD], weights: &WeightWords) -> Self;
+    unsafe fn from_array(sums: [i32; LANES]) -> Self;
+    unsafe fn to_array(self) -> [i32; LANES];
+    unsafe fn add_products(self, input: [u8; WORD], weights: &[[i8; WORD]; LANES]) -> Self;
 }
 
-/// Works on `ROWS` rows at a time, as many as the registers hold.
+/// Works on `ROWS` rows of `ACROSS` sums at a time, as many as the registers hold.
 #[inline(always)]
-unsafe fn multiply_tile<S: Sums, const ROWS: usize>(band: &Band, panel: &Panel, tile: &mut Tile) {
-    let size = band.words.len().div_ceil(band.scales.len());
-    for (stretch, (inputs, weights)) in band.words.chunks(size).zip(panel.words.chunks(size)).enumerate() {
-        for pass in 0..TILE_ROWS / ROWS {
-            // SAFETY: the caller vouches for the instruction set.
-            unsafe {
-                let mut sums = [S::from_array(panel.starts[stretch]); ROWS];
-                for (inputs, weights) in inputs.iter().zip(weights) {
-                    for (at, sum) in sums.iter_mut().enumerate() {
-                        *sum = sum.add_products(inputs[pass * ROWS + at], weights);
+unsafe fn multiply_tile<S: Sums, const ROWS: usize, const ACROSS: usize>(
+    bands: &[Band],
+    panel: &Panel,
+    tile: &mut Tile,
+) {
+    let size = panel.words.len().div_ceil(bands.len());
+    for (stretch, (band, weights)) in bands.iter().zip(panel.words.chunks(size)).enumerate() {
+        let (starts, scales) = (panel.starts[stretch].as_chunks().0, panel.scales[stretch].as_chunks::<LANES>().0);
+        for left in (0..TILE_COLUMNS / LANES).step_by(ACROSS) {
+            for top in (0..TILE_ROWS).step_by(ROWS) {
+                // SAFETY: the caller vouches for the instruction set.
+                unsafe {
+                    let mut sums = [std::array::from_fn::<S, ACROSS, _>(|at| S::from_array(starts[left + at])); ROWS];
+                    for (word, weights) in (0..STRETCH_WORDS).zip(weights) {
+                        let weights = weights.0.as_chunks().0;
+                        for (row, sums) in sums.iter_mut().enumerate() {
+                            for (at, sum) in sums.iter_mut().enumerate() {
+                                *sum = sum.add_products(band.words[top + row][word], &weights[left + at]);
+                            }
+                        }
                     }
-                }
-                for (at, sum) in sums.into_iter().enumerate() {
-                    let (row, sum, scales) = (pass * ROWS + at, sum.to_array(), panel.scales[stretch]);
-                    let scale = band.scales[stretch][row];
-                    for column in 0..TILE_COLUMNS {
-                        tile[row][column] += sum[column] as f32 * scale * scales[column];
+                    for (row, sums) in sums.into_iter().enumerate() {
+                        for (at, sum) in sums.into_iter().enumerate() {
+                            let (sum, scale) = (sum.to_array(), band.scales[top + row]);
+                            let to = &mut tile[top + row].as_chunks_mut::<LANES>().0[left + at];
+                            for lane in 0..LANES {
+                                to[lane] += sum[lane] as f32 * scale * scales[left + at][lane];
+                            }
+                        }
                     }
                 }
             }
@@ -200,7 +226,7 @@ unsafe fn multiply_tile<S: Sums, const ROWS: usize>(band: &Band, panel: &Panel, 
     }
 }
 
-impl Sums for [i32; TILE_COLUMNS] {
+impl Sums for [i32; LANES] {
     #[inline(always)]
     unsafe fn from_array(sums: Self) -> Self {
         sums
@@ -212,8 +238,8 @@ impl Sums for [i32; TILE_COLUMNS] {
     }
 
     #[inline(always)]
-    unsafe fn add_products(self, input: [u8; WORD], weights: &WeightWords) -> Self {
-        let product = |column: usize, at: usize| i32::from(input[at]) * i32::from(weights.0[column][at]);
+    unsafe fn add_products(self, input: [u8; WORD], weights: &[[i8; WORD]; LANES]) -> Self {
+        let product = |column: usize, at: usize| i32::from(input[at]) * i32::from(weights[column][at]);
         std::array::from_fn(|column| self[column] + (0..WORD).map(|at| product(column, at)).sum::<i32>())
     }
 }

@@ -14,6 +14,8 @@ pub(super) const WIDEST_TILE: usize = 64;
 pub(super) struct Tile {
     /// How many rows lie in the result. A kernel of f32 or of integers reads no more of `left` and its scales.
     pub rows: usize,
+    /// How many columns do. A kernel may leave the others out.
+    pub columns: usize,
     pub words: usize,
     pub left: *const f32,
     pub left_stride: usize,
@@ -100,6 +102,12 @@ trait Lanes: Copy {
 
 #[inline(always)]
 unsafe fn multiply_tile<L: Lanes, const VECTORS: usize>(tile: &Tile) {
+    unsafe { multiply_vectors::<L, VECTORS>(tile, VECTORS) }
+}
+
+/// Works on the first `VECTORS` of a tile that has `width` of them in a row.
+#[inline(always)]
+unsafe fn multiply_vectors<L: Lanes, const VECTORS: usize>(tile: &Tile, width: usize) {
     // SAFETY: the caller vouches for the instruction set and for the extent of each pointer.
     unsafe {
         let mut sums = [[L::splat(0.0); VECTORS]; TILE_ROWS];
@@ -109,7 +117,7 @@ unsafe fn multiply_tile<L: Lanes, const VECTORS: usize>(tile: &Tile) {
         for word in 0..tile.words {
             let mut right = [L::splat(0.0); VECTORS];
             for (vector, lanes) in right.iter_mut().enumerate() {
-                *lanes = L::load(tile.right.add((word * VECTORS + vector) * L::WIDTH));
+                *lanes = L::load(tile.right.add((word * width + vector) * L::WIDTH));
             }
             for (row_sums, row) in sums.iter_mut().zip(left) {
                 let factor = L::splat(*row.add(word));
@@ -178,125 +186,4 @@ impl<const BF16: bool> Lanes for Plain<BF16> {
 }
 
 #[cfg(target_arch = "x86_64")]
-mod x86 {
-    use std::arch::x86_64::*;
-    use std::mem::transmute;
-
-    use super::{Format, Kernel, Lanes, Tile, WIDEST_TILE, multiply_tile};
-
-    static AVX512_BF16: Kernel = Kernel::of_vectors("AVX-512 bf16", Format::Bf16, WIDEST_TILE, avx512_bf16);
-    static AVX512: Kernel = Kernel::of_vectors("AVX-512", Format::F32, WIDEST_TILE, avx512);
-    static AVX2_INT16: Kernel = Kernel::of_vectors("AVX2 int16", Format::Int16, 16, avx2::<true>);
-    static AVX2: Kernel = Kernel::of_vectors("AVX2", Format::F32, 16, avx2::<false>);
-
-    pub fn available() -> impl Iterator<Item = &'static Kernel> {
-        let avx2 = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma");
-        let kernels = [
-            (&AVX512_BF16, is_x86_feature_detected!("avx512bf16") && is_x86_feature_detected!("avx512bw")),
-            (&AVX512, is_x86_feature_detected!("avx512f")),
-            (&AVX2_INT16, avx2),
-            (&AVX2, avx2),
-        ];
-        kernels.into_iter().filter_map(|(kernel, supported)| supported.then_some(kernel))
-    }
-
-    #[target_feature(enable = "avx512f,avx512bf16")]
-    unsafe fn avx512_bf16(tile: &Tile) {
-        unsafe { multiply_tile::<Avx512<true>, 4>(tile) }
-    }
-
-    #[target_feature(enable = "avx512f")]
-    unsafe fn avx512(tile: &Tile) {
-        unsafe { multiply_tile::<Avx512<false>, 4>(tile) }
-    }
-
-    #[target_feature(enable = "avx2,fma")]
-    unsafe fn avx2<const INT16: bool>(tile: &Tile) {
-        unsafe { multiply_tile::<Avx2<INT16>, 2>(tile) }
-    }
-
-    #[derive(Clone, Copy)]
-    struct Avx2<const INT16: bool>(__m256);
-
-    impl<const INT16: bool> Lanes for Avx2<INT16> {
-        const WIDTH: usize = 8;
-
-        #[inline(always)]
-        unsafe fn load(from: *const f32) -> Self {
-            Avx2(unsafe { _mm256_loadu_ps(from) })
-        }
-
-        #[inline(always)]
-        unsafe fn store(self, to: *mut f32) {
-            unsafe { _mm256_storeu_ps(to, self.0) }
-        }
-
-        #[inline(always)]
-        unsafe fn splat(word: f32) -> Self {
-            Avx2(unsafe { _mm256_set1_ps(word) })
-        }
-
-        #[inline(always)]
-        unsafe fn add(self, other: Self) -> Self {
-            Avx2(unsafe { _mm256_add_ps(self.0, other.0) })
-        }
-
-        #[inline(always)]
-        unsafe fn add_product(self, left: Self, right: Self) -> Self {
-            unsafe {
-                if !INT16 {
-                    return Avx2(_mm256_fmadd_ps(left.0, right.0, self.0));
-                }
-                let products = _mm256_madd_epi16(_mm256_castps_si256(left.0), _mm256_castps_si256(right.0));
-                Avx2(_mm256_castsi256_ps(_mm256_add_epi32(_mm256_castps_si256(self.0), products)))
-            }
-        }
-
-        #[inline(always)]
-        unsafe fn scaled(self, row_scale: *const f32, column_scales: *const f32) -> Self {
-            if !INT16 {
-                return self;
-            }
-            unsafe {
-                let scales = _mm256_mul_ps(_mm256_set1_ps(*row_scale), _mm256_loadu_ps(column_scales));
-                Avx2(_mm256_mul_ps(_mm256_cvtepi32_ps(_mm256_castps_si256(self.0)), scales))
-            }
-        }
-    }
-
-    #[derive(Clone, Copy)]
-    struct Avx512<const BF16: bool>(__m512);
-
-    impl<const BF16: bool> Lanes for Avx512<BF16> {
-        const WIDTH: usize = 16;
-
-        #[inline(always)]
-        unsafe fn load(from: *const f32) -> Self {
-            Avx512(unsafe { _mm512_loadu_ps(from) })
-        }
-
-        #[inline(always)]
-        unsafe fn store(self, to: *mut f32) {
-            unsafe { _mm512_storeu_ps(to, self.0) }
-        }
-
-        #[inline(always)]
-        unsafe fn splat(word: f32) -> Self {
-            Avx512(unsafe { _mm512_set1_ps(word) })
-        }
-
-        #[inline(always)]
-        unsafe fn add(self, other: Self) -> Self {
-            Avx512(unsafe { _mm512_add_ps(self.0, other.0) })
-        }
-
-        #[inline(always)]
-        unsafe fn add_product(self, left: Self, right: Self) -> Self {
-            let pairs = |lanes: Self| unsafe { transmute::<__m512, __m512bh>(lanes.0) };
-            Avx512(match BF16 {
-                true => unsafe { _mm512_dpbf16_ps(self.0, pairs(left), pairs(right)) },
-                false => unsafe { _mm512_fmadd_ps(left.0, right.0, self.0) },
-            })
-        }
-    }
-}
+mod x86;

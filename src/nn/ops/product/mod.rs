@@ -151,6 +151,7 @@ impl Kernel {
                 };
                 let tile = Tile {
                     rows,
+                    columns,
                     words: words.columns,
                     left: words.block(row..words.rows, 0..words.columns).as_ptr(),
                     left_stride: words.stride,
@@ -165,7 +166,7 @@ impl Kernel {
                 };
                 if rows < self.rows || columns < self.columns {
                     // SAFETY: only kernels that this processor runs are handed out, and these columns lie in `out`.
-                    unsafe { self.run_at_edge(tile, columns, &mut edge) };
+                    unsafe { self.run_at_edge(tile, &mut edge) };
                     continue;
                 }
                 // A vector kernel writes after its sums, and the matrix unit reads before them.
@@ -181,11 +182,11 @@ impl Kernel {
         }
     }
 
-    /// Runs a tile of which only some rows and `columns` lie in the result, by way of `edge`.
-    unsafe fn run_at_edge(&self, tile: Tile, columns: usize, edge: &mut [MaybeUninit<f32>]) {
+    /// Runs a tile of which only some rows and columns lie in the result, by way of `edge`.
+    unsafe fn run_at_edge(&self, tile: Tile, edge: &mut [MaybeUninit<f32>]) {
         let edge = &mut edge[..self.rows * self.columns];
         edge.fill(MaybeUninit::new(0.0));
-        let (edge, stride) = (edge.as_mut_ptr().cast::<f32>(), self.columns);
+        let (edge, stride, columns) = (edge.as_mut_ptr().cast::<f32>(), self.columns, tile.columns);
         // SAFETY: `edge` has room for the tile, and the caller vouches for the rest.
         unsafe {
             (0..tile.rows)
@@ -197,7 +198,7 @@ impl Kernel {
 }
 
 #[inline(always)]
-fn prefetch(_address: *const f32) {
+pub(super) fn prefetch(_address: *const f32) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch is a hint, and never faults.
     unsafe {

@@ -14,7 +14,7 @@ fn at(view: View, row: usize, column: usize) -> f32 {
 
 #[test]
 fn every_kernel_multiplies_blocks_of_any_shape_and_order() {
-    let sizes = [1, 2, 5, 6, 7, 16, 33, 64, 67, 200, 401];
+    let sizes = [1, 2, 5, 6, 7, 16, 17, 33, 64, 67, 200, 401];
     for case in 0..120 {
         let generator = &mut seed::generator(1, "product", case);
         let [rows, mut depth, columns] = std::array::from_fn(|_| sizes[generator.random_range(0..sizes.len())]);
