@@ -16,15 +16,17 @@ pub struct Progress {
 impl Progress {
     /// `unit` is a plural, such as `rows`. With no `total` there is no bar and no time left.
     pub fn new(name: &str, unit: &'static str, total: Option<u64>) -> Self {
-        let (bar, middle) = match total {
-            Some(total) => {
-                (ProgressBar::new(total), format!("{{bar:24}} {{human_pos}}/{{human_len}} {unit}, {{eta}} left"))
-            }
-            None => (ProgressBar::no_length(), format!("{{spinner}} {{human_pos}} {unit}, {{elapsed}}")),
-        };
-        let style = ProgressStyle::with_template(&format!("{{prefix:.bold}} {middle} {{wide_msg}}"));
-        let bar = bar.with_style(style.expect("the template is valid")).with_prefix(name.to_owned());
-        Progress { bar: bar.with_finish(ProgressFinish::AndClear), unit, last_line: Mutex::new(Instant::now()) }
+        let bar = ProgressBar::no_length().with_style(style(&format!("{{spinner}} {{human_pos}} {unit}, {{elapsed}}")));
+        let bar = bar.with_prefix(name.to_owned()).with_finish(ProgressFinish::AndClear);
+        let progress = Progress { bar, unit, last_line: Mutex::new(Instant::now()) };
+        total.inspect(|total| progress.expect(*total));
+        progress
+    }
+
+    /// Sets the total, which may be an estimate.
+    pub fn expect(&self, total: u64) {
+        self.bar.set_style(style(&format!("{{bar:24}} {{human_pos}}/{{human_len}} {}, {{eta}} left", self.unit)));
+        self.bar.set_length(total);
     }
 
     /// Starts from work that an earlier run did, without counting it in the rate.
@@ -74,6 +76,10 @@ impl Progress {
         let name = self.bar.prefix();
         self.bar.suspend(|| note!("{name}: {line}"));
     }
+}
+
+fn style(middle: &str) -> ProgressStyle {
+    ProgressStyle::with_template(&format!("{{prefix:.bold}} {middle} {{wide_msg}}")).expect("the template is valid")
 }
 
 #[cfg(test)]

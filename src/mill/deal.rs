@@ -34,6 +34,9 @@ pub fn deal<'a>(
         progress,
         part_bytes: mill.part_bytes(shard),
         redoes_changed_parts: mill.redoes_changed_parts(shard),
+        size: mill.input_bytes().filter(|_| mill.chunk_bytes().is_none()),
+        finished_size: 0,
+        dealt_bytes: 0,
         fingerprints: Vec::new(),
         kept_fields: None,
     };
@@ -41,6 +44,8 @@ pub fn deal<'a>(
         input.read(&mill.columns, |chunks| {
             let mut probe = Probe::default();
             while dealer.deal_part(input, chunks, &mut probe)? {}
+            dealer.finished_size += input.size.unwrap_or_default();
+            dealer.estimate_total(0.0);
             probe.end(mill, input, chunks.format)?.inspect(|note| progress.note(note));
             Ok(())
         })?;
@@ -59,6 +64,10 @@ struct Dealer<'a, 'w> {
     progress: &'a Progress,
     part_bytes: u64,
     redoes_changed_parts: bool,
+    /// Of all inputs, if it is known and is not that of their chunks.
+    size: Option<u64>,
+    finished_size: u64,
+    dealt_bytes: u64,
     fingerprints: Vec<u64>,
     /// Known from the first chunk on.
     kept_fields: Option<Arc<[&'a str]>>,
@@ -85,6 +94,8 @@ impl<'a> Dealer<'a, '_> {
                 probe.has_document.then(|| self.begin()).transpose()?;
             }
             bytes += chunk.bytes().len() as u64;
+            self.dealt_bytes += chunk.bytes().len() as u64;
+            chunks.share_read().zip(input.size).inspect(|(share, size)| self.estimate_total(share * *size as f64));
             hasher.update(self.kept_fields(chunk.format()).join("\0").as_bytes());
             chunk.hash_into(&mut hasher);
             match earlier {
@@ -117,6 +128,12 @@ impl<'a> Dealer<'a, '_> {
             _ => {}
         }
         Ok(true)
+    }
+
+    /// `read` is how much of the present input's size is behind the chunks so far.
+    fn estimate_total(&self, read: f64) {
+        let bytes_per_size = self.dealt_bytes as f64 / (self.finished_size as f64 + read).max(1.0);
+        self.size.inspect(|size| self.progress.expect((*size as f64 * bytes_per_size) as u64));
     }
 
     fn note_idle_settings(&self, input: &Input, chunk: &Chunk, probe: &Probe) {

@@ -127,7 +127,7 @@ impl Mill<'_> {
 
     /// Also gives the fingerprint of each part's input.
     fn run(&self, workspace: &Workspace) -> Result<(Outcome, Vec<u64>)> {
-        let progress = Progress::new(self.name(), "bytes", self.inputs.iter().map(Input::chunk_bytes).sum());
+        let progress = Progress::new(self.name(), "bytes", self.chunk_bytes());
         // A model fills the cores with one chunk, while the next is read and the last is written.
         let ahead = if self.has_model() { 1 } else { rayon::current_num_threads().min(MOST_CHUNKS_IN_FLIGHT) };
         let (steps, received) = mpsc::sync_channel(ahead);
@@ -172,6 +172,10 @@ impl Mill<'_> {
 
     fn input_bytes(&self) -> Option<u64> {
         self.inputs.iter().map(|input| input.size).sum()
+    }
+
+    fn chunk_bytes(&self) -> Option<u64> {
+        self.inputs.iter().map(Input::chunk_bytes).sum()
     }
 
     fn reads_a_pipe(&self) -> bool {

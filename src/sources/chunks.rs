@@ -1,7 +1,7 @@
 //! Runs of whole rows, which any thread can then read.
 
 use std::hash::Hash;
-use std::io::BufRead;
+use std::io::{BufRead, Seek};
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
@@ -125,6 +125,15 @@ pub(super) fn count_lines(bytes: &[u8]) -> u64 {
 pub struct Chunks<'a> {
     pub format: Format,
     supply: Supply<'a>,
+    pub(super) extent: Extent<'a>,
+    records: u64,
+}
+
+/// What shows how much of an input is read.
+pub(super) enum Extent<'a> {
+    Unknown,
+    File(&'a fs_err::File),
+    Records(u64),
 }
 
 enum Supply<'a> {
@@ -136,11 +145,26 @@ enum Supply<'a> {
 impl<'a> Chunks<'a> {
     pub(super) fn of_text(format: Format, head: &[u8], stream: impl BufRead + 'a) -> Self {
         let keys = if format == Format::JsonLines { json_lines::keys_in(head) } else { Arc::default() };
-        Chunks { format, supply: Supply::Text(RowCutter::new(Box::new(stream), format), keys) }
+        Chunks {
+            format,
+            supply: Supply::Text(RowCutter::new(Box::new(stream), format), keys),
+            extent: Extent::Unknown,
+            records: 0,
+        }
     }
 
     pub(super) fn of_records(format: Format, records: impl Iterator<Item = Result<Record>> + 'a) -> Self {
-        Chunks { format, supply: Supply::Records(Box::new(records.fuse())) }
+        Chunks { format, supply: Supply::Records(Box::new(records.fuse())), extent: Extent::Unknown, records: 0 }
+    }
+
+    /// From 0 to 1, and a little ahead of the chunks.
+    pub fn share_read(&self) -> Option<f64> {
+        let (done, all) = match self.extent {
+            Extent::Unknown => return None,
+            Extent::File(mut file) => (file.stream_position().ok()?, file.metadata().ok()?.len()),
+            Extent::Records(all) => (self.records, all),
+        };
+        (all > 0).then(|| done as f64 / all as f64)
     }
 
     /// The next rows, and no more than it takes to have `size` bytes. Fails where the input is cut off or corrupt.
@@ -163,6 +187,7 @@ impl<'a> Chunks<'a> {
                 ensure!(fits, "the row {id:.40?} is longer than the limit of {limit} MiB; split it or remove it");
             }
             chunk.records.push(record);
+            self.records += 1;
         }
         Ok((!chunk.records.is_empty()).then_some(chunk))
     }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 
 use super::archive::{COMMENTS, Member, POSTS, is_named};
+use super::chunks::Extent;
 use super::delimited::Header;
 use super::format::{extension, peek, uncompressed, uncompressed_name};
 use super::{Chunks, Columns, Format, Search, own_tables, parquet_rows};
@@ -150,17 +151,26 @@ impl Input {
 
     /// Opens the input for `consume`, whose errors get the input's name.
     pub fn read(&self, columns: &Columns, consume: impl FnOnce(&mut Chunks) -> Result<()>) -> Result<()> {
-        let chunked = |bytes: &mut dyn Read| consume(&mut self.chunks(bytes, columns)?);
+        let chunked =
+            |bytes: &mut dyn Read, file: Option<&fs_err::File>| consume(&mut self.chunks(bytes, file, columns)?);
         match &self.member {
-            Some(member) => member.read(&self.path, chunked),
-            None if self.path != *STANDARD_INPUT => chunked(&mut fs_err::File::open(&self.path)?),
+            Some(member) => member.read(&self.path, |bytes| chunked(bytes, None)),
+            None if self.path != *STANDARD_INPUT => {
+                let file = fs_err::File::open(&self.path)?;
+                chunked(&mut &file, Some(&file))
+            }
             None if std::io::IsTerminal::is_terminal(&std::io::stdin()) => bail!("pipe the input in, or name a file"),
-            None => chunked(&mut std::io::stdin()),
+            None => chunked(&mut std::io::stdin(), None),
         }
         .with_context(|| self.to_string())
     }
 
-    fn chunks<'a>(&'a self, bytes: &'a mut dyn Read, columns: &'a Columns) -> Result<Chunks<'a>> {
+    fn chunks<'a>(
+        &'a self,
+        bytes: &'a mut dyn Read,
+        file: Option<&'a fs_err::File>,
+        columns: &'a Columns,
+    ) -> Result<Chunks<'a>> {
         if let Some(part) = &self.stored {
             return Ok(Chunks::of_records(Format::Tables, own_tables::records(part)?));
         }
@@ -170,16 +180,23 @@ impl Input {
             Some(format) => format,
             None => Format::of_head(&head, columns, self.size.is_none())?,
         };
-        Ok(match format {
+        let mut extent = file.map_or(Extent::Unknown, Extent::File);
+        let mut chunks = match format {
             Format::Parquet if self.size.is_none() || uncompressed_name(&self.path) != self.path => {
                 bail!("Parquet is read from its end; name the file itself, with no pipe or compression around it")
             }
-            Format::Parquet => Chunks::of_records(format, parquet_rows::records(&self.path, columns)?),
+            Format::Parquet => {
+                let (records, count) = parquet_rows::records(&self.path, columns)?;
+                extent = Extent::Records(count);
+                Chunks::of_records(format, records)
+            }
             Format::Delimited | Format::PlainTsv => {
                 Chunks::of_records(format, Header::find(&head, columns, format == Format::Delimited)?.records(text))
             }
             _ => Chunks::of_text(format, &head, text),
-        })
+        };
+        chunks.extent = extent;
+        Ok(chunks)
     }
 }
 
@@ -189,6 +206,40 @@ impl std::fmt::Display for Input {
             formatter.write_str("standard input")
         } else {
             self.path.display().fmt(formatter)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+    use std::sync::Arc;
+
+    use arrow_array::{ArrayRef, RecordBatch, StringArray};
+
+    use super::*;
+
+    #[test]
+    fn the_share_read_follows_the_rows_of_any_file() {
+        let folder = tempfile::tempdir().unwrap();
+        let texts = Vec::from_iter((0..40_000u32).map(|row| fingerprint::of_bytes(&row.to_le_bytes())));
+        let (csv, create) =
+            (format!("text\n{}", texts.join("\n")), |name| std::fs::File::create(folder.path().join(name)).unwrap());
+        create("a.csv").write_all(csv.as_bytes()).unwrap();
+        zstd::stream::copy_encode(csv.as_bytes(), create("a.csv.zst"), 1).unwrap();
+        let batch = RecordBatch::try_from_iter([("text", Arc::new(StringArray::from(texts)) as ArrayRef)]).unwrap();
+        let mut writer = parquet::arrow::ArrowWriter::try_new(create("a.parquet"), batch.schema(), None).unwrap();
+        writer.write(&batch).and_then(|()| writer.close()).unwrap();
+        for input in Input::find(&[folder.path().to_owned()], None).unwrap() {
+            let mut shares = Vec::new();
+            let read = |chunks: &mut Chunks| {
+                while chunks.next_chunk(usize::MAX)?.is_some() {
+                    shares.extend(chunks.share_read());
+                }
+                Ok(())
+            };
+            input.read(&Columns::default(), read).unwrap();
+            assert!(shares.len() == 3 && (0.4..0.65).contains(&shares[0]) && shares[2] == 1.0, "{input}: {shares:?}");
         }
     }
 }

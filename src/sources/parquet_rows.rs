@@ -16,7 +16,8 @@ use super::columns::{Columns, id_of_float};
 const BATCH_ROWS: usize = 256;
 const UNREADABLE: &str = "the Parquet file is cut off, corrupt or compressed with Brotli; write it again";
 
-pub fn records(path: &Path, columns: &Columns) -> Result<impl Iterator<Item = Result<Record>>> {
+/// Also gives their number.
+pub fn records(path: &Path, columns: &Columns) -> Result<(impl Iterator<Item = Result<Record>>, u64)> {
     // Without its writer's own types, large, viewed and categorical strings are all plain ones.
     let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
     let file = fs_err::File::open(path)?.into_file();
@@ -38,9 +39,10 @@ pub fn records(path: &Path, columns: &Columns) -> Result<impl Iterator<Item = Re
     places.sort_unstable();
     places.dedup();
     let wanted = ProjectionMask::roots(reader.parquet_schema(), places.clone());
+    let count = reader.metadata().file_metadata().num_rows().unsigned_abs();
     let batches = reader.with_projection(wanted).with_batch_size(BATCH_ROWS).build().context(UNREADABLE)?;
     let mut number = 0;
-    Ok(batches.flat_map(move |batch| match batch.context(UNREADABLE) {
+    let records = batches.flat_map(move |batch| match batch.context(UNREADABLE) {
         Err(error) => vec![Err(error)],
         Ok(batch) => Vec::from_iter((0..batch.num_rows()).map(|row| {
             number += 1;
@@ -48,7 +50,8 @@ pub fn records(path: &Path, columns: &Columns) -> Result<impl Iterator<Item = Re
             let id = choice.id.map_or(Ok(None), cell);
             Ok(Record::new(number, id.and_then(|id| choice.document(id, number, cell))))
         })),
-    }))
+    });
+    Ok((records, count))
 }
 
 fn string_at(column: &dyn Array, row: usize) -> Result<Option<String>, String> {
