@@ -51,12 +51,13 @@ def bf16_is_faster() -> bool:
     """Times the three products of one linear layer, since emulated bf16 would take minutes for a whole step."""
 
     def seconds(dtype: torch.dtype) -> float:
-        layer, rows = torch.nn.Linear(768, 768, dtype=dtype), torch.randn(256, 768, dtype=dtype, requires_grad=True)
+        layer, rows = torch.nn.Linear(768, 768, dtype=dtype), torch.randn(1024, 768, dtype=dtype, requires_grad=True)
         start = time.perf_counter()
         layer(rows).sum().backward()
         return time.perf_counter() - start
 
-    return min(seconds(torch.bfloat16) for _ in range(4)) < min(seconds(torch.float32) for _ in range(4))
+    rounds = [(seconds(torch.bfloat16), seconds(torch.float32)) for _ in range(20)]
+    return min(bf16 for bf16, _ in rounds) < min(f32 for _, f32 in rounds)
 
 
 def serve_torch(work: str, bf16: bool, pipe: Connection) -> None:
