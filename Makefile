@@ -54,7 +54,7 @@ Development
   make test-faults  Kill the demo at random, fill its disk and damage its files; needs Linux
   make test-peers   Compare results with Python's libraries; needs DATA
   make bench        Compare speed with them; needs DATA
-  make bench-scale  Time and memory on a generated dump of 152 million sentences; needs DATA and 30 GB in ROOT
+  make bench-scale  Time and memory on a generated dump of 152 million sentences; needs DATA and 35 GB in ROOT
   make test-cluster Run Slurm, MPI and the CUDA kernels on this machine; needs root
   make gpu-bundle   Pack the CUDA build with a script that checks and times it
   make lint         rustfmt, clippy, ruff and mypy; needs MPI's headers and libclang
