@@ -42,8 +42,8 @@ pub fn deal<'a>(
     };
     for input in &mill.inputs {
         input.read(&mill.columns, |chunks| {
-            let mut probe = Probe::default();
-            while dealer.deal_part(input, chunks, &mut probe)? {}
+            let (mut probe, identity) = (Probe::default(), input.identity(chunks.format)?);
+            while dealer.deal_part(input, &identity, chunks, &mut probe)? {}
             dealer.finished_size += input.size.unwrap_or_default();
             dealer.estimate_total(0.0);
             probe.end(mill, input, chunks.format)?.inspect(|note| progress.note(note));
@@ -75,7 +75,7 @@ struct Dealer<'a, 'w> {
 
 impl<'a> Dealer<'a, '_> {
     /// Whether the input had another part.
-    fn deal_part(&mut self, input: &'a Input, chunks: &mut Chunks, probe: &mut Probe) -> Result<bool> {
+    fn deal_part(&mut self, input: &'a Input, identity: &str, chunks: &mut Chunks, probe: &mut Probe) -> Result<bool> {
         let (shard, number) = (self.workspace.shard(), self.fingerprints.len() as u64);
         let (is_own, part_bytes) = (shard.takes(number), self.part_bytes);
         let (tables, folder) = (self.mill.tables(), self.workspace.folder());
@@ -83,7 +83,7 @@ impl<'a> Dealer<'a, '_> {
             (is_own && self.workspace.resumes()).then(|| parts::finished(tables, folder, shard, number)).flatten();
         // Seeded by the part before, since line numbers depend on all that came first.
         let mut hasher = Xxh3::with_seed(self.fingerprints.last().copied().unwrap_or_default());
-        hasher.update(input.identity(chunks.format)?.as_bytes());
+        hasher.update(identity.as_bytes());
         let (mut bytes, mut held) = (0, Vec::new());
         while bytes < part_bytes
             && let Some(chunk) = chunks.next_chunk((part_bytes - bytes).min(CHUNK_BYTES) as usize)?

@@ -77,21 +77,25 @@ impl Input {
     }
 }
 
-/// Of a folder, only the files that are read count.
 fn posts_fingerprint(path: &Path) -> Result<String> {
-    if !path.is_dir() {
-        return fingerprint::of_path(path);
+    match path.is_dir() {
+        true => folder_fingerprint(&sources::Input::find(&[path.to_owned()], Some(""))?),
+        false => fingerprint::of_path(path),
     }
+}
+
+/// Of a folder, only the files that are read count.
+fn folder_fingerprint(inputs: &[sources::Input]) -> Result<String> {
     let mut prints = String::new();
-    for input in sources::Input::find(&[path.to_owned()], Some(""))? {
+    for input in inputs {
         prints += &format!("{} {}\n", input.name, input.fingerprint()?.unwrap_or_default());
     }
     Ok(fingerprint::of_bytes(prints.as_bytes()))
 }
 
 fn named_posts_fingerprint(path: &Path) -> Result<String> {
-    let content = posts_fingerprint(path)?;
     let inputs = sources::Input::find(&[path.to_owned()], None)?;
+    let content = if path.is_dir() { folder_fingerprint(&inputs)? } else { fingerprint::of_path(path)? };
     let names: Vec<String> = inputs.into_iter().map(|input| input.source).collect();
     Ok(format!("{content} {}", fingerprint::of_bytes(names.join("\n").as_bytes())))
 }
