@@ -146,7 +146,8 @@ fn text_does_no_io() {
         module[0] == "text" && (path[0] == "job" || path[0] == "std" && io.contains(&&*path[1]))
     });
     for source in sources().iter().filter(|source| source.module[0] == "text") {
-        let banned = source.tokens.iter().find(|token| ["fs_err", "println", "eprintln"].contains(&token.as_str()));
+        let banned =
+            source.tokens.iter().find(|token| ["fs_err", "println", "eprintln", "note"].contains(&token.as_str()));
         assert_eq!(banned, None, "in {}", source.module.join("::"));
     }
 }
