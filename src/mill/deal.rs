@@ -139,15 +139,10 @@ impl<'a> Dealer<'a, '_> {
     fn note_idle_settings(&self, input: &Input, chunk: &Chunk, probe: &Probe) {
         let selection = &self.mill.selection;
         let excludes = selection.excludes_on(&input.source);
-        let is_idle =
-            || !selection.excluded.is_empty() && !self.mill.inputs.iter().any(|any| selection.excludes_on(&any.source));
         let note = match chunk.format() {
             _ if !probe.has_document => return,
             format if !format.is_xml() && format != Format::Tables && (excludes || selection.until.is_some()) => {
                 "is not a dump, so all its rows are kept"
-            }
-            Format::Dump if is_idle() && input.host().is_none() => {
-                "is not named as Stack Overflow, so no thread is excluded; if it is, set corpus.site=stackoverflow.com"
             }
             _ => return,
         };

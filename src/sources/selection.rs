@@ -3,9 +3,11 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::str::FromStr;
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
 use chrono::{Months, NaiveDate};
+use regex::Regex;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::document::{PostDetails, PostType};
@@ -20,7 +22,8 @@ pub struct Selection {
     pub until: Option<Until>,
     /// Questions to leave out, with their answers.
     pub excluded: BTreeSet<u64>,
-    /// Whether `excluded` means nothing on other sites, whose ids are their own.
+    /// Whether `excluded` holds Stack Overflow's ids, which mean nothing on a site that is known to be another.
+    /// Every job sets it, with the built-in threads, also for tables that are no posts and so have no threads.
     pub excludes_on_stack_overflow_only: bool,
 }
 
@@ -53,8 +56,13 @@ impl Selection {
         Ok(())
     }
 
+    /// Whether Stack Overflow's ids may be those of the posts from `source`.
+    pub fn may_be_stack_overflow(source: &str) -> bool {
+        !is_another_site(source)
+    }
+
     pub fn excludes_on(&self, site: &str) -> bool {
-        !self.excluded.is_empty() && (!self.excludes_on_stack_overflow_only || is_stack_overflow(site))
+        !self.excluded.is_empty() && !(self.excludes_on_stack_overflow_only && is_another_site(site))
     }
 
     /// The name to count `post` under, if it is to be left out.
@@ -75,10 +83,21 @@ impl Selection {
     }
 }
 
-/// `stackoverflow.com` or a name such as `StackOverflow-2018`, but not its meta site or those in other languages.
-fn is_stack_overflow(site: &str) -> bool {
-    let site = site.to_ascii_lowercase();
-    site.starts_with("stackoverflow") && !site.contains("meta")
+/// Whether the name starts with that of a Stack Exchange site other than Stack Overflow. Any other name may be a
+/// renamed copy of Stack Overflow's posts.
+fn is_another_site(source: &str) -> bool {
+    static SITES: LazyLock<Regex> = LazyLock::new(|| {
+        let sites = [
+            r"([a-z0-9]+\.)+stackexchange\.com",
+            r"((meta|es|ja|pt|ru)\.)+stackoverflow\.com",
+            r"(meta\.)?(askubuntu|mathoverflow|serverfault|stackapps|superuser\.com)",
+        ];
+        Regex::new(&format!("^({})($|[^a-z0-9])", sites.join("|"))).expect("the pattern is valid")
+    });
+    let name = source.to_ascii_lowercase();
+    // The Data Explorer and the API serve every site's posts.
+    let is_service = ["data.", "api."].iter().any(|service| name.starts_with(service));
+    !is_service && SITES.find(&name).is_some_and(|site| !name[site.end()..].contains("stackoverflow"))
 }
 
 /// The last day to keep, in UTC. It is written as that day, or as the month or the year that it ends.
@@ -131,10 +150,12 @@ mod tests {
     }
 
     #[test]
-    fn sister_sites_are_not_stack_overflow() {
-        assert!(["stackoverflow.com", "StackOverflow-2018"].into_iter().all(is_stack_overflow));
-        assert!(
-            !["ru.stackoverflow.com", "meta.stackoverflow.com", "superuser.com"].into_iter().any(is_stack_overflow)
-        );
+    fn only_a_sites_own_name_makes_it_another() {
+        let others = "beer.stackexchange.com dba.meta.stackexchange.com-2024 meta.stackexchange.com superuser.com \
+                      ru.stackoverflow.com es.meta.stackoverflow.com meta.stackoverflow.com AskUbuntu-head";
+        others.split(' ').for_each(|name| assert!(is_another_site(name), "{name}"));
+        let unknown = "stackoverflow.com www.stackoverflow.com stackoverflow-metadata so dump stdin stackexchange \
+                       example.org data.stackexchange.com.csv askubuntu-and-stackoverflow superuser";
+        unknown.split(' ').for_each(|name| assert!(!is_another_site(name), "{name}"));
     }
 }
