@@ -46,10 +46,10 @@ pub struct Subwords {
 impl Subwords {
     pub fn load(folder: &Path) -> Result<Self> {
         let path = folder.join(TOKENIZER_FILE);
-        let tokenizer = files::read_text(&path)?.parse().map_err(Error::from_boxed);
-        tokenizer
-            .and_then(Self::new)
-            .with_context(|| format!("{} cannot be used; give the folder of a BERT-like encoder", path.display()))
+        let unusable = || format!("{} cannot be used; give the folder of a BERT-like encoder", path.display());
+        let mut tokenizer = files::read_text(&path)?.parse().map_err(Error::from_boxed).with_context(unusable)?;
+        casing::apply(folder, &mut tokenizer)?;
+        Self::new(tokenizer).with_context(unusable)
     }
 
     pub(super) fn new(mut tokenizer: Tokenizer) -> Result<Self> {
@@ -98,7 +98,7 @@ impl Subwords {
             "pad_token": self.piece(self.specials.pad),
             "unk_token": self.piece(self.unknown),
         });
-        files::write_json(&folder.join("tokenizer_config.json"), &config)
+        files::write_json(&folder.join(casing::CONFIG_FILE), &config)
     }
 
     /// The WordPiece tokenizer whose pieces are those at `ids`, in which each special one keeps its place.
@@ -224,6 +224,7 @@ pub(super) fn parts(mut text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+mod casing;
 mod spacing;
 #[cfg(test)]
 mod tests;

@@ -1,13 +1,16 @@
-//! A vector for each sentence or document: the mean of an encoder's vectors over its pieces, scaled to length 1.
+//! A vector for each sentence or document: an encoder's vectors pooled over its pieces, and scaled to length 1.
+
+mod pooling;
 
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use clap::ValueEnum;
 use rayon::prelude::*;
 use serde::Serialize;
 
+use self::pooling::{Pooled, Pooling};
 use crate::lexical::Subwords;
 use crate::nn::{Batch, Config, Encoder, Params, runs_within};
 use crate::tables::EmbeddingRows;
@@ -28,6 +31,7 @@ pub struct Embedder {
     pub unit: Unit,
     encoder: Encoder,
     subwords: Subwords,
+    pooling: Pooling,
 }
 
 impl Embedder {
@@ -37,48 +41,43 @@ impl Embedder {
         fits.with_context(|| folder.display().to_string())?;
         let encoder = Encoder::declare(config, &mut params);
         params.load(folder, encoder.config.family)?;
-        Ok(Embedder { unit, encoder, subwords })
+        Ok(Embedder { unit, encoder, subwords, pooling: Pooling::read(folder)? })
+    }
+
+    /// For a recipe. None for the plain mean.
+    pub fn own_pooling(&self) -> Option<impl Serialize> {
+        (self.pooling != Pooling::default()).then_some(&self.pooling)
     }
 
     /// A long text is read in several windows, so that all its pieces count.
     fn embed(&self, texts: &[&str]) -> Result<Vec<Vec<f32>>> {
         let (specials, room) = (self.subwords.specials, self.encoder.config.longest_sequence().min(LONGEST_WINDOW) - 2);
-        let pieces = texts.par_iter().map(|text| self.subwords.encode_text(text)).collect::<Result<Vec<_>>>()?;
+        let pieces = texts.par_iter().map(|text| self.subwords.encode_text(&self.pooling.prepared(text)));
+        let pieces = pieces.collect::<Result<Vec<_>>>()?;
         let mut windows = Vec::new();
         for (text, ids) in pieces.iter().enumerate() {
             let parts = ids.chunks(ids.len().div_ceil(ids.len().div_ceil(room)));
             windows.extend(parts.map(|ids| (text, [&[specials.cls], ids, &[specials.sep]].concat())));
         }
         let batches = runs_within(&windows, Batch::inference_pieces()?, |(_, ids)| ids.len());
-        let sums = batches.into_par_iter().map(|windows| self.sums(windows)).collect::<Result<Vec<_>>>()?;
-        let mut vectors = vec![vec![0.0; self.encoder.config.hidden_size]; texts.len()];
-        windows.iter().zip(sums.iter().flatten()).for_each(|((text, _), sum)| add(&mut vectors[*text], sum));
-        for vector in &mut vectors {
-            let length = vector.iter().map(|value| value * value).sum::<f32>().sqrt();
-            ensure!(length.is_finite(), "the model's vectors are not finite; give another model");
-            vector.iter_mut().for_each(|value| *value /= length.max(f32::MIN_POSITIVE));
-        }
-        Ok(vectors)
+        let pooled = batches.into_par_iter().map(|windows| self.pool(windows)).collect::<Result<Vec<_>>>()?;
+        let mut pooled = pooled.into_iter().flatten();
+        let vector = |own: &[(usize, Vec<u32>)]| {
+            pooled.by_ref().take(own.len()).reduce(Pooled::joined).expect("each text has a window").into_vector()
+        };
+        windows.chunk_by(|a, b| a.0 == b.0).map(vector).collect()
     }
 
-    /// For each window, the sum of its pieces' vectors.
-    fn sums(&self, windows: &[(usize, Vec<u32>)]) -> Result<Vec<Vec<f32>>> {
+    fn pool(&self, windows: &[(usize, Vec<u32>)]) -> Result<Vec<Pooled>> {
         let mut batch = Batch::for_inference();
         for (_, ids) in windows {
             batch.push(ids, ids.len(), 0);
         }
         let batch = Arc::new(batch);
         let vectors = self.encoder.chain().evaluate(&batch)?;
-        let mut sums = vec![vec![0.0; vectors.columns]; windows.len()];
-        for (sum, pieces) in sums.iter_mut().zip(batch.sequences()) {
-            pieces.for_each(|piece| add(sum, vectors.row(piece)));
-        }
-        Ok(sums)
+        let rows = batch.sequences().map(|pieces| Vec::from_iter(pieces.map(|piece| vectors.row(piece))));
+        Ok(rows.map(|rows| self.pooling.of_window(&rows)).collect())
     }
-}
-
-fn add(sum: &mut [f32], vector: &[f32]) {
-    sum.iter_mut().zip(vector).for_each(|(sum, value)| *sum += value);
 }
 
 /// A sentence's field and index. A whole document has none.
@@ -97,7 +96,7 @@ pub struct EmbeddingQueue<'a> {
 
 impl<'a> EmbeddingQueue<'a> {
     pub fn new(embedder: &'a Embedder) -> Self {
-        let rows = EmbeddingRows::new(embedder.encoder.config.hidden_size);
+        let rows = EmbeddingRows::new(embedder.pooling.width(embedder.encoder.config.hidden_size));
         EmbeddingQueue { embedder, waiting: Vec::new(), sentences: Vec::new(), bytes: 0, rows }
     }
 

@@ -208,13 +208,34 @@ impl Config {
     pub(super) fn layer_attention(&self, layer: usize) -> LayerAttention {
         let by_period = layer.is_multiple_of(self.number("global_attn_every_n_layers", 3.0) as usize);
         let global = self.json["layer_types"][layer].as_str().map_or(by_period, |kind| kind == "full_attention");
+        let global_base = self.number("global_rope_theta", 160_000.0);
         let (kind, old_base) = match global {
-            true => ("full_attention", self.number("global_rope_theta", 160_000.0)),
+            true => ("full_attention", global_base),
+            // A null is not a missing key: it stands for the global base.
+            false if self.json.get("local_rope_theta") == Some(&Value::Null) => ("sliding_attention", global_base),
             false => ("sliding_attention", self.number("local_rope_theta", 10_000.0)),
         };
         LayerAttention {
             reach: (!global).then(|| self.number("local_attention", 128.0) as usize / 2),
             rotary_base: self.json["rope_parameters"][kind]["rope_theta"].as_f64().map_or(old_base, |base| base as f32),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_null_local_base_is_the_global_one() {
+        for (local, expected) in [(None, 10_000.0), (Some(Value::Null), 500.0), (Some(json!(70)), 70.0)] {
+            let mut json = json!({
+                "model_type": "modernbert", "vocab_size": 9, "hidden_size": 8, "intermediate_size": 8,
+                "num_hidden_layers": 2, "num_attention_heads": 1, "max_position_embeddings": 16, "global_rope_theta": 500,
+            });
+            local.into_iter().for_each(|base| json["local_rope_theta"] = base);
+            let config = Config::from_json(json).unwrap();
+            assert_eq!([0, 1].map(|layer| config.layer_attention(layer).rotary_base), [500.0, expected]);
         }
     }
 }

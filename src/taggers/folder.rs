@@ -5,6 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::backbone::Backbone;
 use super::feature_crf::FeatureCrf;
@@ -12,6 +13,7 @@ use super::somd::{Somd, SomdParts};
 use super::{
     Design, Ensemble, Segmenter, SegmenterFeatures, Softner, SoftnerParts, Tagger, TokenClassifier, label_set,
 };
+use crate::job::settings::UnknownKey;
 use crate::job::{files, fingerprint};
 use crate::nn::{CONFIG_FILE, Fusion};
 
@@ -72,7 +74,8 @@ impl Description {
         let (labels, path) = (read_labels(folder)?, folder.join(DESCRIPTION_FILE));
         ensure!(path.exists(), "{} is missing; {REMEDY}", path.display());
         let description: Description = files::read_versioned(&path, FORMAT_VERSION)?;
-        description.design.check().with_context(|| path.display().to_string())?;
+        let keys = refuse_unknown_keys(&files::read_json(&path)?, &serde_json::to_value(&description)?);
+        keys.and(description.design.check()).with_context(|| path.display().to_string())?;
         if !matches!(description.kind, Kind::SequenceClassifier) {
             check_bio(folder, &labels)?;
         }
@@ -92,6 +95,15 @@ impl Description {
         );
         Ok(())
     }
+}
+
+/// `known` is what was read of `given`. serde cannot refuse unknown keys in a struct with flattened parts.
+fn refuse_unknown_keys(given: &Value, known: &Value) -> Result<()> {
+    let (Value::Object(given), Value::Object(known)) = (given, known) else { return Ok(()) };
+    given.iter().try_for_each(|(key, value)| match known.get(key) {
+        Some(read) => refuse_unknown_keys(value, read),
+        None => Err(UnknownKey::new(key, key, &Vec::from_iter(known.keys().map(String::as_str))).into()),
+    })
 }
 
 /// Of the files and folders in a model's folder that were trained to work together.

@@ -1,11 +1,13 @@
 //! The `embed` command.
 
+use std::fs;
 use std::path::Path;
+use std::process::Command;
 
 use serde_json::{Value, json};
 
 use crate::extract::Desk;
-use crate::support::{Expect, stackmill};
+use crate::support::{Expect, assert_mentions, case, read_json, stackmill};
 use crate::tables::rows;
 
 fn embedded(texts: &[&str], arguments: &[&str]) -> Vec<Value> {
@@ -40,4 +42,24 @@ fn the_end_of_a_long_text_counts() {
     let [cats, code] = ["the cat sleeps ", "import numpy "].map(|end| "a b c d ".repeat(200) + &end.repeat(200));
     let found = embedded(&[&cats, &code], &[]);
     assert!(found.len() == 2 && cosine(&found[0], &found[1]) < 0.99);
+}
+
+#[test]
+fn a_models_own_pooling_is_used_and_a_further_layer_is_refused() {
+    let (desk, folder) = (Desk::new(), case("embed-cls-pooling"));
+    Command::new("cp").arg("-R").arg(folder.join(".")).arg(desk.0.path()).succeeds();
+    let embed = || {
+        let mut command = stackmill(desk.0.path());
+        command.args(["embed", "input.jsonl", "--model=model", "--precision=f32", "--out=out"]);
+        command
+    };
+    embed().succeeds();
+    let (found, expected) = (rows(&desk.out(), "embeddings"), read_json(&folder.join("vectors.json")));
+    assert_eq!(found.len(), 2);
+    for (at, row) in found.iter().enumerate() {
+        assert!((cosine(row, &json!({"embedding": expected[at]})) - 1.0).abs() < 1e-5);
+    }
+    let modules = fs::read_to_string(desk.path("model/modules.json")).unwrap();
+    desk.write("model/modules.json", modules.replace("Normalize", "Dense"));
+    assert_mentions(&embed().fails(), &["modules.json has a Dense module"]);
 }

@@ -119,6 +119,22 @@ fn a_saved_tokenizer_loads_as_it_was() {
 }
 
 #[test]
+fn a_berts_own_settings_decide_the_case_and_are_saved_with_it() {
+    let (folder, copy) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    word_piece().save(folder.path()).unwrap();
+    for (settings, expected) in [
+        (json!({"do_lower_case": true}), "a a"),
+        (json!({"do_lower_case": true, "strip_accents": false, "tokenizer_class": "BertTokenizer"}), "a [UNK]"),
+        (json!({"do_lower_case": false, "strip_accents": true}), "A a"),
+        (json!({"do_lower_case": true, "tokenizer_class": "PreTrainedTokenizerFast"}), "A [UNK]"),
+    ] {
+        files::write_json(&folder.path().join(casing::CONFIG_FILE), &settings).unwrap();
+        Subwords::load(folder.path()).unwrap().save(copy.path()).unwrap();
+        assert_eq!(spelled(&Subwords::load(copy.path()).unwrap(), "A á"), expected, "{settings}");
+    }
+}
+
+#[test]
 fn a_tokenizer_without_special_pieces_is_refused() {
     let folder = tempfile::tempdir().unwrap();
     let tokenizer = json!({"model": {"type": "BPE", "vocab": {"a": 0}, "merges": []}});

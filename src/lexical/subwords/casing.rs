@@ -1,0 +1,38 @@
+//! What `tokenizer_config.json` says over `tokenizer.json`, as transformers reads a BERT's tokenizer.
+
+use std::path::Path;
+
+use anyhow::{Error, Result};
+use serde::Deserialize;
+use tokenizers::{NormalizerWrapper, Tokenizer};
+
+use crate::job::files;
+
+pub const CONFIG_FILE: &str = "tokenizer_config.json";
+/// The classes that take `tokenizer.json` as it is.
+const PLAIN_CLASSES: [&str; 2] = ["PreTrainedTokenizerFast", "TokenizersBackend"];
+
+#[derive(Deserialize)]
+struct Settings {
+    tokenizer_class: Option<String>,
+    do_lower_case: Option<bool>,
+    strip_accents: Option<bool>,
+    tokenize_chinese_chars: Option<bool>,
+}
+
+pub fn apply(folder: &Path, tokenizer: &mut Tokenizer) -> Result<()> {
+    let path = folder.join(CONFIG_FILE);
+    let Some(NormalizerWrapper::BertNormalizer(normalizer)) = tokenizer.get_normalizer().filter(|_| path.exists())
+    else {
+        return Ok(());
+    };
+    let (mut normalizer, settings) = (*normalizer, files::read_json::<Settings>(&path)?);
+    if settings.tokenizer_class.is_some_and(|class| PLAIN_CLASSES.contains(&class.as_str())) {
+        return Ok(());
+    }
+    normalizer.lowercase = settings.do_lower_case.unwrap_or(normalizer.lowercase);
+    normalizer.strip_accents = settings.strip_accents.or(normalizer.strip_accents);
+    normalizer.handle_chinese_chars = settings.tokenize_chinese_chars.unwrap_or(normalizer.handle_chinese_chars);
+    tokenizer.with_normalizer(Some(normalizer)).map_err(Error::from_boxed)?;
+    Ok(())
+}
