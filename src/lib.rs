@@ -4,9 +4,10 @@
 
 /// A line on standard error. Unlike `eprintln!`, it lets the work go on after a terminal has closed or a log has filled.
 macro_rules! note {
-    ($($line:tt)*) => {
-        drop(std::io::Write::write_all(&mut std::io::stderr(), (format!($($line)*) + "\n").as_bytes()))
-    };
+    ($($line:tt)*) => {{
+        let line = $crate::job::terminal::printable(&format!($($line)*)) + "\n";
+        drop(std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes()))
+    }};
 }
 
 pub mod cli;

@@ -1,14 +1,15 @@
 //! `eval`.
 
 use std::fmt::Display;
-use std::io::{Write, stdout};
+use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::{ArgGroup, Args};
 use serde::Serialize;
 
-use crate::score::{Report, Rule, Unseen, score};
+use crate::job::terminal::stdout;
+use crate::score::{Overlap, Report, Rule, Unseen, score};
 use crate::sources::labelled::{LabelledCorpus, Layout, read_predictions};
 use crate::taggers::somd::SomdReport;
 use crate::taggers::{self, TaggerFolder};
@@ -61,20 +62,24 @@ pub fn eval(arguments: EvalArguments) -> Result<()> {
     {
         note!("eval: the model has none of the data's types, so it scores 0; its labels.txt lists its own");
     }
-    let predicted = match (tagger.as_deref(), &arguments.score) {
+    let mut predicted = match (tagger.as_deref(), &arguments.score) {
         (Some(tagger), _) => taggers::predict(tagger, &posts)?,
         (_, Some(file)) => read_predictions(file, &gold)?,
         (None, None) => unreachable!("without predictions there is a tagger"),
     };
+    gold.align_types(&mut predicted);
     if let Some(path) = &arguments.predictions {
         taggers::write_predictions(path, &predicted)?;
     }
-    let unseen = train.map(|train| Unseen::of(&train.posts(), &posts, [gold.tags(), &predicted], arguments.rule));
+    let train = train.as_ref().map(LabelledCorpus::posts);
+    let unseen = train.as_ref().map(|train| Unseen::of(train, &posts, [gold.tags(), &predicted], arguments.rule));
+    let overlap = train.map(|train| Overlap::of(&train, &posts, gold.tags())).filter(|overlap| !overlap.is_empty());
+    let notes = overlap.iter().map(Overlap::to_string).chain(gold.label_note()).collect();
     if gold.layout() != Layout::Somd {
-        return print(&Report { unseen, ..score(gold.tags(), &predicted, arguments.rule)? }, arguments.json);
+        return print(&Report { unseen, notes, ..score(gold.tags(), &predicted, arguments.rule)? }, arguments.json);
     }
     let mut somd = SomdReport::new(&gold, &predicted, arguments.rule, tagger.as_deref())?;
-    somd.report.unseen = unseen;
+    (somd.report.unseen, somd.report.notes) = (unseen, notes);
     print(&somd, arguments.json)
 }
 

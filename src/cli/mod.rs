@@ -114,7 +114,15 @@ enum Attention {
 }
 
 pub fn main() -> ExitCode {
-    match dispatch(Arguments::parse()) {
+    let arguments = Arguments::try_parse().unwrap_or_else(|error| {
+        // The library would quote such an argument as it is.
+        if error.use_stderr() && std::env::args_os().any(|word| word.to_string_lossy().contains(char::is_control)) {
+            note!("{}", error.to_string().trim_end());
+            std::process::exit(error.exit_code());
+        }
+        error.exit()
+    });
+    match dispatch(arguments) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             // A reader such as `head` has seen enough; that needs no message.

@@ -1,11 +1,12 @@
 //! `report`.
 
-use std::io::{Write, stdout};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::Args;
 
+use crate::job::terminal::stdout;
 use crate::report::{self, Sheet};
 
 #[derive(Args)]
@@ -20,7 +21,8 @@ pub struct ReportArguments {
 
 pub fn report(ReportArguments { folders, out }: ReportArguments) -> Result<()> {
     folders.iter().try_for_each(|folder| fs_err::read_dir(folder).map(drop))?;
-    write(&Vec::from_iter(folders.iter().map(|folder| folder.display().to_string())).join(", "), &folders, &[], &out)
+    let names = folders.iter().map(|folder| report::folder_name(folder)).collect::<Result<Vec<_>>>()?;
+    write(&names.join(", "), &folders, &[], &out)
 }
 
 pub fn write(title: &str, folders: &[PathBuf], sheets: &[Sheet], page: &Path) -> Result<()> {

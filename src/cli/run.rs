@@ -1,12 +1,13 @@
 //! `run` and `status`.
 
-use std::io::{Write, stdout};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 
 use super::{Precision, Resources};
+use crate::job::terminal::stdout;
 use crate::job::{Launcher, Place, Shard};
 use crate::launch::{self, Invocation};
 use crate::nn::DeviceChoice;

@@ -1,11 +1,12 @@
 //! `run JOB tables`.
 
-use std::io::{Write, stdout};
+use std::io::Write;
 
 use anyhow::{Result, ensure};
 
 use super::Resources;
 use super::run::JobArguments;
+use crate::job::terminal::stdout;
 use crate::job::{Launcher, files};
 use crate::launch;
 use crate::papers::{Comparison, Experiment};

@@ -1,14 +1,15 @@
 //! `tokenize`.
 
-use std::io::{BufRead, Read, Write, stdin, stdout};
+use std::io::{BufRead, Read, Write, stdin};
 
 use anyhow::{Result, anyhow, ensure};
 
 use crate::job::files::decoded;
+use crate::job::terminal::stdout;
 use crate::text::{Analyzer, MAX_SOURCE_BYTES, Markup, Style};
 
 pub fn run(style: Style) -> Result<()> {
-    let (mut input, mut output) = (decoded(stdin().lock()), stdout().lock());
+    let (mut input, mut output) = (decoded(stdin().lock()), stdout());
     let mut analyzer = Analyzer::new(style);
     let mut bytes = Vec::new();
     for line in 1u64.. {

@@ -16,6 +16,7 @@ pub mod settings;
 mod shard;
 mod shelf;
 mod signal;
+pub mod terminal;
 mod workspace;
 
 pub use download::Download;

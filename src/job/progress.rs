@@ -5,6 +5,8 @@ use std::time::{Duration, Instant};
 
 use indicatif::{HumanCount, HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
 
+use super::terminal::printable;
+
 const LOG_INTERVAL: Duration = Duration::from_secs(30);
 
 pub struct Progress {
@@ -17,7 +19,7 @@ impl Progress {
     /// `unit` is a plural, such as `rows`. With no `total` there is no bar and no time left.
     pub fn new(name: &str, unit: &'static str, total: Option<u64>) -> Self {
         let bar = ProgressBar::no_length().with_style(style(&format!("{{spinner}} {{human_pos}} {unit}, {{elapsed}}")));
-        let bar = bar.with_prefix(name.to_owned()).with_finish(ProgressFinish::AndClear);
+        let bar = bar.with_prefix(printable(name)).with_finish(ProgressFinish::AndClear);
         let progress = Progress { bar, unit, last_line: Mutex::new(Instant::now()) };
         total.inspect(|total| progress.expect(*total));
         progress
@@ -42,7 +44,7 @@ impl Progress {
     }
 
     pub fn set_message(&self, message: String) {
-        self.bar.set_message(message);
+        self.bar.set_message(printable(&message));
     }
 
     pub fn advance(&self, amount: u64) {

@@ -9,6 +9,7 @@ use super::deal::Probe;
 use super::grind::select;
 use super::summary::Tally;
 use crate::job::seed;
+use crate::job::terminal::printable;
 use crate::score::{Rule, spans};
 use crate::sources::Document;
 use crate::taggers::{self, Tagger};
@@ -76,13 +77,14 @@ impl Preview<'_> {
         }
         for ((analysis, sentence), tags) in shown.iter().zip(taggers::predict(self.tagger, &[post])?) {
             let mentions = spans(&tags, Rule::Conlleval).into_iter().map(|span| (span.start..span.end, span.kind));
-            let line = analysis.marked(sentence, mentions).into_iter().map(|(text, kind)| match kind {
-                None => text.to_owned(),
-                Some(kind) if self.in_colour => {
-                    let colour = COLOURS[seed::derive(0, kind, 0) as usize % COLOURS.len()];
+            let parts = analysis.marked(sentence, mentions).into_iter();
+            let line = parts.map(|(text, kind)| match (printable(text), kind.map(printable)) {
+                (text, None) => text,
+                (text, Some(kind)) if self.in_colour => {
+                    let colour = COLOURS[seed::derive(0, &kind, 0) as usize % COLOURS.len()];
                     format!("\x1b[1;{colour}m{text}\x1b[0;2m[{kind}]\x1b[0m")
                 }
-                Some(kind) => format!("[{text}]({kind})"),
+                (text, Some(kind)) => format!("[{text}]({kind})"),
             });
             writeln!(self.out, "{}", line.collect::<String>())?;
         }

@@ -4,12 +4,12 @@ use anyhow::Result;
 use serde::Deserialize;
 
 use crate::score::{Rule, spans};
-use crate::sources::labelled::LabelledCorpus;
+use crate::sources::labelled::{LabelledCorpus, SomdFiles};
 use crate::stages::Runner;
 use crate::taggers::LabelledPost;
 
 const STACK_OVERFLOW: [&str; 3] = ["so-ner/train.txt", "so-ner/dev.txt", "so-ner/test.txt"];
-const SOMD: [&str; 2] = ["somd/subtask1_train.labels.txt", "somd/subtask1_test.labels.txt"];
+const SOMD: [&str; 2] = ["somd/subtask1_train.data.txt", "somd/subtask1_test.data.txt"];
 
 #[derive(Clone, Copy, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -34,8 +34,11 @@ impl Counts {
 
     /// For each column, the posts that it counts, or None if the job's data lacks a file.
     pub fn read(self, runner: &Runner) -> Result<Vec<Option<Vec<Tagged>>>> {
-        let read =
-            |file: &&str| runner.data_file(file)?.map(|path| Ok(tagged(&LabelledCorpus::read(&path)?))).transpose();
+        let read = |file: &&str| -> Result<_> {
+            let Some(path) = runner.data_file(file)? else { return Ok(None) };
+            let is_labelled = SomdFiles::beside(&path).map_or(Ok(true), |files| files.is_labelled())?;
+            is_labelled.then(|| Ok(tagged(&LabelledCorpus::read(&path)?))).transpose()
+        };
         let files = if matches!(self, Counts::Posts | Counts::PostMeans) { &STACK_OVERFLOW[..] } else { &SOMD };
         let mut columns = files.iter().map(read).collect::<Result<Vec<_>>>()?;
         let all = columns.iter().cloned().collect::<Option<Vec<_>>>().map(|files| files.concat());

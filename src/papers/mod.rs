@@ -10,7 +10,7 @@ use self::catalogue::{Catalogue, Row, Table};
 use self::counts::Counts;
 use crate::report::Sheet;
 use crate::score::Report;
-use crate::stages::{Finished, Runner};
+use crate::stages::{Finished, LeakCache, Runner};
 
 const NOT_RUN: &str = "not run";
 /// The stages that say how much text and how large a model lie behind the figures.
@@ -28,11 +28,12 @@ pub struct Comparison<'a> {
     /// Gives the job under some `KEY=VALUE`s.
     runner: &'a dyn Fn(&[String]) -> Result<Runner>,
     base: Runner,
+    cache: LeakCache,
 }
 
 impl<'a> Comparison<'a> {
     pub fn of(runner: &'a dyn Fn(&[String]) -> Result<Runner>) -> Result<Self> {
-        Ok(Comparison { catalogue: Catalogue::built_in(), base: runner(&[])?, runner })
+        Ok(Comparison { catalogue: Catalogue::built_in(), base: runner(&[])?, runner, cache: LeakCache::default() })
     }
 
     /// What the rows that have not run need, the job's own stages first.
@@ -54,7 +55,11 @@ impl<'a> Comparison<'a> {
             let (heads, rows) = table.counts.map_or_else(|| self.scores(table), |counts| self.counts(table, counts))?;
             Ok(Sheet { title: table.title.clone(), note: table.note.clone(), heads, rows })
         };
-        [self.foundations()].into_iter().chain(self.catalogue.tables.iter().map(sheet)).collect()
+        [self.foundations()]
+            .into_iter()
+            .chain(self.leaks().transpose())
+            .chain(self.catalogue.tables.iter().map(sheet))
+            .collect()
     }
 
     /// Or else why the row has no figures of ours.
@@ -88,6 +93,17 @@ impl<'a> Comparison<'a> {
         })
     }
 
+    /// None if no finished stage has seen any of what it was scored on.
+    fn leaks(&self) -> Result<Option<Sheet>> {
+        let mut rows = Vec::new();
+        for stage in self.base.finished_stages() {
+            let notes = self.base.leaks(stage, &self.cache)?.notes(None);
+            rows.extend(notes.into_iter().map(|note| vec![format!("@{stage}"), note]));
+        }
+        let (title, heads) = ("What training saw of the scored data".to_owned(), ["Stage", "Note"].map(String::from));
+        Ok((!rows.is_empty()).then(|| Sheet { title, note: String::new(), heads: heads.into(), rows }))
+    }
+
     fn scores(&self, table: &Table) -> Result<(Vec<String>, Vec<Vec<String>>)> {
         let cells = |row: &Row| {
             let (backbone, ours) = self.ours(table, row)?;
@@ -102,20 +118,32 @@ impl<'a> Comparison<'a> {
 
     /// The backbone and the three scores, or else why there are none.
     fn ours(&self, table: &Table, row: &Row) -> Result<(String, Vec<f64>)> {
-        let Finished { folder, manifest, backbone } = match self.experiment(row).map(|own| self.finished(&own)) {
-            Ok(finished) => match finished? {
-                Some(finished) => finished,
-                None => return Ok((NOT_RUN.to_owned(), Vec::new())),
-            },
+        let experiment = match self.experiment(row) {
+            Ok(experiment) => experiment,
             Err(reason) => return Ok((reason, Vec::new())),
         };
+        let runner = (self.runner)(&experiment.assignments)?;
+        let Some(Finished { folder, manifest, mut backbone }) = runner.finished(&experiment.stage)? else {
+            return Ok((NOT_RUN.to_owned(), Vec::new()));
+        };
+        let (leaks, pattern) =
+            (runner.leaks(&experiment.stage, &self.cache)?, row.figures.as_ref().unwrap_or(&table.figures));
+        // The recognizer's figures name no split, and are of dev.
+        let named = ["test", "github"].into_iter().find(|split| pattern.contains(split));
+        let split = table.by_type_on.as_deref().or(named).unwrap_or("dev");
+        if leaks.spoil(split) {
+            return Ok((format!("not scored; {split} lies in the training data"), Vec::new()));
+        }
+        if leaks.threads > 0 {
+            backbone += if backbone.is_empty() { "its" } else { "; its" };
+            backbone += " corpus holds labelled threads";
+        }
         let scores = match &table.by_type_on {
             Some(split) => Report::read(&folder, split)?.map(|report| {
                 let scores = report.types.get(&row.name).copied().unwrap_or_default();
                 vec![scores.precision, scores.recall, scores.f1]
             }),
             None => {
-                let pattern = row.figures.as_ref().unwrap_or(&table.figures);
                 let result = |figure| manifest.outcome.results.get(&pattern.replace('*', figure)).copied();
                 ["precision", "recall", "f1"].into_iter().map(result).collect()
             }

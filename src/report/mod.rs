@@ -23,7 +23,7 @@ const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 pub fn write(title: &str, folders: &[PathBuf], sheets: &[Sheet], path: &Path) -> Result<()> {
     let (mut links, mut sections, mut finished) = (String::new(), String::new(), 0);
     for (number, folder) in folders.iter().enumerate() {
-        let name = escaped(&std::path::absolute(folder)?.file_name().unwrap_or_default().to_string_lossy());
+        let name = escaped(&folder_name(folder)?);
         let content = match manifests(folder)? {
             Some(manifests) => {
                 finished += 1;
@@ -50,6 +50,12 @@ pub fn write(title: &str, folders: &[PathBuf], sheets: &[Sheet], path: &Path) ->
     );
     path.parent().map(fs_err::create_dir_all).transpose()?;
     files::write(path, page)
+}
+
+/// A page is shared, so it names a folder without the path to it.
+pub fn folder_name(folder: &Path) -> Result<String> {
+    let named = if folder.file_name().is_some() { folder.to_owned() } else { fs_err::canonicalize(folder)? };
+    Ok(named.file_name().unwrap_or_default().to_string_lossy().into_owned())
 }
 
 /// The folder's own or each shard's, if all are there.

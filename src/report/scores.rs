@@ -11,7 +11,8 @@ pub fn of(folder: &Path) -> Result<String> {
     let mut figures = String::new();
     for split in ["dev", "github", "test"] {
         if let Some(report) = Report::read(folder, split)? {
-            figures += &figure(&format!("Scores on {split}"), &by_type(&report));
+            let notes: String = report.notes.iter().map(|note| format!("<p>{}</p>", escaped(note))).collect();
+            figures += &figure(&format!("Scores on {split}"), &(by_type(&report) + &notes));
             figures += &figure(&format!("On {split}: gold types (rows) by predicted types"), &heat_map(&report));
         }
     }

@@ -2,10 +2,12 @@
 
 mod bootstrap;
 mod errors;
+mod overlap;
 mod report;
 mod spans;
 
 pub use bootstrap::weighted_f1_interval;
 pub use errors::{CODE_TYPES, Errors, Unseen};
+pub use overlap::Overlap;
 pub use report::{NO_MENTION, Report, Scores, score};
 pub use spans::{Rule, Span, spans};

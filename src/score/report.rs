@@ -51,6 +51,9 @@ pub struct Report {
     pub errors: Errors,
     /// None where the training sentences are not known.
     pub unseen: Option<Unseen>,
+    /// What else a reader of the scores must know, such as what training saw of the sentences.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
 }
 
 #[derive(Default)]
@@ -138,7 +141,7 @@ impl Report {
             support: total.gold,
         };
         let (confusion, errors) = Default::default();
-        Report { rule, types, micro: total.scores(), weighted, confusion, errors, unseen: None }
+        Report { rule, types, micro: total.scores(), weighted, confusion, errors, unseen: None, notes: Vec::new() }
     }
 
     fn path(folder: &Path, split: &str) -> PathBuf {
@@ -169,7 +172,8 @@ impl fmt::Display for Report {
             write!(formatter, "\n{name:width$}  {precision:9.2}  {recall:6.2}  {f1:6.2}  {support:7}")?;
         }
         write!(formatter, "\n\n{}", self.errors)?;
-        self.unseen.map_or(Ok(()), |unseen| write!(formatter, "\n{unseen}"))
+        self.unseen.iter().try_for_each(|unseen| write!(formatter, "\n{unseen}"))?;
+        self.notes.iter().try_for_each(|note| write!(formatter, "\nNote: {note}"))
     }
 }
 

@@ -62,7 +62,7 @@ impl Selection {
     }
 
     pub fn excludes_on(&self, site: &str) -> bool {
-        !self.excluded.is_empty() && !(self.excludes_on_stack_overflow_only && is_another_site(site))
+        !self.excluded.is_empty() && (!self.excludes_on_stack_overflow_only || Selection::may_be_stack_overflow(site))
     }
 
     /// The name to count `post` under, if it is to be left out.

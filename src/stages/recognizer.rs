@@ -104,6 +104,10 @@ impl Stage for RecognizerStage {
         let knowledge = Arc::new(WordKnowledge::load(self.model, |stage| run.input(stage).to_owned())?);
         self.out_of_fold(run, &knowledge, &posts, &train)?.save(run.folder(), &posts)?;
         self.learn(run, &knowledge, &train, "recognizer", run.folder())?.save(run.folder())?;
+        if run.leaks.spoil("dev") {
+            let counts = [("train_words", train.len() as u64)];
+            return Ok(Outcome::new(format!("{} words to learn", train.len()), counts, []));
+        }
 
         let words: Vec<&str> = test.keys().map(String::as_str).collect();
         let (counts, labels) = (taggers::word_counts(&posts), derive_lexicon(&posts, &self.code_types));

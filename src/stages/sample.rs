@@ -24,7 +24,7 @@ const FILES: [(&str, &[u8]); 12] = [
 #[derive(Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct Sample {
-    /// Not a setting: it is in the recipe so that a binary with another sample redoes the stage.
+    /// Not a setting: it is in the recipe so that what is made from one sample is not taken for another's.
     #[serde(skip_deserializing, default = "fingerprint_of_files")]
     fingerprint: String,
 }

@@ -37,8 +37,9 @@ impl LabelledFiles<'_> {
         let train = LabelledCorpus::read(run.input("train"))?;
         let has_mention = train.tags().iter().flatten().any(|tag| tag != "O");
         ensure!(has_mention, "{} has no mention to learn from; tag some with B- and I-", run.input("train").display());
-        let read = |(name, _, _)| Ok((name, LabelledCorpus::read(run.input(name))?));
-        Ok(Corpora { train, scored: self.scored().map(read).collect::<Result<_>>()? })
+        let read = |(name, _, _)| Ok((name, LabelledCorpus::read(run.input(name))?, run.leaks.notes(Some(name))));
+        let unspoiled = self.scored().filter(|(name, _, _)| !run.leaks.spoil(name));
+        Ok(Corpora { train, scored: unspoiled.map(read).collect::<Result<_>>()? })
     }
 }
 
@@ -52,13 +53,14 @@ pub enum Split {
 
 pub struct Corpora {
     pub train: LabelledCorpus,
-    scored: Vec<(&'static str, LabelledCorpus)>,
+    /// Each split's name, its sentences, and the notes for its scores.
+    scored: Vec<(&'static str, LabelledCorpus, Vec<String>)>,
 }
 
 impl Corpora {
     /// None if dev is not scored.
     pub fn dev_posts(&self) -> Vec<LabelledPost<'_>> {
-        self.scored.iter().filter(|(name, _)| *name == "dev").flat_map(|(_, dev)| LabelledPost::all(dev)).collect()
+        self.scored.iter().filter(|(name, ..)| *name == "dev").flat_map(|(_, dev, _)| LabelledPost::all(dev)).collect()
     }
 
     /// `tag` gives a corpus's gold and predicted tags. The latter go to a file whose name starts with `prefix`.
@@ -69,11 +71,13 @@ impl Corpora {
         mut tag: impl FnMut(&'static str, &LabelledCorpus) -> Result<[Vec<Vec<String>>; 2]>,
     ) -> Result<Vec<(&'static str, Report)>> {
         let mut scores = Vec::new();
-        for (name, corpus) in &self.scored {
-            let [gold, predicted] = tag(name, corpus)?;
+        for (name, corpus, notes) in &self.scored {
+            let [gold, mut predicted] = tag(name, corpus)?;
+            corpus.align_types(&mut predicted);
             taggers::write_predictions(&folder.join(format!("{prefix}{name}.tags")), &predicted)?;
             let mut report = score(&gold, &predicted, Rule::Conlleval)?;
             report.unseen = Some(Unseen::of(&self.train.posts(), &corpus.posts(), [&gold, &predicted], report.rule));
+            report.notes = notes.iter().cloned().chain(corpus.label_note()).collect();
             report.save(folder, &format!("{prefix}{name}"))?;
             scores.push((*name, report));
         }

@@ -1,11 +1,12 @@
 //! What a stage gives the runner, and what it gets.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use super::estimate::{Estimate, Outlook};
+use super::leaks::{self, Leaks};
 use super::{Input, Shared};
 use crate::job::{Outcome, Scope, Workspace};
 use crate::sources;
@@ -20,6 +21,16 @@ pub trait Stage: Sync {
     }
 
     fn inputs(&self, shared: &Shared) -> Vec<Input>;
+
+    /// The files that it learns from, in the role `train`, and those that it scores, as `dev`, `github` or `test`.
+    fn labelled_files(&self, shared: &Shared) -> Vec<Input> {
+        self.inputs(shared).into_iter().filter(|input| leaks::is_trained(input) || leaks::is_scored(input)).collect()
+    }
+
+    /// Those of Stack Overflow's threads that it keeps out of its tables. `own` gives those of the job's labelled files.
+    fn threads_to_leave_out(&self, _own: &dyn Fn() -> BTreeSet<u64>) -> BTreeSet<u64> {
+        BTreeSet::new()
+    }
 
     /// Whether the job's seed decides the outputs.
     fn is_seeded(&self) -> bool {
@@ -47,6 +58,8 @@ pub struct Run<'a> {
     pub memory: u64,
     /// Several only for a stage that is spread over ranks, all of which run it.
     pub ranks: &'a Ranks,
+    pub(super) leaks: &'a Leaks,
+    pub(super) threads_to_leave_out: BTreeSet<u64>,
     pub(super) paths: BTreeMap<String, PathBuf>,
     pub(super) unpacked_folder: PathBuf,
 }

@@ -5,6 +5,7 @@ mod read;
 mod rows;
 mod snippets;
 mod stored;
+mod threads;
 mod write;
 
 use std::path::{Path, PathBuf};
@@ -16,6 +17,7 @@ pub use rows::{
 };
 pub use snippets::SnippetReader;
 pub use stored::{StoredDocument, StoredPart};
+pub use threads::for_each_thread;
 pub use write::{RowGroup, TableFile};
 
 use crate::job::Shard;

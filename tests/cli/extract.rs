@@ -108,7 +108,7 @@ fn until_and_exclude_leave_posts_out_and_count_them() {
 }
 
 #[test]
-fn the_corpus_stage_excludes_the_labelled_threads_of_stack_overflow_only() {
+fn the_corpus_stage_excludes_the_labelled_threads_unless_the_site_is_another() {
     let desk = Desk::new();
     desk.write("job.toml", "stages = [\"corpus\"]\n");
     for (split, id) in [("train", 8), ("dev", 9), ("test", 1)] {
@@ -136,8 +136,7 @@ fn the_corpus_stage_excludes_the_labelled_threads_of_stack_overflow_only() {
     fs::remove_file(desk.path("corpus/job/corpus/manifest.json")).unwrap();
     assert_mentions(&run(&[dump]).fails(), &["corpus needs its input train"]);
     assert_eq!(kept(&[dump, "data=data", "corpus.site=superuser.com"]), ["1", "2", "3"]);
-    let unnamed = run(&[dump, "data=data", "corpus.site=posts"]).output().unwrap().stderr;
-    assert_mentions(str::from_utf8(&unnamed).unwrap(), &["no thread is excluded", "corpus.site=stackoverflow.com"]);
+    assert_eq!(kept(&[dump, "data=data", "corpus.site=posts"]), ["3"]);
     assert_eq!(kept(&[dump, "data=data", "corpus.exclude=['threads.txt']"]), ["1", "2"]);
     assert_eq!(kept(&[dump, "corpus.exclude=[]", "corpus.until=2017"]), ["3"]);
 }

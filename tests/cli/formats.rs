@@ -15,7 +15,7 @@ use crate::tables::{all_rows, column};
 
 const CONLL: &str = "data/so-ner/test.txt";
 
-fn stored() -> Project {
+pub fn stored() -> Project {
     let (project, fixture) = (Project::with_job(""), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/formats/1/."));
     Command::new("cp").args(["-R", fixture]).arg(project.0.path()).succeeds();
     project

@@ -21,8 +21,8 @@ const LAYERS: [&[&str]; 12] = [
     &["job"],
 ];
 /// The modules under `src/stages` that are not stages.
-const STAGE_PLUMBING: [&str; 10] =
-    ["estimate", "input", "kind", "plan", "runner", "scoring", "shared", "stage", "tuning", "variation"];
+const STAGE_PLUMBING: [&str; 11] =
+    ["estimate", "input", "kind", "leaks", "plan", "runner", "scoring", "shared", "stage", "tuning", "variation"];
 
 struct Source {
     /// The module's path from the crate's root.

@@ -44,3 +44,14 @@ fn users_text_stays_text() {
     );
     assert!(["<script", "<img", "<b>", "<i>", "://"].iter().all(|markup| !page.contains(markup)));
 }
+
+#[test]
+fn a_page_holds_no_path() {
+    let desk = Desk::new();
+    desk.write("home/a.jsonl", r#"{"text": "I use Python."}"#);
+    let (input, tagged) = (desk.path("home/a.jsonl"), desk.path("home/tagged"));
+    stackmill(desk.0.path()).arg("tag").arg(input).arg("--out").arg(&tagged).succeeds();
+    stackmill(desk.0.path()).arg("report").arg(&tagged).arg(tagged.join("entities/..")).succeeds();
+    let page = fs::read_to_string(desk.path("report.html")).unwrap();
+    assert!(page.contains("<title>tagged, tagged</title>") && !page.contains("home"), "{page}");
+}

@@ -122,7 +122,7 @@ fn stopped_mining_and_training_end_as_an_unbroken_run() {
 }
 
 #[test]
-fn splits_that_the_corpus_lacks_are_held_out_by_the_seed() {
+fn dev_is_held_out_where_the_corpus_marks_none_and_test_never_is() {
     let project = Project::demo();
     let split = |settings: &[&str]| project.run(&["somd_split"]).args(settings).succeeds();
     assert_mentions(&split(&[]), &["60 dev sentences, 80 test sentences, 300 train sentences"]);
@@ -135,9 +135,12 @@ fn splits_that_the_corpus_lacks_are_held_out_by_the_seed() {
     fs::write(project.path("bare/subtask1_train.labels.txt"), "O B-OperatingSystem_Usage\n".repeat(420)).unwrap();
     let lines = |seed: &str| {
         let printed = split(&["--set=somd_split.folder=bare", seed]);
-        assert_mentions(&printed, &["no test labels", "no devel rows", "held out by the seed", "280 train sentences"]);
-        ["train", "dev", "test"].map(|name| text(&project, &format!("corpus/job/somd_split/{name}.data.txt")))
+        assert_mentions(&printed, &["no labelled test", "no devel rows", "70 dev sentences, 350 train sentences"]);
+        assert!(!project.path("corpus/job/somd_split/test.data.txt").exists());
+        ["train", "dev"].map(|name| text(&project, &format!("corpus/job/somd_split/{name}.data.txt")))
     };
+    assert!(lines("--set=seed=1")[1].starts_with("line350 "));
+    fs::write(project.path("bare/subtask1_train.articles.tsv"), format!("sentences\n{}", "35\n".repeat(12))).unwrap();
     let (one, other) = (lines("--set=seed=1"), lines("--set=seed=2"));
     assert_eq!(one.concat().lines().collect::<std::collections::BTreeSet<_>>().len(), 420);
     assert_ne!(one, other);
@@ -202,4 +205,23 @@ fn rows_in_a_text_file_stay_rows_and_texts_that_are_left_out_are_named() {
     assert_mentions(&extract().succeeds(), &["2 documents"]);
     fs::write(project.path("in/more.jsonl"), "{\"text\": \"a\"}\n").unwrap();
     assert_mentions(&String::from_utf8(extract().output().unwrap().stderr).unwrap(), &["leaving out the 1 text files"]);
+}
+
+mod real {
+    use super::*;
+    use crate::support::real_data;
+
+    #[test]
+    fn the_three_published_files_give_the_official_splits() {
+        let project = Project::demo();
+        fs::create_dir(project.path("bare")).unwrap();
+        for name in ["subtask1_train.data.txt", "subtask1_train.labels.txt", "subtask1_test.data.txt"] {
+            fs::copy(real_data("somd").join(name), project.path("bare").join(name)).unwrap();
+        }
+        let printed = project.run(&["somd_split", "--set=somd_split.folder=bare"]).succeeds();
+        assert_mentions(&printed, &["9771 dev sentences, 8180 test sentences, 29997 train sentences"]);
+        let mut eval = project.stackmill(&["eval", "--data=bare/subtask1_test.data.txt", "--score"]);
+        let scores = eval.arg(real_data("somd/subtask1_test.labels.txt")).succeeds();
+        assert_mentions(&scores, &["weighted F1 100.00", "rebuilt from SoMeSci"]);
+    }
 }

@@ -2,8 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::DOCUMENT_MARKER;
-
+const DOCUMENT_MARKER: &str = "-DOCSTART-";
 const LAYOUT: &str =
     "put a token and its BIO tag on each line, separated by a tab, and a blank line after each sentence";
 
@@ -22,6 +21,10 @@ impl Row<'_> {
 
 pub fn is_tag(cell: &str) -> bool {
     matches!(cell.as_bytes(), [b'O' | b'o'] | [b'B' | b'I' | b'b' | b'i', b'-', _, ..]) && !cell.contains(' ')
+}
+
+pub fn is_marker(block: &[Row]) -> bool {
+    block[0].cells[0] == DOCUMENT_MARKER
 }
 
 /// The runs of rows between blank lines, without comments. A document marker is a run of its own.
@@ -49,13 +52,26 @@ pub fn blocks(text: &str) -> Vec<Vec<Row<'_>>> {
 }
 
 pub struct Columns {
+    pub count: usize,
     pub token: usize,
     pub label: usize,
+    /// Whether they are those of the StackOverflow corpus: token, label, token, markup.
+    pub has_markup: bool,
 }
 
 impl Columns {
-    /// A column of `O` alone is passed over, unless the file `is_predicted`: there it may stand beside the gold tags.
-    pub fn find(blocks: Vec<&[Row]>, is_predicted: bool) -> Result<Self> {
+    /// Of labelled data, in which a column of `O` alone is passed over.
+    pub fn find(blocks: &[Vec<Row>]) -> Result<Self> {
+        Columns::choose(blocks, false)
+    }
+
+    /// Of predictions, in which a column of `O` alone may stand beside the gold tags.
+    pub fn find_predicted(blocks: &[Vec<Row>]) -> Result<Self> {
+        Columns::choose(blocks, true)
+    }
+
+    fn choose(blocks: &[Vec<Row>], is_predicted: bool) -> Result<Self> {
+        let blocks = Vec::from_iter(blocks.iter().map(Vec::as_slice).filter(|block| !is_marker(block)));
         let rows: Vec<&Row> = blocks.iter().copied().flatten().collect();
         let width = common_width(&rows)?;
         let is_numbered =
@@ -65,8 +81,7 @@ impl Columns {
         let mostly =
             |test: &dyn Fn(&[&str]) -> bool| 2 * rows.iter().filter(|row| test(&row.cells)).count() >= rows.len();
         if width == 4 && mostly(&|cells| cells[0] == cells[2]) {
-            // Token, label, token, markup: the StackOverflow corpus's columns.
-            return Ok(Columns { token: 0, label: 1 });
+            return Ok(Columns { count: width, token: 0, label: 1, has_markup: true });
         }
 
         let cells = |column: usize| rows.iter().map(move |row| row.cells[column]);
@@ -77,8 +92,8 @@ impl Columns {
         candidates.dedup_by(|a, b| cells(*a).eq(cells(*b)));
         match candidates[..] {
             // The last column's first bad cell gives the message.
-            [] => Ok(Columns { token, label: width - 1 }),
-            [label] => Ok(Columns { token, label }),
+            [] => Ok(Columns { count: width, token, label: width - 1, has_markup: false }),
+            [label] => Ok(Columns { count: width, token, label, has_markup: false }),
             [first, second, ..] => bail!(
                 "columns {} and {} both hold BIO tags; keep the tokens and only one of them",
                 first + 1,

@@ -1,5 +1,6 @@
 //! Labelled sentences from CoNLL files or SOMD's, and predictions for them.
 
+mod built_in;
 mod conll;
 mod predictions;
 mod somd;
@@ -13,11 +14,10 @@ use anyhow::{Context, Result, ensure};
 
 use crate::job::files::read_text;
 use crate::text::{Post, Word};
-use conll::{Columns, Row};
+pub use built_in::labelled_threads;
+use conll::{Columns, Row, is_marker};
 pub use predictions::read_predictions;
 pub use somd::SomdFiles;
-
-const DOCUMENT_MARKER: &str = "-DOCSTART-";
 
 #[derive(Debug, Default)]
 pub struct LabelledCorpus {
@@ -31,6 +31,11 @@ pub struct LabelledCorpus {
     /// The posts that the corpus sets aside for development.
     development: BTreeSet<usize>,
     layout: Layout,
+    /// How many columns its CoNLL file has.
+    columns: usize,
+    /// The last column of the StackOverflow corpus's four, for every token.
+    markup: Vec<String>,
+    has_rebuilt_labels: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -92,38 +97,52 @@ impl LabelledCorpus {
         &self.development
     }
 
-    /// Makes a post of each run of `length` sentences.
-    pub fn group_sentences(&mut self, length: usize) {
-        let end = self.sentences.len();
-        self.posts = (0..end).step_by(length).map(|start| start..end.min(start + length)).collect();
-        self.development.clear();
+    /// What must be said of its labels beside any score on them.
+    pub fn label_note(&self) -> Option<String> {
+        self.has_rebuilt_labels.then(|| built_in::SOMD_TEST_NOTE.to_owned())
+    }
+
+    /// Gives predicted tags the types that this corpus's own got when they were read, and their letter case.
+    pub fn align_types(&self, predicted: &mut [Vec<String>]) {
+        let own: BTreeSet<&str> = self.tags.iter().flatten().filter_map(|tag| tag.get(2..)).collect();
+        for tag in predicted.iter_mut().flatten() {
+            if self.is_stack_overflow_layout() {
+                stack_overflow::merge_type(tag);
+            }
+            let foreign = tag.get(2..).filter(|kind| !own.contains(kind));
+            if let Some(kind) = foreign.and_then(|kind| own.iter().find(|own| own.eq_ignore_ascii_case(kind))) {
+                tag.replace_range(2.., kind);
+            }
+        }
     }
 
     fn parse(text: &str) -> Result<Self> {
-        LabelledCorpus::parse_as(text, false)
+        let blocks = conll::blocks(text);
+        let mut corpus = LabelledCorpus::of_blocks(&blocks, &Columns::find(&blocks)?)?;
+        if corpus.is_stack_overflow_layout() {
+            corpus.tags.iter_mut().flatten().for_each(stack_overflow::merge_type);
+        }
+        Ok(corpus)
     }
 
-    fn parse_as(text: &str, is_predicted: bool) -> Result<Self> {
-        let blocks = conll::blocks(text);
-        let is_marker = |block: &[Row]| block[0].cells[0] == DOCUMENT_MARKER;
-        let columns =
-            Columns::find(blocks.iter().map(Vec::as_slice).filter(|block| !is_marker(block)).collect(), is_predicted)?;
+    /// Its types are as the file has them.
+    fn of_blocks(blocks: &[Vec<Row>], columns: &Columns) -> Result<Self> {
         let is_stack_overflow_layout = blocks.iter().any(|block| stack_overflow::is_header(block));
         let has_posts = blocks
             .iter()
             .any(|block| is_marker(block) || is_stack_overflow_layout && stack_overflow::opens_post(block));
 
         let layout = if is_stack_overflow_layout { Layout::StackOverflow } else { Layout::Conll };
-        let mut corpus = LabelledCorpus { layout, ..Default::default() };
+        let mut corpus = LabelledCorpus { layout, columns: columns.count, ..Default::default() };
         let (mut in_post, mut in_answer) = (false, false);
-        for block in &blocks {
+        for block in blocks {
             if is_marker(block) {
                 in_post = false;
             } else if is_stack_overflow_layout && stack_overflow::opens_post(block) {
                 (in_post, in_answer) = (false, stack_overflow::opens_answer(block));
                 corpus.question_ids.extend(stack_overflow::question_id(block));
             } else if !is_stack_overflow_layout || stack_overflow::is_prose(block) {
-                corpus.push(block, &columns, in_post)?;
+                corpus.push(block, columns, in_post)?;
                 corpus.answers.extend(in_answer.then_some(corpus.posts.len() - 1));
                 in_post = has_posts;
             }
@@ -133,11 +152,10 @@ impl LabelledCorpus {
     }
 
     fn push(&mut self, block: &[Row], columns: &Columns, continues_post: bool) -> Result<()> {
-        let mut tags = block.iter().map(|row| row.tag(columns.label)).collect::<Result<Vec<_>>>()?;
-        if self.is_stack_overflow_layout() {
-            tags.iter_mut().for_each(stack_overflow::merge_type);
+        self.tags.push(block.iter().map(|row| row.tag(columns.label)).collect::<Result<_>>()?);
+        if columns.has_markup {
+            self.markup.extend(block.iter().map(|row| row.cells[stack_overflow::MARKUP_COLUMN].to_owned()));
         }
-        self.tags.push(tags);
         self.sentences.push(Sentence {
             first_line: block[0].line,
             words: block.iter().map(|row| row.cells[columns.token].to_owned()).collect(),

@@ -4,11 +4,13 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::conll::{Row, is_tag};
-use super::{LabelledCorpus, Layout, somd, stack_overflow};
+use super::conll::{self, Columns, Row, is_marker, is_tag};
+use super::stack_overflow::MARKUP_COLUMN;
+use super::{LabelledCorpus, Layout, somd};
 use crate::job::files::read_text;
 
 const REMEDY: &str = "give predictions for the same sentences, in the same order";
+const ONE_COLUMN: &str = "keep the tokens and only the predicted tags";
 
 /// Reads a CoNLL file, or a file with one sentence's tags on each line.
 pub fn read_predictions(path: &Path, gold: &LabelledCorpus) -> Result<Vec<Vec<String>>> {
@@ -26,13 +28,16 @@ pub(super) fn parse(text: &str, gold: &LabelledCorpus) -> Result<Vec<Vec<String>
         _ => row.tag(column),
     };
     let tags = rows.iter().map(|row| (0..row.cells.len()).map(|column| tag(row, column)).collect());
-    let tags = tags.collect::<Result<Vec<_>>>()?;
+    let mut tags = tags.collect::<Result<Vec<_>>>()?;
     check_lengths(&tags, rows.iter().map(|row| row.line), gold)?;
+    gold.align_types(&mut tags);
     Ok(tags)
 }
 
 fn from_conll(text: &str, gold: &LabelledCorpus) -> Result<Vec<Vec<String>>> {
-    let LabelledCorpus { sentences, mut tags, .. } = LabelledCorpus::parse_as(text, true)?;
+    let blocks = conll::blocks(text);
+    let columns = Columns::find_predicted(&blocks)?;
+    let LabelledCorpus { sentences, mut tags, markup, .. } = LabelledCorpus::of_blocks(&blocks, &columns)?;
     check_lengths(&tags, sentences.iter().map(|sentence| sentence.first_line), gold)?;
     for (own, gold) in sentences.iter().zip(&gold.sentences) {
         let mut pairs = (own.first_line..).zip(own.words.iter().zip(&gold.words));
@@ -40,10 +45,33 @@ fn from_conll(text: &str, gold: &LabelledCorpus) -> Result<Vec<Vec<String>>> {
             bail!("line {line} has the token {word:?} where the labelled data has {expected:?}; {REMEDY}");
         }
     }
-    if gold.is_stack_overflow_layout() {
-        tags.iter_mut().flatten().for_each(stack_overflow::merge_type);
+    gold.align_types(&mut tags);
+    if let Some(other) = rival_column(&blocks, &columns, &markup, gold).filter(|_| tags == gold.tags) {
+        bail!(
+            "column {} holds the gold tags, so column {} may hold the predictions; {ONE_COLUMN}",
+            columns.label + 1,
+            other + 1
+        );
+    }
+    if columns.has_markup && markup != gold.markup {
+        let mut last = LabelledCorpus::of_blocks(&blocks, &Columns { label: MARKUP_COLUMN, ..columns })?.tags;
+        gold.align_types(&mut last);
+        ensure!(last == tags || last == gold.tags, "columns 2 and 4 both hold BIO tags; {ONE_COLUMN}");
     }
     Ok(tags)
+}
+
+/// A column after the tags that says something else than they do, and that the labelled data does not account for.
+fn rival_column(blocks: &[Vec<Row>], columns: &Columns, markup: &[String], gold: &LabelledCorpus) -> Option<usize> {
+    let is_golds_own = match columns.has_markup {
+        // Markup that is all `O` is also what a tagger that finds nothing would give.
+        true => markup == gold.markup && markup.iter().any(|cell| cell != "O"),
+        false => columns.count == gold.columns,
+    };
+    let rows = blocks.iter().filter(|block| !is_marker(block)).flatten();
+    let repeats = |column: usize, earlier: usize| rows.clone().all(|row| row.cells[column] == row.cells[earlier]);
+    let mut later = (columns.label + 1..columns.count).rev();
+    later.find(|&column| !is_golds_own && !repeats(column, columns.label) && !repeats(column, columns.token))
 }
 
 fn check_lengths(tags: &[Vec<String>], lines: impl Iterator<Item = usize>, gold: &LabelledCorpus) -> Result<()> {

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::built_in::{SOMD_TEST_LABELS, SomdSplit};
 use super::{LabelledCorpus, Layout, Sentence};
 use crate::job::files::{self, read_text};
 
@@ -17,8 +18,9 @@ const MENTION_KINDS: [&str; 4] = ["Creation", "Deposition", "Mention", "Usage"];
 /// The files of one split.
 pub struct SomdFiles {
     pub text: PathBuf,
+    /// It may be absent for SOMD's published test text, whose labels are built in.
     pub labels: PathBuf,
-    /// It may be absent. Then each sentence stands alone.
+    /// It may be absent. Those of SOMD's published texts are built in, and any other sentence then stands alone.
     pub articles: PathBuf,
 }
 
@@ -30,18 +32,31 @@ impl SomdFiles {
     }
 
     /// Those that go with a file of text or labels.
-    pub(super) fn beside(path: &Path) -> Option<Self> {
+    pub fn beside(path: &Path) -> Option<Self> {
         let name = path.file_name()?.to_str()?;
         let name = name.strip_suffix(TEXT_SUFFIX).or_else(|| name.strip_suffix(LABELS_SUFFIX))?;
         Some(SomdFiles::named(path.parent()?, name))
     }
 
+    /// Whether there are sentences, and tags for them.
+    pub fn is_labelled(&self) -> Result<bool> {
+        if self.labels.exists() || !self.text.exists() {
+            return Ok(self.labels.exists());
+        }
+        Ok(published(&rows(&read_text(&self.text)?)).is_some_and(|split| split.labels.is_some()))
+    }
+
     pub fn read(&self) -> Result<LabelledCorpus> {
         let layout =
             || format!("SOMD's layout has the files NAME{TEXT_SUFFIX} and NAME{LABELS_SUFFIX}; name CoNLL otherwise");
-        let (text, labels) =
-            (read_text(&self.text).with_context(layout)?, read_text(&self.labels).with_context(layout)?);
-        let (sentences, tags) = (rows(&text), rows(&labels));
+        let text = read_text(&self.text).with_context(layout)?;
+        let sentences = rows(&text);
+        let published = published(&sentences);
+        let labels = match published.and_then(|split| split.labels) {
+            Some(built_in) if !self.labels.exists() => built_in.to_owned(),
+            _ => read_text(&self.labels).with_context(layout)?,
+        };
+        let tags = rows(&labels);
         let (text_name, labels_name) = (self.text.display(), self.labels.display());
         let mut corpus = LabelledCorpus { layout: Layout::Somd, ..Default::default() };
         for ((first_line, words), (line, tags)) in sentences.iter().zip(&tags) {
@@ -63,9 +78,11 @@ impl SomdFiles {
             }
         }
         ensure!(!sentences.is_empty(), "{text_name} has no sentences; put one on each line");
-        let articles = match self.articles.exists() {
-            true => read_articles(&self.articles, sentences.len())?,
-            false => vec![(1, false); sentences.len()],
+        corpus.has_rebuilt_labels = corpus.tags.iter().map(|tags| tags.join(" ")).eq(SOMD_TEST_LABELS.lines());
+        let articles = match (self.articles.exists(), published) {
+            (true, _) => parse_articles(&read_text(&self.articles)?, &self.articles, sentences.len())?,
+            (false, Some(split)) => parse_articles(split.articles, &self.articles, sentences.len())?,
+            (false, None) => vec![(1, false); sentences.len()],
         };
         for (length, is_development) in articles {
             let start = corpus.posts.last().map_or(0, |post| post.end);
@@ -94,6 +111,10 @@ fn rows(text: &str) -> Vec<(usize, Vec<&str>)> {
     rows.filter(|(_, words)| !words.is_empty()).collect()
 }
 
+fn published(sentences: &[(usize, Vec<&str>)]) -> Option<SomdSplit> {
+    SomdSplit::of(sentences.iter().map(|(_, words)| words.len()))
+}
+
 /// The tag in the corpus's own letter case.
 pub(super) fn known_tag(tag: &str) -> Result<String> {
     let among = |names: &[&'static str], name: &str| names.iter().copied().find(|own| own.eq_ignore_ascii_case(name));
@@ -110,8 +131,8 @@ pub(super) fn known_tag(tag: &str) -> Result<String> {
 }
 
 /// Each article's number of sentences, and whether it is in the development split.
-fn read_articles(path: &Path, sentences: usize) -> Result<Vec<(usize, bool)>> {
-    let (text, shown) = (read_text(path)?, path.display());
+fn parse_articles(text: &str, path: &Path, sentences: usize) -> Result<Vec<(usize, bool)>> {
+    let shown = path.display();
     let cells = |line: &str| {
         Vec::from_iter(line.split(['\t', ',', ';']).map(|cell| cell.trim().trim_matches('"').to_lowercase()))
     };

@@ -5,7 +5,7 @@ use super::conll::Row;
 const QUESTION_HEADERS: [&str; 2] = ["Question_ID", "Answer_to_Question_ID"];
 const REPOSITORY_HEADER: &str = "Repository_Name";
 const LINK_HEADERS: [&str; 3] = ["Question_URL", "Issue_Event_Link", "Repository_Link"];
-const MARKUP_COLUMN: usize = 3;
+pub const MARKUP_COLUMN: usize = 3;
 
 fn first_word<'a>(block: &[Row<'a>]) -> &'a str {
     block[0].cells[0]
@@ -44,12 +44,12 @@ pub fn in_code(row: &Row) -> bool {
 
 /// Turns a tag of the corpus's raw types into one of the paper's 20, or into `O`.
 pub fn merge_type(tag: &mut String) {
-    let merged = match tag.get(2..).unwrap_or_default() {
-        "Library_Function" | "Function_Name" => "Function",
-        "Library_Class" | "Class_Name" => "Class",
-        "Library_Variable" | "Variable_Name" => "Variable",
-        "Organization" => "Website",
-        "Output_Block" | "Error_Name" | "Keyboard_IP" | "Licence" | "Data_Set_Name" => {
+    let merged = match tag.get(2..).unwrap_or_default().to_ascii_lowercase().as_str() {
+        "library_function" | "function_name" => "Function",
+        "library_class" | "class_name" => "Class",
+        "library_variable" | "variable_name" => "Variable",
+        "organization" => "Website",
+        "output_block" | "error_name" | "keyboard_ip" | "licence" | "data_set_name" => {
             return tag.replace_range(.., "O");
         }
         _ => return,

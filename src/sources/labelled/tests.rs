@@ -126,6 +126,54 @@ fn predictions_must_fit_the_labelled_data() {
     }
 }
 
+#[test]
+fn gold_tags_beside_the_predictions_are_never_scored_in_their_place() {
+    let score_of = |gold: &str, text: &str| {
+        let gold = LabelledCorpus::parse(gold).unwrap();
+        let predicted = predictions::parse(text, &gold).map_err(|error| error.to_string())?;
+        Ok::<_, String>(score(gold.tags(), &predicted, Rule::Conlleval).unwrap().micro.f1)
+    };
+    let (plain, unmarked, marked) = ("a O\nb B-X", "a O a O\nb B-X b O", "a O a B-Code_Block\nb B-X b O");
+    for gold in [plain, unmarked, marked] {
+        for text in [unmarked, "a O a B-X\nb B-X b B-X", "a O 0\nb B-X 0", "a O none\nb B-X X"] {
+            assert!(score_of(gold, text).unwrap_err().contains("only the predicted tags"), "{gold:?} {text:?}");
+        }
+        assert_eq!(score_of(gold, "a O a O\nb B-X b B-X"), Ok(100.0));
+        assert_eq!(score_of(gold, "a O a O\nb O b B-X"), Ok(0.0));
+    }
+    assert_eq!(score_of(marked, marked), Ok(100.0));
+    assert_eq!(score_of(marked, &marked.replace("B-X", "O")), Ok(0.0));
+    assert!(score_of(marked, "a B-Y a O\nb B-X b O").unwrap_err().starts_with("columns 2 and 4"));
+}
+
+#[test]
+fn predicted_types_are_read_as_the_gold_ones_in_either_form() {
+    let (header, body) = ("Question_ID O\n: O\n7 O\n\n", "f B-Function_Name\nF5 B-Keyboard_IP\nGo B-Language\n");
+    let (merged, raw) =
+        (LabelledCorpus::parse(&format!("{header}{body}")).unwrap(), LabelledCorpus::parse(body).unwrap());
+    let line = "B-Function_Name B-Keyboard_IP B-Language";
+    for text in [line, &line.to_lowercase(), body, &format!("{header}{body}")] {
+        for gold in [&merged, &raw] {
+            assert_eq!(predictions::parse(text, gold).unwrap(), gold.tags(), "{text:?}");
+        }
+    }
+}
+
+#[test]
+fn the_built_in_facts_are_whole() {
+    assert_eq!(BTreeSet::from_iter(labelled_threads()).len(), 1237);
+    let folder = tempfile::tempdir().unwrap();
+    let files = SomdFiles::named(folder.path(), "test");
+    // The labels have the shape of the published text, and so can stand for it.
+    std::fs::write(&files.text, format!("\u{feff}{}", built_in::SOMD_TEST_LABELS.replace('\n', "\r\n"))).unwrap();
+    let corpus = files.read().unwrap();
+    let mentions = corpus.tags().iter().flat_map(|tags| spans(tags, Rule::Conlleval)).count();
+    assert_eq!((corpus.posts().len(), corpus.tags().len(), mentions), (138, 8180, 515));
+    assert!(files.is_labelled().unwrap() && corpus.label_note().is_some());
+    std::fs::write(&files.text, format!("O {}", built_in::SOMD_TEST_LABELS)).unwrap();
+    assert!(!files.is_labelled().unwrap() && files.read().is_err());
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 3000, failure_persistence: None, ..Default::default() })]
 

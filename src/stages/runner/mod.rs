@@ -1,6 +1,8 @@
 //! Runs a job's stages in order, skipping those that are fresh.
 
+mod audit;
 mod forecast;
+mod lasting;
 mod results;
 mod spread;
 
@@ -10,6 +12,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
+pub use self::audit::LeakCache;
 pub use self::results::Finished;
 pub use self::spread::Pending;
 use super::KINDS;
@@ -79,10 +82,11 @@ impl Runner {
         for at in 0..steps.len() {
             let step = &steps[at];
             let name = step.kind.name;
-            note!("{name}: {}", step.describe());
+            note!("{name}: {}{}", step.describe(), self.remark(step));
             let summary = match &step.standing {
-                Standing::Done(manifest) => manifest.outcome.summary.clone(),
+                Standing::Done(manifest) => self.leaks(name, &LeakCache::default())?.noted(&manifest.outcome.summary),
                 _ => {
+                    self.refuse_leaks(&steps, at)?;
                     helper(&self.describe_pending(step.kind).context(name)?).context(name)?;
                     self.run_step(step, &steps).context(name)?.outcome.summary
                 }
@@ -110,6 +114,7 @@ impl Runner {
             ensure!(is_alone || !step.reads_a_pipe, "{name} reads a pipe; run it alone, and then the rest without it");
             self.input_paths(step.kind)?;
         }
+        self.refuse_leaks(&steps, 0)?;
         Ok(steps)
     }
 
@@ -137,8 +142,11 @@ impl Runner {
         }
         let (seed, paths, unpacked_folder) =
             (self.job.shared.seed, self.input_paths(step.kind)?, self.unpacked_folder());
-        let run = Run { stage: step.kind.name, workspace, seed, memory: self.memory, ranks, paths, unpacked_folder };
-        let outcome = self.job.stages[step.kind.name].stage.run(&run)?;
+        let (stage, memory, leaks) = (step.kind.name, self.memory, &self.leaks(step.kind.name, &LeakCache::default())?);
+        let threads_to_leave_out = self.threads_to_leave_out(step.kind, &LeakCache::default());
+        let run = Run { stage, workspace, seed, memory, ranks, leaks, threads_to_leave_out, paths, unpacked_folder };
+        let mut outcome = self.job.stages[stage].stage.run(&run)?;
+        leaks.add_to(&mut outcome);
         self.standing_needs(step.kind, steps)?;
         Ok(outcome)
     }
@@ -162,7 +170,7 @@ impl Runner {
     pub fn status(&self, wanted: &[String], out: &mut dyn Write) -> Result<()> {
         for step in self.plan(wanted)? {
             let (name, folder) = (step.kind.name, self.folder(step.kind));
-            write!(out, "{name:<15} {}: {}", folder.display(), step.describe())?;
+            write!(out, "{name:<15} {}: {}{}", folder.display(), step.describe(), self.remark(&step))?;
             match &step.missing_input {
                 Some(missing) if !step.is_done() => writeln!(out, " ({missing})")?,
                 _ => writeln!(out)?,
@@ -255,7 +263,7 @@ impl Runner {
             };
             inputs.insert(role, print);
         }
-        let recipe = Recipe { stage: kind.name.to_owned(), settings, inputs };
+        let recipe = self.lasting_recipe(kind, Recipe { stage: kind.name.to_owned(), settings, inputs })?;
         let standing = match scope.standing(&folder, &recipe)? {
             Standing::Done(_) if reads_a_pipe => Standing::Begun,
             standing => standing,

@@ -31,6 +31,12 @@ impl Runner {
         Ok(Some(Finished { folder, manifest: *manifest, backbone: encoders.join(", ") }))
     }
 
+    /// The stages that are done with the job's present settings and inputs.
+    pub fn finished_stages(&self) -> Vec<&'static str> {
+        // A stage whose input is gone is not known to be done.
+        KINDS.iter().map(|kind| kind.name).filter(|stage| matches!(self.finished(stage), Ok(Some(_)))).collect()
+    }
+
     /// The file at `relative` under the job's data, if it is there.
     pub fn data_file(&self, relative: &str) -> Result<Option<PathBuf>> {
         Ok(self.locate(self.job.shared.data_input("data", &None, relative).origin)?.filter(|path| path.exists()))

@@ -41,6 +41,10 @@ impl Stage for Filter {
         vec![Split::input(), self.encoder_input()]
     }
 
+    fn labelled_files(&self, _: &Shared) -> Vec<Input> {
+        Split::files(&["dev"])
+    }
+
     fn is_seeded(&self) -> bool {
         true
     }

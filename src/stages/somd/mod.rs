@@ -86,21 +86,23 @@ impl Stage for SomdStage {
         [Split::input(), extractor].into_iter().chain(partner).chain(filter).chain(classifier).collect()
     }
 
+    fn labelled_files(&self, _: &Shared) -> Vec<Input> {
+        Split::files(&self.scored())
+    }
+
     fn run(&self, run: &Run) -> Result<Outcome> {
         self.assemble(run)?.save(run.folder())?;
         let (tagger, mut outcome, mut scores) = (taggers::load(run.folder())?, Outcome::default(), Vec::new());
         outcome.summary = format!("approach {}", self.approach);
-        for (split, name) in [(HeldOut::Dev, "dev"), (HeldOut::Test, "test")] {
-            if !self.score_on.contains(&split) {
-                continue;
-            }
+        for name in self.scored() {
             let Some(gold) = Split::held_out(run, name)? else {
-                outcome.summary += &format!("; {name} was trained on, and is not scored");
+                outcome.summary += &format!("; {name} is not scored, as none is held out");
                 continue;
             };
             let predicted = taggers::predict(&*tagger, &gold.posts())?;
             taggers::write_predictions(&run.folder().join(format!("{name}.tags")), &predicted)?;
-            let report = SomdReport::new(&gold, &predicted, Rule::Conlleval, Some(&*tagger))?;
+            let mut report = SomdReport::new(&gold, &predicted, Rule::Conlleval, Some(&*tagger))?;
+            report.report.notes = run.leaks.notes(Some(name)).into_iter().chain(gold.label_note()).collect();
             report.report.save(run.folder(), name)?;
             record(name, &report, &mut outcome);
             scores.push((name, report));
@@ -116,6 +118,11 @@ impl Stage for SomdStage {
 }
 
 impl SomdStage {
+    fn scored(&self) -> Vec<&'static str> {
+        let splits = [(HeldOut::Dev, "dev"), (HeldOut::Test, "test")];
+        splits.into_iter().filter(|(split, _)| self.score_on.contains(split)).map(|(_, name)| name).collect()
+    }
+
     fn assemble(&self, run: &Run) -> Result<Somd> {
         let mut somd = Somd::load(run.input("extractor"))?;
         self.min_probability.inspect(|least| somd.keep_mentions_from(*least));
