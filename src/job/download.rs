@@ -6,20 +6,22 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 use ureq::Response;
 
-use super::{Progress, files};
+use super::{Progress, Sum, files};
 
 const FORMAT_VERSION: u32 = 1;
 /// How many tries in a row may get no further than an earlier one.
 const FRUITLESS_TRIES: u32 = 3;
+const MOST_REDIRECTS: u32 = 5;
 const PAUSE: Duration = Duration::from_millis(500);
 
 pub struct Download<'a> {
     pub url: &'a str,
     pub bearer_token: Option<&'a str>,
-    pub sha256: Option<&'a str>,
+    pub sum: Option<Sum>,
+    /// Without a sum, refuses what is not a whole file of the kind that is due, such as a login page.
+    pub check_form: &'a dyn Fn(&Path) -> Result<()>,
 }
 
 /// Which version of the server's file a partial file is the start of.
@@ -35,28 +37,59 @@ impl Download<'_> {
     /// Goes on from the partial file beside `path`, if there is one.
     pub fn save(&self, path: &Path) -> Result<()> {
         let partial = Partial::beside(path);
+        let is_ours = |file: std::fs::Metadata| file.is_file() && partial.version_path.exists();
+        let is_free = partial.path.symlink_metadata().ok().is_none_or(is_ours);
+        ensure!(is_free, "{} is in the way, and stackmill did not write it; move it", partial.path.display());
         let was_whole = partial.is_whole();
         let mut was_pieced = was_whole || self.transfer(&partial)?;
         while let Err(wrong) = self.check(&partial.path) {
-            // A fresh download is kept, in case the sum is what was wrong.
+            // A fresh download is kept if the sum may be what was wrong.
+            if was_pieced || self.sum.is_none() {
+                partial.forget()?;
+            }
             if !std::mem::take(&mut was_pieced) {
                 return Err(wrong);
             }
-            partial.forget()?;
             self.transfer(&partial)?;
         }
         files::publish(path)?;
         partial.forget()
     }
 
-    /// Compares the file at `path` with the sum, if one is known.
+    /// Checks the file at `path` by its sum, or else by its form.
     pub fn check(&self, path: &Path) -> Result<()> {
-        let Some(due) = self.sha256 else { return Ok(()) };
-        let mut hasher = Sha256::new();
-        std::io::copy(&mut fs_err::File::open(path)?, &mut hasher)?;
-        let found = format!("{:x}", hasher.finalize());
-        ensure!(found.eq_ignore_ascii_case(due), "its SHA-256 is {found} where {due} is due");
-        Ok(())
+        self.sum.as_ref().map_or_else(|| (self.check_form)(path), |sum| sum.check(path))
+    }
+
+    /// The hub tells a file's sum before it redirects to its storage, whose own ETag means something else.
+    pub fn ask_hub_for_sum(&self) -> Result<Option<Sum>> {
+        let (mut request, mut failures) = (self.request_by("HEAD", self.url, 0), 0);
+        for _ in 0..MOST_REDIRECTS + FRUITLESS_TRIES {
+            let response = match request.clone().call() {
+                Ok(response) => response,
+                // A mirror may serve nothing but GET.
+                Err(ureq::Error::Status(405 | 501, _)) => break,
+                Err(error) => {
+                    failures += 1;
+                    pause_or_give_up(&error.into(), failures)?;
+                    continue;
+                }
+            };
+            let etag =
+                response.header("X-Linked-Etag").or(response.header("ETag").filter(|_| response.status() == 200));
+            match (etag, response.header("Location")) {
+                // A model that was renamed lies elsewhere on the same hub.
+                (None, Some(moved)) => {
+                    let url = request.request_url().map_err(|error| anyhow!(describe(&error)))?;
+                    match url.as_url().join(moved).ok().filter(|next| next.origin() == url.as_url().origin()) {
+                        Some(next) => request = self.request_by("HEAD", next.as_str(), 0),
+                        None => break,
+                    }
+                }
+                _ => return Ok(etag.and_then(Sum::of_etag)),
+            }
+        }
+        Ok(None)
     }
 
     /// Makes `partial` whole, and tells whether its bytes may come from more than one response.
@@ -66,12 +99,7 @@ impl Download<'_> {
             let Err(error) = self.continue_once(partial) else { return Ok(furthest > 0) };
             fruitless = if partial.bytes() > furthest { 0 } else { fruitless + 1 };
             furthest = furthest.max(partial.bytes());
-            match error.downcast_ref() {
-                Some(ureq::Error::Status(status @ (..=428 | 430..500), _)) => bail!("the server answers {status}"),
-                // As text, since ureq repeats its causes and a broken pipe would pass for a closed standard output.
-                _ if fruitless == FRUITLESS_TRIES => bail!("{error}"),
-                _ => std::thread::sleep(PAUSE * fruitless),
-            }
+            pause_or_give_up(&error, fruitless)?;
         }
     }
 
@@ -84,8 +112,7 @@ impl Download<'_> {
         let version = Version::of(&response);
         if from == 0 {
             ensure!(response.status() == 200, "the server answers {}", response.status());
-            fs_err::File::create(&partial.path)?;
-            files::write_json(&partial.version_path, &version)?;
+            partial.start(&version)?;
         }
         let mut file = fs_err::OpenOptions::new().append(true).open(&partial.path)?;
         let progress = Progress::new(&partial.name, "bytes", version.bytes);
@@ -102,7 +129,7 @@ impl Download<'_> {
     /// The rest of the same version, or the whole file from a server that ignores ranges, or nothing.
     fn request_rest(&self, partial: &Partial) -> Result<Option<Response>> {
         // With neither a validator nor a sum, two versions could be joined unnoticed.
-        let Some(begun) = partial.version().filter(|begun| begun.validator.is_some() || self.sha256.is_some()) else {
+        let Some(begun) = partial.version().filter(|begun| begun.validator.is_some() || self.sum.is_some()) else {
             return Ok(None);
         };
         let from = partial.bytes();
@@ -115,16 +142,43 @@ impl Download<'_> {
     }
 
     fn request(&self) -> ureq::Request {
+        self.request_by("GET", self.url, MOST_REDIRECTS)
+    }
+
+    fn request_by(&self, method: &str, url: &str, redirects: u32) -> ureq::Request {
         let agent = ureq::builder()
+            .redirects(redirects)
             .try_proxy_from_env(true)
             .redirect_auth_headers(ureq::RedirectAuthHeaders::SameHost)
             .timeout_read(Duration::from_secs(300));
         // Ranges and lengths count the bytes as they are sent.
-        let request = agent.build().get(self.url).set("Accept-Encoding", "identity");
+        let request = agent.build().request(method, url).set("Accept-Encoding", "identity");
         match self.bearer_token {
             Some(token) => request.set("Authorization", &format!("Bearer {token}")),
             None => request,
         }
+    }
+}
+
+/// Waits before another try, unless that is of no use.
+fn pause_or_give_up(error: &anyhow::Error, fruitless: u32) -> Result<()> {
+    let is_refusal = matches!(error.downcast_ref(), Some(ureq::Error::Status(..=428 | 430..500, _)));
+    if is_refusal || fruitless == FRUITLESS_TRIES {
+        // As text, since a broken pipe would pass for a closed standard output.
+        bail!(error.downcast_ref().map_or_else(|| error.to_string(), describe));
+    }
+    std::thread::sleep(PAUSE * fruitless);
+    Ok(())
+}
+
+/// ureq's own words have the URL, with any password or signature in it, and quote a header that it refuses.
+fn describe(error: &ureq::Error) -> String {
+    match error {
+        ureq::Error::Status(status, _) => format!("the server answers {status}"),
+        ureq::Error::Transport(failure) => match std::error::Error::source(failure) {
+            Some(cause) => format!("{}: {cause}", failure.kind()),
+            None => failure.kind().to_string(),
+        },
     }
 }
 
@@ -165,6 +219,15 @@ impl Partial {
 
     fn is_whole(&self) -> bool {
         self.version().is_some_and(|version| version.bytes == Some(self.bytes()))
+    }
+
+    /// The record comes first, since it tells that the partial file is ours.
+    fn start(&self, version: &Version) -> Result<()> {
+        if self.version_path.exists() {
+            self.forget()?;
+        }
+        files::write_json(&self.version_path, version)?;
+        Ok(fs_err::File::create_new(&self.path).map(drop)?)
     }
 
     fn forget(&self) -> Result<()> {

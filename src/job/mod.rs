@@ -1,5 +1,6 @@
 //! Manifests, shards, settings, progress and seeds. No domain types.
 
+mod credentials;
 mod download;
 pub mod files;
 pub mod fingerprint;
@@ -16,9 +17,12 @@ pub mod settings;
 mod shard;
 mod shelf;
 mod signal;
+mod stamp;
+mod sum;
 pub mod terminal;
 mod workspace;
 
+pub use credentials::redact;
 pub use download::Download;
 pub use launch::{Launch, Launcher};
 pub use manifest::{Counts, Manifest, Outcome, Recipe};
@@ -28,4 +32,5 @@ pub use scope::{Scope, Standing};
 pub use shard::Shard;
 pub use shelf::Shelf;
 pub use signal::TimeLimit;
+pub use sum::Sum;
 pub use workspace::{Recheck, Workspace};

@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
+use sevenz_rust2::{Archive, Password};
 
 use super::{Input, Run, Shared, Stage};
-use crate::job::{Counts, Download, Outcome, Scope};
+use crate::job::{Counts, Download, Outcome, Scope, Sum, redact};
 
 const SO_NER_URL: &str = "https://raw.githubusercontent.com/jeniyat/StackOverflowNER/\
     d1f408d235fcfbb268f028ef53162398ecb8a328/resources/annotated_ner_data";
@@ -89,8 +90,11 @@ impl Stage for Fetch {
             let is_sum = sum.len() == 64 && sum.bytes().all(|digit| digit.is_ascii_hexdigit());
             ensure!(is_sum && self.dump.is_some(), "dump_sha256 is 64 hexadecimal digits, and goes with dump");
         }
-        for url in [&self.so_ner_url, &self.somd_url, &self.dump_url] {
-            ensure!(url.starts_with("https://") || url.starts_with("http://"), "{url} is not an http or https URL");
+        for (key, url) in [("so_ner", &self.so_ner_url), ("somd", &self.somd_url), ("dump", &self.dump_url)] {
+            // The message leaves the URL out, since a password in such a one cannot be told from the rest.
+            let is_url = (url.starts_with("https://") || url.starts_with("http://"))
+                && !url.contains(|letter: char| letter.is_whitespace() || letter == '"');
+            ensure!(is_url, "{key}_url is not an http or https URL; write a space in it as %20, and a quote as %22");
         }
         Ok(())
     }
@@ -107,7 +111,8 @@ impl Stage for Fetch {
         let (sources, mut downloaded) = (self.chosen(), 0);
         for source in &sources {
             let path = run.folder().join(&source.path);
-            let download = Download { url: &source.url, bearer_token: None, sha256: source.sha256 };
+            let sum = source.sha256.map(Sum::sha256);
+            let download = Download { url: &source.url, bearer_token: None, sum, check_form: &check_archive };
             if path.exists() {
                 let remedy = "replace it with an unchanged copy, or remove it to download one";
                 download.check(&path).map_err(|cause| anyhow!("{}: {cause:#}; {remedy}", path.display()))?;
@@ -115,7 +120,11 @@ impl Stage for Fetch {
             }
             fs_err::create_dir_all(path.parent().context("a download lies in a folder")?)?;
             download.save(&path).map_err(|cause| {
-                anyhow!("cannot download {}: {cause:#}\n{}", source.url, what_to_put_where(&sources, run.folder()))
+                anyhow!(
+                    "cannot download {}: {cause:#}\n{}",
+                    redact(&source.url),
+                    what_to_put_where(&sources, run.folder())
+                )
             })?;
             downloaded += 1;
         }
@@ -143,8 +152,15 @@ impl Fetch {
     }
 }
 
+/// An archive's index lies at its end, and has a checksum of its own.
+fn check_archive(path: &Path) -> Result<()> {
+    let index = Archive::read(&mut fs_err::File::open(path)?, &Password::empty());
+    ensure!(index.is_ok(), "it is not a whole 7z archive, but a part of one or something else, such as a login page");
+    Ok(())
+}
+
 fn what_to_put_where(sources: &[Source], folder: &Path) -> String {
-    let placed = sources.iter().map(|source| (folder.join(&source.path), &source.url));
+    let placed = sources.iter().map(|source| (folder.join(&source.path), redact(&source.url)));
     let lines =
         placed.filter(|(path, _)| !path.exists()).map(|(path, url)| format!("\n  {}  from {url}", path.display()));
     format!("Run again to go on, or put these files in place and run again:{}", lines.collect::<String>())

@@ -1,5 +1,7 @@
 //! `fetch` and models from the hub, against a server on loopback.
 
+mod hub;
+
 use std::fs;
 use std::process::{Command, Stdio};
 
@@ -11,6 +13,7 @@ use crate::support::{Expect, assert_mentions, case, wait_until};
 
 const DUMP: &str = "corpus/job/fetch/dumps/site.7z";
 const PARTIAL: &str = "corpus/job/fetch/dumps/site.7z.partial";
+const LOGIN_PAGE: &[u8] = b"<html>Sign in</html>";
 const JOB: &str = r#"
     stages = ["fetch"]
     dump = "@fetch/dumps/site.7z"
@@ -29,9 +32,21 @@ fn run(project: &Project, server: &Server, arguments: &[&str]) -> Command {
     command
 }
 
+/// A 7z archive with no members, and `filling` before its index.
+fn archive(filling: &[u8]) -> Vec<u8> {
+    let crc = |bytes: &[u8]| {
+        let mut crc = flate2::Crc::new();
+        crc.update(bytes);
+        crc.sum().to_le_bytes()
+    };
+    let index = [1, 0];
+    let pointer = [&(filling.len() as u64).to_le_bytes()[..], &2u64.to_le_bytes(), &crc(&index)].concat();
+    [b"7z\xbc\xaf\x27\x1c\0\x04", &crc(&pointer)[..], &pointer, filling, &index].concat()
+}
+
 /// Two versions of one length, which differ all along.
 fn version(number: u32) -> Vec<u8> {
-    (0..25_000).flat_map(|at| (at + number * 25_000).to_le_bytes()).collect()
+    archive(&Vec::from_iter((0..24_000).flat_map(|at| (at + number * 24_000).to_le_bytes())))
 }
 
 fn sum_setting(bytes: &[u8]) -> String {
@@ -89,18 +104,32 @@ fn a_server_that_ignores_ranges_gives_the_file_once() {
 
 #[test]
 fn two_versions_of_a_file_are_never_joined() {
-    let changing = |header: &'static str, length: usize| {
+    let changing = |header: &'static str, new: &[u8]| {
+        let new = new.to_vec();
         Server::start(move |request| match request.index {
             0 => Reply::file(&version(1), None).with(&format!("{header}: 1")).cut_after(30_000),
-            _ => Reply::file(&version(2)[..length], request.range_start()).with(&format!("{header}: 2")),
+            _ => Reply::file(&new, request.range_start()).with(&format!("{header}: 2")),
         })
     };
-    let (new, asked_again) = (version(2), [None, Some(30_000), None]);
-    assert_eq!(download(changing("ETag", 100_000), &[], &new), asked_again);
-    assert_eq!(download(changing("Last-Modified", 100_000), &[], &new), asked_again);
-    assert_eq!(download(changing("ETag", 10), &[], &new[..10]), asked_again);
-    assert_eq!(download(changing("No-Validator", 100_000), &[&sum_setting(&new)], &new), asked_again);
-    assert_eq!(download(changing("No-Validator", 100_000), &[], &new), [None, None]);
+    let (new, short, asked_again) = (version(2), archive(b"short"), [None, Some(30_000), None]);
+    assert_eq!(download(changing("ETag", &new), &[], &new), asked_again);
+    assert_eq!(download(changing("Last-Modified", &new), &[], &new), asked_again);
+    assert_eq!(download(changing("ETag", &short), &[], &short), asked_again);
+    assert_eq!(download(changing("No-Validator", &new), &[&sum_setting(&new)], &new), asked_again);
+    assert_eq!(download(changing("No-Validator", &new), &[], &new), [None, None]);
+}
+
+#[test]
+fn a_login_page_or_half_an_archive_is_not_kept_and_the_next_run_asks_again() {
+    for wrong in [LOGIN_PAGE.to_vec(), version(1)[..50_000].to_vec(), Vec::new()] {
+        let right = version(1);
+        let server = Server::start(move |request| Reply::file([&wrong, &right][request.index], None).with("ETag: 1"));
+        let project = project();
+        assert_mentions(&run(&project, &server, &[]).fails(), &["not a whole 7z archive", DUMP]);
+        assert_eq!(project.path(DUMP).parent().unwrap().read_dir().unwrap().count(), 0);
+        run(&project, &server, &[]).succeeds();
+        assert!(fs::read(project.path(DUMP)).unwrap() == version(1));
+    }
 }
 
 #[test]
@@ -121,7 +150,7 @@ fn a_wrong_sum_fails_and_the_right_one_needs_no_new_download() {
 
 #[test]
 fn by_default_the_corpora_are_asked_for_and_no_dump() {
-    let (project, server) = (Project::with_job(""), Server::start(|_| Reply::file(b"<html>Sign in</html>", None)));
+    let (project, server) = (Project::with_job(""), Server::start(|_| Reply::file(LOGIN_PAGE, None)));
     let message = run(&project, &server, &["fetch"]).fails();
     assert_mentions(&message, &["/so_ner/StackOverflow/train.txt: its SHA-256 is"]);
     let github = format!("corpus/job/fetch/so-ner/GH_test_set.txt  from {}/so_ner/GitHub/GH_test_set.txt", server.url);
@@ -179,34 +208,6 @@ fn a_mistake_or_a_dry_run_asks_for_nothing() {
     }
     assert_mentions(&run(&project, &server, &["corpus", "--dry-run"]).succeeds(), &["fetch: to run", "corpus: to run"]);
     assert!(server.requests().is_empty() && !project.path("corpus").exists());
-}
-
-#[test]
-fn a_hub_model_is_downloaded_once_and_only_the_hub_gets_the_token() {
-    let source = Project::with_posts(["<p>Some words to make a tokenizer from.</p>"]);
-    source.run(&["vocab"]).succeeds();
-    let tokenizer = fs::read(source.path("corpus/job/vocab/tokenizer.json")).unwrap();
-    let storage =
-        Server::start(|request| Reply::file(&version(1), request.range_start()).with("ETag: \"1\"").cut_after(60_000));
-    let moved = format!("Location: {}/weights", storage.url.replace("127.0.0.1", "localhost"));
-    let hub = Server::start(move |request| match request.path.strip_prefix("/owner/tiny/resolve/main/") {
-        Some("model.safetensors") => Reply::status(302).with(&moved),
-        Some(_) => Reply::file(&tokenizer, None),
-        None => Reply::status(404),
-    });
-    let pack = |model: &str| {
-        let mut command = run(&source, &hub, &["pack", &format!("--set=base_model={model}")]);
-        command.env("HF_TOKEN", "test-token");
-        command
-    };
-    assert_mentions(&pack("owner/absent").fails(), &["owner/absent is not a folder here", "answers 404"]);
-    pack("owner/tiny").succeeds();
-    assert!(fs::read(source.path("hub/stackmill/owner--tiny/model.safetensors")).unwrap() == version(1));
-    fs::remove_dir_all(source.path("corpus/job/pack")).unwrap();
-    pack("owner/tiny").succeeds();
-    assert_eq!((hub.requests().len(), storage.range_starts()), (5, vec![None, Some(60_000)]));
-    assert!(hub.requests().iter().all(|request| request.headers["authorization"] == "Bearer test-token"));
-    assert!(storage.requests().iter().all(|request| !request.headers.contains_key("authorization")));
 }
 
 mod real {

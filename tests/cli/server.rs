@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex};
 pub struct Request {
     /// How many came before it.
     pub index: usize,
+    pub method: String,
     pub path: String,
     /// By their names in lower case.
     pub headers: BTreeMap<String, String>,
@@ -72,11 +73,13 @@ impl Server {
         std::thread::spawn(move || {
             for (index, mut stream) in listener.incoming().map(Result::unwrap).enumerate() {
                 let mut lines = BufReader::new(&stream).lines().map(Result::unwrap).take_while(|line| !line.is_empty());
-                let path = lines.next().unwrap().split(' ').nth(1).unwrap().to_owned();
+                let first = lines.next().unwrap();
+                let [method, path] = [0, 1].map(|at| first.split(' ').nth(at).unwrap().to_owned());
                 let header =
                     |line: String| line.split_once(": ").map(|(name, value)| (name.to_lowercase(), value.into()));
-                let request = Request { index, path, headers: lines.filter_map(header).collect() };
+                let request = Request { index, method, path, headers: lines.filter_map(header).collect() };
                 let Reply { head, body, stalls } = answer(&request);
+                let body = if request.method == "HEAD" { Vec::new() } else { body };
                 requests.lock().unwrap().push(request);
                 // The client is free to hang up on a reply that it has no use for.
                 let sent = stream.write_all(&[head.as_bytes(), b"Connection: close\r\n\r\n", &body].concat());

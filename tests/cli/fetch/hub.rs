@@ -1,0 +1,136 @@
+//! Models from the hub.
+
+use std::fs;
+use std::process::Command;
+use std::sync::LazyLock;
+
+use sha1::Sha1;
+use sha2::{Digest, Sha256};
+
+use super::{LOGIN_PAGE, put, run};
+use crate::jobs::Project;
+use crate::server::{Reply, Request, Server};
+use crate::support::{Expect, assert_mentions};
+
+const CACHED: &str = "hub/stackmill/owner--tiny";
+const FILES: [&str; 3] = ["config.json", "tokenizer.json", "model.safetensors"];
+
+fn project() -> Project {
+    Project::with_posts(["<p>Some words to make a tokenizer from.</p>"])
+}
+
+fn content(file: &str) -> Vec<u8> {
+    static TOKENIZER: LazyLock<Vec<u8>> = LazyLock::new(|| {
+        let source = project();
+        source.run(&["vocab"]).succeeds();
+        fs::read(source.path("corpus/job/vocab/tokenizer.json")).unwrap()
+    });
+    let header = br#"{"a":{"dtype":"U8","shape":[90000],"data_offsets":[0,90000]}}"#;
+    match file {
+        "model.safetensors" => [&(header.len() as u64).to_le_bytes()[..], header, &[7; 90_000]].concat(),
+        "config.json" => br#"{"layers": 7}"#.to_vec(),
+        _ => TOKENIZER.clone(),
+    }
+}
+
+/// The same length and the same form.
+fn altered(file: &str) -> Vec<u8> {
+    let mut bytes = content(file);
+    let at = bytes.len() - 2;
+    bytes[at] += 1;
+    bytes
+}
+
+fn etag(file: &str) -> String {
+    let bytes = content(file);
+    match file {
+        "model.safetensors" => format!("\"{:x}\"", Sha256::digest(bytes)),
+        _ => {
+            format!("\"{:x}\"", Sha1::new_with_prefix(format!("blob {}\0", bytes.len())).chain_update(bytes).finalize())
+        }
+    }
+}
+
+fn file_of(request: &Request) -> Option<&str> {
+    request.path.strip_prefix("/owner/tiny/resolve/main/")
+}
+
+fn sound_hub() -> Server {
+    Server::start(|request| {
+        let file = file_of(request).unwrap();
+        Reply::file(&content(file), None).with(&format!("ETag: {}", etag(file)))
+    })
+}
+
+fn pack(project: &Project, hub: &Server, model: &str) -> Command {
+    fs::remove_dir_all(project.path("corpus/job/pack")).unwrap_or_default();
+    run(project, hub, &["pack", &format!("--set=base_model={model}")])
+}
+
+#[track_caller]
+fn assert_sound(project: &Project) {
+    assert!(FILES.iter().all(|file| fs::read(project.path(CACHED).join(file)).unwrap() == content(file)));
+}
+
+#[test]
+fn a_model_is_downloaded_once_and_only_the_hub_gets_the_token() {
+    let storage = Server::start(|request| {
+        let other_sum = format!("ETag: \"{}\"", "0".repeat(64));
+        Reply::file(&content("model.safetensors"), request.range_start()).with(&other_sum).cut_after(60_000)
+    });
+    let moved = format!("Location: {}/weights", storage.url.replace("127.0.0.1", "localhost"));
+    let hub = Server::start(move |request| match file_of(request) {
+        Some(file @ "model.safetensors") => {
+            Reply::status(302).with(&moved).with(&format!("X-Linked-Etag: {}", etag(file)))
+        }
+        Some(file) => Reply::file(&content(file), None),
+        None => Reply::status(404),
+    });
+    let project = project();
+    let absent = pack(&project, &hub, "owner/absent").env("HF_TOKEN", "test-token").fails();
+    assert_mentions(&absent, &["owner/absent is not a folder here", "answers 404"]);
+    for _ in 0..2 {
+        pack(&project, &hub, "owner/tiny").env("HF_TOKEN", "test-token\r\n").succeeds();
+    }
+    assert_sound(&project);
+    assert_eq!((hub.requests().len(), storage.range_starts()), (8, vec![None, Some(60_000)]));
+    assert!(hub.requests().iter().all(|request| request.headers["authorization"] == "Bearer test-token"));
+    assert!(storage.requests().iter().all(|request| !request.headers.contains_key("authorization")));
+    for token in ["test-token\nmore", "test-token\u{200b}"] {
+        let message = pack(&project, &hub, "owner/other").env("HF_TOKEN", token).fails();
+        assert!(message.contains("HF_TOKEN") && !message.contains("test-token"), "{message}");
+    }
+}
+
+#[test]
+fn a_file_that_lacks_the_hubs_sum_is_not_kept_even_if_the_model_was_renamed() {
+    for wrong in ["config.json", "model.safetensors"] {
+        let hub = Server::start(move |request| match file_of(request) {
+            Some(file) => Reply::status(307).with(&format!("Location: /renamed/{file}")),
+            None => {
+                let file = request.path.strip_prefix("/renamed/").unwrap();
+                let bytes = if file == wrong { altered(file) } else { content(file) };
+                Reply::file(&bytes, None).with(&format!("ETag: W/{}", etag(file)))
+            }
+        });
+        let project = project();
+        assert_mentions(&pack(&project, &hub, "owner/tiny").fails(), &[wrong, "is due"]);
+        assert!(!project.path(CACHED).join(wrong).exists());
+        pack(&project, &sound_hub(), "owner/tiny").succeeds();
+        assert_sound(&project);
+    }
+}
+
+#[test]
+fn a_login_page_is_not_kept_and_a_damaged_file_is_downloaded_again() {
+    let (project, portal) = (project(), Server::start(|_| Reply::file(LOGIN_PAGE, None)));
+    assert_mentions(&pack(&project, &portal, "owner/tiny").fails(), &["config.json", "login page"]);
+    let put_cached = |file: &str, bytes: &[u8]| put(&project, &format!("{CACHED}/{file}"), bytes);
+    put_cached("config.json", LOGIN_PAGE);
+    put_cached("model.safetensors", &content("model.safetensors")[..50_000]);
+    pack(&project, &sound_hub(), "owner/tiny").succeeds();
+    assert_sound(&project);
+    put_cached("model.safetensors", &altered("model.safetensors"));
+    pack(&project, &sound_hub(), "owner/tiny").succeeds();
+    assert_sound(&project);
+}
