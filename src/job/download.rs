@@ -160,8 +160,21 @@ impl Download<'_> {
     }
 }
 
+/// The server does not have the file. Some mirrors say so with 403.
+#[derive(Debug)]
+pub struct Absent(u16);
+
+impl std::fmt::Display for Absent {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(out, "the server answers {}", self.0)
+    }
+}
+
 /// Waits before another try, unless that is of no use.
 fn pause_or_give_up(error: &anyhow::Error, fruitless: u32) -> Result<()> {
+    if let Some(ureq::Error::Status(status @ (403 | 404), _)) = error.downcast_ref() {
+        bail!(Absent(*status));
+    }
     let is_refusal = matches!(error.downcast_ref(), Some(ureq::Error::Status(..=428 | 430..500, _)));
     if is_refusal || fruitless == FRUITLESS_TRIES {
         // As text, since a broken pipe would pass for a closed standard output.

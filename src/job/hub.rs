@@ -8,27 +8,79 @@ use safetensors::SafeTensors;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
+use super::download::Absent;
 use super::stamp::Stamp;
 use super::{Download, Sum, files, redact};
 
 const MODEL_FILES: [&str; 3] = ["config.json", "tokenizer.json", "model.safetensors"];
+/// A model may lack any of its files of settings.
+const TOKENIZER_SETTINGS: [&str; 1] = ["tokenizer_config.json"];
+const EMBEDDING_SETTINGS: [&str; 5] = [
+    "tokenizer_config.json",
+    "modules.json",
+    "1_Pooling/config.json",
+    "sentence_bert_config.json",
+    "config_sentence_transformers.json",
+];
+/// It is hidden, so that a cached model keeps its fingerprint when it gets its settings.
+const SETTINGS_FOLDER: &str = ".settings";
 
 /// The folder that holds the model `name`: `name` itself if it exists, or else the hub's model, downloaded once.
 pub fn model_folder(name: &str) -> Result<PathBuf> {
+    folder_with(name, if is_cached(name)? { &[] } else { &TOKENIZER_SETTINGS })
+}
+
+/// As [`model_folder`], with the settings that say how the model embeds a text.
+pub fn embedder_folder(name: &str) -> Result<PathBuf> {
+    folder_with(name, &EMBEDDING_SETTINGS)
+}
+
+/// Where a model's folder has the file of settings `name`, if it has it.
+pub fn settings_file(folder: &Path, name: &str) -> Option<PathBuf> {
+    [folder.join(name), folder.join(SETTINGS_FOLDER).join(name)].into_iter().find(|path| path.exists())
+}
+
+fn is_cached(name: &str) -> Result<bool> {
     let folder = place_of(name)?;
+    Ok(MODEL_FILES.iter().all(|file| folder.join(file).exists()))
+}
+
+fn folder_with(name: &str, settings: &[&str]) -> Result<PathBuf> {
+    let (folder, was_cached) = (place_of(name)?, is_cached(name)?);
     if folder == Path::new(name) {
         return Ok(folder);
     }
-    for file in MODEL_FILES {
+    let ensure = |file: &&str| {
         HubFile { model: name, name: file, path: folder.join(file), pinned: None }.ensure().with_context(|| {
             format!(
                 "{name} is not a folder here, and its {file} could not be had from the hub; \
                  check the name, or put {} in a folder and give that",
                 MODEL_FILES.join(", ")
             )
-        })?;
+        })
+    };
+    // The first file shows that the model exists, and the last that its settings have come.
+    ensure(&MODEL_FILES[0])?;
+    match settings.iter().try_for_each(|file| ensure_settings(name, file, &folder)) {
+        // A model that was put in the cache to work offline goes on working.
+        Err(error) if was_cached => note!("{error:#}; going on with the settings that are in the cache"),
+        fetched => fetched?,
     }
+    MODEL_FILES[1..].iter().try_for_each(ensure)?;
     Ok(folder)
+}
+
+/// Downloads a file that the model may lack, or records that it does.
+fn ensure_settings(model: &str, name: &str, folder: &Path) -> Result<()> {
+    let path = folder.join(SETTINGS_FOLDER).join(name);
+    let absence = path.with_added_extension("absent");
+    if folder.join(name).exists() || absence.exists() {
+        return Ok(());
+    }
+    match (HubFile { model, name, path, pinned: None }).ensure() {
+        Err(error) if error.is::<Absent>() => Ok(fs_err::write(absence, "")?),
+        fetched => fetched.with_context(|| format!("{name} of {model} could not be had from the hub")),
+    }
 }
 
 /// The folder in the cache that holds the hub's model `name`, with each of the `pinned` files, which are pairs of a

@@ -6,7 +6,7 @@ use anyhow::{Error, Result};
 use serde::Deserialize;
 use tokenizers::{NormalizerWrapper, Tokenizer};
 
-use crate::job::files;
+use crate::job::{files, hub};
 
 pub const CONFIG_FILE: &str = "tokenizer_config.json";
 /// The classes that take `tokenizer.json` as it is.
@@ -21,8 +21,8 @@ struct Settings {
 }
 
 pub fn apply(folder: &Path, tokenizer: &mut Tokenizer) -> Result<()> {
-    let path = folder.join(CONFIG_FILE);
-    let Some(NormalizerWrapper::BertNormalizer(normalizer)) = tokenizer.get_normalizer().filter(|_| path.exists())
+    let (Some(path), Some(NormalizerWrapper::BertNormalizer(normalizer))) =
+        (hub::settings_file(folder, CONFIG_FILE), tokenizer.get_normalizer())
     else {
         return Ok(());
     };

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::job::files;
+use crate::job::{files, hub};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -54,14 +54,13 @@ struct Module {
 impl Pooling {
     /// A folder that states none gets the mean.
     pub fn read(folder: &Path) -> Result<Self> {
-        let optional = |name: &str| match folder.join(name) {
-            path if path.exists() => files::read_json::<Value>(&path),
-            _ => Ok(Value::Null),
-        };
-        let settings = match pooling_folder(folder)? {
-            Some(own) => files::read_json(&folder.join(own).join("config.json"))?,
-            None => optional("1_Pooling/config.json")?,
-        };
+        let optional =
+            |name: &str| hub::settings_file(folder, name).map_or(Ok(Value::Null), |at| files::read_json(&at));
+        let named = pooling_folder(folder)?.map(|own| format!("{own}/config.json"));
+        let settings = optional(named.as_deref().unwrap_or("1_Pooling/config.json"))?;
+        if let Some(name) = named.filter(|_| settings.is_null()) {
+            bail!("{} lacks {name}, which says how the model pools; put it there", folder.display());
+        }
         let prompts = optional("config_sentence_transformers.json")?;
         let prompt = prompts["default_prompt_name"].as_str().and_then(|name| prompts["prompts"][name].as_str());
         let prompt = prompt.unwrap_or_default().to_owned();
@@ -107,8 +106,9 @@ impl Pooling {
 
 /// Where `modules.json` has the pooling's settings. It refuses a model with any further layer.
 fn pooling_folder(folder: &Path) -> Result<Option<String>> {
-    let (path, mut found) = (folder.join("modules.json"), None);
-    for Module { path: own, class } in if path.exists() { files::read_json(&path)? } else { Vec::new() } {
+    let Some(path) = hub::settings_file(folder, "modules.json") else { return Ok(None) };
+    let mut found = None;
+    for Module { path: own, class } in files::read_json::<Vec<_>>(&path)? {
         match class.rsplit('.').next().unwrap_or_default() {
             "Pooling" => found = Some(own),
             "Transformer" | "Normalize" => {}

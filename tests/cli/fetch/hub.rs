@@ -10,7 +10,8 @@ use sha2::{Digest, Sha256};
 use super::{LOGIN_PAGE, put, run};
 use crate::jobs::Project;
 use crate::server::{Reply, Request, Server};
-use crate::support::{Expect, assert_mentions};
+use crate::support::{Expect, assert_mentions, case};
+use crate::tables::rows;
 
 const CACHED: &str = "hub/stackmill/owner--tiny";
 const FILES: [&str; 3] = ["config.json", "tokenizer.json", "model.safetensors"];
@@ -28,6 +29,7 @@ fn content(file: &str) -> Vec<u8> {
     let header = br#"{"a":{"dtype":"U8","shape":[90000],"data_offsets":[0,90000]}}"#;
     match file {
         "model.safetensors" => [&(header.len() as u64).to_le_bytes()[..], header, &[7; 90_000]].concat(),
+        "tokenizer_config.json" => b"{}".to_vec(),
         "config.json" => br#"{"layers": 7}"#.to_vec(),
         _ => TOKENIZER.clone(),
     }
@@ -93,7 +95,7 @@ fn a_model_is_downloaded_once_and_only_the_hub_gets_the_token() {
         pack(&project, &hub, "owner/tiny").env("HF_TOKEN", "test-token\r\n").succeeds();
     }
     assert_sound(&project);
-    assert_eq!((hub.requests().len(), storage.range_starts()), (8, vec![None, Some(60_000)]));
+    assert_eq!((hub.requests().len(), storage.range_starts()), (10, vec![None, Some(60_000)]));
     assert!(hub.requests().iter().all(|request| request.headers["authorization"] == "Bearer test-token"));
     assert!(storage.requests().iter().all(|request| !request.headers.contains_key("authorization")));
     for token in ["test-token\nmore", "test-token\u{200b}"] {
@@ -133,4 +135,26 @@ fn a_login_page_is_not_kept_and_a_damaged_file_is_downloaded_again() {
     put_cached("model.safetensors", &altered("model.safetensors"));
     pack(&project, &sound_hub(), "owner/tiny").succeeds();
     assert_sound(&project);
+}
+
+#[test]
+fn a_models_settings_come_with_it_and_it_then_works_offline() {
+    let hub =
+        Server::start(|request| match fs::read(case("embed-cls-pooling/model").join(file_of(request).unwrap())) {
+            Ok(bytes) => Reply::file(&bytes, None),
+            Err(_) => Reply::status(404),
+        });
+    let project = project();
+    let embed = |model: &str, out: &str| {
+        let mut command = project.stackmill(&["embed", "Posts.xml", "--model", model, "--out", out]);
+        command.env_clear().env("HF_ENDPOINT", &hub.url).env("HF_HOME", "hub").succeeds();
+        rows(&project.path(out), "embeddings")
+    };
+    let local = embed(case("embed-cls-pooling/model").to_str().unwrap(), "local");
+    assert_eq!(embed("owner/tiny", "first"), local);
+    let requests = hub.requests().len();
+    assert_eq!((embed("owner/tiny", "second"), hub.requests().len()), (local.clone(), requests));
+    // So an earlier version left its cache.
+    fs::remove_dir_all(project.path(CACHED).join(".settings")).unwrap();
+    assert_eq!(embed("owner/tiny", "third"), local);
 }
