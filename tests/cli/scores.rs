@@ -77,6 +77,23 @@ fn a_finished_corpus_stays_done_and_the_scores_say_what_it_kept_until_it_is_redo
 }
 
 #[test]
+fn new_data_redoes_only_a_corpus_that_holds_labelled_threads() {
+    let project = project("so");
+    let corpus = |settings: &[&str]| {
+        let output = run(&project, "corpus", settings).arg("--set=dump=so").output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stderr).unwrap()
+    };
+    corpus(&["data="]);
+    assert_mentions(&corpus(&[]), &["corpus: done"]);
+    assert_mentions(&corpus(&["data=", "corpus.exclude=[]"]), &["corpus: to redo"]);
+    // It now has the recipe and the threads of an earlier version's corpus.
+    assert_mentions(&corpus(&["data="]), &["corpus: done", KEPT]);
+    assert_mentions(&corpus(&[]), &["corpus: to redo"]);
+    assert_eq!(column(&project.path("corpus/job/corpus"), "documents", "doc_id"), ["7", "70", "8", "80"]);
+}
+
+#[test]
 fn a_split_that_is_mostly_trained_on_is_refused_before_any_training() {
     let project = project("so");
     let [train, dev] = ["train", "dev"].map(|name| text(&project, &format!("{SAMPLE}/{name}.txt")));

@@ -29,9 +29,13 @@ impl Runner {
                     .for_each(|own| own.inputs.retain(|role, _| !roles.contains(&&**role)));
                 now.change_from(&then).is_none()
             };
+            let is_clean = || self.kept_threads(&folder, &cache) == 0;
+            // A job that asks for every thread gets them.
+            let leaves_any_out = || !self.job.stages[kind.name].stage.threads_to_leave_out(&BTreeSet::new).is_empty();
             let may_stay = kind.name == "sample"
-                || differs_only_in(&[THREADS])
-                || differs_only_in(&[THREADS, "train", "dev", "test"]) && self.kept_threads(&folder, &cache) == 0;
+                || leaves_any_out()
+                    && (differs_only_in(&[THREADS])
+                        || differs_only_in(&[THREADS, "train", "dev", "test"]) && is_clean());
             if may_stay && matches!(scope.standing(&folder, &last)?, Standing::Done(_)) {
                 return Ok(last);
             }

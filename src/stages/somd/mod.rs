@@ -96,7 +96,7 @@ impl Stage for SomdStage {
         outcome.summary = format!("approach {}", self.approach);
         for name in self.scored() {
             let Some(gold) = Split::held_out(run, name)? else {
-                outcome.summary += &format!("; {name} is not scored, as none is held out");
+                outcome.summary += &format!("; {name} is not held out, and so not scored");
                 continue;
             };
             let predicted = taggers::predict(&*tagger, &gold.posts())?;
