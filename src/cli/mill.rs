@@ -9,7 +9,7 @@ use clap::Args;
 use crate::job::settings::parse_bytes;
 use crate::job::{Shard, hub};
 use crate::mill::{Embedder, Mill, Unit};
-use crate::sources::{Columns, Format, Search, Selection, Until};
+use crate::sources::{Columns, Encoding, Format, Search, Selection, Until};
 use crate::taggers::{self, TaggerFolder};
 use crate::text::Markup;
 
@@ -36,15 +36,21 @@ struct MillArguments {
     /// What the named files and standard input hold [default: by the name, or else by the first bytes]
     #[arg(long, value_enum)]
     format: Option<Format>,
-    /// A table's column of text; may be repeated [default: text, or else title and body]
+    /// A table's column of text; may be repeated [default: title, body and text]
     #[arg(long, value_name = "NAME")]
     text_column: Vec<String>,
     /// A table's column of ids [default: id or doc_id, or else the row's number]
     #[arg(long, value_name = "NAME")]
     id_column: Option<String>,
-    /// The texts' markup [default: html for a Stack Exchange body, markdown for any other body and .md, or else none]
+    /// The texts' markup [default: what a body shows, or a file's name; or else none]
     #[arg(long, value_enum)]
     markup: Option<Markup>,
+    /// The inputs' encoding, such as windows-1252 [default: UTF-8, or what a BOM says]
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<Encoding>,
+    /// Go on past the rows that cannot be read, and list them in the table rejects
+    #[arg(long)]
+    skip_bad_rows: bool,
     /// The input behind each file, and so the most work that a kill loses [default: 64M; with a model, 2M]
     #[arg(long, value_name = "SIZE", value_parser = parse_bytes)]
     part_size: Option<u64>,
@@ -119,6 +125,7 @@ impl MillArguments {
             (search.find(&self.inputs)?, Selection { until: self.until, ..Default::default() });
         self.exclude.iter().try_for_each(|path| selection.exclude(path))?;
         let columns = Columns { texts: self.text_column.clone(), id: self.id_column.clone(), markup: self.markup };
-        Ok(Mill { inputs, columns, selection, part_bytes: self.part_size, ..Mill::default() })
+        let (encoding, skips_bad_rows) = (self.encoding, self.skip_bad_rows);
+        Ok(Mill { inputs, columns, encoding, skips_bad_rows, selection, part_bytes: self.part_size, ..Mill::default() })
     }
 }

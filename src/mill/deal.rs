@@ -3,18 +3,18 @@
 use std::sync::Arc;
 use std::sync::mpsc::{self, SyncSender};
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use xxhash_rust::xxh3::Xxh3;
 
+use super::bad_rows::Probe;
 use super::parts::{self, Note, Step};
+use super::summary::{EMPTY_INPUTS, Tally, UNREAD_FILES};
 use super::{Mill, grind};
 use crate::job::{Progress, Workspace};
-use crate::sources::{BadRow, Chunk, Chunks, Columns, Format, Input};
+use crate::sources::{Chunk, Chunks, DeletedPosts, Format, Input};
 
 /// The input behind one row group.
 const CHUNK_BYTES: u64 = 2 << 20;
-/// An input that starts with this many bad rows is of another kind.
-const MOST_LEADING_BAD_ROWS: u64 = 1000;
 
 /// Gives the fingerprint of every part, of any shard.
 pub fn deal<'a>(
@@ -39,14 +39,20 @@ pub fn deal<'a>(
         dealt_bytes: 0,
         fingerprints: Vec::new(),
         kept_fields: None,
+        deleted: DeletedPosts::among(&mill.inputs, mill.reading()),
     };
     for input in &mill.inputs {
-        input.read(&mill.columns, |chunks| {
+        if let Some(note) = input.unread_note() {
+            dealer.count_once(UNREAD_FILES, input.unread_beside.len(), &note)?;
+        }
+        input.read(mill.reading(), |chunks| {
             let (mut probe, identity) = (Probe::default(), input.identity(chunks.format)?);
             while dealer.deal_part(input, &identity, chunks, &mut probe)? {}
             dealer.finished_size += input.size.unwrap_or_default();
             dealer.estimate_total(0.0);
-            probe.end(mill, input, chunks.format)?.inspect(|note| progress.note(note));
+            if probe.end(mill, chunks.format)? {
+                dealer.count_once(EMPTY_INPUTS, 1, &format!("skipped {input}, which is empty"))?;
+            }
             Ok(())
         })?;
     }
@@ -71,6 +77,7 @@ struct Dealer<'a, 'w> {
     fingerprints: Vec<u64>,
     /// Known from the first chunk on.
     kept_fields: Option<Arc<[&'a str]>>,
+    deleted: DeletedPosts<'a>,
 }
 
 impl<'a> Dealer<'a, '_> {
@@ -81,23 +88,27 @@ impl<'a> Dealer<'a, '_> {
         let (tables, folder) = (self.mill.tables(), self.workspace.folder());
         let earlier =
             (is_own && self.workspace.resumes()).then(|| parts::finished(tables, folder, shard, number)).flatten();
+        let earlier = earlier.filter(|note| self.mill.accepts_bad_rows_of(note, folder, shard, number));
         // Seeded by the part before, since line numbers depend on all that came first.
         let mut hasher = Xxh3::with_seed(self.fingerprints.last().copied().unwrap_or_default());
         hasher.update(identity.as_bytes());
         let (mut bytes, mut held) = (0, Vec::new());
         while bytes < part_bytes
-            && let Some(chunk) = chunks.next_chunk((part_bytes - bytes).min(CHUNK_BYTES) as usize)?
+            && let Some(mut chunk) = chunks.next_chunk((part_bytes - bytes).min(CHUNK_BYTES) as usize)?
         {
-            if !probe.has_document {
-                probe.look_at(&chunk, &self.mill.columns)?;
-                self.note_idle_settings(input, &chunk, probe);
-                probe.has_document.then(|| self.begin()).transpose()?;
+            let had_document = probe.has_document;
+            probe.look_at(self.mill, &chunk)?;
+            if probe.has_document && !had_document {
+                // Nothing is replaced by a run that a filter refuses.
+                grind::select(self.mill, input, &chunk)?;
+                self.begin()?;
             }
+            self.deleted.mark(input, &mut chunk, &self.mill.columns);
             bytes += chunk.bytes().len() as u64;
             self.dealt_bytes += chunk.bytes().len() as u64;
             chunks.share_read().zip(input.size).inspect(|(share, size)| self.estimate_total(share * *size as f64));
             hasher.update(self.kept_fields(chunk.format()).join("\0").as_bytes());
-            chunk.hash_into(&mut hasher);
+            chunk.hash_into(&mut hasher, self.mill.selection.filters(&chunk));
             match earlier {
                 None if is_own => self.start(input, number, chunk)?,
                 // The input may have other bytes this time, which shows only at the end of the part.
@@ -136,17 +147,12 @@ impl<'a> Dealer<'a, '_> {
         self.size.inspect(|size| self.progress.expect((*size as f64 * bytes_per_size) as u64));
     }
 
-    fn note_idle_settings(&self, input: &Input, chunk: &Chunk, probe: &Probe) {
-        let selection = &self.mill.selection;
-        let excludes = selection.excludes_on(&input.source);
-        let note = match chunk.format() {
-            _ if !probe.has_document => return,
-            format if !format.is_xml() && format != Format::Tables && (excludes || selection.until.is_some()) => {
-                "is not a dump, so all its rows are kept"
-            }
-            _ => return,
-        };
-        self.progress.note(&format!("{input} {note}"));
+    /// Counts what lies in no part. The first shard counts it for all.
+    fn count_once(&mut self, name: &str, amount: usize, note: &str) -> Result<()> {
+        self.progress.note(note);
+        let mut tally = Tally::default();
+        (self.workspace.shard().index == 0).then(|| tally.count(name, amount));
+        self.send(Step::Finished(tally))
     }
 
     fn start(&mut self, input: &'a Input, part: u64, chunk: Chunk) -> Result<()> {
@@ -157,7 +163,10 @@ impl<'a> Dealer<'a, '_> {
         let (reply, ground) = mpsc::sync_channel(1);
         self.send(Step::Rows { part, ground })?;
         // Nobody waits for the reply once the writer has failed.
-        let work = move || drop(reply.send(grind::grind(mill, input, &chunk, &kept_fields, progress)));
+        let work = move || {
+            let ground = grind::grind(mill, input, &chunk, &kept_fields, progress);
+            drop(reply.send(ground.with_context(|| input.to_string())));
+        };
         match works_alone {
             true => work(),
             false => self.workers.spawn(move |_| work()),
@@ -180,48 +189,5 @@ impl<'a> Dealer<'a, '_> {
             None => self.steps.send(step).map_err(|_| anyhow!("the tables cannot be written"))?,
         }
         Ok(())
-    }
-}
-
-/// Looks for an input's first document, so that every shard refuses an input that has none.
-#[derive(Default)]
-pub struct Probe {
-    has_document: bool,
-    bad_rows: u64,
-    first_bad_row: Option<String>,
-}
-
-impl Probe {
-    pub fn look_at(&mut self, chunk: &Chunk, columns: &Columns) -> Result<()> {
-        for row in chunk.rows(columns) {
-            let Err(BadRow { line, fault }) = row else {
-                self.has_document = true;
-                break;
-            };
-            self.first_bad_row.get_or_insert_with(|| format!("{} {line}: {fault}", chunk.format().unit()));
-            self.bad_rows += 1;
-            if self.bad_rows == MOST_LEADING_BAD_ROWS {
-                return self.verdict();
-            }
-        }
-        Ok(())
-    }
-
-    /// Among several inputs, an empty one only gets a note, and an unreadable text file is a bad row and no more.
-    pub fn end(&self, mill: &Mill, input: &Input, format: Format) -> Result<Option<String>> {
-        match (mill.inputs.len() > 1, self.has_document, self.bad_rows) {
-            (true, false, 0) => Ok(Some(format!("skipped {input}, which is empty"))),
-            (true, false, _) if format.is_one_document() => Ok(None),
-            _ => self.verdict().map(|()| None),
-        }
-    }
-
-    fn verdict(&self) -> Result<()> {
-        let remedy = "give a dump's Posts.xml, a table with a text column, or text in a .txt file";
-        match &self.first_bad_row {
-            _ if self.has_document => Ok(()),
-            Some(report) => bail!("{report}. No row can be read; {remedy}"),
-            None => bail!("it has no rows; {remedy}"),
-        }
     }
 }

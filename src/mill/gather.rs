@@ -4,23 +4,24 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::summary::{self, Tally};
+use super::summary::{self, EMPTY_INPUTS, Tally, UNREAD_FILES};
 use super::{Mill, parts};
-use crate::job::{Outcome, Workspace, files};
+use crate::job::{Outcome, Scope, Shard, Workspace, files};
 use crate::tables::{self, Table};
 
 /// The finished shards in `from` stay whole, so a kill loses nothing.
 pub fn gather(from: &Path, workspace: &Workspace) -> Result<Outcome> {
     let is_tagged = !tables::parts_of(from, Table::Entities)?.is_empty();
     let (tables, mut tally) = (Mill::tables_of(is_tagged), Tally::default());
-    for &table in tables {
+    for &table in tables.iter().chain([&Table::Rejects]) {
         tables::parts_of(workspace.folder(), table)?.iter().try_for_each(|part| fs_err::remove_file(&part.path))?;
     }
     for part in tables::parts_of(from, Table::Documents)? {
         let note = parts::finished(tables, from, part.shard, part.number);
         tally
             .add(note.with_context(|| format!("{} is damaged; remove {}", part.path.display(), from.display()))?.tally);
-        for table in tables {
+        let has_rejects = Table::Rejects.part_path(from, part.shard, part.number).exists();
+        for table in tables.iter().chain(has_rejects.then_some(&Table::Rejects)) {
             let source = table.part_path(from, part.shard, part.number);
             let target = table.part_path(workspace.folder(), workspace.shard(), part.number);
             fs_err::create_dir_all(target.with_file_name(""))?;
@@ -28,6 +29,11 @@ pub fn gather(from: &Path, workspace: &Workspace) -> Result<Outcome> {
             let copy = |_| files::write_with(&target, |to| Ok(std::io::copy(&mut fs_err::File::open(&source)?, to)?));
             fs_err::hard_link(&source, &target).map(|()| 0).or_else(copy)?;
         }
+    }
+    let first = Shard { index: 0, count: Scope::begun_shards(from)?.unwrap_or(1) };
+    let counts = Scope::Shard(first).manifest(from)?.map(|manifest| manifest.outcome.counts).unwrap_or_default();
+    for name in [UNREAD_FILES, EMPTY_INPUTS] {
+        counts.get(name).inspect(|count| tally.count(name, **count as usize));
     }
     summary::outcome(tally, workspace, tables)
 }

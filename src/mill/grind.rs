@@ -3,24 +3,26 @@
 use anyhow::Result;
 
 use super::Mill;
+use super::bad_rows::{report, stop};
 use super::embedder::EmbeddingQueue;
 use super::labeller::Labeller;
 use super::summary::Tally;
 use crate::job::Progress;
-use crate::sources::{BadRow, Chunk, Document, Input, PostDetails, PostType};
-use crate::tables::{DocumentRow, DocumentRows, PostColumns, RowGroup, SentenceRows, SnippetRows};
+use crate::sources::{Chunk, Document, Format, Input, PostDetails, PostType};
+use crate::tables::{DocumentRow, DocumentRows, PostColumns, RejectRows, RowGroup, SentenceRows, SnippetRows};
 use crate::taggers::Tagger;
-use crate::text::{Analyzer, Word};
+use crate::text::{Analyzer, Markup, Word};
 
 pub struct Ground {
     /// In the order of [`Mill::tables`].
     pub row_groups: Vec<RowGroup>,
+    /// If rows were skipped.
+    pub rejects: Option<RowGroup>,
     pub tally: Tally,
 }
 
 pub fn grind(mill: &Mill, input: &Input, chunk: &Chunk, kept_fields: &[&str], progress: &Progress) -> Result<Ground> {
-    let mut tally = Tally::default();
-    let documents = select(mill, input, chunk, &mut tally);
+    let Selected { documents, rejects, mut tally } = select(mill, input, chunk)?;
     let (mut sentences, mut snippets) = (SentenceRows::new(mill.tagger.is_some()), SnippetRows::default());
     let (mut analyzer, mut labeller) =
         (Analyzer::new(mill.tagger.map(Tagger::style).unwrap_or_default()), mill.tagger.map(Labeller::new));
@@ -70,57 +72,92 @@ pub fn grind(mill: &Mill, input: &Input, chunk: &Chunk, kept_fields: &[&str], pr
     row_groups.extend(labeller.map(|labeller| labeller.entities.encode(source)).transpose()?);
     row_groups.extend(queue.map(|queue| queue.rows.encode(source)).transpose()?);
     progress.advance((chunk_bytes - reported) as u64);
-    Ok(Ground { row_groups, tally })
+    Ok(Ground { row_groups, rejects: rejects.encode(source, &input.name)?, tally })
+}
+
+#[derive(Default)]
+pub struct Selected<'a> {
+    pub documents: Vec<Document<'a>>,
+    rejects: RejectRows,
+    pub tally: Tally,
 }
 
 /// The documents to keep. Every row is counted, as kept or by why it is not.
-pub fn select<'a>(mill: &'a Mill, input: &Input, chunk: &'a Chunk, tally: &mut Tally) -> Vec<Document<'a>> {
-    let mut documents = Vec::new();
-    for row in chunk.rows(&mill.columns) {
-        match row {
-            Err(BadRow { line, fault }) => {
-                tally.count_bad_row(format!("{input}, {} {line}: {fault}", chunk.format().unit()))
+pub fn select<'a>(mill: &'a Mill, input: &Input, chunk: &'a Chunk) -> Result<Selected<'a>> {
+    let (Selected { mut documents, mut rejects, mut tally }, format) = (Selected::default(), chunk.format());
+    for (at, row) in chunk.rows(&mill.columns).enumerate() {
+        let mut document = match row {
+            Ok(document) => document,
+            Err(bad_row) if !mill.skips_bad_rows => return Err(stop(&report(&bad_row, format))),
+            Err(bad_row) => {
+                let id = if format.is_one_document() { Some(&input.name) } else { bad_row.fault.id.as_ref() };
+                rejects.push(id.map(String::as_str), bad_row.line, &bad_row.fault.cause);
+                tally.count_bad_row(format!("{input}, {}", report(&bad_row, format)));
+                continue;
             }
-            Ok(mut document) if chunk.format().is_one_document() => {
-                document.id = input.name.clone().into();
-                documents.push(document);
-            }
-            Ok(document) => {
-                match document.post.as_ref().and_then(|post| mill.selection.reason_to_drop(post, &input.source)) {
-                    Some(reason) => tally.count(reason, 1),
-                    None => documents.push(document),
-                }
-            }
+        };
+        if format.is_one_document() {
+            document.id = input.name.clone().into();
+        }
+        let with_deleted = chunk.orphans.binary_search(&at).is_ok().then_some("dropped_with_deleted_post");
+        match mill.selection.reason_to_drop(&document, &input.source)?.or(with_deleted) {
+            Some(reason) => tally.count(reason, 1),
+            None => documents.push(document),
         }
     }
-    documents.iter().filter_map(|document| document.lack).for_each(|lack| tally.count(lack, 1));
-    (0..chunk.empty_rows()).for_each(|_| tally.count("dropped_empty_row", 1));
+    for document in &documents {
+        let undated = mill.selection.keeps_undated(document).then_some("no_date");
+        document.lack.into_iter().chain(undated).for_each(|oddity| tally.count(oddity, 1));
+    }
+    chunk.idle_rows().for_each(|name| tally.count(name, 1));
     tally.count("documents", documents.len());
-    documents
+    tally.add_readings(readings(chunk, &documents));
+    Ok(Selected { documents, rejects, tally })
+}
+
+/// The columns and the markup that gave `documents`, in words.
+fn readings(chunk: &Chunk, documents: &[Document]) -> Vec<String> {
+    let mut fields = Vec::new();
+    for field in documents.iter().flat_map(|document| &document.fields) {
+        fields.extend(Some((&field.name, field.markup)).filter(|read| !fields.contains(read)));
+    }
+    let texts = fields.into_iter().map(|(name, markup)| match markup {
+        Markup::Html => format!("{name} as HTML"),
+        Markup::Markdown => format!("{name} as Markdown"),
+        Markup::None => format!("{name} as plain text"),
+    });
+    let ids = match chunk.id_column() {
+        Some(name) => format!("ids from {name}"),
+        None if chunk.format() == Format::Tables => return vec!["stored sentences".to_owned()],
+        None if chunk.format().is_xml() => "ids from Id".to_owned(),
+        None if chunk.format().is_one_document() => "file names as ids".to_owned(),
+        None => "row numbers as ids".to_owned(),
+    };
+    texts.chain([ids]).filter(|_| !documents.is_empty()).collect()
 }
 
 fn document_row<'a>(document: &'a Document, host: Option<&str>) -> DocumentRow<'a> {
     DocumentRow {
         doc_id: &document.id,
-        post: document.post.as_ref().map(|post| post_columns(post, host)).unwrap_or_default(),
+        post: document.post.as_ref().map(|post| post_columns(document, post, host)).unwrap_or_default(),
         fields: document.fields.iter().map(|field| (&*field.name, &*field.text)).collect(),
     }
 }
 
-fn post_columns<'a>(post: &'a PostDetails, host: Option<&str>) -> PostColumns<'a> {
+fn post_columns<'a>(document: &Document, post: &'a PostDetails, host: Option<&str>) -> PostColumns<'a> {
     let path = match post.post_type {
-        PostType::Answer => "a",
-        PostType::Comment => "posts/comments",
+        Some(PostType::Answer) => "a",
+        Some(PostType::Comment) => "posts/comments",
         _ => "q",
     };
     PostColumns {
-        post_type: Some(post.post_type.name()),
+        post_type: post.post_type.map(PostType::name),
         parent_id: post.parent_id.as_deref(),
         owner_id: post.owner_id,
-        created: post.created.map(|time| time.and_utc().timestamp_millis()),
+        created: document.created.known().map(|time| time.and_utc().timestamp_millis()),
         score: post.score,
         tags: post.tags(),
         license: post.license.as_deref(),
-        url: host.map(|host| format!("https://{host}/{path}/{}", post.id)),
+        url: host.zip(post.id).map(|(host, id)| format!("https://{host}/{path}/{id}")),
     }
 }

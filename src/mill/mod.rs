@@ -3,6 +3,7 @@
 //! One thread cuts the inputs into chunks (`deal`), workers turn each into row groups (`grind`), and one thread
 //! joins those, in order, into the files of a part (`parts`).
 
+mod bad_rows;
 mod deal;
 mod embedder;
 mod gather;
@@ -23,7 +24,7 @@ pub use self::embedder::{Embedder, Unit};
 pub use self::gather::gather;
 use crate::job::{Manifest, Outcome, Progress, Recheck, Recipe, Scope, Shard, Workspace, fingerprint};
 use crate::nn::Batch;
-use crate::sources::{Columns, DUMP_FIELDS, Format, Input, Selection};
+use crate::sources::{Columns, DUMP_FIELDS, Encoding, Format, Input, Reading, Selection};
 use crate::tables::{self, DocumentRows, Table};
 use crate::taggers::Tagger;
 use crate::text::Style;
@@ -41,6 +42,9 @@ const MOST_CHUNKS_IN_FLIGHT: usize = 12;
 pub struct Mill<'a> {
     pub inputs: Vec<Input>,
     pub columns: Columns,
+    pub encoding: Option<Encoding>,
+    /// It is no part of the recipe: a run that a bad row stopped goes on with it.
+    pub skips_bad_rows: bool,
     pub selection: Selection,
     pub keep_text: bool,
     /// How much input goes into each file of a table.
@@ -70,12 +74,12 @@ impl Mill<'_> {
         Workspace::recheck(folder, scope, recipe.clone(), Mill::recheck(self.reads_a_pipe()), work)
     }
 
-    /// Each part is checked against the inputs, their names and their formats.
+    /// Each part is checked against the inputs, their names, their formats and their encoding.
     pub fn recheck(is_piped: bool) -> Recheck {
         let unchecked = |mut recipe: Recipe| {
             recipe.inputs.retain(|role, _| role != "dump" && role.parse::<u64>().is_err());
             if let Some(settings) = recipe.settings.as_object_mut() {
-                settings.retain(|key, _| key != "sources" && key != "formats");
+                settings.retain(|key, _| !["sources", "formats", "encoding"].contains(&key.as_str()));
             }
             recipe
         };
@@ -142,6 +146,10 @@ impl Mill<'_> {
             parts::settle(self.tables(), workspace, &fingerprints)?;
         }
         Ok((summary::outcome(tally, workspace, self.tables())?, fingerprints))
+    }
+
+    fn reading(&self) -> Reading<'_> {
+        Reading { columns: &self.columns, encoding: self.encoding }
     }
 
     fn name(&self) -> &'static str {
@@ -226,6 +234,7 @@ impl Mill<'_> {
         let settings = serde_json::json!({
             "sources": self.inputs.iter().map(|input| &input.source).collect::<Vec<_>>(),
             "formats": self.inputs.iter().map(|input| input.format).collect::<Vec<_>>(),
+            "encoding": self.encoding,
             "columns": self.columns,
             "per": self.embedder.map(|embedder| embedder.unit),
             "int8": (self.has_model() && Batch::infers_in_int8()).then_some(true),

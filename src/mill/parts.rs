@@ -41,11 +41,21 @@ pub fn finished(tables: &[Table], folder: &Path, shard: Shard, part: u64) -> Opt
 /// Follows `steps` until they end. A part that they leave open is not published.
 pub fn write(tables: &[Table], workspace: &Workspace, steps: Receiver<Step>, progress: &Progress) -> Result<Tally> {
     let (mut total, mut tally, mut files) = (Tally::default(), Tally::default(), Vec::new());
+    let mut rejects = None;
     let unwritable = || format!("cannot write to {}; make room there, and run again", workspace.folder().display());
     for step in steps {
         match step {
             Step::Rows { part, ground } => {
                 let ground = ground.recv()??;
+                let rejects_path = Table::Rejects.part_path(workspace.folder(), workspace.shard(), part);
+                // The rows that this part once skipped may be mended.
+                if files.is_empty() && rejects_path.exists() {
+                    fs_err::remove_file(&rejects_path)?;
+                }
+                if let Some(rows) = ground.rejects {
+                    let file = rejects.take().map_or_else(|| TableFile::create(&rejects_path, &rows), Ok)?;
+                    rejects.insert(file).append(rows).with_context(unwritable)?;
+                }
                 for (index, (table, rows)) in tables.iter().zip(ground.row_groups).enumerate() {
                     if files.len() == index {
                         let path = table.part_path(workspace.folder(), workspace.shard(), part);
@@ -58,7 +68,8 @@ pub fn write(tables: &[Table], workspace: &Workspace, steps: Receiver<Step>, pro
             Step::EndPart { fingerprint } => {
                 let note = Note { fingerprint, tally: std::mem::take(&mut tally) };
                 let json = serde_json::to_string(&note)?;
-                files.drain(..).try_for_each(|file| file.finish(&json)).with_context(unwritable)?;
+                let mut all = rejects.take().into_iter().chain(files.drain(..));
+                all.try_for_each(|file| file.finish(&json)).with_context(unwritable)?;
                 total.add_and_report(note.tally, progress);
             }
             Step::Finished(earlier) => total.add_and_report(earlier, progress),
@@ -72,7 +83,7 @@ pub fn write(tables: &[Table], workspace: &Workspace, steps: Receiver<Step>, pro
 pub fn settle(tables: &[Table], workspace: &Workspace, fingerprints: &[u64]) -> Result<()> {
     let (folder, own) = (workspace.folder(), workspace.shard());
     let mixed = || format!("{} holds shards of another input; choose another folder, or remove it", folder.display());
-    for &table in tables {
+    for &table in tables.iter().chain([&Table::Rejects]) {
         for part in tables::parts_of(folder, table)?.iter().filter(|part| part.number >= fingerprints.len() as u64) {
             ensure!(part.shard == own, mixed());
             fs_err::remove_file(&part.path)?;

@@ -5,13 +5,12 @@ use std::io::Write;
 use anyhow::{Result, bail};
 
 use super::Mill;
-use super::deal::Probe;
-use super::grind::select;
-use super::summary::Tally;
+use super::bad_rows::Probe;
+use super::grind::{Selected, select};
 use crate::job::seed;
 use crate::job::terminal::printable;
 use crate::score::{Rule, spans};
-use crate::sources::Document;
+use crate::sources::{DeletedPosts, Document};
 use crate::taggers::{self, Tagger};
 use crate::text::{Analysis, Analyzer};
 
@@ -33,18 +32,22 @@ impl Mill<'_> {
     pub fn preview(&self, tagger: &dyn Tagger, in_colour: bool, out: &mut dyn Write) -> Result<()> {
         self.check()?;
         let mut preview = Preview { tagger, in_colour, out, room: MOST_SENTENCES };
+        // Looking ahead for deleted posts would hold up the first sentences.
+        let mut deleted = DeletedPosts::default();
         let shown = self.inputs.iter().try_for_each(|input| {
-            input.read(&self.columns, |chunks| {
+            input.unread_note().inspect(|note| note!("{note}"));
+            input.read(self.reading(), |chunks| {
                 let mut probe = Probe::default();
-                while let Some(chunk) = chunks.next_chunk(CHUNK_BYTES)? {
-                    let mut tally = Tally::default();
-                    probe.look_at(&chunk, &self.columns)?;
-                    for document in select(self, input, &chunk, &mut tally) {
+                while let Some(mut chunk) = chunks.next_chunk(CHUNK_BYTES)? {
+                    probe.look_at(self, &chunk)?;
+                    deleted.mark(input, &mut chunk, &self.columns);
+                    let Selected { documents, tally, .. } = select(self, input, &chunk)?;
+                    for document in documents {
                         preview.show(&document, self.inputs.len() > 1 || !chunk.format().is_one_document())?;
                     }
                     tally.bad_rows.iter().for_each(|report| note!("skipped {report}"));
                 }
-                probe.end(self, input, chunks.format)?.inspect(|note| note!("{note}"));
+                probe.end(self, chunks.format)?.then(|| note!("skipped {input}, which is empty"));
                 Ok(())
             })
         });

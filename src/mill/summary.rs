@@ -9,11 +9,18 @@ use crate::tables::{self, Table};
 
 const MOST_REPORTED_ROWS: usize = 20;
 const NAMED_ENTITIES: usize = 8;
+const BAD_ROWS: &str = "dropped_bad_row";
+pub const UNREAD_FILES: &str = "unread_files";
+pub const EMPTY_INPUTS: &str = "empty_inputs";
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Tally {
     counts: Counts,
-    /// The place and the fault of the first bad rows.
+    /// The columns and the markup that were used, in words.
+    #[serde(default)]
+    readings: Vec<String>,
+    /// The place and the fault of the first bad rows. They are for the terminal, as they hold paths and the rows' text.
+    #[serde(skip)]
     pub bad_rows: Vec<String>,
 }
 
@@ -26,12 +33,23 @@ impl Tally {
     }
 
     pub fn count_bad_row(&mut self, report: String) {
-        self.count("dropped_bad_row", 1);
+        self.count(BAD_ROWS, 1);
         self.bad_rows.push(report);
         self.bad_rows.truncate(MOST_REPORTED_ROWS);
     }
 
+    pub fn has_bad_rows(&self) -> bool {
+        self.counts.contains_key(BAD_ROWS)
+    }
+
+    pub fn add_readings(&mut self, readings: Vec<String>) {
+        for reading in readings {
+            self.readings.extend(Some(reading).filter(|reading| !self.readings.contains(reading)));
+        }
+    }
+
     pub fn add(&mut self, other: Tally) {
+        self.add_readings(other.readings);
         for (name, amount) in other.counts {
             *self.counts.entry(name).or_default() += amount;
         }
@@ -47,7 +65,11 @@ impl Tally {
 }
 
 /// `written` are the tables in the workspace.
-pub fn outcome(Tally { mut counts, bad_rows }: Tally, workspace: &Workspace, written: &[Table]) -> Result<Outcome> {
+pub fn outcome(
+    Tally { mut counts, mut readings, .. }: Tally,
+    workspace: &Workspace,
+    written: &[Table],
+) -> Result<Outcome> {
     let (folder, shard) = (workspace.folder(), workspace.shard());
     let repeats = tables::repeated_ids(folder, Some(shard), counts.get("documents").copied().unwrap_or_default())?;
     counts.extend((repeats > 0).then(|| ("repeated_ids".to_owned(), repeats)));
@@ -58,15 +80,21 @@ pub fn outcome(Tally { mut counts, bad_rows }: Tally, workspace: &Workspace, wri
     let drops = counts.iter().filter_map(|(name, count)| {
         Some(format!("{} {}", HumanCount(*count), name.strip_prefix("dropped_")?.replace('_', " ")))
     });
-    let oddities = ["null_texts", "empty_texts", "repeated_ids"].into_iter();
-    let oddities =
-        oddities.filter_map(|name| Some(format!("{} {}", HumanCount(*counts.get(name)?), name.replace('_', " "))));
+    let counted = |names: &[&str]| {
+        let worded = |name: &&str| Some(format!("{} {}", HumanCount(*counts.get(*name)?), name.replace('_', " ")));
+        Vec::from_iter(names.iter().filter_map(worded))
+    };
+    // The order must not depend on where the parts end.
+    readings.sort_by_key(|reading| (reading.contains("ids"), !reading.starts_with("title"), reading.clone()));
+    let has_rejects = tables::parts_of(folder, Table::Rejects)?.iter().any(|part| part.shard == shard);
     let commonest = tables::commonest_entities(folder, Some(shard), NAMED_ENTITIES)?.into_iter();
     let commonest = commonest.map(|((text, kind), count)| format!("{text} ({kind}) {}", HumanCount(count))).collect();
     let lists = [
-        ("; kept with: ", oddities.collect::<Vec<_>>()),
+        ("; kept with: ", counted(&["null_texts", "empty_texts", "repeated_ids", "no_date"])),
         ("; dropped: ", drops.collect()),
-        ("\n  first bad row: ", bad_rows.into_iter().take(1).collect()),
+        ("; left out: ", counted(&[UNREAD_FILES, EMPTY_INPUTS])),
+        ("\n  read: ", readings),
+        ("\n  bad rows: ", Vec::from_iter(has_rejects.then(|| "see the table rejects".to_owned()))),
         ("\n  commonest: ", commonest),
     ];
     for (heading, items) in lists.iter().filter(|(_, items)| !items.is_empty()) {

@@ -1,13 +1,14 @@
 //! CSV and TSV: a header, perhaps under a title, and a document in each row.
 
-use std::io::{Read, Take};
+use std::io::{BufRead, Read, Take};
 
 use anyhow::{Result, anyhow, ensure};
 use csv::{ByteRecord, Reader, ReaderBuilder};
 
-use super::chunks::{MOST_ROW_BYTES, Record};
+use super::chunks::{Record, count_lines};
 use super::columns::{Choice, Columns};
-use super::document::{Row, utf8};
+use super::document::Row;
+use super::fault::{Fault, MOST_ROW_BYTES, NOT_UTF8, refuse_hole};
 use super::quotes::QuoteWatch;
 
 const SEPARATORS: [u8; 4] = *b"\t;|,";
@@ -18,8 +19,8 @@ pub struct Header {
     has_quoting: bool,
     /// The rows up to and with the header.
     rows: usize,
-    width: usize,
-    choice: Choice,
+    names: Vec<String>,
+    pub choice: Choice,
 }
 
 fn parser<R: Read>(bytes: R, separator: u8, has_quoting: bool) -> Reader<R> {
@@ -42,8 +43,8 @@ fn has_only_names(row: &ByteRecord) -> bool {
 pub fn is_table(head: &[u8], columns: &Columns) -> bool {
     let row = |separator, index| parser(head, separator, true).into_byte_records().nth(index)?.ok();
     let is_followed = |header: Header| {
-        let is_as_wide = row(header.separator, header.rows).is_some_and(|next| next.len() == header.width);
-        is_as_wide && (header.width > 1 || header.rows == 1)
+        let is_as_wide = row(header.separator, header.rows).is_some_and(|next| next.len() == header.names.len());
+        is_as_wide && (header.names.len() > 1 || header.rows == 1)
     };
     SEPARATORS.into_iter().filter_map(|separator| row(separator, 0)).any(|first| has_only_names(&first))
         || Header::find(head, columns, true).is_ok_and(is_followed)
@@ -66,17 +67,19 @@ impl Header {
                 };
                 match columns.choose(&cells(&row)) {
                     Ok(choice) => {
-                        found.push(Header { separator: *separator, has_quoting, rows, width: row.len(), choice })
+                        found.push(Header { separator: *separator, has_quoting, rows, names: cells(&row), choice })
                     }
                     // Prose has commas too, so only the first row of several cells is likely to be the header.
-                    Err(fault) if filled(&row) > widest_fault.0 && *widest <= 1 => widest_fault = (filled(&row), fault),
+                    Err(fault) if filled(&row) > widest_fault.0 && *widest <= 1 => {
+                        widest_fault = (filled(&row), fault.to_string())
+                    }
                     Err(_) => {}
                 }
                 (*widest, has_names) = (filled(&row).max(*widest), has_names || has_only_names(&row));
             }
             // A lone column is cut at tabs, which prose does not have.
-            match found.into_iter().rev().max_by_key(|header| header.width) {
-                Some(header) if header.width > 1 && (lone.is_none() || has_names) => return Ok(header),
+            match found.into_iter().rev().max_by_key(|header| header.names.len()) {
+                Some(header) if header.names.len() > 1 && (lone.is_none() || has_names) => return Ok(header),
                 _ if lone.is_some() => break,
                 // It may be a title over a wider header.
                 Some(header) => lone = Some(header),
@@ -88,57 +91,108 @@ impl Header {
     }
 
     /// `stream` starts where the `head` did.
-    pub fn records<'a>(self, stream: impl Read + 'a) -> impl Iterator<Item = Result<Record>> + 'a {
+    pub fn records<'a>(
+        self,
+        stream: impl BufRead + 'a,
+        columns: &'a Columns,
+    ) -> impl Iterator<Item = Result<Record>> + 'a {
         let watched = QuoteWatch::new(stream, self.has_quoting.then_some(self.separator));
-        let mut parser = parser(watched.take(0), self.separator, self.has_quoting);
-        let (mut row, mut rows, mut documents) = (ByteRecord::new(), 0, 0);
-        std::iter::from_fn(move || {
-            loop {
-                match next_row(&mut parser, &mut row) {
-                    Ok(true) => rows += 1,
-                    Ok(false) => return None,
-                    Err(error) => return Some(Err(error)),
-                }
-                if rows <= self.rows {
-                    continue;
-                }
-                if self.width > 1 && filled(&row) == 0 {
-                    return Some(Ok(Record::Empty));
-                }
-                documents += 1;
-                return Some(Ok(Record::new(line_of(&parser, &row), self.document(&row, documents))));
-            }
-        })
+        let parser = Some(parser(watched.take(0), self.separator, self.has_quoting));
+        let mut rows = Rows { header: self, columns, parser, row: ByteRecord::new(), rows: 0, documents: 0 };
+        std::iter::from_fn(move || rows.next_record().transpose())
+    }
+
+    /// Files that were joined repeat the header, each with its BOM and its own order.
+    fn is_repeated_in(&self, row: &ByteRecord) -> bool {
+        let is_among = |name: &String| {
+            let is_same = |cell: &[u8]| bare_name(cell).eq_ignore_ascii_case(bare_name(name.as_bytes()));
+            row.iter().any(is_same)
+        };
+        row.len() == self.names.len() && self.names.iter().all(is_among)
     }
 
     fn document(&self, row: &ByteRecord, number: u64) -> Row<'static> {
-        if row.len() < self.width || row.iter().skip(self.width).any(|cell| !cell.is_empty()) {
-            let (cells, width) = (row.len(), self.width);
-            return Err(format!(
-                "the row has {cells} cells and the header {width}; quote each text, with no space before the quote"
-            ));
+        refuse_hole(row.as_slice())?;
+        let (cells, width) = (row.len(), self.names.len());
+        if cells < width || row.iter().skip(width).any(|cell| !cell.is_empty()) {
+            let remedy = "quote each text, with no space before the quote";
+            return Err(format!("the row has {cells} cells and the header {width}; {remedy}").into());
         }
-        let id = self.choice.id.map(|place| utf8(row[place].trim_ascii()).map(str::to_owned)).transpose()?;
-        let text = |place: usize| utf8(&row[place]).map_err(|_| "is not UTF-8; save the file as UTF-8".to_owned());
-        self.choice.document(id, number, |place| Ok(Some(text(place)?.to_owned())))
+        self.choice.document(number, |place, _| {
+            let cell = if Some(place) == self.choice.id { row[place].trim_ascii() } else { &row[place] };
+            Ok(Some(str::from_utf8(cell).map_err(|_| NOT_UTF8)?.to_owned()))
+        })
     }
 }
 
-/// Where the row that was just read starts. Its own position lies before any blank lines.
-fn line_of<R: Read>(parser: &Reader<R>, row: &ByteRecord) -> u64 {
-    let inside = memchr::memchr_iter(b'\n', row.as_slice()).count() as u64;
-    let own = row.position().map_or(1, csv::Position::line);
-    own.max(parser.position().line().saturating_sub(inside + 1))
+/// A BOM hides the quotes after it from the parser.
+fn bare_name(cell: &[u8]) -> &[u8] {
+    let cell = cell.strip_prefix("\u{feff}".as_bytes()).unwrap_or(cell).trim_ascii();
+    cell.strip_prefix(b"\"").and_then(|cell| cell.strip_suffix(b"\"")).unwrap_or(cell)
 }
 
-/// False at the end of the input.
-fn next_row<R: Read>(parser: &mut Reader<Take<R>>, row: &mut ByteRecord) -> Result<bool> {
-    parser.get_mut().set_limit(MOST_ROW_BYTES as u64);
-    let has_row = parser.read_byte_record(row)?;
-    let (line, limit) = (line_of(parser, row), MOST_ROW_BYTES >> 20);
-    ensure!(
-        parser.get_ref().limit() > 0,
-        "line {line}: the row is longer than the limit of {limit} MiB; is a quote left open?"
-    );
-    Ok(has_row)
+struct Rows<'a, R> {
+    header: Header,
+    columns: &'a Columns,
+    /// None only while it is replaced.
+    parser: Option<Reader<Take<QuoteWatch<R>>>>,
+    row: ByteRecord,
+    rows: usize,
+    documents: u64,
+}
+
+impl<R: BufRead> Rows<'_, R> {
+    fn next_record(&mut self) -> Result<Option<Record>> {
+        loop {
+            self.pass_long_row()?;
+            let (Some(parser), row) = (&mut self.parser, &mut self.row) else { return Ok(None) };
+            parser.get_mut().set_limit(MOST_ROW_BYTES as u64);
+            if !parser.read_byte_record(row)? {
+                ensure!(parser.get_ref().limit() > 0, "more than 8 MiB of it are blank lines; remove them");
+                return Ok(None);
+            }
+            let end = parser.position().byte();
+            let line = parser.get_mut().get_mut().line_before(end);
+            let fault = match is_inside_long_row(parser) {
+                true => Some(Fault::too_long()),
+                false => parser.get_mut().get_mut().fault_before(end).map(|fault| with_extent(fault, row)),
+            };
+            self.rows += 1;
+            if self.rows <= self.header.rows {
+                continue;
+            }
+            if fault.is_none() && self.header.names.len() > 1 && filled(row) == 0 {
+                return Ok(Some(Record::Idle("dropped_empty_row")));
+            }
+            if self.header.is_repeated_in(row) {
+                let names = Vec::from_iter(row.iter().map(|cell| String::from_utf8_lossy(bare_name(cell))));
+                self.header.choice = self.columns.choose(&names).map_err(|fault| anyhow!("line {line}: {fault}"))?;
+                return Ok(Some(Record::Idle("dropped_repeated_header")));
+            }
+            self.documents += 1;
+            let document = fault.map_or_else(|| self.header.document(row, self.documents), Err);
+            return Ok(Some(Record::new(line, document)));
+        }
+    }
+
+    /// The parser took the limit for the end of the input, so a new one goes on after the row.
+    fn pass_long_row(&mut self) -> Result<()> {
+        let Some(ended) = self.parser.take_if(|parser| is_inside_long_row(parser)) else { return Ok(()) };
+        let mut watched = ended.into_inner();
+        watched.get_mut().skip_row()?;
+        self.parser = Some(parser(watched, self.header.separator, self.header.has_quoting));
+        Ok(())
+    }
+}
+
+fn is_inside_long_row<R: BufRead>(parser: &Reader<Take<QuoteWatch<R>>>) -> bool {
+    parser.get_ref().limit() == 0 && parser.get_ref().get_ref().is_inside_row_at(parser.position().byte())
+}
+
+/// A stray quote may have swallowed the rows after it.
+fn with_extent(fault: String, row: &ByteRecord) -> Fault {
+    match count_lines(row.as_slice()) {
+        0 => fault.into(),
+        ends => format!("{fault}. It spans {} lines", ends + 1).into(),
+    }
 }

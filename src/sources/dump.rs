@@ -2,14 +2,16 @@
 
 use std::borrow::Cow;
 
-use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime};
+use chrono::NaiveDateTime;
 use memchr::{memchr, memmem};
 use quick_xml::Reader;
 use quick_xml::events::{BytesStart, Event};
 
 use super::Format;
-use super::document::{Document, Field, PostDetails, PostType, Row, utf8};
+use super::document::{Document, Field, PostDetails, PostType, Row};
+use super::fault::{Fault, utf8};
 use super::unescape::unescape;
+use super::values::{time, whole_number};
 use crate::text::Markup;
 
 pub const FIELD_NAMES: [&str; 2] = ["title", "body"];
@@ -81,19 +83,24 @@ pub fn read<'a>(bytes: &'a [u8], format: Format, mut visit: impl FnMut(usize, Ro
             }
             Ok(Event::Empty(other)) if has_id(&other) => {
                 offset = offset_of(&other);
-                format!("<{}> stands where <row> should", other.name().0)
+                let in_full = format!("<{:.40}> stands where <row> should", other.name().0);
+                Fault::quoting("another element stands where <row> should", in_full)
             }
             Ok(Event::Text(stray))
                 if !stray.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}').is_empty() =>
             {
                 offset = offset_of(stray.trim_start());
-                "there is text outside any <row>".to_owned()
+                "there is text outside any <row>".into()
             }
             Ok(_) => continue,
-            Err(cause) => format!("the XML is broken ({cause})"),
+            Err(cause) => broken(cause),
         };
         return visit(offset, Err(fault));
     }
+}
+
+fn broken(cause: impl std::fmt::Display) -> Fault {
+    Fault::quoting("the XML is broken", format!("the XML is broken ({:.200})", cause.to_string()))
 }
 
 fn has_id(element: &BytesStart) -> bool {
@@ -119,10 +126,10 @@ fn values<'a, const N: usize>(
     element: &'a str,
     name_length: usize,
     names: [&str; N],
-) -> Result<[Option<Cow<'a, str>>; N], String> {
+) -> Result<[Option<Cow<'a, str>>; N], Fault> {
     let mut values = [const { None }; N];
     for attribute in quick_xml::events::attributes::Attributes::new(element, name_length) {
-        let attribute = attribute.map_err(|cause| format!("the XML is broken ({cause})"))?;
+        let attribute = attribute.map_err(broken)?;
         if let Some(slot) = names.iter().position(|name| name.eq_ignore_ascii_case(attribute.key.0)) {
             values[slot] = (!attribute.value.is_empty()).then(|| unescape(attribute.value));
         }
@@ -133,58 +140,71 @@ fn values<'a, const N: usize>(
 fn comment(element: &str, name_length: usize) -> Row<'_> {
     let names = ["Id", "PostId", "UserId", "CreationDate", "Score", "ContentLicense", "Text"];
     let [id, post_id, owner_id, created, score, license, text] = values(element, name_length, names)?;
-    let details = PostDetails {
-        id: number("Id", id.as_deref())?.ok_or("the row has no Id")?,
-        post_type: PostType::Comment,
-        parent_id: Some(post_id.ok_or("the row has no PostId, which each row of Comments.xml has")?),
-        owner_id: number("UserId", owner_id.as_deref())?,
-        created: created.as_deref().map(time).transpose()?,
-        is_deleted: false,
-        score: number("Score", score.as_deref())?,
-        license,
-        tags: None,
+    let id = number("Id", id.as_deref())?.ok_or("the row has no Id")?;
+    let read = || -> Row {
+        let details = PostDetails {
+            id: Some(id),
+            post_type: Some(PostType::Comment),
+            parent_id: Some(plain_id(post_id.ok_or("the row has no PostId, which each row of Comments.xml has")?)),
+            owner_id: number("UserId", owner_id.as_deref())?,
+            is_deleted: false,
+            score: number("Score", score.as_deref())?,
+            license,
+            tags: None,
+        };
+        let field = |text| Field { name: FIELD_NAMES[1].into(), text, markup: Markup::Markdown };
+        let document = Document::of_post(format!("c{id}"), details, creation_time(created.as_deref())?);
+        Ok(Document { fields: Vec::from_iter(text.map(field)), ..document })
     };
-    let fields = Vec::from_iter(text.map(|text| Field { name: FIELD_NAMES[1].into(), text, markup: Markup::Markdown }));
-    let id = format!("c{}", details.id);
-    Ok(Document { fields, post: Some(details), ..Document::named(id) })
+    read().map_err(|fault| fault.of_row(&format!("c{id}")))
 }
 
 fn post(element: &str, name_length: usize) -> Row<'_> {
     let [id, post_type, parent_id, owner_id, created, deleted, score, license, tags, title, body] =
         values(element, name_length, ATTRIBUTES)?;
-    let id = id.ok_or("the row has no Id")?;
-    let post_type = match number("PostTypeId", post_type.as_deref())? {
-        Some(1) => PostType::Question,
-        Some(2) => PostType::Answer,
-        Some(_) => PostType::Other,
-        None => return Err("the row has no PostTypeId, which each row of Posts.xml has".to_owned()),
+    let id = plain_id(id.ok_or("the row has no Id")?);
+    let post_id = number("Id", Some(&id))?;
+    let read = || -> Row {
+        let post_type = post_type.ok_or("the row has no PostTypeId, which each row of Posts.xml has")?;
+        let details = PostDetails {
+            id: post_id,
+            post_type: Some(PostType::named(&post_type).ok_or_else(|| not_whole("PostTypeId", &post_type))?),
+            parent_id: parent_id.map(plain_id),
+            owner_id: number("OwnerUserId", owner_id.as_deref())?,
+            is_deleted: deleted.is_some(),
+            score: number("Score", score.as_deref())?,
+            license,
+            tags,
+        };
+        let texts = FIELD_NAMES.into_iter().zip([(title, Markup::None), (body, Markup::Html)]);
+        let fields = texts.filter_map(|(name, (text, markup))| Some(Field { name: name.into(), text: text?, markup }));
+        let document = Document::of_post(id.clone(), details, creation_time(created.as_deref())?);
+        Ok(Document { fields: fields.collect(), ..document })
     };
-    let details = PostDetails {
-        id: number("Id", Some(&id))?.unwrap_or_default(),
-        post_type,
-        parent_id,
-        owner_id: number("OwnerUserId", owner_id.as_deref())?,
-        created: created.as_deref().map(time).transpose()?,
-        is_deleted: deleted.is_some(),
-        score: number("Score", score.as_deref())?,
-        license,
-        tags,
-    };
-    let texts = FIELD_NAMES.into_iter().zip([(title, Markup::None), (body, Markup::Html)]);
-    let fields =
-        texts.filter_map(|(name, (text, markup))| Some(Field { name: name.into(), text: text?, markup })).collect();
-    Ok(Document { fields, post: Some(details), ..Document::named(id) })
+    read().map_err(|fault| fault.of_row(&id))
 }
 
-fn number(name: &str, value: Option<&str>) -> Result<Option<i64>, String> {
-    value.map(|text| text.trim().parse().map_err(|_| format!("{name} is {text:.40?}, not a whole number"))).transpose()
+/// `7` for `7.0`, so that tables join on it.
+fn plain_id(id: Cow<str>) -> Cow<str> {
+    let number = id.contains('.').then(|| whole_number(&id)).flatten();
+    number.map_or(id, |number| number.to_string().into())
 }
 
-/// Dumps write UTC with no zone; tools that rewrite them add a zone or a space, or drop the time.
-fn time(text: &str) -> Result<NaiveDateTime, String> {
-    (text.parse())
-        .or_else(|_| text.parse::<DateTime<chrono::Utc>>().map(|time| time.naive_utc()))
-        .or_else(|_| text.trim().replacen(' ', "T", 1).parse())
-        .or_else(|_| text.parse::<NaiveDate>().map(|day| day.and_time(NaiveTime::MIN)))
-        .map_err(|_| format!("CreationDate is {text:.40?}, not a time such as 2018-03-31T23:59:59.000"))
+fn is_nan(text: &str) -> bool {
+    ["nan", "nat"].iter().any(|null| null.eq_ignore_ascii_case(text))
+}
+
+fn number(name: &str, value: Option<&str>) -> Result<Option<i64>, Fault> {
+    value.filter(|text| !is_nan(text)).map(|text| whole_number(text).ok_or_else(|| not_whole(name, text))).transpose()
+}
+
+fn not_whole(name: &str, text: &str) -> Fault {
+    Fault::quoting(format!("{name} is not a whole number"), format!("{name} is {text:.40?}, not a whole number"))
+}
+
+fn creation_time(value: Option<&str>) -> Result<Option<NaiveDateTime>, Fault> {
+    let wanted = "not a time such as 2018-03-31T23:59:59.000";
+    let fault =
+        |text| Fault::quoting(format!("CreationDate is {wanted}"), format!("CreationDate is {text:.40?}, {wanted}"));
+    value.filter(|text| !is_nan(text)).map(|text| time(text).ok_or_else(|| fault(text))).transpose()
 }

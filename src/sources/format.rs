@@ -6,14 +6,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Error, Result, anyhow, bail};
 use clap::ValueEnum;
 use serde::Serialize;
-use serde::de::IgnoredAny;
 
-use super::Columns;
-use super::delimited;
+use super::bodies::FIRST_ROWS;
+use super::fault::MOST_ROW_BYTES;
+use super::{Columns, delimited, json_lines};
 
 /// Room for a title and a header.
 const HEAD_BYTES: u64 = 1 << 16;
-const HEAD_LINES: usize = 12;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -57,12 +56,23 @@ fn unreadable(cause: io::Error) -> Error {
 
 /// The first bytes of `text`, and all of it. A slow pipe is not waited for once its first lines show its format.
 pub(super) fn peek<'a>(mut text: impl BufRead + 'a) -> Result<(Vec<u8>, impl BufRead + 'a)> {
-    let (mut head, mut start) = (Vec::new(), (&mut text).take(HEAD_BYTES));
-    (0..HEAD_LINES).try_for_each(|_| start.read_until(b'\n', &mut head).map(drop)).map_err(unreadable)?;
+    let mut head = first_lines(&mut text, HEAD_BYTES)?;
     if Format::of_opening(&head).is_none() {
-        start.read_to_end(&mut head).map_err(unreadable)?;
+        (&mut text).take(HEAD_BYTES - head.len() as u64).read_to_end(&mut head).map_err(unreadable)?;
     }
     Ok((head.clone(), Cursor::new(head).chain(text)))
+}
+
+/// The first rows of JSON Lines, even if they are long, and all of `text`.
+pub(super) fn peek_lines<'a>(mut text: impl BufRead + 'a) -> Result<(Vec<u8>, impl BufRead + 'a)> {
+    let head = first_lines(&mut text, 2 * MOST_ROW_BYTES as u64)?;
+    Ok((head.clone(), Cursor::new(head).chain(text)))
+}
+
+fn first_lines(text: impl BufRead, most_bytes: u64) -> Result<Vec<u8>> {
+    let (mut lines, mut start) = (Vec::new(), text.take(most_bytes));
+    (0..FIRST_ROWS).try_for_each(|_| start.read_until(b'\n', &mut lines).map(drop)).map_err(unreadable)?;
+    Ok(lines)
 }
 
 /// Unpacks gzip and zstd, which their first bytes show in a pipe too.
@@ -119,11 +129,8 @@ impl Format {
         let opens = |opening: &str| head.trim_ascii_start().starts_with(opening.as_bytes());
         let has = |text: &str| memchr::memmem::find(head, text.as_bytes()).is_some();
         let first_line = head.trim_ascii_start().split(|byte| *byte == b'\n').next().unwrap_or_default();
-        // The head may end inside a long line.
-        let is_object =
-            || serde_json::from_slice::<IgnoredAny>(first_line).map_or_else(|cause| cause.is_eof(), |_| true);
         match () {
-            _ if opens("{\"") && is_object() => Some(Format::JsonLines),
+            _ if opens("{\"") && json_lines::is_json(first_line) => Some(Format::JsonLines),
             _ if !["<?xml", "<posts", "<comments", "<row "].into_iter().any(opens) => None,
             _ if has("<comments>") => Some(Format::Comments),
             _ => (has("<posts") || has("<row")).then_some(Format::Dump),

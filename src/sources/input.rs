@@ -3,17 +3,27 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 
 use super::archive::{COMMENTS, Member, POSTS, is_named};
 use super::chunks::Extent;
 use super::delimited::Header;
-use super::format::{extension, peek, uncompressed, uncompressed_name};
-use super::{Chunks, Columns, Format, Search, own_tables, parquet_rows};
+use super::encoding::decoded;
+use super::fault::refuse_wide_text;
+use super::format::{extension, peek, peek_lines, uncompressed, uncompressed_name};
+use super::parquet_rows::ParquetRows;
+use super::{Chunks, Columns, Encoding, Format, Search, own_tables};
 use crate::job::{files, fingerprint};
 use crate::tables::StoredPart;
 
 pub(super) const STANDARD_INPUT: &str = "-";
+
+/// What the user says of how to read the inputs.
+#[derive(Clone, Copy)]
+pub struct Reading<'a> {
+    pub columns: &'a Columns,
+    pub encoding: Option<Encoding>,
+}
 
 pub struct Input {
     pub(super) path: PathBuf,
@@ -27,6 +37,8 @@ pub struct Input {
     is_format_given: bool,
     /// The bytes of the file, or of the archive's member. A pipe's are not known.
     pub size: Option<u64>,
+    /// Of the first input of a folder, the files and hidden folders there that are not read.
+    pub unread_beside: Vec<PathBuf>,
     member: Option<Member>,
     stored: Option<StoredPart>,
 }
@@ -53,7 +65,17 @@ impl Input {
 
     fn new(path: &Path, name: &str, format: Option<Format>) -> Self {
         let (path, name, is_format_given) = (path.to_owned(), name.to_owned(), format.is_some());
-        Input { path, source: name.clone(), name, format, is_format_given, size: None, member: None, stored: None }
+        Input {
+            path,
+            source: name.clone(),
+            name,
+            format,
+            is_format_given,
+            size: None,
+            unread_beside: Vec::new(),
+            member: None,
+            stored: None,
+        }
     }
 
     pub(super) fn standard(format: Option<Format>) -> Self {
@@ -121,8 +143,18 @@ impl Input {
         Ok(format!("{format:?} {:?} {own}", self.source))
     }
 
+    /// Names the first of the files beside it that are not read.
+    pub fn unread_note(&self) -> Option<String> {
+        let (count, first) = (self.unread_beside.len(), self.unread_beside.first()?.display());
+        Some(format!("leaving out {count} files or hidden folders, such as {first}; name them to read them"))
+    }
+
     pub fn is_archive(&self) -> bool {
         self.member.is_some()
+    }
+
+    pub(super) fn is_packed(&self) -> bool {
+        self.is_archive() || uncompressed_name(&self.path) != self.path
     }
 
     fn unpacked_path(&self, folder: &Path) -> Result<PathBuf> {
@@ -150,9 +182,9 @@ impl Input {
     }
 
     /// Opens the input for `consume`, whose errors get the input's name.
-    pub fn read(&self, columns: &Columns, consume: impl FnOnce(&mut Chunks) -> Result<()>) -> Result<()> {
+    pub fn read(&self, reading: Reading, consume: impl FnOnce(&mut Chunks) -> Result<()>) -> Result<()> {
         let chunked =
-            |bytes: &mut dyn Read, file: Option<&fs_err::File>| consume(&mut self.chunks(bytes, file, columns)?);
+            |bytes: &mut dyn Read, file: Option<&fs_err::File>| consume(&mut self.chunks(bytes, file, reading)?);
         match &self.member {
             Some(member) => member.read(&self.path, |bytes| chunked(bytes, None)),
             None if self.path != *STANDARD_INPUT => {
@@ -169,31 +201,39 @@ impl Input {
         &'a self,
         bytes: &'a mut dyn Read,
         file: Option<&'a fs_err::File>,
-        columns: &'a Columns,
+        Reading { columns, encoding }: Reading<'a>,
     ) -> Result<Chunks<'a>> {
         if let Some(part) = &self.stored {
-            return Ok(Chunks::of_records(Format::Tables, own_tables::records(part)?));
+            return Chunks::of_records(Format::Tables, None, own_tables::records(part)?);
         }
-        let (head, text) = peek(files::decoded(uncompressed(bytes)?))?;
+        let (head, text) = peek(decoded(uncompressed(bytes)?, encoding))?;
         let format = match self.format {
             Some(Format::Text) if !self.is_format_given => Format::of_opening(&head).unwrap_or(Format::Text),
             Some(format) => format,
             None => Format::of_head(&head, columns, self.size.is_none())?,
         };
+        if format != Format::Parquet && !format.is_one_document() {
+            refuse_wide_text(&head).map_err(|fault| anyhow!("{fault}"))?;
+        }
         let mut extent = file.map_or(Extent::Unknown, Extent::File);
         let mut chunks = match format {
             Format::Parquet if self.size.is_none() || uncompressed_name(&self.path) != self.path => {
                 bail!("Parquet is read from its end; name the file itself, with no pipe or compression around it")
             }
             Format::Parquet => {
-                let (records, count) = parquet_rows::records(&self.path, columns)?;
-                extent = Extent::Records(count);
-                Chunks::of_records(format, records)
+                let rows = ParquetRows::open(&self.path, columns)?;
+                extent = Extent::Records(rows.count);
+                Chunks::of_records(format, Some(rows.choice.clone()), rows.records()?)?
             }
             Format::Delimited | Format::PlainTsv => {
-                Chunks::of_records(format, Header::find(&head, columns, format == Format::Delimited)?.records(text))
+                let header = Header::find(&head, columns, format == Format::Delimited)?;
+                Chunks::of_records(format, Some(header.choice.clone()), header.records(text, columns))?
             }
-            _ => Chunks::of_text(format, &head, text),
+            Format::JsonLines => {
+                let (head, text) = peek_lines(text)?;
+                Chunks::of_json_lines(&head, text, columns)?
+            }
+            _ => Chunks::of_text(format, text),
         };
         chunks.extent = extent;
         Ok(chunks)
@@ -238,7 +278,7 @@ mod tests {
                 }
                 Ok(())
             };
-            input.read(&Columns::default(), read).unwrap();
+            input.read(Reading { columns: &Columns::default(), encoding: None }, read).unwrap();
             assert!(shares.len() == 3 && (0.4..0.65).contains(&shares[0]) && shares[2] == 1.0, "{input}: {shares:?}");
         }
     }

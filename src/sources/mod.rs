@@ -1,11 +1,17 @@
 //! Inputs to documents and labelled sentences.
 
 mod archive;
+mod bodies;
 mod chunks;
 mod columns;
+mod deleted;
 mod delimited;
+mod details;
 mod document;
 mod dump;
+mod encoding;
+mod fault;
+mod folder;
 mod format;
 mod input;
 mod json_lines;
@@ -19,13 +25,17 @@ mod rows;
 mod search;
 mod selection;
 mod unescape;
+mod values;
 pub mod vectors;
 
-pub use chunks::{BadRow, Chunk, Chunks};
+pub use chunks::{Chunk, Chunks};
 pub use columns::Columns;
-pub use document::{Document, Field, PostDetails, PostType};
+pub use deleted::DeletedPosts;
+pub use document::{Document, Fact, Field, PostDetails, PostType};
 pub use dump::FIELD_NAMES as DUMP_FIELDS;
+pub use encoding::Encoding;
+pub use fault::BadRow;
 pub use format::Format;
-pub use input::Input;
+pub use input::{Input, Reading};
 pub use search::Search;
 pub use selection::{Selection, Until};

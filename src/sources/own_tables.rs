@@ -5,28 +5,35 @@ use chrono::DateTime;
 
 use super::chunks::Record;
 use super::document::{Document, Field, PostDetails, PostType};
+use super::values::whole_number;
 use crate::tables::{PostColumns, StoredPart};
 use crate::text::Markup;
 
 pub fn records(part: &StoredPart) -> Result<impl Iterator<Item = Result<Record>>> {
     Ok(part.read()?.map(|stored| {
         let stored = stored?;
-        let post = details(&stored.id, stored.post());
+        let (id, columns) = (stored.id.clone(), stored.post());
+        let created = columns.created.and_then(DateTime::from_timestamp_millis).map(|time| time.naive_utc());
+        let document = match details(&id, columns) {
+            Some(post) => Document::of_post(id, post, created),
+            None => Document::named(id),
+        };
         let field =
             |(name, text): (String, String)| Field { name: name.into(), text: text.into(), markup: Markup::None };
         let fields = stored.texts.into_iter().map(field).collect();
-        Ok(Record::new(0, Ok(Document { fields, post, analyses: Some(stored.analyses), ..Document::named(stored.id) })))
+        Ok(Record::new(0, Ok(Document { fields, analyses: Some(stored.analyses), ..document })))
     }))
 }
 
 fn details(id: &str, columns: PostColumns) -> Option<PostDetails<'static>> {
     let owned = |text: &str| text.to_owned().into();
-    Some(PostDetails {
-        id: id.trim().trim_start_matches('c').parse().ok()?,
-        post_type: PostType::KEPT.into_iter().find(|kind| Some(kind.name()) == columns.post_type)?,
+    let numbers = [columns.owner_id, columns.created, columns.score];
+    let is_post = columns.post_type.is_some() || columns.tags.is_some() || numbers.iter().any(Option::is_some);
+    is_post.then(|| PostDetails {
+        id: whole_number(id.trim().trim_start_matches('c')),
+        post_type: columns.post_type.and_then(PostType::named),
         parent_id: columns.parent_id.map(owned),
         owner_id: columns.owner_id,
-        created: columns.created.and_then(DateTime::from_timestamp_millis).map(|time| time.naive_utc()),
         is_deleted: false,
         score: columns.score,
         license: columns.license.map(owned),

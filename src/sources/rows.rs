@@ -2,14 +2,16 @@
 
 use std::io::BufRead;
 
-use anyhow::{Result, bail, ensure};
-use memchr::memchr;
+use anyhow::{Result, bail};
+use memchr::{memchr, memmem};
 
-use super::chunks::{Chunk, MOST_CHUNK_ROWS, MOST_ROW_BYTES, count_lines};
+use super::chunks::{Chunk, MOST_CHUNK_ROWS, Record, count_lines};
+use super::fault::{Fault, MOST_ROW_BYTES};
 use super::{Format, dump, json_lines};
 
 /// Room for the row that fills a chunk, and for what is read past it.
 const SPARE_BYTES: usize = 256 << 10;
+const KEPT_TAIL_BYTES: usize = 64;
 
 /// Where it cuts depends on the bytes alone, not on how they arrive.
 pub struct RowCutter<R> {
@@ -19,12 +21,22 @@ pub struct RowCutter<R> {
     pending: Vec<u8>,
     line: u64,
     has_root: Option<bool>,
+    /// Whether `pending` starts with a row that was given as too long.
+    has_long_row: bool,
     is_finished: bool,
 }
 
 impl<R: BufRead> RowCutter<R> {
     pub fn new(stream: R, format: Format) -> Self {
-        RowCutter { stream, format, pending: Vec::new(), line: 1, has_root: None, is_finished: false }
+        RowCutter {
+            stream,
+            format,
+            pending: Vec::new(),
+            line: 1,
+            has_root: None,
+            has_long_row: false,
+            is_finished: false,
+        }
     }
 
     /// Where the row that starts `bytes` ends, if the next one starts within them.
@@ -42,16 +54,20 @@ impl<R: BufRead> RowCutter<R> {
 
     /// The next rows, and no more than it takes to have `size` bytes. Fails where the stream is cut off or corrupt.
     pub fn next_chunk(&mut self, size: usize) -> Result<Option<Chunk>> {
+        if std::mem::take(&mut self.has_long_row) {
+            self.pass_long_row()?;
+        }
         self.pending.reserve(size + SPARE_BYTES);
         let (mut row_ends, mut start) = (Vec::new(), 0);
         while start < size && row_ends.len() < MOST_CHUNK_ROWS && !self.is_finished {
             let length = self.row_length(&self.pending[start..]);
-            ensure!(
-                length.unwrap_or(self.pending.len() - start) <= MOST_ROW_BYTES,
-                "line {}: the row is longer than the limit of {} MiB; split it or remove it",
-                self.line_at(start),
-                MOST_ROW_BYTES >> 20
-            );
+            if length.unwrap_or(self.pending.len() - start) > MOST_ROW_BYTES {
+                if start > 0 {
+                    break;
+                }
+                self.has_long_row = true;
+                return Ok(Some(Chunk::of_record(self.format, Record::new(self.line, Err(Fault::too_long())))));
+            }
             if length.is_none() && self.read_more()? {
                 continue;
             }
@@ -72,6 +88,24 @@ impl<R: BufRead> RowCutter<R> {
         Ok((!bytes.is_empty()).then_some(Chunk::of_text(self.format, bytes, row_ends, first_line)))
     }
 
+    fn pass_long_row(&mut self) -> Result<()> {
+        loop {
+            let length = self.row_length(&self.pending);
+            // What is kept may be the start of the next row, or the end of the root.
+            let passed = length.unwrap_or(self.pending.len().saturating_sub(KEPT_TAIL_BYTES));
+            self.line = self.line_at(passed);
+            self.pending.drain(..passed);
+            if length.is_some() {
+                return Ok(());
+            }
+            if !self.read_more()? {
+                self.format.is_xml().then(|| self.check_end(0)).transpose()?;
+                (self.pending, self.is_finished) = (Vec::new(), true);
+                return Ok(());
+            }
+        }
+    }
+
     fn line_at(&self, offset: usize) -> u64 {
         self.line + count_lines(&self.pending[..offset])
     }
@@ -86,10 +120,11 @@ impl<R: BufRead> RowCutter<R> {
             }
         }
         self.stream.consume(self.pending.len() - known);
-        // A download with a hole in it is zeros there, and has lost an unknown number of rows.
-        if let Some(at) = memchr(0, &self.pending[known..]).filter(|_| !self.format.is_one_document()) {
-            let line = self.line_at(known + at);
-            bail!("line {line}: a zero byte shows that the input is corrupt or not UTF-8; get it again, as UTF-8");
+        // A download with a hole in it is zeros there, and has lost an unknown number of rows. A lone zero is text.
+        let from = known.saturating_sub(1);
+        if let Some(at) = memmem::find(&self.pending[from..], &[0, 0]).filter(|_| !self.format.is_one_document()) {
+            let line = self.line_at(from + at);
+            bail!("line {line}: a run of zero bytes shows that the input is corrupt; get it again");
         }
         Ok(self.pending.len() > known)
     }

@@ -5,12 +5,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::archive::{COMMENTS, POSTS, is_named};
-use super::format::{extension, uncompressed_name};
+use super::archive::COMMENTS;
+use super::folder::inputs_in;
 use super::input::{STANDARD_INPUT, file_name};
 use super::{Format, Input};
-use crate::job::files;
-use crate::tables::{self, StoredPart};
 
 #[derive(Clone, Copy, Default)]
 pub struct Search<'a> {
@@ -30,7 +28,7 @@ impl Search<'_> {
             if path == STANDARD_INPUT {
                 inputs.push(Input::standard(self.format));
             } else if fs_err::metadata(path)?.is_dir() {
-                inputs.extend(in_folder(path)?);
+                inputs.extend(inputs_in(path)?);
             } else {
                 let no_posts = || format!("{} holds no Posts.xml; give the archive that does", path.display());
                 inputs.push(Input::at(path, file_name(path), self.format)?.with_context(no_posts)?);
@@ -45,6 +43,9 @@ impl Search<'_> {
         let mut seen = HashSet::new();
         let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
         inputs.retain(|input| seen.insert((real(&input.path), input.format == Some(Format::Comments))));
+        // What a folder leaves out may be named beside it.
+        let is_read = |path: &PathBuf| [false, true].into_iter().any(|comments| seen.contains(&(real(path), comments)));
+        inputs.iter_mut().for_each(|input| input.unread_beside.retain(|path| !is_read(path)));
         match self.site {
             Some(site) => inputs.iter_mut().for_each(|input| input.source = site.to_owned()),
             None => refuse_namesakes(&inputs)?,
@@ -65,64 +66,6 @@ fn refuse_namesakes(inputs: &[Input]) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// Our own tables, or else the dumps and tables at any depth, or else the text files.
-fn in_folder(folder: &Path) -> Result<Vec<Input>> {
-    if StoredPart::are_in(folder)? {
-        return StoredPart::all(folder)?.into_iter().map(Input::stored).collect();
-    }
-    let (mut inputs, mut others) = (Vec::new(), Vec::new());
-    for path in files::list(folder)? {
-        let plain = uncompressed_name(&path);
-        let is_wanted = match Format::of_name(&path) {
-            None | Some(Format::Comments) => false,
-            // A dump's other tables are XML too.
-            Some(Format::Dump) => extension(&plain) != "xml" || is_named(&table_name(&plain), POSTS),
-            // The output may lie inside the input.
-            Some(Format::Parquet) => !tables::is_part(&path),
-            Some(_) => true,
-        };
-        if is_wanted {
-            inputs.extend(Input::at(&path, path.strip_prefix(folder)?.to_string_lossy().into_owned(), None)?);
-        } else {
-            others.push(path);
-        }
-    }
-    // Beside a dataset, they are its readme and its licence.
-    let is_text = |input: &Input| input.format.is_some_and(Format::is_one_document);
-    let texts = inputs.iter().filter(|input| is_text(input)).count();
-    if (1..inputs.len()).contains(&texts) {
-        note!("leaving out the {texts} text files in {}; name them to read them too", folder.display());
-        inputs.retain(|input| !is_text(input));
-    }
-    let unread = Vec::from_iter(others.iter().filter(|path| !is_known_to_hold_no_posts(path)));
-    if let Some(first) = unread.first().filter(|_| !inputs.is_empty()) {
-        note!("leaving out {} files of other kinds, such as {}; name them to read them", unread.len(), first.display());
-    }
-    let is_ours = inputs.is_empty() && others.iter().any(|path| Format::of_name(path) == Some(Format::Parquet));
-    ensure!(
-        !is_ours,
-        "{} is not one folder that extract or tag wrote; give that, with all its tables",
-        folder.display()
-    );
-    let kinds = "Posts.xml, .7z of posts, .parquet, .jsonl, .csv, .tsv, .txt, .md or .html";
-    ensure!(!inputs.is_empty(), "{} holds no {kinds}; name the file", folder.display());
-    Ok(inputs)
-}
-
-/// `Posts.xml` for `askubuntu.com-Posts.xml` too.
-fn table_name(path: &Path) -> String {
-    file_name(path).rsplit('-').next().unwrap_or_default().to_owned()
-}
-
-/// A dump's other tables, and our own outputs.
-fn is_known_to_hold_no_posts(path: &Path) -> bool {
-    let tables = ["Badges", "Comments", "PostHistory", "PostLinks", "Tags", "Users", "Votes"];
-    let name = table_name(&uncompressed_name(path).with_extension(""));
-    tables.iter().any(|table| table.eq_ignore_ascii_case(&name))
-        || tables::is_part(path)
-        || file_name(path).starts_with("manifest")
 }
 
 /// They lie in the posts' archive, or in a file beside it whose name has `Comments` for `Posts`.

@@ -1,16 +1,17 @@
-//! Which of a dump's posts to keep.
+//! Which posts to keep.
 
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::str::FromStr;
 use std::sync::LazyLock;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use chrono::{Months, NaiveDate};
 use regex::Regex;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::document::{PostDetails, PostType};
+use super::Chunk;
+use super::document::{Document, Fact, PostType};
 use super::labelled::LabelledCorpus;
 use crate::job::files;
 
@@ -65,20 +66,72 @@ impl Selection {
         !self.excluded.is_empty() && (!self.excludes_on_stack_overflow_only || Selection::may_be_stack_overflow(site))
     }
 
-    /// The name to count `post` under, if it is to be left out.
-    pub fn reason_to_drop(&self, post: &PostDetails, site: &str) -> Option<&'static str> {
-        let thread = match post.post_type {
-            PostType::Answer | PostType::Comment => post.parent_id.as_ref().and_then(|id| id.trim().parse().ok()),
-            _ => u64::try_from(post.id).ok(),
-        };
-        Some(match (self.until, post.created) {
-            _ if PLANTED_IDS.contains(&post.id) => "dropped_planted",
-            _ if post.is_deleted => "dropped_deleted",
-            _ if post.post_type == PostType::Other => "dropped_other_post_type",
-            (Some(Until(until)), Some(created)) if created.date() > until => "dropped_after_until",
-            (Some(_), None) => "dropped_undated",
-            _ if thread.is_some_and(|id| self.excluded.contains(&id)) && self.excludes_on(site) => "dropped_excluded",
-            _ => return None,
+    /// The name to count `document` under, if it is to be left out. Fails where a filter cannot be applied.
+    pub fn reason_to_drop(&self, document: &Document, source: &str) -> Result<Option<&'static str>> {
+        Ok(match &document.post {
+            Some(post) if post.id.is_some_and(|id| PLANTED_IDS.contains(&id)) => Some("dropped_planted"),
+            Some(post) if post.is_deleted => Some("dropped_deleted"),
+            Some(post) if post.post_type == Some(PostType::Other) => Some("dropped_other_post_type"),
+            _ if let Some(reason) = self.reason_by_date(document)? => Some(reason),
+            _ => self.reason_by_thread(document, source)?,
+        })
+    }
+
+    /// Whether the dates and threads of a table's rows decide which are kept.
+    pub fn filters(&self, chunk: &Chunk) -> bool {
+        let excludes = !self.excluded.is_empty() && !self.excludes_on_stack_overflow_only;
+        !chunk.format().is_xml() && (self.until.is_some() || excludes)
+    }
+
+    /// Whether `document` is kept although `until` could not be applied to it.
+    pub fn keeps_undated(&self, document: &Document) -> bool {
+        self.until.is_some() && document.created.known().is_none()
+    }
+
+    /// Whether it is a plain document in a job, whose filters are meant for posts.
+    fn spares(&self, document: &Document) -> bool {
+        self.excludes_on_stack_overflow_only && document.post.is_none()
+    }
+
+    fn reason_by_date(&self, document: &Document) -> Result<Option<&'static str>> {
+        let Some(Until(until)) = self.until else { return Ok(None) };
+        Ok(match document.created {
+            Fact::Known(created) => (created.date() > until).then_some("dropped_after_until"),
+            _ if self.spares(document) => None,
+            Fact::Null => Some("dropped_undated"),
+            Fact::Unreadable => bail!(
+                "--until cannot be applied, as the date of {:.40?} is not like 2018-03-31; write the dates so",
+                document.id
+            ),
+            Fact::NoColumn => bail!(
+                "--until cannot be applied, as it has no column CreationDate, created or created_at; \
+                 add one, or leave out --until"
+            ),
+        })
+    }
+
+    fn reason_by_thread(&self, document: &Document, source: &str) -> Result<Option<&'static str>> {
+        let is_excluded = |id: i64| u64::try_from(id).is_ok_and(|id| self.excluded.contains(&id));
+        let remedy = "or exclude nothing (in a job, corpus.exclude=[])";
+        Ok(match document.thread {
+            _ if self.excluded.is_empty() => None,
+            // Its ids may be the site's all the same, as in a table of titles.
+            thread if self.spares(document) => {
+                let is_listed = thread.known().or_else(|| document.id.parse().ok()).is_some_and(is_excluded);
+                let is_named = || source.to_ascii_lowercase().contains("stackoverflow") && self.excludes_on(source);
+                (is_listed && is_named()).then_some("dropped_excluded")
+            }
+            Fact::Known(id) => (is_excluded(id) && self.excludes_on(source)).then_some("dropped_excluded"),
+            _ if !self.excludes_on(source) => None,
+            Fact::Null => Some("dropped_unknown_thread"),
+            Fact::Unreadable => {
+                bail!("threads cannot be excluded, as that of {:.40?} is not a number; mend it, {remedy}", document.id)
+            }
+            Fact::NoColumn => bail!(
+                "threads cannot be excluded, as no column tells that of {:.40?}; \
+                 give the columns Id, PostTypeId and ParentId, {remedy}",
+                document.id
+            ),
         })
     }
 }

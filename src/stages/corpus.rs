@@ -8,7 +8,8 @@ use super::{Input, Run, Shared, Stage};
 use crate::job::Outcome;
 use crate::mill::Mill;
 use crate::sources::labelled::LabelledCorpus;
-use crate::sources::{Selection, Until};
+use crate::sources::{Columns, Encoding, Selection, Until};
+use crate::text::Markup;
 
 const LABELLED_SPLITS: [&str; 3] = ["train", "dev", "test"];
 
@@ -21,6 +22,11 @@ pub struct Corpus {
     #[serde(skip_serializing)]
     exclude: Option<Vec<String>>,
     keep_text: bool,
+    text_columns: Option<Vec<String>>,
+    markup: Option<Markup>,
+    encoding: Option<Encoding>,
+    #[serde(skip_serializing)]
+    skip_bad_rows: bool,
 }
 
 fn exclude_role(index: usize) -> String {
@@ -51,6 +57,10 @@ impl Stage for Corpus {
             selection.exclude(run.input(&exclude_role(index)))?;
         }
         let inputs = run.posts(self.site.as_deref())?;
-        Mill { inputs, selection, keep_text: self.keep_text, ..Mill::default() }.run_stage(run.workspace)
+        let texts = self.text_columns.clone().unwrap_or_default();
+        let columns = Columns { texts, id: None, markup: self.markup };
+        let mill =
+            Mill { inputs, columns, encoding: self.encoding, skips_bad_rows: self.skip_bad_rows, ..Mill::default() };
+        Mill { selection, keep_text: self.keep_text, ..mill }.run_stage(run.workspace)
     }
 }

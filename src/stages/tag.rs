@@ -9,8 +9,9 @@ use super::estimate::{Estimate, Outlook, PIECES_PER_BYTE, TABLE_BYTES_PER_BYTE};
 use super::{Input, Run, Shared, Stage};
 use crate::job::Outcome;
 use crate::mill::Mill;
-use crate::sources::{Selection, Until};
+use crate::sources::{Columns, Encoding, Selection, Until};
 use crate::taggers;
+use crate::text::Markup;
 
 #[derive(Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -22,13 +23,28 @@ pub struct Tag {
     input: Option<String>,
     site: Option<String>,
     until: Option<Until>,
+    text_columns: Option<Vec<String>>,
+    markup: Option<Markup>,
+    encoding: Option<Encoding>,
+    #[serde(skip_serializing)]
+    skip_bad_rows: bool,
     /// The input behind each file. A GPU is fast enough for large ones.
     part_megabytes: Option<NonZeroU32>,
 }
 
 impl Default for Tag {
     fn default() -> Self {
-        Tag { model: "@finetune".to_owned(), input: None, site: None, until: None, part_megabytes: None }
+        Tag {
+            model: "@finetune".to_owned(),
+            input: None,
+            site: None,
+            until: None,
+            text_columns: None,
+            markup: None,
+            encoding: None,
+            skip_bad_rows: false,
+            part_megabytes: None,
+        }
     }
 }
 
@@ -50,6 +66,10 @@ impl Stage for Tag {
         let tagger = taggers::load(run.input("model"))?;
         let selection = Selection { until: self.until, ..Selection::default() };
         let part_bytes = self.part_megabytes.map(|megabytes| u64::from(megabytes.get()) << 20);
-        Mill { inputs, selection, part_bytes, tagger: Some(&*tagger), ..Mill::default() }.run_stage(run.workspace)
+        let texts = self.text_columns.clone().unwrap_or_default();
+        let columns = Columns { texts, id: None, markup: self.markup };
+        let mill =
+            Mill { inputs, columns, encoding: self.encoding, skips_bad_rows: self.skip_bad_rows, ..Mill::default() };
+        Mill { selection, part_bytes, tagger: Some(&*tagger), ..mill }.run_stage(run.workspace)
     }
 }

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 pub use census::{commonest_entities, repeated_ids, tag_counts};
 pub use read::{SentenceBatch, SentenceReader, is_part, part_note, parts_of};
 pub use rows::{
-    DocumentRow, DocumentRows, EmbeddingRows, EntityRow, EntityRows, PostColumns, SentenceRows, SnippetRows,
+    DocumentRow, DocumentRows, EmbeddingRows, EntityRow, EntityRows, PostColumns, RejectRows, SentenceRows, SnippetRows,
 };
 pub use snippets::SnippetReader;
 pub use stored::{StoredDocument, StoredPart};
@@ -35,6 +35,8 @@ pub enum Table {
     Snippets,
     Entities,
     Embeddings,
+    /// Only a part with skipped rows has a file in it.
+    Rejects,
 }
 
 impl Table {
@@ -45,6 +47,7 @@ impl Table {
             Table::Snippets => "snippets",
             Table::Entities => "entities",
             Table::Embeddings => "embeddings",
+            Table::Rejects => "rejects",
         }
     }
 

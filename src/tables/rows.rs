@@ -49,7 +49,7 @@ fn encode(source: &str, doc_ids: StringBuilder, further: Vec<Column>) -> Result<
     RowGroup::encode(&RecordBatch::try_from_iter_with_nullable(keys.into_iter().chain(further))?)
 }
 
-/// What a dump tells of a post. All of it is null for other documents.
+/// What a dump or an export tells of a post. All of it is null for other documents.
 #[derive(Default)]
 pub struct PostColumns<'a> {
     pub post_type: Option<&'a str>,
@@ -312,5 +312,34 @@ impl EmbeddingRows {
             required("embedding", Arc::new(vectors)),
         ];
         encode(source, self.doc_ids, columns)
+    }
+}
+
+#[derive(Default)]
+pub struct RejectRows {
+    doc_ids: StringBuilder,
+    lines: Int64Builder,
+    causes: StringBuilder,
+}
+
+impl RejectRows {
+    pub fn push(&mut self, doc_id: Option<&str>, line: u64, cause: &str) {
+        self.doc_ids.append_option(doc_id);
+        self.lines.append_value(line as i64);
+        self.causes.append_value(cause);
+    }
+
+    /// None if there are no rows. `file` is the input's name.
+    pub fn encode(self, source: &str, file: &str) -> Result<Option<RowGroup>> {
+        let count = self.lines.len();
+        let repeated = |text| Arc::new(StringArray::new_repeated(text, count));
+        let columns = [
+            required("source", repeated(source)),
+            nullable("doc_id", built(self.doc_ids)),
+            required("file", repeated(file)),
+            required("line", built(self.lines)),
+            required("cause", built(self.causes)),
+        ];
+        (count > 0).then(|| RowGroup::encode(&RecordBatch::try_from_iter_with_nullable(columns)?)).transpose()
     }
 }

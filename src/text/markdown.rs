@@ -1,16 +1,21 @@
 //! GitHub's Markdown to prose and snippets. Its parts go to the HTML reader, as the elements that they stand for.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 
 use super::html::{Element, Reader};
 
+/// The parser's time for each line grows with the depth of the quotes and lists around it.
+const DEEPEST_COLUMN: usize = 128;
+
 pub fn read<'a>(source: &'a str, reader: &mut Reader<'a, '_>) {
     let options =
         Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS | Options::ENABLE_GFM;
     let (mut open_images, mut done) = (0usize, 0);
-    for (event, bytes) in Parser::new_ext(source, options).into_offset_iter() {
+    let shallow = without_deep_markers(source);
+    for (event, bytes) in Parser::new_ext(&shallow, options).into_offset_iter() {
         // The prose is written in the source's order.
         let mut claim = |bytes: Range<usize>| {
             let start = bytes.start.max(done);
@@ -24,7 +29,7 @@ pub fn read<'a>(source: &'a str, reader: &mut Reader<'a, '_>) {
                 reader.element(Element::Separate, true);
             }
             _ if open_images > 0 => {}
-            Event::Text(text) if *text == source[bytes.clone()] => reader.text(claim(bytes)),
+            Event::Text(text) if *text == shallow[bytes.clone()] => reader.text(claim(bytes)),
             Event::Text(text) => reader.reference(&text, claim(bytes)),
             Event::Code(_) => {
                 let ticks = source[bytes.clone()].bytes().take_while(|byte| *byte == b'`').count();
@@ -42,6 +47,37 @@ pub fn read<'a>(source: &'a str, reader: &mut Reader<'a, '_>) {
             Event::End(tag) => reader.element(element_of(tag), false),
             _ => {}
         }
+    }
+}
+
+/// A copy for the parser, in which a quote or a list item that starts too far to the right is text.
+fn without_deep_markers(source: &str) -> Cow<'_, str> {
+    let (mut shallow, bytes) = (Cow::Borrowed(source), source.as_bytes());
+    for start in [0].into_iter().chain(memchr::memchr2_iter(b'\n', b'\r', bytes).map(|end| end + 1)) {
+        if let Some(at) = first_deep_marker(&bytes[start..]) {
+            shallow.to_mut().replace_range(start + at..start + at + 1, "x");
+        }
+    }
+    shallow
+}
+
+/// Where it is in the line that starts `bytes`.
+fn first_deep_marker(bytes: &[u8]) -> Option<usize> {
+    let (mut at, mut column) = (0, 0);
+    loop {
+        let digits = bytes[at..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+        let is_marker = match bytes[at + digits..] {
+            [b' ' | b'\t', ..] if digits == 0 => false,
+            [b'>', ..] if digits == 0 => true,
+            [b'-' | b'+' | b'*', next, ..] if digits == 0 && next.is_ascii_whitespace() => true,
+            [b'.' | b')', next, ..] if digits > 0 && next.is_ascii_whitespace() => true,
+            _ => return None,
+        };
+        if is_marker && column >= DEEPEST_COLUMN {
+            return Some(at);
+        }
+        column += if bytes[at] == b'\t' { 4 } else { digits + 1 };
+        at += digits + 1;
     }
 }
 
@@ -63,4 +99,26 @@ fn element_of(tag: TagEnd) -> Element {
 fn language_of<'a>(kind: &CodeBlockKind, block: &'a str) -> Option<&'a str> {
     let info = block.lines().next().filter(|_| kind.is_fenced())?.trim_start().trim_start_matches(['`', '~']);
     info.split(|letter: char| letter.is_whitespace() || ",{}".contains(letter)).find(|word| !word.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::text::{Analyzer, Markup};
+
+    #[test]
+    fn nesting_is_bounded_and_deeper_markers_are_text() {
+        let stairs: String = (0..300).map(|depth| format!("{}- word\n", "  ".repeat(depth))).collect();
+        let lines = ["> ", ">", "- ", "1. ", "*\t", "> + "].map(|marker| format!("a\r\r{}word\n", marker.repeat(1000)));
+        for source in lines.iter().chain([&stairs]) {
+            let (mut depth, mut deepest) = (0, 0);
+            for event in Parser::new(&without_deep_markers(source)) {
+                depth += isize::from(matches!(event, Event::Start(_))) - isize::from(matches!(event, Event::End(_)));
+                deepest = deepest.max(depth);
+            }
+            assert!((32..=DEEPEST_COLUMN as isize + 1).contains(&deepest), "{deepest}: {source:.20?}");
+            let prose = Analyzer::default().analyze(source, Markup::Markdown).prose.clone();
+            assert!(!prose.contains('x') && prose.matches("word").count() == source.matches("word").count());
+        }
+    }
 }

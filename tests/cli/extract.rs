@@ -1,9 +1,12 @@
 //! `extract` and the `corpus` stage: inputs, the choice of posts, and bad input.
 
 mod bad_input;
+mod bad_rows;
 mod cases;
 mod datasets;
+mod exports;
 mod real;
+mod texts;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -72,7 +75,8 @@ const THREADS: &str = r#"<?xml version="1.0" encoding="utf-8"?>
 fn a_dump_fills_every_column() {
     let desk = Desk::new();
     let summary = desk.extract(desk.write("askubuntu.com/Posts.xml", THREADS), &["--keep-text"]).succeeds();
-    assert_eq!(summary, "extract: 3 documents, 5 sentences, 12 tokens, 1 snippets; dropped: 1 other post type\n");
+    let counted = "extract: 3 documents, 5 sentences, 12 tokens, 1 snippets; dropped: 1 other post type";
+    assert_eq!(summary, format!("{counted}\n  read: title as plain text, body as HTML, ids from Id\n"));
     let [documents, sentences, snippets, _] = all_rows(&desk.out());
     let body =
         "<p>Use <code>List&lt;é&gt;</code>.</p><pre class=\"lang-py\">a &lt; b</pre><blockquote>No.</blockquote>";
@@ -165,7 +169,7 @@ fn json_lines_take_other_keys_and_markup() {
     let desk = Desk::new();
     desk.write("a.jsonl", "\u{feff}{\"ID\": 12, \"Text\": \"<b>Hi</b>\"}\r\n\r\n{\"text\": null}\r\n");
     desk.extract("a.jsonl", &[]).succeeds();
-    assert_eq!(desk.ids(), ["12", "3"]);
+    assert_eq!(desk.ids(), ["12", "row-3"]);
     assert_eq!(column(&desk.out(), "sentences", "text"), ["<b>Hi</b>"]);
 
     desk.write("b.jsonl", "{\"key\": \"k\", \"post\": \"<b>Hi</b>\"}\n");

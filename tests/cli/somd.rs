@@ -85,8 +85,8 @@ fn one_folder_tags_raw_papers_and_never_sees_gold_labels() {
     fs::write(project.path("papers/b.txt"), format!("{} with SPSS.", "All data were analysed ".repeat(80))).unwrap();
     fs::write(project.path("papers/empty.txt"), "").unwrap();
     fs::write(project.path("papers/latin.txt"), b"s\xe9eds").unwrap();
-    let printed = project.stackmill(&["tag", "papers", "--model", "moved", "--out", "out"]).succeeds();
-    assert_mentions(&printed, &["2 documents", "1 bad row", "latin.txt"]);
+    let printed = project.stackmill(&["tag", "papers", "--model", "moved", "--out=out", "--skip-bad-rows"]).succeeds();
+    assert_mentions(&printed, &["2 documents", "1 bad row"]);
     assert_eq!(column(&project.path("out"), "sentences", "doc_id"), ["a.txt", "a.txt", "b.txt"]);
     let found = rows(&project.path("out"), "entities").into_iter().map(|row| {
         let source =

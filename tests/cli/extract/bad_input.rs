@@ -1,44 +1,19 @@
-//! A bad row is counted and reported. A cut-off or corrupt input fails, and leaves no manifest.
+//! A cut-off or corrupt input fails, and leaves no manifest.
 
 use std::fs;
 
 use super::{Desk, THREADS};
 use crate::support::{Expect, assert_mentions, case};
-use crate::tables::counts;
-
-#[test]
-fn bad_rows_are_named_and_the_others_kept() {
-    let desk = Desk::new();
-    let (head, tail) = THREADS.split_once("Other").unwrap();
-    desk.write(
-        "Posts.xml",
-        [head.replace("Score=\"-3\"", "Score=\"x\"").as_bytes(), b"\xe9", tail.as_bytes()].concat(),
-    );
-    let output = desk.extract("Posts.xml", &[]).output().unwrap();
-    assert_mentions(str::from_utf8(&output.stderr).unwrap(), &["Posts.xml, line 3: Score", "line 5: the text is not"]);
-    assert_mentions(str::from_utf8(&output.stdout).unwrap(), &["2 bad row", "first bad row: Posts.xml, line 3"]);
-    assert_eq!(desk.ids(), ["2"]);
-
-    let nested = format!("{{\"text\": {}\n", "[".repeat(100_000));
-    desk.write(
-        "a.jsonl",
-        ["{\"text\": 1}\n[]\n", &nested, "{\"id\": 1e300, \"text\": \"\"}\n{\"text\": \"a\"}"].concat(),
-    );
-    desk.extract("a.jsonl", &[]).succeeds();
-    assert_eq!(counts(&desk.out())["dropped_bad_row"], 4);
-    assert_eq!(desk.ids(), ["5"]);
-}
 
 #[test]
 fn an_input_that_is_not_whole_or_not_posts_is_refused() {
     let archive = fs::read(case("site-archive-many-members/site-lzma2.7z")).unwrap();
-    let long_row = format!("{{\"text\": \"a\"}}\n{{\"text\": \"{}\"}}\n", "a ".repeat(5 << 20));
     let (holed, users) = (THREADS.replace("Other", "\0\0\0"), "<users>\n<row Id=\"1\" />\n</users>");
     for (name, bytes, message) in [
         ("cut.xml", THREADS.split("</posts>").next().unwrap().as_bytes(), "line 6: the input is cut off"),
         ("cut.jsonl", b"{\"text\": \"a\"}\n{\"text\": \"b", "line 2: the input is cut off"),
         ("cut.7z", &archive[..archive.len() / 2], "the archive is cut off"),
-        ("holed.xml", holed.as_bytes(), "line 5: a zero byte"),
+        ("holed.xml", holed.as_bytes(), "line 5: a run of zero bytes"),
         ("empty.xml", b"", "it has no rows"),
         ("empty.jsonl", b"\n\n", "it has no rows"),
         ("none.xml", b"<posts>\n</posts>", "it has no rows"),
@@ -47,20 +22,20 @@ fn an_input_that_is_not_whole_or_not_posts_is_refused() {
         ("paper.pdf", b"%PDF-1.7", "say what it is with --format"),
         ("array.json", b"[\n{\"text\": \"a\"}]", "a JSON array"),
         ("open.csv", b"id,text\n1,a\n2,\"b\nc", "line 3: the input is cut off inside quotes"),
-        ("stray.tsv", b"id\ttext\n1\t\"a\n2\t5\" disk\n", "line 2: a quoted cell goes on"),
-        ("holed.csv", b"id,text\n1,a\0\0b\n", "line 2: a zero byte"),
-        ("holed.txt", b"a\0b", "a zero byte"),
+        ("stray.tsv", b"id\ttext\n1\t\"a\n2\t5\" disk\n", "--format plain-tsv"),
+        ("holed.txt", &[0; 4096], "a run of zero bytes"),
         ("prose.tsv", b"id\tcontent\n1\thead, body, foot\n2\ta, b, c\n", r#"["id", "content"]"#),
         ("header.csv", b"id,text\n", "it has no rows"),
         ("unclear.csv", b"id,summary,notes\n1,a,b\n", r#"["id", "summary", "notes"]; choose one with --text-column"#),
         ("twice.csv", b"Text,TEXT\na,b\n", "2 columns are named"),
         ("cut.parquet", b"PAR1abcdefgh", "cut off"),
         ("cut.jsonl.gz", b"\x1f\x8b\x08\0\0\0\0\0\0\x03\x01", "get it again"),
-        ("long.jsonl", long_row.as_bytes(), "line 2: the row is longer than the limit of 8 MiB"),
     ] {
         let desk = Desk::new();
         desk.write(name, bytes);
-        assert_mentions(&desk.extract(name, &[]).fails(), &[name, message]);
+        for options in [&[][..], &["--skip-bad-rows"]] {
+            assert_mentions(&desk.extract(name, options).fails(), &[name, message]);
+        }
         assert!(!desk.path("out/manifest.json").exists(), "{name}");
     }
 }

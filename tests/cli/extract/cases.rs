@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use super::Desk;
-use crate::support::{Expect, assert_mentions, case};
+use crate::support::{Expect, assert_mentions, case, stackmill};
 use crate::tables::{all_rows, column, counts, rows, slice};
 
 fn extracted(name: &str) -> Desk {
@@ -35,6 +35,31 @@ fn control_char_refs() {
     assert_eq!(desk.ids(), ["1", "2", "3"]);
     assert_has_tokens(&desk, &["F5", "Gradle", "prompt", "Maven"]);
     assert!(!tokens(&desk).iter().any(|token| token.contains(char::is_control) || token.contains("&#x")));
+}
+
+#[test]
+fn csv_latin1() {
+    let (desk, input) = (Desk::new(), case("csv-latin1/Questions.csv"));
+    assert_mentions(&desk.extract(&input, &[]).fails(), &["line 4", "not UTF-8", "--encoding"]);
+    desk.extract(&input, &["--encoding=latin1"]).succeeds();
+    assert_eq!(desk.ids(), ["80", "90", "120", "180"]);
+    let texts = column(&desk.out(), "sentences", "text");
+    assert_eq!([&texts[3], &texts[5]], ["MySQL stores the word café wrongly.", "PHP prints £5 at 20°C."]);
+}
+
+#[test]
+fn jsonl_nan_values() {
+    let desk = extracted("jsonl-nan-values/issues.jsonl");
+    assert_eq!(column(&desk.out(), "sentences", "doc_id"), ["1", "1", "2", "2", "3", "4", "4"]);
+    assert!(!tokens(&desk).contains(&"NaN".to_owned()));
+}
+
+#[test]
+fn nul_in_a_cell() {
+    let desk = Desk::new();
+    stackmill(desk.0.path()).args(["tag", "--out=out"]).arg(case("nul-in-a-cell/issues.csv")).succeeds();
+    let found = column(&desk.out(), "entities", "text");
+    assert!(desk.ids().len() == 3 && ["Ubuntu", "Windows", "Java"].iter().all(|name| found.contains(&json!(name))));
 }
 
 #[test]

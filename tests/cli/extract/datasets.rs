@@ -24,7 +24,7 @@ fn gzipped(text: &str) -> Vec<u8> {
     encoder.finish().unwrap()
 }
 
-fn parquet(columns: Vec<(&str, ArrayRef)>) -> Vec<u8> {
+pub fn parquet(columns: Vec<(&str, ArrayRef)>) -> Vec<u8> {
     let batch = RecordBatch::try_from_iter(columns).unwrap();
     let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), None).unwrap();
     writer.write(&batch).unwrap();
@@ -76,8 +76,13 @@ fn no_row_vanishes() {
     let summary = desk.extract(desk.write("a.jsonl", lines.map(|line| format!("{line}\n")).concat()), &[]).succeeds();
     assert_mentions(&summary, &["3 documents", "1 null texts, 1 empty texts, 2 repeated ids"]);
 
-    let summary = desk.extract(desk.write("a.csv", b"n,text\n1,\n,\n\n2,a,b\n3,\xe9\n4,\"x\ny\"\n5\n"), &[]).succeeds();
-    assert_mentions(&summary, &["1 empty texts", "3 bad row, 1 empty row", "line 5: the row has 3 cells"]);
+    let desk = Desk::new();
+    desk.write("a.csv", b"n,text\n1,\n,\n\n2,a,b\n3,\xe9\n4,\"x\ny\"\n5\n");
+    assert_mentions(
+        &desk.extract("a.csv", &["--skip-bad-rows"]).succeeds(),
+        &["1 empty texts", "3 bad row, 1 empty row"],
+    );
+    assert_eq!(column(&desk.out(), "rejects", "line"), [5, 6, 9]);
     assert_eq!(desk.ids(), ["1", "4"]);
 }
 
@@ -160,28 +165,18 @@ fn a_key_that_other_rows_have_is_null_where_it_is_left_out() {
 }
 
 #[test]
-fn one_odd_file_does_not_stop_a_folder() {
+fn an_empty_file_does_not_stop_a_folder_and_an_unreadable_one_is_a_bad_row() {
     let desk = Desk::new();
     desk.write("set/README.md", "About");
     desk.write("set/a.parquet", parquet(vec![("text", Arc::new(LargeStringArray::from(Vec::<&str>::new())))]));
     desk.write("set/b.json.gz", gzipped(JSON_LINES));
     desk.extract("set", &[]).succeeds();
     assert_eq!(desk.ids(), ["7", "8"]);
-    for (name, text) in [("a", "{\"error\": 1} is what I get"), ("b", "a\0b"), ("c", "")] {
+    let desk = Desk::new();
+    for (name, text) in [("a", &b"{\"error\": 1} is what I get"[..]), ("b", b"caf\xe9"), ("c", b"")] {
         desk.write(&format!("papers/{name}.txt"), text);
     }
-    assert_mentions(&desk.extract("papers", &[]).succeeds(), &["1 documents", "1 bad row"]);
-    assert_mentions(&stackmill(desk.0.path()).args(["tag", "papers"]).succeeds(), &["# a.txt"]);
-}
-
-#[test]
-fn a_folders_unread_files_are_named_unless_they_are_a_dumps_other_tables() {
-    let desk = Desk::new();
-    desk.write("all/a.csv", CSV);
-    desk.write("all/askubuntu.com-Posts.xml", THREADS);
-    desk.write("all/askubuntu.com-Votes.xml", "<votes/>");
-    let notes = || String::from_utf8(desk.extract("all", &[]).output().unwrap().stderr).unwrap();
-    assert_eq!((notes(), desk.ids().len()), (String::new(), 5));
-    desk.write("all/b.jsonl.xz", "");
-    assert_mentions(&notes(), &["leaving out 1 files", "b.jsonl.xz"]);
+    assert_mentions(&desk.extract("papers", &[]).fails(), &["b.txt", "--encoding", "--skip-bad-rows"]);
+    assert_mentions(&desk.extract("papers", &["--skip-bad-rows"]).succeeds(), &["1 documents", "1 bad row"]);
+    assert_mentions(&stackmill(desk.0.path()).args(["tag", "papers", "--skip-bad-rows"]).succeeds(), &["# a.txt"]);
 }

@@ -1,0 +1,104 @@
+//! What a table's other columns tell of a row. In an export of Stack Exchange's posts, that is all that a dump tells.
+
+use super::document::{Document, Fact, PostDetails, PostType};
+use super::values::{time, whole_number};
+
+/// How R, pandas and databases write a null in CSV.
+const NULLS: [&str; 8] = ["", "na", "nan", "nat", "<na>", "none", "null", "\\n"];
+
+/// Places among a table's columns.
+#[derive(Clone)]
+pub(super) struct DetailColumns {
+    pub is_export: bool,
+    id: Option<usize>,
+    post_type: Option<usize>,
+    parent: Option<usize>,
+    title: Option<usize>,
+    created: Option<usize>,
+    deleted: Option<usize>,
+    owner: Option<usize>,
+    score: Option<usize>,
+    tags: Option<usize>,
+    license: Option<usize>,
+}
+
+impl DetailColumns {
+    /// `PostTypeId`, `post_type_id` and `Post Type Id` are one name. `doc_id` is the place of the documents' ids.
+    pub fn among(names: &[&str], doc_id: Option<usize>) -> Self {
+        let names = Vec::from_iter(names.iter().map(|name| name.replace(['_', ' ', '@'], "").to_lowercase()));
+        let find = |wanted: &[&str]| wanted.iter().find_map(|wanted| names.iter().position(|name| name == wanted));
+        let has = |wanted: &[&str]| find(wanted).is_some();
+        let has_columns_of_posts = has(&["answercount"])
+            || has(&["posttype"]) && has(&["parentid"])
+            || has(&["creationdate"]) && has(&["tags", "parentid", "score", "title"])
+            || has(&["questionid"]) && has(&["tags", "answerid", "creationdate"]);
+        let id = find(&["id", "postid", "postlink", "answerid", "questionid"]).or(doc_id);
+        DetailColumns {
+            is_export: has(&["posttypeid", "acceptedanswerid", "owneruserid"])
+                || has(&["body"]) && has_columns_of_posts,
+            id,
+            post_type: find(&["posttypeid", "posttype"]),
+            parent: find(&["parentid", "questionid"]),
+            title: find(&["title"]),
+            created: find(&["creationdate", "created", "createdat"]),
+            deleted: find(&["deletiondate", "isdeleted"]),
+            owner: find(&["owneruserid", "ownerid"]),
+            score: find(&["score"]),
+            tags: find(&["tags"]),
+            license: find(&["contentlicense", "license"]),
+        }
+    }
+
+    /// The columns that [`Self::fill`] reads.
+    pub fn places(&self) -> impl Iterator<Item = usize> {
+        let of_posts = [self.deleted, self.owner, self.score, self.tags, self.license].map(|place| self.of_post(place));
+        [self.id, self.post_type, self.parent, self.title, self.created].into_iter().chain(of_posts).flatten()
+    }
+
+    pub fn tells_deletions(&self) -> bool {
+        self.of_post(self.deleted).is_some()
+    }
+
+    fn of_post(&self, place: Option<usize>) -> Option<usize> {
+        place.filter(|_| self.is_export)
+    }
+
+    /// A cell that cannot be read costs no row: it is null, and matters only to a filter that needs it.
+    pub fn fill(&self, document: &mut Document, cell: impl Fn(usize) -> Result<Option<String>, &'static str>) {
+        let text = |place: Option<usize>| match place.map(&cell) {
+            None => Fact::NoColumn,
+            Some(Err(_)) => Fact::Unreadable,
+            Some(Ok(Some(text))) if !NULLS.iter().any(|null| null.eq_ignore_ascii_case(text.trim())) => {
+                Fact::Known(text)
+            }
+            Some(Ok(_)) => Fact::Null,
+        };
+        let number = |place| text(place).read(|text| whole_number(&text));
+        // Some tools write 0 for a null.
+        let (id, parent) = (number(self.id), number(self.parent).or_null_if(|id| *id <= 0));
+        let post_type = text(self.post_type).known().and_then(|name| PostType::named(&name)).or(match parent {
+            Fact::Known(_) if parent != id => Some(PostType::Answer),
+            _ => text(self.title).known().map(|_| PostType::Question),
+        });
+        document.created = text(self.created).read(|text| time(&text));
+        document.thread = match post_type {
+            Some(PostType::Question | PostType::Other) => id,
+            None if parent == Fact::Null => id,
+            _ => parent,
+        };
+        document.post = self.is_export.then(|| PostDetails {
+            id: id.known(),
+            post_type,
+            parent_id: parent.known().filter(|_| parent != id).map(|id| id.to_string().into()),
+            owner_id: number(self.owner).known(),
+            is_deleted: text(self.deleted).known().is_some_and(|text| !is_false(&text)),
+            score: number(self.score).known(),
+            license: text(self.license).known().map(Into::into),
+            tags: text(self.tags).known().map(Into::into),
+        });
+    }
+}
+
+fn is_false(text: &str) -> bool {
+    whole_number(text) == Some(0) || ["false", "f", "no"].iter().any(|no| no.eq_ignore_ascii_case(text.trim()))
+}

@@ -1,0 +1,139 @@
+//! Which files of a folder are inputs.
+
+use std::collections::HashSet;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+
+use super::archive::{POSTS, is_named};
+use super::format::{extension, uncompressed_name};
+use super::input::file_name;
+use super::{Format, Input};
+use crate::job::{Scope, files};
+use crate::tables::{self, StoredPart};
+
+/// Hidden folders that people write in. Others hold tools' caches, copies and secrets.
+const HIDDEN_DOCUMENTATION: [&str; 5] = [".github", ".gitlab", ".gitea", ".forgejo", ".changeset"];
+/// How the names of hidden things that hold no text start.
+const BOOKKEEPING: [&str; 6] = [".git", ".hg", ".svn", ".DS_Store", ".lock", ".started"];
+/// Beside a dataset, text files of these names are about it, and no part of it.
+const ABOUT_A_DATASET: [&str; 5] = ["readme", "license", "licence", "copying", "notice"];
+
+/// Our own tables, or else the dumps, tables and text files at any depth. The first input lists what is not read.
+pub fn inputs_in(folder: &Path) -> Result<Vec<Input>> {
+    if StoredPart::are_in(folder)? {
+        return StoredPart::all(folder)?.into_iter().map(Input::stored).collect();
+    }
+    let mut listing = Listing::default();
+    listing.add(folder)?;
+    listing.files.sort();
+    let (mut inputs, mut unread, mut has_our_tables) = (Vec::new(), listing.hidden, false);
+    for path in listing.files {
+        let plain = uncompressed_name(&path);
+        let is_wanted = match Format::of_name(&path) {
+            // The output may lie inside the input.
+            Some(Format::Parquet) if tables::is_part(&path) => {
+                has_our_tables = true;
+                continue;
+            }
+            Some(Format::Html) if is_our_report(&path)? => continue,
+            _ if listing.outputs.contains(&path) => continue,
+            None | Some(Format::Comments) => false,
+            // A dump's other tables are XML too.
+            Some(Format::Dump) => extension(&plain) != "xml" || is_named(&table_name(&plain), POSTS),
+            Some(_) => true,
+        };
+        let name = path.strip_prefix(folder)?.to_string_lossy().into_owned();
+        match is_wanted.then(|| Input::at(&path, name, None)).transpose()?.flatten() {
+            Some(input) => inputs.push(input),
+            None if is_known_to_hold_no_posts(&path) => {}
+            None => unread.push(path),
+        }
+    }
+    unread.extend(texts_about_the_data(&mut inputs).into_iter().map(|input| input.path));
+    let shown = folder.display();
+    ensure!(
+        !(inputs.is_empty() && has_our_tables),
+        "{shown} is not one folder that extract or tag wrote; give that, with all its tables"
+    );
+    let kinds = "Posts.xml, .7z of posts, .parquet, .jsonl, .csv, .tsv, .txt, .md or .html";
+    ensure!(!inputs.is_empty(), "{shown} holds no {kinds}; name the file");
+    unread.sort();
+    inputs[0].unread_beside = unread;
+    Ok(inputs)
+}
+
+/// Takes out the text files that describe a dataset. They are the data themselves only if there is no dump, and they
+/// outnumber the tables, as papers do their index.
+fn texts_about_the_data(inputs: &mut Vec<Input>) -> Vec<Input> {
+    let is_text = |input: &Input| input.format.is_some_and(Format::is_one_document);
+    let tables = inputs.iter().filter(|input| !is_text(input)).count();
+    let texts = inputs.iter().filter(|input| is_text(input) && !is_about_a_dataset(&input.path)).count();
+    let are_data = texts > tables && !inputs.iter().any(|input| input.format == Some(Format::Dump));
+    let is_taken = |input: &mut Input| tables > 0 && is_text(input) && (!are_data || is_about_a_dataset(&input.path));
+    inputs.extract_if(.., is_taken).collect()
+}
+
+#[derive(Default)]
+struct Listing {
+    files: Vec<PathBuf>,
+    /// Files and folders.
+    hidden: Vec<PathBuf>,
+    /// What the manifests of stages inside the folder list, such as a vocabulary or a model's card.
+    outputs: HashSet<PathBuf>,
+    /// The folders being listed, to which a link may lead back.
+    open: Vec<PathBuf>,
+}
+
+impl Listing {
+    fn add(&mut self, folder: &Path) -> Result<()> {
+        let real = fs_err::canonicalize(folder)?;
+        if self.open.contains(&real) {
+            return Ok(());
+        }
+        let manifest = (!self.open.is_empty()).then(|| Scope::Folder.manifest(folder).ok()).flatten().flatten();
+        if let Some(manifest) = manifest.filter(|manifest| !["fetch", "sample"].contains(&&*manifest.recipe.stage)) {
+            self.outputs.extend(manifest.outputs.keys().map(|name| folder.join(name)));
+        }
+        self.open.push(real);
+        for entry in fs_err::read_dir(folder)? {
+            let entry = entry?;
+            let (path, name) = (entry.path(), file_name(&entry.path()));
+            if name.starts_with('.') && !HIDDEN_DOCUMENTATION.contains(&&*name) {
+                self.hidden.extend((!BOOKKEEPING.iter().any(|start| name.starts_with(start))).then_some(path));
+            // Only folders and links are looked at again: another shard may rename its files meanwhile.
+            } else if !entry.file_type()?.is_file() && fs_err::metadata(&path)?.is_dir() {
+                self.add(&path)?;
+            } else {
+                self.files.push(path);
+            }
+        }
+        self.open.pop();
+        Ok(())
+    }
+}
+
+fn is_our_report(path: &Path) -> Result<bool> {
+    let mut head = Vec::new();
+    fs_err::File::open(path)?.take(1024).read_to_end(&mut head)?;
+    Ok(memchr::memmem::find(&head, br#"<meta name="generator" content="stackmill "#).is_some())
+}
+
+fn is_about_a_dataset(path: &Path) -> bool {
+    ABOUT_A_DATASET.contains(&file_name(path).to_ascii_lowercase().split('.').next().unwrap_or_default())
+}
+
+/// `Posts.xml` for `askubuntu.com-Posts.xml` too.
+fn table_name(path: &Path) -> String {
+    file_name(path).rsplit('-').next().unwrap_or_default().to_owned()
+}
+
+/// A dump's other tables, and our own records.
+fn is_known_to_hold_no_posts(path: &Path) -> bool {
+    let tables = ["Badges", "Comments", "PostHistory", "PostLinks", "Tags", "Users", "Votes"];
+    let name = table_name(&uncompressed_name(path).with_extension(""));
+    Format::of_name(path).is_some_and(Format::is_xml) && tables.iter().any(|table| table.eq_ignore_ascii_case(&name))
+        || file_name(path).starts_with("manifest") && extension(path) == "json"
+        || files::is_partial(path) && file_name(path).starts_with("part-")
+}
