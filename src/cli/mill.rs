@@ -7,7 +7,7 @@ use anyhow::Result;
 use clap::Args;
 
 use crate::job::settings::parse_bytes;
-use crate::job::{Shard, hub};
+use crate::job::{Shard, hub, terminal};
 use crate::mill::{Embedder, Mill, Unit};
 use crate::sources::{Columns, Encoding, Format, Search, Selection, Until};
 use crate::taggers::{self, TaggerFolder};
@@ -108,14 +108,14 @@ pub fn tag(TagArguments { mill: arguments, out, model }: TagArguments) -> Result
 }
 
 pub fn embed(EmbedArguments { extract, model, per }: EmbedArguments) -> Result<()> {
-    let (mill, folder) = (extract.mill.mill()?, hub::model_folder(&model)?);
+    let (mill, folder) = (extract.mill.mill()?, hub::embedder_folder(&model)?);
     let mill = Mill { embedder: Some(&Embedder::load(&folder, per)?), keep_text: extract.keep_text, ..mill };
     fill(&mill, &extract.out, extract.mill.shard, Some(&folder))
 }
 
 fn fill(mill: &Mill, out: &Path, shard: Shard, model: Option<&Path>) -> Result<()> {
     let manifest = mill.ensure(out, shard, model)?;
-    Ok(writeln!(stdout(), "{}: {}", manifest.recipe.stage, manifest.outcome.summary)?)
+    Ok(writeln!(terminal::stdout(), "{}: {}", manifest.recipe.stage, manifest.outcome.summary)?)
 }
 
 impl MillArguments {

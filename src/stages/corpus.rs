@@ -1,5 +1,7 @@
 //! `corpus`: the job's dump as tables, without the labelled threads.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
@@ -7,7 +9,7 @@ use super::estimate::{Estimate, Outlook, TABLE_BYTES_PER_BYTE};
 use super::{Input, Run, Shared, Stage};
 use crate::job::Outcome;
 use crate::mill::Mill;
-use crate::sources::labelled::LabelledCorpus;
+use crate::sources::labelled::{LabelledCorpus, labelled_threads};
 use crate::sources::{Columns, Encoding, Selection, Until};
 use crate::text::Markup;
 
@@ -18,7 +20,7 @@ const LABELLED_SPLITS: [&str; 3] = ["train", "dev", "test"];
 pub struct Corpus {
     site: Option<String>,
     until: Option<Until>,
-    /// Files that name threads to leave out, in place of the labelled corpus under the job's `data`.
+    /// Files that name threads to leave out, in place of the job's labelled files. An empty list keeps every thread.
     #[serde(skip_serializing)]
     exclude: Option<Vec<String>>,
     keep_text: bool,
@@ -43,6 +45,19 @@ impl Stage for Corpus {
         [shared.dump_input().named_by(self.site.as_deref())].into_iter().chain(excluded).collect()
     }
 
+    /// It reads its labelled files only for their threads.
+    fn labelled_files(&self, _: &Shared) -> Vec<Input> {
+        Vec::new()
+    }
+
+    fn threads_to_leave_out(&self, own: &dyn Fn() -> BTreeSet<u64>) -> BTreeSet<u64> {
+        match self.exclude.as_deref() {
+            None => labelled_threads().chain(own()).collect(),
+            Some([]) => BTreeSet::new(),
+            Some(_) => labelled_threads().collect(),
+        }
+    }
+
     fn estimate(&self, outlook: &Outlook) -> Option<Estimate> {
         Some(Estimate { disk: outlook.input_bytes? * TABLE_BYTES_PER_BYTE, memory: 1e9, ..Estimate::default() })
     }
@@ -50,6 +65,7 @@ impl Stage for Corpus {
     fn run(&self, run: &Run) -> Result<Outcome> {
         let mut selection =
             Selection { until: self.until, excludes_on_stack_overflow_only: true, ..Default::default() };
+        selection.excluded.extend(&run.threads_to_leave_out);
         for path in LABELLED_SPLITS.into_iter().filter_map(|split| run.optional_input(split)) {
             selection.excluded.extend(LabelledCorpus::read(path)?.question_ids());
         }
