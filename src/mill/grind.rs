@@ -107,7 +107,8 @@ pub fn select<'a>(mill: &'a Mill, input: &Input, chunk: &'a Chunk) -> Result<Sel
     }
     for document in &documents {
         let undated = mill.selection.keeps_undated(document).then_some("no_date");
-        document.lack.into_iter().chain(undated).for_each(|oddity| tally.count(oddity, 1));
+        let unreadable = document.has_unreadable_details.then_some("unreadable_details");
+        [document.lack, undated, unreadable].into_iter().flatten().for_each(|oddity| tally.count(oddity, 1));
     }
     chunk.idle_rows().for_each(|name| tally.count(name, 1));
     tally.count("documents", documents.len());

@@ -90,7 +90,7 @@ pub fn outcome(
     let commonest = tables::commonest_entities(folder, Some(shard), NAMED_ENTITIES)?.into_iter();
     let commonest = commonest.map(|((text, kind), count)| format!("{text} ({kind}) {}", HumanCount(count))).collect();
     let lists = [
-        ("; kept with: ", counted(&["null_texts", "empty_texts", "repeated_ids", "no_date"])),
+        ("; kept with: ", counted(&["null_texts", "empty_texts", "repeated_ids", "no_date", "unreadable_details"])),
         ("; dropped: ", drops.collect()),
         ("; left out: ", counted(&[UNREAD_FILES, EMPTY_INPUTS])),
         ("\n  read: ", readings),

@@ -4,7 +4,7 @@ use super::document::{Document, Fact, PostDetails, PostType};
 use super::values::{time, whole_number};
 
 /// How R, pandas and databases write a null in CSV.
-const NULLS: [&str; 8] = ["", "na", "nan", "nat", "<na>", "none", "null", "\\n"];
+const NULLS: [&str; 9] = ["", "na", "n/a", "nan", "nat", "<na>", "none", "null", "\\n"];
 
 /// Places among a table's columns.
 #[derive(Clone)]
@@ -63,7 +63,7 @@ impl DetailColumns {
         place.filter(|_| self.is_export)
     }
 
-    /// A cell that cannot be read costs no row: it is null, and matters only to a filter that needs it.
+    /// A cell that cannot be read costs no row: it is null and counted, and only a filter that needs it refuses.
     pub fn fill(&self, document: &mut Document, cell: impl Fn(usize) -> Result<Option<String>, &'static str>) {
         let text = |place: Option<usize>| match place.map(&cell) {
             None => Fact::NoColumn,
@@ -86,13 +86,19 @@ impl DetailColumns {
             None if parent == Fact::Null => id,
             _ => parent,
         };
-        document.post = self.is_export.then(|| PostDetails {
+        if !self.is_export {
+            return;
+        }
+        let (owner, score) = (number(self.owner), number(self.score));
+        document.has_unreadable_details =
+            [parent, owner, score].contains(&Fact::Unreadable) || document.created == Fact::Unreadable;
+        document.post = Some(PostDetails {
             id: id.known(),
             post_type,
             parent_id: parent.known().filter(|_| parent != id).map(|id| id.to_string().into()),
-            owner_id: number(self.owner).known(),
+            owner_id: owner.known(),
             is_deleted: text(self.deleted).known().is_some_and(|text| !is_false(&text)),
-            score: number(self.score).known(),
+            score: score.known(),
             license: text(self.license).known().map(Into::into),
             tags: text(self.tags).known().map(Into::into),
         });

@@ -19,6 +19,8 @@ pub struct Document<'a> {
     pub created: Fact<NaiveDateTime>,
     /// The id of its question or, for a comment, of its post.
     pub thread: Fact<i64>,
+    /// Whether a detail of an export, such as its score, is null because it could not be read.
+    pub has_unreadable_details: bool,
     /// Which field is a body whose markup the user has not told.
     pub(super) untold_body: Option<usize>,
     /// The name to count it under, if its main text is null or empty.
@@ -35,6 +37,7 @@ impl<'a> Document<'a> {
             post: None,
             created: Fact::NoColumn,
             thread: Fact::NoColumn,
+            has_unreadable_details: false,
             untold_body: None,
             lack: None,
             analyses: None,

@@ -2,7 +2,12 @@
 
 use std::io::Write;
 use std::process::{Command, Stdio};
+use std::sync::Arc;
 
+use arrow_array::{ArrayRef, RecordBatch, StringArray};
+use parquet::arrow::ArrowWriter;
+use parquet::basic::Compression;
+use parquet::file::properties::WriterProperties;
 use serde_json::json;
 
 use crate::extract::Desk;
@@ -12,8 +17,17 @@ use crate::tables::{column, counts};
 const MEGABYTE: usize = 1 << 20;
 
 fn capped(desk: &Desk, arguments: &[&str]) -> Command {
+    capped_at(2000, desk, arguments)
+}
+
+fn capped_at(megabytes: usize, desk: &Desk, arguments: &[&str]) -> Command {
     let mut command = Command::new("prlimit");
-    command.args(["--cpu=60", "--data=2000000000", env!("CARGO_BIN_EXE_stackmill"), "--threads=2"]);
+    command.args([
+        "--cpu=60",
+        &format!("--data={}", megabytes * MEGABYTE),
+        env!("CARGO_BIN_EXE_stackmill"),
+        "--threads=2",
+    ]);
     command.args(arguments).arg("--out=out").current_dir(desk.0.path());
     command
 }
@@ -56,4 +70,36 @@ fn a_megabyte_long_token_and_a_page_of_dots_get_their_labels() {
     capped(&desk, &["tag", "in.jsonl"]).succeeds();
     let lengths = |name| column(&desk.out(), "sentences", name).into_iter().map(|own| own.as_array().unwrap().len());
     assert!(lengths("labels").eq(lengths("tokens")) && lengths("tokens").sum::<usize>() == 5003);
+}
+
+#[test]
+#[ignore = "needs Linux's prlimit"]
+fn deep_markdown_over_many_lines_is_read() {
+    let nested = |marker: &str| json!({"text": marker.repeat(MEGABYTE / 4) + &"a\n".repeat(MEGABYTE / 2)}).to_string();
+    let desk = Desk::new();
+    desk.write("in.jsonl", ["> ", ">", "- ", "1. ", "> * "].map(nested).join("\n"));
+    capped(&desk, &["extract", "in.jsonl", "--markup=markdown"]).succeeds();
+    assert!(counts(&desk.out())["tokens"].as_u64() > Some(5 * MEGABYTE as u64 / 2));
+}
+
+#[test]
+#[ignore = "needs Linux's prlimit"]
+fn parquet_of_long_rows_takes_the_memory_of_a_page() {
+    for (has_dictionary, page_bytes) in [(true, 8 * MEGABYTE), (false, MEGABYTE), (false, 1000 * MEGABYTE)] {
+        let (desk, text) = (Desk::new(), "a".to_owned() + &" ".repeat(4 * MEGABYTE));
+        let row = RecordBatch::try_from_iter([("text", Arc::new(StringArray::from(vec![text])) as ArrayRef)]).unwrap();
+        let properties = WriterProperties::builder()
+            .set_compression(Compression::ZSTD(Default::default()))
+            .set_dictionary_enabled(has_dictionary)
+            .set_dictionary_page_size_limit(page_bytes)
+            .set_data_page_size_limit(page_bytes);
+        let mut writer = ArrowWriter::try_new(Vec::new(), row.schema(), Some(properties.build())).unwrap();
+        (0..200).for_each(|_| writer.write(&row).unwrap());
+        desk.write("in.parquet", writer.into_inner().unwrap());
+        let mut extract = capped_at(700, &desk, &["extract", "in.parquet"]);
+        match page_bytes < 700 * MEGABYTE {
+            true => assert_mentions(&extract.succeeds(), &["200 documents"]),
+            false => assert_mentions(&extract.fails(), &["a page of the Parquet file is larger than the memory"]),
+        }
+    }
 }
