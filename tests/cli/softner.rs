@@ -117,7 +117,8 @@ fn a_posts_own_labels_do_not_reach_its_out_of_fold_flags() {
         assert_eq!(before.0, after.0);
         assert_ne!(before.1, after.1);
     }
-    let other_words = [&changed[..], &["--set=softner.train=@sample/so-ner/dev.txt"]].concat();
+    let other_words =
+        [&changed[..], &["--set=softner.train=@sample/so-ner/dev.txt", "--set=softner.score_on=[]"]].concat();
     assert_mentions(&run(&project, &other_words).fails(), &["out_of_fold.json", "other training sentences"]);
 }
 

@@ -56,9 +56,11 @@ fn labels_stay_on_their_words_through_training_and_scoring() {
         ("conll-crlf-last-sentence", "O B-Application\nO B-Language\n"),
         ("conll-metadata-sentences", "O B-Data_Structure O O\nO B-Function O\n"),
     ] {
-        let project = trained_on_case(&format!("{name}/input.conll"), &[MANY_EPOCHS]);
-        assert_eq!(text(&project, &format!("{MODEL}/test.tags")), tags);
-        assert_eq!(read_json(&project.path(MODEL).join("manifest.json"))["results"]["test_f1"], 100.0);
+        let file = format!("{name}/input.conll");
+        let (project, data) = (trained_on_case(&file, &[MANY_EPOCHS]), format!("--data={}", case(&file).display()));
+        let report = scores(&project, &[&data, "--model", MODEL, "--predictions", "predicted.txt"]);
+        assert_eq!(text(&project, "predicted.txt"), tags);
+        assert_eq!(report["micro"]["f1"], 100.0);
     }
 }
 

@@ -48,7 +48,7 @@ pub fn trained(arguments: &[&str]) -> Project {
 
 /// With one file under `tests/cases` as every split.
 pub fn trained_on_case(path: &str, arguments: &[&str]) -> Project {
-    let splits = ["train", "dev", "test"].map(|split| format!("--set=finetune.{split}={}", case(path).display()));
+    let splits = [format!("--set=finetune.train={}", case(path).display()), "--set=finetune.score_on=[]".to_owned()];
     trained(&[&splits.each_ref().map(String::as_str), arguments].concat())
 }
 
