@@ -1,5 +1,7 @@
 //! The legal sequences of BIO labels: the best of them, and the probabilities of their parts.
 
+use super::ops::{vectorized, wide_exp_negative};
+
 /// A label's score counts as at most this far below its word's best, so that no path's weight underflows.
 const DEEPEST_SCORE: f32 = -100.0;
 
@@ -9,6 +11,9 @@ pub struct Lattice {
     labels: usize,
     /// A row for each label that a transition leaves, and a last one for the start of a sentence. Illegal ones are 0.
     weights: Vec<f64>,
+    /// The same by the label that a transition enters. None where all legal ones are alike, and the labels are `O` and
+    /// then `B-` and `I-` of each type: a step then takes one pass over the labels.
+    entering: Option<Vec<f64>>,
 }
 
 impl Lattice {
@@ -22,7 +27,13 @@ impl Lattice {
                 false => transitions.map_or(1.0, |scores| f64::from(scores[at]).exp()),
             }
         };
-        Lattice { labels: labels.len(), weights: (0..(labels.len() + 1) * labels.len()).map(weight).collect() }
+        let count = labels.len();
+        let weights = Vec::from_iter((0..(count + 1) * count).map(weight));
+        let is_paired = |from: usize, to: usize| to % 2 == 1 || to == 0 || from == to || from + 1 == to;
+        let is_usual = |at: usize| weights[at] == f64::from(is_paired(at / count, at % count));
+        let is_plain = transitions.is_none() && count % 2 == 1 && (0..weights.len()).all(is_usual);
+        let transposed = (0..count * count).map(|at| weights[at % count * count + at / count]);
+        Lattice { labels: count, entering: (!is_plain).then(|| transposed.collect()), weights }
     }
 
     pub fn labels(&self) -> usize {
@@ -43,32 +54,123 @@ impl Lattice {
 
     /// `scores` has a row for each word. With `is_cut` they start inside a sentence, so any label may come first.
     pub fn posterior(&self, scores: &[f32], is_cut: bool) -> Posterior<'_> {
-        let labels = self.labels;
-        let (mut emissions, mut forward, mut log_total) = (Vec::<f64>::new(), Vec::<f64>::new(), 0.0);
-        for row in scores.chunks_exact(labels) {
-            let mut reach = vec![0.0; labels];
-            match forward.rchunks_exact(labels).next() {
-                None if is_cut => reach.fill(1.0),
-                None => reach.copy_from_slice(self.leaving(labels)),
-                Some(before) => before.iter().enumerate().for_each(|(from, share)| {
-                    reach.iter_mut().zip(self.leaving(from)).for_each(|(sum, weight)| *sum += share * weight);
-                }),
-            }
-            let most = row.iter().copied().fold(f32::MIN, f32::max);
-            let weights: Vec<_> =
-                row.iter().map(|score| f64::from((score - most).clamp(DEEPEST_SCORE, 0.0)).exp()).collect();
-            let total = dot(&reach, &weights);
-            forward.extend(reach.iter().zip(&weights).map(|(reach, weight)| reach * weight / total));
-            emissions.extend(weights.iter().map(|weight| weight / total));
-            log_total += f64::from(most) + total.ln();
-        }
-        let (mut backward, mut onward) = (vec![1.0; scores.len()], emissions.clone());
-        for at in (0..scores.len().saturating_sub(labels)).rev() {
-            backward[at] = dot(self.leaving(at % labels), &onward[(at / labels + 1) * labels..][..labels]);
-            onward[at] *= backward[at];
-        }
-        Posterior { lattice: self, is_cut, emissions, forward, backward, onward, log_total }
+        forward_backward(self, scores, is_cut)
     }
+
+    /// For each label, joins the weights of reaching it from `before`: by their sum, or by the largest.
+    #[inline(always)]
+    fn step(&self, before: &[f64], reach: &mut [f64], join: impl Fn(f64, f64) -> f64) {
+        if self.entering.is_some() {
+            return product(before, &self.weights, reach, join);
+        }
+        let pairs = before[1..].as_chunks().0.iter().zip(reach[1..].as_chunks_mut::<2>().0);
+        let any = pairs.fold(before[0], |any, ([opening, inside], reach)| {
+            reach[1] = join(*opening, *inside);
+            join(any, reach[1])
+        });
+        reach[0] = any;
+        reach[1..].as_chunks_mut::<2>().0.iter_mut().for_each(|reach| reach[0] = any);
+    }
+
+    /// For each label, the summed weights of going on from it to `onward`.
+    #[inline(always)]
+    fn step_back(&self, onward: &[f64], backward: &mut [f64]) {
+        if let Some(entering) = &self.entering {
+            return product(onward, entering, backward, |sum, term| sum + term);
+        }
+        let pairs = onward[1..].as_chunks::<2>().0;
+        let free = pairs.iter().fold(onward[0], |sum, [opening, _]| sum + opening);
+        backward[0] = free;
+        backward[1..]
+            .as_chunks_mut()
+            .0
+            .iter_mut()
+            .zip(pairs)
+            .for_each(|(both, [_, inside])| *both = [free + inside; 2]);
+    }
+}
+
+/// `vector × matrix`, with `join` for the sums, each of which is made in the order of the rows.
+#[inline(always)]
+fn product(vector: &[f64], matrix: &[f64], result: &mut [f64], join: impl Fn(f64, f64) -> f64) {
+    const RUN: usize = 16;
+    let width = result.len();
+    if width < RUN {
+        let column = |at| vector.iter().zip(matrix[at..].iter().step_by(width));
+        let joined = |at| column(at).fold(0.0, |sum, (share, weight)| join(sum, share * weight));
+        return result.iter_mut().enumerate().for_each(|(at, result)| *result = joined(at));
+    }
+    // The sums of a run stay in registers. The last run overlaps the one before it.
+    for first in (0..width).step_by(RUN).map(|first| first.min(width - RUN)) {
+        let mut sums = [0.0; RUN];
+        for (share, row) in vector.iter().zip(matrix.chunks_exact(width)) {
+            let weights: &[f64; RUN] = row[first..].first_chunk().expect("the run lies in the row");
+            for at in 0..RUN {
+                sums[at] = join(sums[at], share * weights[at]);
+            }
+        }
+        result[first..first + RUN].copy_from_slice(&sums);
+    }
+}
+
+vectorized! {
+    fn forward_backward<'a>(lattice: &'a Lattice, scores: &[f32], is_cut: bool) -> Posterior<'a> {
+        let (labels, mut log_total) = (lattice.labels, 0.0);
+        let (mut emissions, mut forward) = (vec![0.0; scores.len()], vec![0.0; scores.len()]);
+        let tops = Vec::from_iter(scores.chunks_exact(labels).map(|row| row.iter().copied().fold(f32::MIN, f32::max)));
+        for ((row, most), depths) in scores.chunks_exact(labels).zip(&tops).zip(emissions.chunks_exact_mut(labels)) {
+            depths.iter_mut().zip(row).for_each(|(to, score)| *to = (score - most).clamp(DEEPEST_SCORE, 0.0).into());
+        }
+        match lattice.entering {
+            // The last bit of a CRF's gradient changes the model that a seed gives.
+            Some(_) => emissions.iter_mut().for_each(|depth: &mut f64| *depth = depth.exp()),
+            None => emissions.iter_mut().for_each(|depth| *depth = wide_exp_negative(*depth)),
+        }
+        let mut before = None;
+        for ((weights, reach), most) in emissions.chunks_exact_mut(labels).zip(forward.chunks_exact_mut(labels)).zip(tops) {
+            match before {
+                None if is_cut => reach.fill(1.0),
+                None => reach.copy_from_slice(lattice.leaving(labels)),
+                Some(before) => lattice.step(before, reach, |sum, term| sum + term),
+            }
+            let total = dot(reach, weights);
+            for (reach, weight) in reach.iter_mut().zip(weights) {
+                (*reach, *weight) = (*reach * *weight / total, *weight / total);
+            }
+            log_total += f64::from(most) + total.ln();
+            before = Some(&*reach);
+        }
+        let (mut backward, mut onward, mut after) = (vec![1.0; scores.len()], emissions.clone(), None);
+        for (backward, onward) in backward.chunks_exact_mut(labels).zip(onward.chunks_exact_mut(labels)).rev() {
+            if let Some(after) = after {
+                lattice.step_back(after, backward);
+                onward.iter_mut().zip(backward).for_each(|(onward, backward)| *onward *= *backward);
+            }
+            after = Some(&*onward);
+        }
+        Posterior { lattice, is_cut, emissions, forward, backward, onward, log_total }
+    }
+
+    /// For each word, the weight of the best path to each label, as a share of the best of all.
+    fn best_weights(lattice: &Lattice, emissions: &[f64]) -> Vec<f64> {
+        let (labels, mut best, mut before) = (lattice.labels, vec![0.0; emissions.len()], None);
+        for (best, emissions) in best.chunks_exact_mut(labels).zip(emissions.chunks_exact(labels)) {
+            match before {
+                None => best.copy_from_slice(lattice.leaving(labels)),
+                Some(before) => lattice.step(before, best, larger),
+            }
+            best.iter_mut().zip(emissions).for_each(|(weight, emission)| *weight *= emission);
+            let most = best.iter().copied().fold(0.0, larger);
+            best.iter_mut().for_each(|weight| *weight /= most);
+            before = Some(&*best);
+        }
+        best
+    }
+}
+
+#[inline(always)]
+fn larger(so_far: f64, next: f64) -> f64 {
+    if next > so_far { next } else { so_far }
 }
 
 fn dot(left: &[f64], right: &[f64]) -> f64 {
@@ -127,35 +229,24 @@ impl Posterior<'_> {
     /// The likeliest labels of a whole sentence, by Viterbi's algorithm.
     pub fn best_path(&self) -> Vec<usize> {
         let (lattice, labels) = (self.lattice, self.lattice.labels);
-        // The weight of the best path to each label and, before the first word, to the start.
-        let mut best = vec![0.0; labels + 1];
-        best[labels] = 1.0;
-        let (mut came_from, mut last) = (Vec::with_capacity(self.emissions.len()), 0);
-        for emissions in self.emissions.chunks_exact(labels) {
-            let arrive = |to| largest((0..=labels).map(|from| best[from] * lattice.weight(from, to)));
-            let (origins, weights): (Vec<usize>, Vec<f64>) = (0..labels).map(arrive).unzip();
-            let weights = weights.iter().zip(emissions).map(|(weight, emission)| weight * emission);
-            let most;
-            (last, most) = largest(weights.clone());
-            best = weights.map(|weight| weight / most).chain([0.0]).collect();
-            came_from.extend(origins);
-        }
-        let mut path = vec![0; self.words()];
-        for (label, origins) in path.iter_mut().zip(came_from.chunks_exact(labels)).rev() {
-            (*label, last) = (last, origins[last]);
+        let (best, mut path, mut next) = (best_weights(lattice, &self.emissions), vec![0; self.words()], None);
+        for (label, best) in path.iter_mut().zip(best.chunks_exact(labels)).rev() {
+            let going_on = |from| next.map_or(1.0, |to| lattice.weight(from, to));
+            *label = first_largest(best.iter().enumerate().map(|(from, weight)| weight * going_on(from)));
+            next = Some(*label);
         }
         path
     }
 }
 
-/// The first place of the largest weight, and that weight.
-fn largest(weights: impl Iterator<Item = f64>) -> (usize, f64) {
-    weights.enumerate().fold((0, 0.0), |best, next| if next.1 > best.1 { next } else { best })
+fn first_largest(weights: impl Iterator<Item = f64>) -> usize {
+    weights.enumerate().fold((0, 0.0), |best, next| if next.1 > best.1 { next } else { best }).0
 }
 
 #[cfg(test)]
 mod tests {
     use rand::Rng;
+    use rand::seq::SliceRandom;
 
     use super::*;
     use crate::job::seed;
@@ -186,6 +277,32 @@ mod tests {
                 assert!((found.of(word, label) - mass(&|path| path[word] == label) / total).abs() < 1e-5);
                 let both = mass(&|path| path[word..].starts_with(&[label, 2])) / total;
                 assert!((found.of(word, label) * found.of_next(word, label, 2) - both).abs() < 1e-5);
+            }
+        }
+    }
+
+    #[test]
+    fn no_transitions_are_as_transitions_of_zero_with_any_labels() {
+        for case in 0..200 {
+            let generator = &mut seed::generator(1, "plain lattice", case);
+            let kinds = (0..case % 21).flat_map(|kind| [format!("B-{kind}"), format!("I-{kind}")]);
+            let mut labels = Vec::from_iter(["O".to_owned()].into_iter().chain(kinds));
+            let count = labels.len();
+            if case % 5 == 0 {
+                labels.shuffle(generator);
+            }
+            let (spread, words, is_cut) =
+                ([2.0, 90.0][case as usize % 2], generator.random_range(0..30), case % 3 == 0);
+            let scores = Vec::from_iter((0..words * count).map(|_| generator.random_range(-spread..spread)));
+            let lattices = [None, Some(&vec![0.0; (count + 1) * count][..])].map(|own| Lattice::new(&labels, own));
+            assert!(case % 5 == 0 || lattices[0].entering.is_none());
+            let [plain, full] = lattices.each_ref().map(|lattice| lattice.posterior(&scores, is_cut));
+            assert!((plain.log_total() - full.log_total()).abs() < 1e-9, "case {case}");
+            assert_eq!(plain.best_path(), full.best_path(), "case {case}");
+            for (word, label) in (0..scores.len()).map(|at| (at / count, at % count)) {
+                let next = (label + 1) % count;
+                assert!((plain.of(word, label) - full.of(word, label)).abs() < 1e-9, "case {case}");
+                assert!((plain.of_next(word, label, next) - full.of_next(word, label, next)).abs() < 1e-9);
             }
         }
     }

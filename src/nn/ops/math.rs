@@ -9,6 +9,7 @@ macro_rules! vectorized {
         $function
     )*};
 }
+pub(in crate::nn) use vectorized;
 
 const LANES: usize = 16;
 
@@ -29,6 +30,24 @@ pub fn sum_pairs(left: &[f32], right: &[f32], term: impl Fn(f32, f32) -> f32) ->
 #[inline(always)]
 pub fn sum(values: &[f32], term: impl Fn(f32) -> f32) -> f32 {
     sum_pairs(values, values, |value, _| term(value))
+}
+
+/// As [`sum`], with more sums kept apart and then added in pairs, so that few additions wait for each other.
+#[inline(always)]
+pub fn tree_sum(values: &[f32], term: impl Fn(f32) -> f32) -> f32 {
+    let ((runs, rest), mut sums) = (values.as_chunks::<{ 4 * LANES }>(), [0.0; 4 * LANES]);
+    for run in runs {
+        for lane in 0..4 * LANES {
+            sums[lane] += term(run[lane]);
+        }
+    }
+    let sums = add_halves::<4>(&add_halves::<8>(&add_halves::<16>(&add_halves::<32>(&sums))));
+    sums.iter().sum::<f32>() + rest.iter().map(|value| term(*value)).sum::<f32>()
+}
+
+#[inline(always)]
+fn add_halves<const HALF: usize>(values: &[f32]) -> [f32; HALF] {
+    std::array::from_fn(|at| values[at] + values[HALF + at])
 }
 
 #[inline(always)]
@@ -53,6 +72,16 @@ pub fn exp_negative(x: f32) -> f32 {
     let series =
         1.0 + r * (1.0 + r * (0.5 + r * (1.0 / 6.0 + r * (1.0 / 24.0 + r * (1.0 / 120.0 + r * (1.0 / 720.0))))));
     series * f32::from_bits(shifted.to_bits().wrapping_add(127) << 23)
+}
+
+/// `e^x` for `-700 <= x <= 0`, within 1e-13 relative.
+#[inline(always)]
+pub fn wide_exp_negative(x: f64) -> f64 {
+    const ROUNDER: f64 = 6_755_399_441_055_744.0;
+    let shifted = x * std::f64::consts::LOG2_E + ROUNDER;
+    let r = x - (shifted - ROUNDER) * std::f64::consts::LN_2;
+    let series = (1..12).rfold(1.0, |series, term| 1.0 + r * (1.0 / f64::from(term)) * series);
+    series * f64::from_bits(shifted.to_bits().wrapping_add(1023) << 52)
 }
 
 #[inline(always)]
@@ -117,6 +146,9 @@ mod tests {
             assert!((f64::from(exp_negative(x)) / f64::from(x).exp() - 1.0).abs() < 4e-7, "at {x}");
         }
         assert!(exp_negative(f32::NEG_INFINITY) < 1e-19);
+        for x in (0..70_000).map(|step| f64::from(step) / -100.0) {
+            assert!((wide_exp_negative(x) / x.exp() - 1.0).abs() < 1e-13, "at {x}");
+        }
     }
 
     #[test]

@@ -40,6 +40,7 @@ pub use int8::{Int8Kernel, Int8Weights};
 pub use linear::Linear;
 pub use lstm::Lstm;
 pub use math::softmax;
+pub(super) use math::{vectorized, wide_exp_negative};
 pub use matrix::Matrix;
 pub use norm::{Norm, NormedResidual};
 pub use pooling::{LargestInRuns, WeighRows, WeightedSum};
