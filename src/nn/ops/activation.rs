@@ -17,7 +17,7 @@ pub struct Highway;
 impl Op for Gelu {
     fn forward(&self, mut input: Matrix, tape: &mut Tape) -> Matrix {
         if !tape.is_recording() {
-            input.par_rows_mut().for_each(gelu_in_place);
+            input.par_rows_mut().for_each(if tape.batch.int8 { rough_gelu_in_place } else { gelu_in_place });
             return input;
         }
         let mut output = Matrix::unwritten(input.rows, input.columns);
@@ -36,6 +36,10 @@ impl Op for Gelu {
 impl Op for GatedGelu {
     fn forward(&self, mut input: Matrix, tape: &mut Tape) -> Matrix {
         let mut output = Matrix::unwritten(input.rows, input.columns / 2);
+        if tape.batch.int8 {
+            output.par_rows_mut().enumerate().for_each(|(row, output)| rough_gated(input.row(row), output));
+            return output;
+        }
         input.par_rows_mut().zip(output.par_rows_mut()).for_each(|(row, output)| gated_leaving_slopes(row, output));
         tape.save(input);
         output
@@ -87,7 +91,29 @@ fn gelu_and_slope(x: f32) -> (f32, f32) {
     (x * below, below + x * density)
 }
 
+/// GELU within 2e-4, which is far less than 8 bits round it by. The polynomial is a minimax fit of the normal
+/// distribution that reaches 0 and 1 at ±4.
+#[inline(always)]
+fn rough_gelu(x: f32) -> f32 {
+    let x = if x < -4.0 { -4.0 } else { x };
+    let within = if x > 4.0 { 4.0 } else { x };
+    let s = within * within;
+    let high = -8.121_877e-4 + s * (4.776_391e-5 + s * (-1.588_828_5e-6 + s * 2.258_823_4e-8));
+    x * (0.5 + within * (0.397_870_27 + s * (-0.064_554_416 + s * (0.008_763_692 + s * high))))
+}
+
 vectorized! {
+    fn rough_gelu_in_place(row: &mut [f32]) {
+        row.iter_mut().for_each(|value| *value = rough_gelu(*value));
+    }
+
+    fn rough_gated(row: &[f32], output: &mut [f32]) {
+        let (values, gates) = row.split_at(output.len());
+        for ((value, gate), output) in values.iter().zip(gates).zip(output) {
+            *output = rough_gelu(*value) * gate;
+        }
+    }
+
     fn gelu_in_place(row: &mut [f32]) {
         for value in row {
             *value = gelu_and_slope(*value).0;

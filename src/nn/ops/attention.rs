@@ -1,5 +1,8 @@
 //! Self-attention inside each sequence of a packed batch, and rotary positions.
 
+#[cfg(target_arch = "x86_64")]
+mod avx512;
+
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -110,6 +113,12 @@ impl Op for Attention {
     fn forward(&self, input: Matrix, tape: &mut Tape) -> Matrix {
         let mut output = Matrix::unwritten(input.rows, input.columns / 3);
         let heads = self.divide(&mut output, &tape.batch).into_par_iter().with_max_len(1);
+        #[cfg(target_arch = "x86_64")]
+        if tape.batch.int8 && avx512::takes(input.columns / 3 / self.heads) {
+            // SAFETY: the processor has the instructions.
+            heads.for_each(|head| unsafe { avx512::attend(head, &input, self.reach) });
+            return output;
+        }
         let weights = heads.map(|head| self.attend(head, &input, &tape.batch));
         let kept: Vec<Matrix> = weights.filter(|_| tape.is_recording()).collect();
         kept.into_iter().rev().for_each(|weights| tape.save(weights));

@@ -57,7 +57,7 @@ pub struct Residual {
 
 impl Op for Residual {
     fn forward(&self, input: Matrix, tape: &mut Tape) -> Matrix {
-        let mut output = self.branch.forward(input.par_clone(), tape);
+        let mut output = self.branch.forward_from(&input, tape);
         output.par_rows_mut().enumerate().for_each(|(piece, row)| {
             self.dropout.drop_from(row, &tape.batch, piece, 0);
             math::add(row, input.row(piece));

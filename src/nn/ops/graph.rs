@@ -23,6 +23,11 @@ impl<T> GpuOp for T {}
 pub trait Op: Send + Sync + GpuOp {
     fn forward(&self, input: Matrix, tape: &mut Tape) -> Matrix;
 
+    /// As [`Op::forward`], for an input that the caller still needs. An op that only reads it saves the copy.
+    fn forward_from(&self, input: &Matrix, tape: &mut Tape) -> Matrix {
+        self.forward(input.par_clone(), tape)
+    }
+
     /// Adds to the gradients of the op's parameters, and turns the output's gradient into the input's.
     /// It takes from `tape` what `forward` saved, last first.
     fn backward(&self, gradient: Matrix, tape: &mut Tape) -> Matrix;
@@ -96,6 +101,11 @@ impl Chain {
 impl Op for Chain {
     fn forward(&self, input: Matrix, tape: &mut Tape) -> Matrix {
         self.0.iter().fold(input, |matrix, op| op.forward(matrix, tape))
+    }
+
+    fn forward_from(&self, input: &Matrix, tape: &mut Tape) -> Matrix {
+        let Some((first, rest)) = self.0.split_first() else { return input.par_clone() };
+        rest.iter().fold(first.forward_from(input, tape), |matrix, op| op.forward(matrix, tape))
     }
 
     fn backward(&self, gradient: Matrix, tape: &mut Tape) -> Matrix {

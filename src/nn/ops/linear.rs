@@ -22,22 +22,31 @@ impl Linear {
             bias: Some(params.declare(&format!("{name}.bias"), &[outputs], Init::Constant(0.0))),
         }
     }
-}
 
-impl Op for Linear {
-    fn forward(&self, input: Matrix, tape: &mut Tape) -> Matrix {
+    fn multiply(&self, input: &Matrix, tape: &Tape) -> Matrix {
         let (outputs, inputs) = self.weight.shape();
         let (weight, bias) = (self.weight.values(), self.bias.as_ref().map(Param::values));
         tape.batch.count_product(input.rows, outputs, inputs);
         if tape.batch.int8 && outputs >= FEWEST_INT8_OUTPUTS {
-            return self.weight.int8().apply(&input, bias.as_deref());
+            return self.weight.int8().apply(input, bias.as_deref());
         }
         let onto = bias.as_deref().map_or(Onto::Zero, Onto::Bias);
         let mut output = Matrix::unwritten(input.rows, outputs);
         let weight = View::new(&weight, outputs, inputs);
         tape.batch.kernel.multiply(input.view(), weight.t(), onto, output.view_mut(), Cores::All);
+        output
+    }
+}
+
+impl Op for Linear {
+    fn forward(&self, input: Matrix, tape: &mut Tape) -> Matrix {
+        let output = self.multiply(&input, tape);
         tape.save(input);
         output
+    }
+
+    fn forward_from(&self, input: &Matrix, tape: &mut Tape) -> Matrix {
+        if tape.is_recording() { self.forward(input.par_clone(), tape) } else { self.multiply(input, tape) }
     }
 
     fn backward(&self, gradient: Matrix, tape: &mut Tape) -> Matrix {

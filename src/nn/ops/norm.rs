@@ -20,10 +20,23 @@ impl Norm {
             epsilon: 1e-5,
         }
     }
+
+    /// Keeps nothing for a backward pass.
+    fn infer(&self, input: &Matrix) -> Matrix {
+        let (gain, bias) = (self.gain.values(), self.bias.as_ref().map(Param::values));
+        let (gain, bias) = (&*gain, bias.as_deref());
+        let mut output = Matrix::unwritten(input.rows, input.columns);
+        let rows = output.par_rows_mut().enumerate();
+        rows.for_each(|(row, output)| normalize_quickly(input.row(row), output, gain, bias, self.epsilon));
+        output
+    }
 }
 
 impl Op for Norm {
     fn forward(&self, mut input: Matrix, tape: &mut Tape) -> Matrix {
+        if tape.batch.int8 {
+            return self.infer(&input);
+        }
         let (gain, bias) = (self.gain.values(), self.bias.as_ref().map(Param::values));
         let (gain, bias) = (&*gain, bias.as_deref());
         let mut output = Matrix::unwritten(input.rows, input.columns);
@@ -32,6 +45,10 @@ impl Op for Norm {
         tape.save(Matrix::new(input.rows, 1, scales));
         tape.save(input);
         output
+    }
+
+    fn forward_from(&self, input: &Matrix, tape: &mut Tape) -> Matrix {
+        if tape.batch.int8 { self.infer(input) } else { self.forward(input.par_clone(), tape) }
     }
 
     fn backward(&self, mut gradient: Matrix, tape: &mut Tape) -> Matrix {
@@ -63,14 +80,19 @@ impl Op for NormedResidual {
     }
 }
 
+#[inline(always)]
+fn scale_for(variance: f32, epsilon: f32) -> f32 {
+    // An overflow must reach the loss, and not pass for a row of zeros.
+    if variance.is_finite() { 1.0 / (variance + epsilon).sqrt() } else { f32::NAN }
+}
+
 vectorized! {
     /// Leaves `row` with mean 0 and variance 1, and gives the factor by which it was scaled.
     fn normalize(row: &mut [f32], output: &mut [f32], gain: &[f32], bias: Option<&[f32]>, epsilon: f32) -> f32 {
         let count = row.len() as f32;
         let mean = math::sum(row, |value| value) / count;
         let variance = math::sum(row, |value| (value - mean) * (value - mean)) / count;
-        // An overflow must reach the loss, and not pass for a row of zeros.
-        let scale = if variance.is_finite() { 1.0 / (variance + epsilon).sqrt() } else { f32::NAN };
+        let scale = scale_for(variance, epsilon);
         for ((value, output), gain) in row.iter_mut().zip(&mut *output).zip(gain) {
             *value = (*value - mean) * scale;
             *output = *value * gain;
@@ -79,6 +101,17 @@ vectorized! {
             output.iter_mut().zip(bias).for_each(|(output, bias)| *output += bias);
         }
         scale
+    }
+
+    fn normalize_quickly(row: &[f32], output: &mut [f32], gain: &[f32], bias: Option<&[f32]>, epsilon: f32) {
+        let share = 1.0 / row.len() as f32;
+        let mean = math::tree_sum(row, |value| value) * share;
+        let scale = scale_for(math::tree_sum(row, |value| (value - mean) * (value - mean)) * share, epsilon);
+        let scaled = row.iter().zip(gain).map(|(value, gain)| (value - mean) * scale * gain);
+        match bias {
+            Some(bias) => output.iter_mut().zip(scaled).zip(bias).for_each(|((to, value), bias)| *to = value + bias),
+            None => output.iter_mut().zip(scaled).for_each(|(to, value)| *to = value),
+        }
     }
 
     fn input_gradient(gradient: &mut [f32], normal: &[f32], gain: &[f32], scale: f32) {

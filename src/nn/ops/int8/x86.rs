@@ -3,24 +3,29 @@
 use std::arch::x86_64::*;
 use std::mem::transmute;
 
-use super::{Band, Int8Kernel, LANES, Panel, Sums, Tile, WORD, multiply_tile};
+use super::kernel::{Int8Kernel, Sums, multiply};
+use super::{Int8Weights, LANES, Line, Rows, WORD};
 
 pub fn available() -> impl Iterator<Item = Int8Kernel> {
     let kernels = [
-        (Int8Kernel { name: "AVX-512 VNNI", run: vnni }, is_x86_feature_detected!("avx512vnni")),
-        (Int8Kernel { name: "AVX2", run: avx2 }, is_x86_feature_detected!("avx2")),
+        (
+            Int8Kernel { name: "AVX-512 VNNI", groups: 4, largest_weight: 127.0, run: vnni },
+            is_x86_feature_detected!("avx512vnni"),
+        ),
+        // AVX2 adds two products in 16 bits, which a larger weight could overflow.
+        (Int8Kernel { name: "AVX2", groups: 1, largest_weight: 64.0, run: avx2 }, is_x86_feature_detected!("avx2")),
     ];
     kernels.into_iter().filter_map(|(kernel, supported)| supported.then_some(kernel))
 }
 
 #[target_feature(enable = "avx512f,avx512vnni")]
-unsafe fn vnni(bands: &[Band], panel: &Panel, tile: &mut Tile) {
-    unsafe { multiply_tile::<__m512i, 6, 2>(bands, panel, tile) }
+unsafe fn vnni(rows: &Rows, weights: &Int8Weights, biases: &[[f32; LANES]], output: &mut [f32]) {
+    unsafe { multiply::<__m512i, 6, 4>(rows, weights, biases, output) }
 }
 
 #[target_feature(enable = "avx2")]
-unsafe fn avx2(bands: &[Band], panel: &Panel, tile: &mut Tile) {
-    unsafe { multiply_tile::<[__m256i; 2], 4, 1>(bands, panel, tile) }
+unsafe fn avx2(rows: &Rows, weights: &Int8Weights, biases: &[[f32; LANES]], output: &mut [f32]) {
+    unsafe { multiply::<[__m256i; 2], 4, 1>(rows, weights, biases, output) }
 }
 
 impl Sums for __m512i {
@@ -35,9 +40,9 @@ impl Sums for __m512i {
     }
 
     #[inline(always)]
-    unsafe fn add_products(self, input: [u8; WORD], weights: &[[i8; WORD]; LANES]) -> Self {
+    unsafe fn add_products(self, input: [u8; WORD], weights: &Line) -> Self {
         unsafe {
-            let weights = transmute::<[[i8; WORD]; LANES], Self>(*weights);
+            let weights = transmute::<Line, Self>(*weights);
             _mm512_dpbusd_epi32(self, _mm512_set1_epi32(i32::from_ne_bytes(input)), weights)
         }
     }
@@ -55,9 +60,9 @@ impl Sums for [__m256i; 2] {
     }
 
     #[inline(always)]
-    unsafe fn add_products(self, input: [u8; WORD], weights: &[[i8; WORD]; LANES]) -> Self {
+    unsafe fn add_products(self, input: [u8; WORD], weights: &Line) -> Self {
         unsafe {
-            let [low, high] = transmute::<[[i8; WORD]; LANES], Self>(*weights);
+            let [low, high] = transmute::<Line, Self>(*weights);
             let (input, ones) = (_mm256_set1_epi32(i32::from_ne_bytes(input)), _mm256_set1_epi16(1));
             [
                 _mm256_add_epi32(self[0], _mm256_madd_epi16(_mm256_maddubs_epi16(input, low), ones)),
