@@ -40,6 +40,7 @@ Stages (each also runs those that it needs, and skips what is fresh)
   INPUT=PATH        What to tag in place of the dump, or to report on
   MODEL=FOLDER      With INPUT: the tagger [the job's finetune, or else the built-in one]
   OUT=PATH          With INPUT: the tables' folder [ROOT/corpus/JOB/tagged], or the page [report.html]
+  OVERWRITE=1       With INPUT: replace the tables of other inputs or another model in OUT
   TRAIN=1           With tables: first train the rows that have not run
   STACKMILL=FILE    An executable to use in place of building one
   LAUNCH=local      Or slurm, which submits the stages and returns
@@ -125,8 +126,8 @@ else
 	$(if $(filter-out local,$(LAUNCH))$(filter-out 1,$(NODES))$(filter-out 0 1,$(GPUS))$(filter-out 0,$(DRY)), \
 		$(error INPUT is tagged here by one process; to spread it, give SET='tag.input=PATH tag.model=FOLDER' instead))
 	@trained="$$ROOT/checkpoints/$(JOB_NAME)/finetune"; test -n "$$MODEL" || ! test -d "$$trained" || MODEL="$$trained"; \
-		$(STACKMILL_COMMAND) tag$(if $(filter 1,$(GPUS)), --device=cuda) $${MODEL:+"--model=$$MODEL"} \
-		--out="$${OUT:-$$ROOT/corpus/$(JOB_NAME)/tagged}" -- "$$INPUT"
+		$(STACKMILL_COMMAND) tag$(if $(filter 1,$(GPUS)), --device=cuda)$(if $(filter 1,$(OVERWRITE)), --overwrite) \
+		$${MODEL:+"--model=$$MODEL"} --out="$${OUT:-$$ROOT/corpus/$(JOB_NAME)/tagged}" -- "$$INPUT"
 endif
 
 tables: executable

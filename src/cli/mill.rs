@@ -21,6 +21,9 @@ struct MillArguments {
     /// Do the Ith of N shares of the work, counted from 0
     #[arg(long, value_name = "I/N", default_value = "0/1", requires = "out")]
     shard: Shard,
+    /// Replace the tables that other inputs, another model or other options left in --out
+    #[arg(long, requires = "out")]
+    overwrite: bool,
     /// The source column, and the host of the links [default: from the input's name]
     #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     site: Option<String>,
@@ -97,9 +100,10 @@ pub fn extract(ExtractArguments { mill, out, keep_text }: ExtractArguments) -> R
 }
 
 pub fn tag(TagArguments { mill: arguments, out, model }: TagArguments) -> Result<()> {
+    let shipped_tagger = model.is_none().then_some("small");
     let (mill, folder) = (arguments.mill()?, TaggerFolder::or_built_in(model)?);
     let tagger = taggers::load(folder.path())?;
-    let mill = Mill { tagger: Some(&*tagger), ..mill };
+    let mill = Mill { tagger: Some(&*tagger), shipped_tagger, ..mill };
     let in_colour = stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
     match out {
         Some(out) => fill(&mill, &out, arguments.shard, Some(folder.path())),
@@ -126,6 +130,7 @@ impl MillArguments {
         self.exclude.iter().try_for_each(|path| selection.exclude(path))?;
         let columns = Columns { texts: self.text_column.clone(), id: self.id_column.clone(), markup: self.markup };
         let (encoding, skips_bad_rows) = (self.encoding, self.skip_bad_rows);
-        Ok(Mill { inputs, columns, encoding, skips_bad_rows, selection, part_bytes: self.part_size, ..Mill::default() })
+        let (part_bytes, overwrite) = (self.part_size, self.overwrite);
+        Ok(Mill { inputs, columns, encoding, skips_bad_rows, selection, part_bytes, overwrite, ..Mill::default() })
     }
 }

@@ -15,8 +15,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 
-use crate::job::Place;
 use crate::job::settings::parse_bytes;
+use crate::job::{Place, redact};
 use crate::nn::ops::Kernel;
 use crate::nn::{Batch, Device, DeviceChoice, DeviceRequest};
 use crate::text::Style;
@@ -127,7 +127,7 @@ pub fn main() -> ExitCode {
         Err(error) => {
             // A reader such as `head` has seen enough; that needs no message.
             if error.downcast_ref::<std::io::Error>().is_none_or(|cause| cause.kind() != ErrorKind::BrokenPipe) {
-                note!("error: {error:#}");
+                note!("error: {}", redact(&format!("{error:#}")));
             }
             ExitCode::FAILURE
         }

@@ -8,7 +8,7 @@ use clap::Args;
 
 use super::{Precision, Resources};
 use crate::job::terminal::stdout;
-use crate::job::{Launcher, Place, Shard};
+use crate::job::{Launcher, Place, Shard, redact};
 use crate::launch::{self, Invocation};
 use crate::nn::DeviceChoice;
 use crate::stages::{Job, Runner};
@@ -72,8 +72,9 @@ impl JobArguments {
         let text = |path: &Path| path.to_str().map(str::to_owned).with_context(|| format!("{path:?} is not UTF-8"));
         let mut words =
             vec![text(&std::env::current_exe()?)?, "run".to_owned(), format!("--root={}", text(&self.root)?)];
-        words.extend(self.set.iter().map(|assignment| format!("--set={assignment}")));
-        words.extend(self.vary.iter().map(|assignment| format!("--vary={assignment}")));
+        // Scripts and lists of processes are for others to read, and a started process downloads nothing.
+        words.extend(self.set.iter().map(|assignment| format!("--set={}", redact(assignment))));
+        words.extend(self.vary.iter().map(|assignment| format!("--vary={}", redact(assignment))));
         words.extend(resources.as_arguments());
         words.push(if self.job.starts_with('-') { format!("./{}", self.job) } else { self.job.clone() });
         Ok(Invocation { words, threads: resources.threads.map(usize::from) })

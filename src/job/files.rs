@@ -7,6 +7,8 @@ use anyhow::{Context, Result, ensure};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::ledger;
+
 const PARTIAL_SUFFIX: &str = ".partial";
 
 /// Where a file grows until [`publish`] gives it its name.
@@ -18,15 +20,40 @@ pub fn is_partial(path: &Path) -> bool {
     path.as_os_str().as_encoded_bytes().ends_with(PARTIAL_SUFFIX.as_bytes())
 }
 
+/// An empty file at [`partial_path`]. All outputs are made here or by [`append`], so that a stage's ledger has them.
+pub fn create_partial(path: &Path) -> Result<fs_err::File> {
+    let partial = partial_path(path);
+    ledger::claim(&partial)?;
+    // Truncating it would empty a file that is linked to it too.
+    if partial.is_file() && !partial.is_symlink() {
+        fs_err::remove_file(&partial)?;
+    }
+    Ok(fs_err::File::create_new(partial)?)
+}
+
+/// Opens a file that grows in place, such as a spill.
+pub fn append(path: &Path) -> Result<fs_err::File> {
+    ledger::claim(path)?;
+    Ok(fs_err::OpenOptions::new().create(true).append(true).open(path)?)
+}
+
 /// Flushes the file at [`partial_path`] to disk and renames it to `path`.
 pub fn publish(path: &Path) -> Result<()> {
     let partial = partial_path(path);
     fs_err::File::open(&partial)?.sync_all()?;
+    ledger::claim(path)?;
     Ok(fs_err::rename(partial, path)?)
 }
 
+/// Gives the file `source` a second name, or else copies it there.
+pub fn link_or_copy(source: &Path, target: &Path) -> Result<()> {
+    ledger::claim(target)?;
+    let copy = |_| write_with(target, |to| Ok(std::io::copy(&mut fs_err::File::open(source)?, to).map(drop)?));
+    fs_err::hard_link(source, target).or_else(copy)
+}
+
 pub fn write_with<T>(path: &Path, fill: impl FnOnce(&mut BufWriter<fs_err::File>) -> Result<T>) -> Result<T> {
-    let mut writer = BufWriter::new(fs_err::File::create(partial_path(path))?);
+    let mut writer = BufWriter::new(create_partial(path)?);
     let value = fill(&mut writer)?;
     writer.flush()?;
     publish(path)?;
@@ -44,9 +71,26 @@ pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
 /// Waits until no other process has `folder`'s turn, and has it while the file is open.
 pub fn take_turn(folder: &Path) -> Result<fs_err::File> {
     fs_err::create_dir_all(folder)?;
-    let turn = fs_err::File::create(folder.join(".lock"))?;
+    let turn = open_lock(&turn_path(folder))?;
     turn.file().lock().with_context(|| format!("cannot lock {}", folder.display()))?;
     Ok(turn)
+}
+
+pub(super) fn turn_path(folder: &Path) -> PathBuf {
+    folder.join(".lock")
+}
+
+/// A file of that name that is a user's keeps its bytes.
+pub(super) fn open_lock(path: &Path) -> Result<fs_err::File> {
+    Ok(fs_err::OpenOptions::new().create(true).append(true).open(path)?)
+}
+
+/// Removes `folder` and those in it, as far as they hold no file or link.
+pub(super) fn remove_empty_folders(folder: &Path) {
+    if !folder.is_symlink() {
+        folder.read_dir().into_iter().flatten().flatten().for_each(|entry| remove_empty_folders(&entry.path()));
+        drop(fs_err::remove_dir(folder));
+    }
 }
 
 /// Where a stage keeps what only a resumed run needs. It goes when the stage is done.
@@ -121,4 +165,28 @@ pub fn list(path: &Path) -> Result<Vec<PathBuf>> {
     }
     found.sort();
     Ok(found)
+}
+
+/// The files and links below `folder`, by their paths in it, without hidden ones. No link is followed.
+pub(super) fn list_inside(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut found = Vec::new();
+    for entry in fs_err::read_dir(folder)? {
+        let entry = entry?;
+        let name = PathBuf::from(entry.file_name());
+        match entry.file_type()?.is_dir() {
+            _ if name.as_os_str().as_encoded_bytes().starts_with(b".") => {}
+            true => found.extend(list_inside(&entry.path())?.iter().map(|inner| name.join(inner))),
+            false => found.push(name),
+        }
+    }
+    Ok(found)
+}
+
+/// Whether `path` is `folder` or lies below it, by its own name or by what it links to.
+pub fn lies_in(path: &Path, folder: &Path) -> bool {
+    let Ok(folder) = folder.canonicalize() else { return false };
+    let path = std::path::absolute(path).unwrap_or_default();
+    // Nothing above a `..` need be on the way to the path.
+    let on_the_way = path.ancestors().take_while(|above| !above.ends_with(".."));
+    on_the_way.filter_map(|above| above.canonicalize().ok()).any(|real| real.starts_with(&folder))
 }

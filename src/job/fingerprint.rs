@@ -11,12 +11,14 @@ use super::files;
 const BLOCK_BYTES: u64 = 1 << 20;
 /// A file of more blocks is sampled at this many evenly spaced ones, its first and last among them.
 const MOST_BLOCKS: u64 = 256;
+pub(super) const MOST_UNSAMPLED_BYTES: u64 = MOST_BLOCKS * BLOCK_BYTES;
 
 pub fn of_bytes(bytes: &[u8]) -> String {
     format!("{:032x}", xxh3_128(bytes))
 }
 
-/// The fingerprint of a file, or of the names and contents of a folder's files.
+/// The fingerprint of a file, or of the names and contents of a folder's files. It only samples a huge file, so
+/// a recipe also has that of the input's [`LargeFiles`](super::large::LargeFiles).
 pub fn of_path(path: &Path) -> Result<String> {
     of_blocks(path, MOST_BLOCKS)
 }

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use super::fingerprint;
+use super::{Scope, fingerprint, large, metrics};
 
 pub const FORMAT_VERSION: u32 = 1;
 
@@ -15,20 +15,35 @@ pub const FORMAT_VERSION: u32 = 1;
 pub type Counts = BTreeMap<String, u64>;
 
 /// All that decides a stage's outputs. Equal recipes give equal outputs.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Recipe {
     pub stage: String,
     pub settings: Value,
     /// The fingerprint of each input, by its role.
     pub inputs: BTreeMap<String, String>,
+    /// The fingerprint of the large files that an input is or descends from. Recipes of stackmill 0.1.0 have none, so
+    /// it counts only where both recipes have it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub contents: BTreeMap<String, String>,
+    /// What tells an edited input from another one: the hashes of its path, or a shipped tagger's name. It decides
+    /// no output.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub origins: BTreeMap<String, String>,
 }
 
 impl Recipe {
+    /// Of the stage, its settings and its `inputs`.
     pub fn fingerprint(&self) -> String {
-        let mut recipe = serde_json::json!(self);
+        let mut recipe = serde_json::json!({ "stage": self.stage, "settings": self.settings, "inputs": self.inputs });
         remove_nulls(&mut recipe);
         recipe.sort_all_objects();
         fingerprint::of_bytes(recipe.to_string().as_bytes())
+    }
+
+    /// Of its `contents`, if it has any.
+    pub fn contents_fingerprint(&self) -> Option<String> {
+        (!self.contents.is_empty())
+            .then(|| fingerprint::of_bytes(serde_json::json!(self.contents).to_string().as_bytes()))
     }
 
     /// The first thing in which `earlier` differs, in words.
@@ -40,8 +55,10 @@ impl Recipe {
             return Some(format!("setting {} changed", key.trim_end_matches('.')));
         }
         let mut roles = self.inputs.keys().chain(earlier.inputs.keys());
+        let is_edited =
+            |role| self.contents.get(role).zip(earlier.contents.get(role)).is_some_and(|(now, then)| now != then);
         roles
-            .find(|role| self.inputs.get(*role) != earlier.inputs.get(*role))
+            .find(|role| self.inputs.get(*role) != earlier.inputs.get(*role) || is_edited(*role))
             .map(|role| format!("input {role} changed"))
     }
 }
@@ -108,10 +125,47 @@ pub struct Manifest {
     /// The fingerprint of each output but the tables' files, which hold their own.
     #[serde(default)]
     pub checksums: BTreeMap<String, String>,
+    /// Of the `checksums` together. Training again may give other weights, so later stages know a model by it too.
+    #[serde(default)]
+    pub fingerprint: Option<String>,
+    /// Whether a large input was edited where its fingerprint in `inputs` does not show it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_edited: bool,
 }
 
 impl Manifest {
-    /// Finds damage that leaves a file's size as it was. It reads the files, so only their reader calls it.
+    /// The metrics are left out, since they hold timings.
+    pub(super) fn fingerprint_of(checksums: &BTreeMap<String, String>) -> String {
+        let lasting = checksums.iter().filter(|(name, _)| !name.ends_with(metrics::FILE));
+        fingerprint::of_bytes(
+            String::from_iter(lasting.map(|(name, checksum)| format!("{name} {checksum}\n"))).as_bytes(),
+        )
+    }
+
+    /// In words, the first output that is not as it was written.
+    pub(super) fn damage(&self, folder: &Path) -> Option<String> {
+        let size_now = |name: &str| folder.join(name).metadata().ok().map(|file| file.len());
+        if let Some((name, _)) = self.outputs.iter().find(|(name, size)| size_now(name) != Some(**size)) {
+            return Some(format!("{name} is missing or has another size"));
+        }
+        let (name, _) = self.checksums.iter().find(|(name, written)| !has_checksum(&folder.join(name), written))?;
+        Some(format!("{name} is not as it was written"))
+    }
+
+    /// Refuses the file `name` in `folder` if a manifest there says that it was written otherwise.
+    pub fn check_file(folder: &Path, name: &str) -> Result<()> {
+        // A model from elsewhere may have a file of that name which is none of ours.
+        let written = Scope::Folder.manifest(folder).ok().flatten().and_then(|mut own| own.checksums.remove(name));
+        ensure!(
+            written.is_none_or(|written| has_checksum(&folder.join(name), &written)),
+            "{} is damaged, or is not the one that was saved there; restore it, or remove the manifest.json beside it \
+             if you replaced it on purpose",
+            folder.join(name).display()
+        );
+        Ok(())
+    }
+
+    /// Also finds damage that leaves a large file's times as they were. It reads them all, so only their reader calls it.
     pub fn check_outputs(&self, folder: &Path) -> Result<()> {
         self.checksums.iter().try_for_each(|(name, written)| {
             let path = folder.join(name);
@@ -122,6 +176,10 @@ impl Manifest {
     }
 }
 
+fn has_checksum(path: &Path, written: &str) -> bool {
+    large::checksum(path).is_ok_and(|found| found == written)
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;
@@ -129,7 +187,8 @@ mod tests {
     use super::*;
 
     fn recipe(settings: Value, dump: &str) -> Recipe {
-        Recipe { stage: "corpus".to_owned(), settings, inputs: [("dump".to_owned(), dump.to_owned())].into() }
+        let inputs = [("dump".to_owned(), dump.to_owned())].into();
+        Recipe { stage: "corpus".to_owned(), settings, inputs, ..Recipe::default() }
     }
 
     #[test]

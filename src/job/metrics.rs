@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::files;
 
+pub const FILE: &str = "metrics.jsonl";
 const FORMAT_VERSION: u32 = 1;
 
 pub struct MetricsLog {

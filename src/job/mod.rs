@@ -6,7 +6,9 @@ pub mod files;
 pub mod fingerprint;
 pub mod handshake;
 pub mod hub;
+pub mod large;
 mod launch;
+mod ledger;
 mod manifest;
 pub mod metrics;
 mod place;
@@ -20,6 +22,7 @@ mod signal;
 mod stamp;
 mod sum;
 pub mod terminal;
+mod unrecorded;
 mod workspace;
 
 pub use credentials::redact;

@@ -5,17 +5,18 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::large::LargeFiles;
 use super::manifest::{FORMAT_VERSION, Manifest, Recipe};
 use super::{Shard, files};
 
-/// Which of a folder's files a run owns, and so removes when they are stale.
+/// Whose records in a folder a run keeps. Any folder may hold a user's files too.
 #[derive(Clone, Copy, Debug)]
 pub enum Scope {
-    /// All of them.
+    /// Those of the one process that writes it.
     Folder,
-    /// Those whose names start with [`Shard::file_prefix`]. The folder may hold a user's files too.
+    /// Those of one shard, the names of whose files start with [`Shard::file_prefix`].
     Shard(Shard),
-    /// All of them, but none is removed: the work checks the files that it finds, and goes on with partial ones.
+    /// As `Folder`, but no file is removed: the work checks the files that it finds, and goes on with partial ones.
     Downloads,
 }
 
@@ -42,16 +43,8 @@ impl Scope {
         self.bookkeeping_path(folder, ".started")
     }
 
-    pub(super) fn owned_files(self, folder: &Path) -> Result<Vec<PathBuf>> {
-        let mut paths = files::list(folder)?;
-        if let Scope::Shard(shard) = self {
-            let prefix = shard.file_prefix();
-            paths.retain(|path| {
-                let near = path.ancestors().take(3).any(|ancestor| ancestor == folder);
-                near && path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(&prefix))
-            });
-        }
-        Ok(paths)
+    pub(super) fn ledger_path(self, folder: &Path) -> PathBuf {
+        self.bookkeeping_path(folder, ".written").with_extension("txt")
     }
 
     /// The manifest of the last finished run, whatever its recipe.
@@ -75,15 +68,15 @@ impl Scope {
         Ok(first.map(|(_, started)| started.shards))
     }
 
+    /// Whether `manifest`, which is the folder's, knows the `large` files by samples alone and is older than they are.
+    pub fn may_miss_edit(self, folder: &Path, manifest: &Manifest, large: &LargeFiles) -> bool {
+        manifest.recipe.contents.is_empty() && large.are_newer_than(&self.manifest_path(folder))
+    }
+
     /// How the folder stands against `recipe`. Writes nothing.
     pub fn standing(self, folder: &Path, recipe: &Recipe) -> Result<Standing> {
         if let Some(manifest) = self.manifest(folder)? {
-            let damage = || {
-                let size_now = |name: &str| folder.join(name).metadata().ok().map(|file| file.len());
-                let (name, _) = manifest.outputs.iter().find(|(name, size)| size_now(name) != Some(**size))?;
-                Some(format!("{name} is missing or has another size"))
-            };
-            return Ok(match recipe.change_from(&manifest.recipe).or_else(damage) {
+            return Ok(match recipe.change_from(&manifest.recipe).or_else(|| manifest.damage(folder)) {
                 Some(reason) => Standing::Stale(reason),
                 None => Standing::Done(Box::new(manifest)),
             });
@@ -120,12 +113,16 @@ pub(super) struct Started {
     pub recipe: Recipe,
 }
 
-pub(super) fn started_records(folder: &Path) -> Result<Vec<(PathBuf, Started)>> {
+pub(super) fn started_records(folder: &Path) -> Result<Vec<(Shard, Started)>> {
+    let shard_of = |name: &str| match name.strip_prefix(".started")?.strip_suffix(".json")? {
+        "" => Some(Shard::WHOLE),
+        label => label.strip_prefix('-')?.replace("-of-", "/").parse().ok(),
+    };
     let mut records = Vec::new();
     for entry in fs_err::read_dir(folder)? {
         let entry = entry?;
-        if entry.file_name().to_string_lossy().starts_with(".started") && !files::is_partial(&entry.path()) {
-            records.push((entry.path(), files::read_versioned(&entry.path(), FORMAT_VERSION)?));
+        if let Some(shard) = entry.file_name().to_str().and_then(shard_of) {
+            records.push((shard, files::read_versioned(&entry.path(), FORMAT_VERSION)?));
         }
     }
     Ok(records)

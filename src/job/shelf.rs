@@ -1,4 +1,4 @@
-//! Keeps the folders that took training to make, so that a slip in a setting costs nothing.
+//! Keeps the folders that took a model's time to make, so that a slip in a setting costs nothing.
 
 use std::path::{Path, PathBuf};
 
@@ -34,13 +34,13 @@ impl Shelf {
             return Ok(());
         }
         let wanted = self.find(recipe);
-        if wanted.is_some() || !files::list(&self.folder)?.is_empty() {
+        if wanted.is_some() || !files::list_inside(&self.folder)?.is_empty() {
             let place = self.path(self.numbers().last().map_or(1, |last| last + 1));
             fs_err::create_dir_all(&self.earlier)?;
-            fs_err::rename(&self.folder, &place)?;
+            move_folder(&self.folder, &place)?;
             note!("{}: the folder so far is kept as {}", recipe.stage, place.display());
         }
-        Ok(wanted.map_or(Ok(()), |wanted| fs_err::rename(wanted, &self.folder))?)
+        wanted.map_or(Ok(()), |wanted| move_folder(&wanted, &self.folder))
     }
 
     fn path(&self, number: u64) -> PathBuf {
@@ -54,4 +54,13 @@ impl Shelf {
         numbers.sort_unstable();
         numbers
     }
+}
+
+/// A folder that is a link moves as one, and leads where it led.
+fn move_folder(from: &Path, to: &Path) -> Result<()> {
+    if !from.is_symlink() {
+        return Ok(fs_err::rename(from, to)?);
+    }
+    fs_err::os::unix::fs::symlink(fs_err::canonicalize(from)?, to)?;
+    Ok(fs_err::remove_file(from)?)
 }

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::fs::TryLockError;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::ledger::Ledger;
 use super::manifest::{FORMAT_VERSION, Manifest, Outcome, Recipe};
 use super::scope::{Scope, Standing, Started, started_records};
 use super::{Shard, files, fingerprint};
@@ -15,10 +16,12 @@ use super::{Shard, files, fingerprint};
 /// For work that checks the files that it finds against its input, and redoes those that differ.
 #[derive(Clone, Copy)]
 pub struct Recheck {
-    /// Whether the input is one that no recipe can vouch for, so that the work always runs.
-    pub is_piped: bool,
+    /// For an input that no recipe can vouch for, such as a pipe.
+    pub always_runs: bool,
     /// A recipe without what the work checks. While that stays the same, so do the files.
     pub unchecked: fn(Recipe) -> Recipe,
+    /// The stages whose work in the folder, by any shard, may be replaced.
+    pub overwrites: &'static [&'static str],
 }
 
 /// A locked output folder. Once begun, every owned file is a whole one, made by the current recipe or to be rechecked.
@@ -26,13 +29,16 @@ pub struct Workspace {
     folder: PathBuf,
     scope: Scope,
     resumes: bool,
+    overwrites: &'static [&'static str],
     /// Until the work has begun.
     recipe: Mutex<Option<Recipe>>,
+    /// Once it has. Downloads have none, since none of them is removed.
+    ledger: OnceLock<Arc<Ledger>>,
 }
 
 impl Workspace {
     /// Gives the folder's manifest, first running `work` unless the folder is fresh.
-    /// `work` finds the files of an interrupted run of the same recipe in place, and no others.
+    /// `work` finds the files of an interrupted run of the same recipe in place, and none of another recipe.
     pub fn ensure(
         folder: &Path,
         scope: Scope,
@@ -62,8 +68,9 @@ impl Workspace {
     ) -> Result<Manifest> {
         fs_err::create_dir_all(folder)?;
         let _lock = lock_shard(folder, scope.shard())?;
+        let always_runs = recheck.is_some_and(|recheck| recheck.always_runs);
         let resumes = match scope.standing(folder, &recipe)? {
-            Standing::Done(manifest) if !recheck.is_some_and(|recheck| recheck.is_piped) => return Ok(*manifest),
+            Standing::Done(manifest) if !always_runs => return Ok(*manifest),
             Standing::Done(_) | Standing::Begun => true,
             Standing::New => false,
             // Shards of a changed input would mix with those that have not run on it.
@@ -74,35 +81,61 @@ impl Workspace {
                 _ => false,
             },
         };
-        let workspace = Workspace { folder: folder.to_owned(), scope, resumes, recipe: Some(recipe.clone()).into() };
+        let twin = scope.manifest(folder)?.filter(|last| last.recipe.fingerprint() == recipe.fingerprint());
+        let workspace = Workspace {
+            scope,
+            resumes,
+            overwrites: recheck.map_or(&[], |recheck| recheck.overwrites),
+            recipe: Some(recipe.clone()).into(),
+            ..Workspace::of_leader(folder)
+        };
         let clock = Instant::now();
         let (outcome, outputs) = (work(&workspace)?, workspace.output_sizes()?);
+        let has_written = workspace.ledger.get().is_some_and(|ledger| ledger.has_written());
+        let is_edited = twin.filter(|_| recheck.is_some()).is_some_and(|twin| {
+            let may_differ = always_runs && !recipe.contents.is_empty() || recipe.change_from(&twin.recipe).is_some();
+            twin.is_edited || may_differ && has_written
+        });
+        let checksums = workspace.checksums(outputs.keys())?;
         let manifest = Manifest {
             format_version: FORMAT_VERSION,
             stackmill_version: env!("CARGO_PKG_VERSION").to_owned(),
             recipe,
             outcome,
             seconds: (clock.elapsed().as_secs_f64() * 100.0).round() / 100.0,
-            checksums: workspace.checksums(outputs.keys())?,
+            fingerprint: Some(Manifest::fingerprint_of(&checksums)),
+            is_edited,
+            checksums,
             outputs,
         };
         files::write_json(&scope.manifest_path(folder), &manifest)?;
-        let interim = files::interim_folder(folder);
-        if matches!(scope, Scope::Folder) && interim.exists() {
-            fs_err::remove_dir_all(interim)?;
+        workspace.remove(|name| is_interim(name) || files::is_partial(name))?;
+        if matches!(scope, Scope::Folder) {
+            files::remove_empty_folders(&files::interim_folder(folder));
         }
         Ok(manifest)
     }
 
     /// The folder that another rank has locked and will write.
     pub fn of_leader(folder: &Path) -> Workspace {
-        Workspace { folder: folder.to_owned(), scope: Scope::Folder, resumes: true, recipe: Mutex::default() }
+        let (folder, recipe, ledger) = (folder.to_owned(), Mutex::default(), OnceLock::new());
+        Workspace { folder, scope: Scope::Folder, resumes: true, overwrites: &[], recipe, ledger }
     }
 
     /// Keeps other runs out of `folder` while the file is open.
     pub fn lock(folder: &Path) -> Result<fs_err::File> {
         fs_err::create_dir_all(folder)?;
         lock_shard(folder, Shard::WHOLE)
+    }
+
+    /// Removes all that the shards wrote in `folder`, and the folder too unless it holds more.
+    pub fn discard_shards(folder: &Path) -> Result<()> {
+        for (shard, _) in started_records(folder)? {
+            discard(folder, shard)?;
+            fs_err::remove_file(lock_path(folder, shard))?;
+        }
+        drop(fs_err::remove_file(files::turn_path(folder)).and_then(|()| fs_err::remove_dir(folder)));
+        Ok(())
     }
 
     pub fn folder(&self) -> &Path {
@@ -122,39 +155,56 @@ impl Workspace {
     pub fn begin(&self) -> Result<()> {
         let Some(recipe) = self.recipe.lock().expect("no thread panics here").take() else { return Ok(()) };
         let _turn = files::take_turn(&self.folder)?;
-        self.refuse_foreign_work(&recipe)?;
-        let started_path = self.scope.started_path(&self.folder);
+        let foreign = self.foreign_shards(&recipe)?;
+        if !matches!(self.scope, Scope::Downloads) {
+            let ledger = Ledger::read(&self.folder, self.scope)?;
+            ledger.save()?;
+            self.ledger.get_or_init(|| ledger.open());
+        }
+        foreign.into_iter().try_for_each(|shard| discard(&self.folder, shard))?;
         // The records go first: a kill from here on leaves nothing stale that looks finished or resumable.
-        let manifest_path = self.scope.manifest_path(&self.folder);
-        for record in (!self.resumes).then_some(&started_path).into_iter().chain([&manifest_path]) {
-            if record.exists() {
-                fs_err::remove_file(record)?;
-            }
-        }
-        for path in self.scope.owned_files(&self.folder)? {
-            if (!self.resumes || files::is_partial(&path)) && !matches!(self.scope, Scope::Downloads) {
-                fs_err::remove_file(path)?;
-            }
-        }
+        let (started_path, manifest_path) =
+            (self.scope.started_path(&self.folder), self.scope.manifest_path(&self.folder));
+        (!self.resumes)
+            .then_some(&started_path)
+            .into_iter()
+            .chain([&manifest_path])
+            .try_for_each(|path| remove_record(path))?;
+        self.remove(|name| !self.resumes || files::is_partial(name))?;
         let started = Started { format_version: FORMAT_VERSION, shards: self.shard().count, recipe };
         files::write_json(&started_path, &started)
     }
 
-    /// Refuses a folder that holds another stage's work, another number of shards, or other shards of another recipe.
-    fn refuse_foreign_work(&self, recipe: &Recipe) -> Result<()> {
-        let (folder, own) = (self.folder.display(), self.scope.started_path(&self.folder));
-        let remedy = "choose another output folder, or remove this one";
-        for (path, other) in started_records(&self.folder)? {
-            let (stage, count) = (&other.recipe.stage, self.shard().count);
+    /// Of the files that this shard's runs wrote, removes those that `is_stale` picks by their paths in the folder.
+    pub fn remove(&self, is_stale: impl Fn(&Path) -> bool) -> Result<()> {
+        self.ledger.get().map_or(Ok(()), |ledger| ledger.remove(is_stale))
+    }
+
+    /// The other shards whose work is to be replaced. Unless that is allowed, refuses a folder that holds another
+    /// stage's work, another number of shards, or other shards of another recipe.
+    fn foreign_shards(&self, recipe: &Recipe) -> Result<Vec<Shard>> {
+        let (folder, own, mut foreign) = (self.folder.display(), self.shard(), Vec::new());
+        let remedy = "choose another output folder, or give extract, tag or embed --overwrite to replace their tables";
+        for (shard, other) in started_records(&self.folder)? {
+            let (stage, change) = (&other.recipe.stage, recipe.change_from(&other.recipe).filter(|_| shard != own));
+            if self.overwrites.contains(&stage.as_str()) {
+                foreign.extend((shard.count != own.count || change.is_some()).then_some(shard));
+                continue;
+            }
             ensure!(*stage == recipe.stage, "{folder} holds the output of {stage}; {remedy}");
-            ensure!(other.shards == count, "{folder} was begun with {} shards, not {count}; {remedy}", other.shards);
-            if path != own
-                && let Some(change) = recipe.change_from(&other.recipe)
-            {
+            ensure!(
+                shard.count == own.count,
+                "{folder} was begun with {} shards, not {}; {remedy}",
+                shard.count,
+                own.count
+            );
+            if let Some(change) = change {
                 bail!("{folder} holds other shards, and {change} since they began; {remedy}");
             }
         }
-        Ok(())
+        // None goes unless all can.
+        foreign.iter().try_for_each(|shard| lock_shard(&self.folder, *shard).map(drop))?;
+        Ok(foreign)
     }
 
     /// Downloads have none, since a user may put another file in one's place.
@@ -164,22 +214,44 @@ impl Workspace {
     }
 
     fn output_sizes(&self) -> Result<BTreeMap<String, u64>> {
-        let sized = |path: PathBuf| {
-            Ok((path.strip_prefix(&self.folder)?.to_string_lossy().into_owned(), fs_err::metadata(&path)?.len()))
+        let names = self.ledger.get().map_or_else(|| files::list_inside(&self.folder), |ledger| Ok(ledger.files()))?;
+        let sized = |name: PathBuf| {
+            let file = self.folder.join(&name).metadata().ok().filter(|file| file.is_file())?;
+            Some((name.to_str()?.to_owned(), file.len()))
         };
-        let interim = files::interim_folder(&self.folder);
-        self.scope
-            .owned_files(&self.folder)?
-            .into_iter()
-            .filter(|path| !path.starts_with(&interim) && !files::is_partial(path))
-            .map(sized)
-            .collect()
+        Ok(names.into_iter().filter(|name| !is_interim(name) && !files::is_partial(name)).filter_map(sized).collect())
     }
+}
+
+fn is_interim(name: &Path) -> bool {
+    name.starts_with(files::interim_folder(Path::new("")))
+}
+
+/// Removes what `shard` wrote. Its record of having begun goes last, so that a killed run finds it again.
+fn discard(folder: &Path, shard: Shard) -> Result<()> {
+    let (scope, _lock) = (Scope::Shard(shard), lock_shard(folder, shard)?);
+    let ledger = Ledger::read(folder, scope)?;
+    ledger.save()?;
+    remove_record(&scope.manifest_path(folder))?;
+    ledger.clear()?;
+    remove_record(&scope.started_path(folder))
+}
+
+fn remove_record(path: &Path) -> Result<()> {
+    ensure!(!path.is_symlink(), "{} is a link, and stackmill removes none; move it", path.display());
+    if path.exists() {
+        fs_err::remove_file(path)?;
+    }
+    Ok(())
+}
+
+fn lock_path(folder: &Path, shard: Shard) -> PathBuf {
+    folder.join(format!(".lock-{}", shard.label()))
 }
 
 /// The system drops the lock when the process ends, however it ends.
 pub(super) fn lock_shard(folder: &Path, shard: Shard) -> Result<fs_err::File> {
-    let lock = fs_err::File::create(folder.join(format!(".lock-{}", shard.label())))?;
+    let lock = files::open_lock(&lock_path(folder, shard))?;
     match lock.file().try_lock() {
         Ok(()) => Ok(lock),
         Err(TryLockError::WouldBlock) => {

@@ -50,7 +50,7 @@ impl PackWriter {
     pub fn create(folder: &Path, subwords: &Subwords) -> Result<Self> {
         subwords.save(folder)?;
         let start = |name: &str| -> Result<_> {
-            Ok(BufWriter::with_capacity(1 << 20, fs_err::File::create(files::partial_path(&folder.join(name)))?))
+            Ok(BufWriter::with_capacity(1 << 20, files::create_partial(&folder.join(name))?))
         };
         let (id_bytes, piece_counts) = (id_bytes(subwords.len()), vec![0; subwords.len()]);
         Ok(PackWriter {

@@ -121,12 +121,12 @@ impl WordCounter {
             return Ok(());
         }
         self.partitions.par_iter().enumerate().try_for_each(|(index, partition)| {
-            let file = fs_err::OpenOptions::new().create(true).append(true).open(self.spill_path(index))?;
+            let file = files::append(&self.spill_path(index))?;
             let mut writer = BufWriter::new(file);
             for (word, count) in std::mem::take(&mut *partition.lock().expect(NOT_POISONED)) {
                 writeln!(writer, "{count} {word}")?;
             }
-            writer.flush()
+            anyhow::Ok(writer.flush()?)
         })?;
         self.bytes = AtomicU64::new(0);
         self.spills += 1;

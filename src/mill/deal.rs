@@ -20,6 +20,7 @@ const CHUNK_BYTES: u64 = 2 << 20;
 pub fn deal<'a>(
     mill: &'a Mill,
     workspace: &'a Workspace,
+    checks_first_rows: bool,
     workers: &rayon::Scope<'a>,
     steps: SyncSender<Step>,
     progress: &'a Progress,
@@ -28,6 +29,7 @@ pub fn deal<'a>(
     let mut dealer = Dealer {
         mill,
         workspace,
+        checks_first_rows,
         workers,
         steps,
         waiting: Some(Vec::new()),
@@ -63,6 +65,8 @@ pub fn deal<'a>(
 struct Dealer<'a, 'w> {
     mill: &'a Mill<'a>,
     workspace: &'a Workspace,
+    /// Whether the first rows must be those that the folder has, until they have been seen.
+    checks_first_rows: bool,
     workers: &'w rayon::Scope<'a>,
     steps: SyncSender<Step>,
     /// The steps before the first document. An input that has none leaves the folder as it was.
@@ -101,6 +105,9 @@ impl<'a> Dealer<'a, '_> {
             if probe.has_document && !had_document {
                 // Nothing is replaced by a run that a filter refuses.
                 grind::select(self.mill, input, &chunk)?;
+                if std::mem::take(&mut self.checks_first_rows) {
+                    self.mill.refuse_other_rows(folder, input, &chunk)?;
+                }
                 self.begin()?;
             }
             self.deleted.mark(input, &mut chunk, &self.mill.columns);

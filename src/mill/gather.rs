@@ -13,9 +13,7 @@ use crate::tables::{self, Table};
 pub fn gather(from: &Path, workspace: &Workspace) -> Result<Outcome> {
     let is_tagged = !tables::parts_of(from, Table::Entities)?.is_empty();
     let (tables, mut tally) = (Mill::tables_of(is_tagged), Tally::default());
-    for &table in tables.iter().chain([&Table::Rejects]) {
-        tables::parts_of(workspace.folder(), table)?.iter().try_for_each(|part| fs_err::remove_file(&part.path))?;
-    }
+    workspace.remove(|_| true)?;
     for part in tables::parts_of(from, Table::Documents)? {
         let note = parts::finished(tables, from, part.shard, part.number);
         tally
@@ -25,9 +23,7 @@ pub fn gather(from: &Path, workspace: &Workspace) -> Result<Outcome> {
             let source = table.part_path(from, part.shard, part.number);
             let target = table.part_path(workspace.folder(), workspace.shard(), part.number);
             fs_err::create_dir_all(target.with_file_name(""))?;
-            // Never copied in place: a target that is there may be the source itself.
-            let copy = |_| files::write_with(&target, |to| Ok(std::io::copy(&mut fs_err::File::open(&source)?, to)?));
-            fs_err::hard_link(&source, &target).map(|()| 0).or_else(copy)?;
+            files::link_or_copy(&source, &target)?;
         }
     }
     let first = Shard { index: 0, count: Scope::begun_shards(from)?.unwrap_or(1) };

@@ -9,11 +9,11 @@ mod embedder;
 mod gather;
 mod grind;
 mod labeller;
+mod overwrite;
 mod parts;
 mod preview;
 mod summary;
 
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::mpsc;
 
@@ -22,10 +22,13 @@ use xxhash_rust::xxh3::xxh3_64;
 
 pub use self::embedder::{Embedder, Unit};
 pub use self::gather::gather;
-use crate::job::{Manifest, Outcome, Progress, Recheck, Recipe, Scope, Shard, Workspace, fingerprint};
+use self::overwrite::{COMMANDS, MODEL, PIPE};
+pub use self::overwrite::{changed_option, is_same_origin, origin};
+use crate::job::large::LargeFiles;
+use crate::job::{Manifest, Outcome, Progress, Recheck, Recipe, Scope, Shard, Standing, Workspace, files, fingerprint};
 use crate::nn::Batch;
 use crate::sources::{Columns, DUMP_FIELDS, Encoding, Format, Input, Reading, Selection};
-use crate::tables::{self, DocumentRows, Table};
+use crate::tables::{DocumentRows, Table};
 use crate::taggers::Tagger;
 use crate::text::Style;
 
@@ -50,32 +53,43 @@ pub struct Mill<'a> {
     /// How much input goes into each file of a table.
     pub part_bytes: Option<u64>,
     pub tagger: Option<&'a dyn Tagger>,
+    /// The tagger's name, if it comes with stackmill. An upgrade may bring a better one of that name.
+    pub shipped_tagger: Option<&'a str>,
     /// Never beside a tagger.
     pub embedder: Option<&'a Embedder>,
+    /// Whether the tables of other inputs, another model or other options may be replaced.
+    pub overwrite: bool,
 }
 
 impl Mill<'_> {
     /// Brings `shard` of `folder` up to date. `model` is the folder that the tagger came from.
     pub fn ensure(&self, folder: &Path, shard: Shard, model: Option<&Path>) -> Result<Manifest> {
         self.check()?;
-        let is_input = |input: &Input| input.lies_in(folder);
-        ensure!(
-            !self.inputs.iter().any(is_input),
-            "{} holds the tables to be read; give another --out",
-            folder.display()
-        );
-        let (recipe, scope) = (self.recipe(shard, model)?, Scope::Shard(shard));
-        let work = |workspace: &Workspace| {
-            if !workspace.resumes() {
-                self.allow_replacing(folder, scope, &recipe)?;
+        let (recipe, scope) = (self.recipe(folder, shard, model)?, Scope::Shard(shard));
+        let (last, large) = (scope.manifest(folder)?, LargeFiles::among(self.inputs.iter().flat_map(Input::files))?);
+        let always_runs =
+            self.reads_a_pipe() || last.as_ref().is_some_and(|last| scope.may_miss_edit(folder, last, &large));
+        if let Some(last) = last.filter(|last| !self.overwrite && self.is_tagger_upgraded(&last.recipe, &recipe)) {
+            let mut as_it_was = recipe.clone();
+            as_it_was.inputs.insert(MODEL.to_owned(), last.recipe.inputs[MODEL].clone());
+            as_it_was.contents.remove(MODEL);
+            if let (false, Standing::Done(mut done)) = (always_runs, scope.standing(folder, &as_it_was)?) {
+                done.outcome.summary +=
+                    "\n  this stackmill has a better built-in tagger; give --overwrite to tag again with it";
+                return Ok(*done);
             }
-            Ok(self.run(workspace)?.0)
+        }
+        let work = |workspace: &Workspace| {
+            self.refuse_inputs_among_outputs(folder)?;
+            let checks_first_rows = self.allow_replacing(folder, shard, &recipe)?;
+            Ok(self.run(workspace, checks_first_rows)?.0)
         };
-        Workspace::recheck(folder, scope, recipe.clone(), Mill::recheck(self.reads_a_pipe()), work)
+        let overwrites = if self.overwrite { &COMMANDS[..] } else { &[] };
+        Workspace::recheck(folder, scope, recipe.clone(), Recheck { overwrites, ..Mill::recheck(always_runs) }, work)
     }
 
     /// Each part is checked against the inputs, their names, their formats and their encoding.
-    pub fn recheck(is_piped: bool) -> Recheck {
+    pub fn recheck(always_runs: bool) -> Recheck {
         let unchecked = |mut recipe: Recipe| {
             recipe.inputs.retain(|role, _| role != "dump" && role.parse::<u64>().is_err());
             if let Some(settings) = recipe.settings.as_object_mut() {
@@ -83,22 +97,18 @@ impl Mill<'_> {
             }
             recipe
         };
-        Recheck { is_piped, unchecked }
+        Recheck { always_runs, unchecked, overwrites: &[] }
     }
 
-    /// A model's unfinished work may have taken days, and an option is easily forgotten when going on with it.
-    fn allow_replacing(&self, folder: &Path, scope: Scope, recipe: &Recipe) -> Result<()> {
-        let last = scope.last_recipe(folder)?.filter(|last| last.stage == recipe.stage);
-        let Some(change) = last.and_then(|last| recipe.change_from(&last)) else { return Ok(()) };
-        let has_parts = tables::parts_of(folder, Table::Documents)?.iter().any(|part| part.shard == scope.shard());
-        ensure!(
-            !(self.has_model() && has_parts && scope.manifest(folder)?.is_none()),
-            "{} holds an unfinished run, and {change} since it began; \
-             give the same options to go on with it, or remove its tables to start again",
-            folder.display()
-        );
-        note!("{}: to redo, as {change}", self.name());
-        Ok(())
+    fn refuse_inputs_among_outputs(&self, folder: &Path) -> Result<()> {
+        let shown = folder.display();
+        self.inputs.iter().try_for_each(|input| {
+            ensure!(!input.lies_in(folder), "{shown} holds the tables to be read; give another --out");
+            let is_in = |table: &Table| input.files().any(|file| files::lies_in(file, &folder.join(table.name())));
+            let is_among_tables = self.tables().iter().any(is_in);
+            ensure!(!is_among_tables, "{input} lies among the tables in {shown}; move it, or give another --out");
+            Ok(())
+        })
     }
 
     /// Fills a job's stage, whose recipe is the runner's.
@@ -106,7 +116,7 @@ impl Mill<'_> {
         let is_piped = self.reads_a_pipe();
         ensure!(!is_piped || workspace.shard() == Shard::WHOLE, "shards cannot share a pipe; give a file or a folder");
         self.check()?;
-        let (mut outcome, parts) = self.run(workspace)?;
+        let (mut outcome, parts) = self.run(workspace, is_piped && self.has_model() && workspace.resumes())?;
         outcome.counts.extend(is_piped.then(|| (PIPE_FINGERPRINT.to_owned(), xxh3_64(bytemuck::cast_slice(&parts)))));
         Ok(outcome)
     }
@@ -129,15 +139,17 @@ impl Mill<'_> {
         Ok(())
     }
 
-    /// Also gives the fingerprint of each part's input.
-    fn run(&self, workspace: &Workspace) -> Result<(Outcome, Vec<u64>)> {
+    /// Also gives the fingerprint of each part's input. With `checks_first_rows`, they must be those in the folder.
+    fn run(&self, workspace: &Workspace, checks_first_rows: bool) -> Result<(Outcome, Vec<u64>)> {
         let progress = Progress::new(self.name(), "bytes", self.chunk_bytes());
         // A model fills the cores with one chunk, while the next is read and the last is written.
         let ahead = if self.has_model() { 1 } else { rayon::current_num_threads().min(MOST_CHUNKS_IN_FLIGHT) };
         let (steps, received) = mpsc::sync_channel(ahead);
         let (dealt, written) = std::thread::scope(|threads| {
             let writer = threads.spawn(|| parts::write(self.tables(), workspace, received, &progress));
-            let dealt = rayon::in_place_scope(|workers| deal::deal(self, workspace, workers, steps, &progress));
+            let dealt = rayon::in_place_scope(|workers| {
+                deal::deal(self, workspace, checks_first_rows, workers, steps, &progress)
+            });
             (dealt, writer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
         });
         // When the writer fails, the dealer knows only that it has gone.
@@ -220,16 +232,20 @@ impl Mill<'_> {
         self.part_bytes.unwrap_or(shared.map_or(usual, |shared| shared.min(usual))).max(1)
     }
 
-    fn recipe(&self, shard: Shard, model: Option<&Path>) -> Result<Recipe> {
-        let mut inputs = BTreeMap::new();
-        for (number, input) in (1..).zip(&self.inputs) {
-            inputs.insert(number.to_string(), input.fingerprint()?.unwrap_or_else(|| "pipe".to_owned()));
+    fn recipe(&self, folder: &Path, shard: Shard, model: Option<&Path>) -> Result<Recipe> {
+        let Recipe { mut inputs, mut contents, mut origins, .. } = Recipe::default();
+        for (role, input) in (1..).map(|number| number.to_string()).zip(&self.inputs) {
+            contents.extend(LargeFiles::among(input.files())?.fingerprint()?.map(|print| (role.clone(), print)));
+            origins.extend(origin(input, folder).map(|origin| (role.clone(), origin)));
+            inputs.insert(role, input.fingerprint()?.unwrap_or_else(|| PIPE.to_owned()));
         }
         if !self.selection.excluded.is_empty() {
             inputs.insert("exclude".to_owned(), fingerprint::of_bytes(&serde_json::to_vec(&self.selection.excluded)?));
         }
         if let Some(model) = model {
-            inputs.insert("model".to_owned(), fingerprint::of_path(model)?);
+            inputs.insert(MODEL.to_owned(), fingerprint::of_path(model)?);
+            contents.extend(LargeFiles::among([model])?.fingerprint()?.map(|print| (MODEL.to_owned(), print)));
+            origins.extend(self.shipped_tagger.map(|name| (MODEL.to_owned(), name.to_owned())));
         }
         let settings = serde_json::json!({
             "sources": self.inputs.iter().map(|input| &input.source).collect::<Vec<_>>(),
@@ -243,6 +259,6 @@ impl Mill<'_> {
             "keep_text": self.keeps_text(),
             "part_size": self.part_bytes(shard),
         });
-        Ok(Recipe { stage: self.name().to_owned(), settings, inputs })
+        Ok(Recipe { stage: self.name().to_owned(), settings, inputs, contents, origins })
     }
 }

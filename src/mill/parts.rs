@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::mpsc::Receiver;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::grind::Ground;
@@ -50,7 +50,7 @@ pub fn write(tables: &[Table], workspace: &Workspace, steps: Receiver<Step>, pro
                 let rejects_path = Table::Rejects.part_path(workspace.folder(), workspace.shard(), part);
                 // The rows that this part once skipped may be mended.
                 if files.is_empty() && rejects_path.exists() {
-                    fs_err::remove_file(&rejects_path)?;
+                    workspace.remove(|name| workspace.folder().join(name) == rejects_path)?;
                 }
                 if let Some(rows) = ground.rejects {
                     let file = rejects.take().map_or_else(|| TableFile::create(&rejects_path, &rows), Ok)?;
@@ -83,10 +83,12 @@ pub fn write(tables: &[Table], workspace: &Workspace, steps: Receiver<Step>, pro
 pub fn settle(tables: &[Table], workspace: &Workspace, fingerprints: &[u64]) -> Result<()> {
     let (folder, own) = (workspace.folder(), workspace.shard());
     let mixed = || format!("{} holds shards of another input; choose another folder, or remove it", folder.display());
+    let is_past_the_end = |number: u64| number >= fingerprints.len() as u64;
+    workspace.remove(|name| tables::part_at(name).is_some_and(|part| is_past_the_end(part.number)))?;
     for &table in tables.iter().chain([&Table::Rejects]) {
-        for part in tables::parts_of(folder, table)?.iter().filter(|part| part.number >= fingerprints.len() as u64) {
+        if let Some(part) = tables::parts_of(folder, table)?.iter().find(|part| is_past_the_end(part.number)) {
             ensure!(part.shard == own, mixed());
-            fs_err::remove_file(&part.path)?;
+            bail!("{} would be read as a part, and stackmill did not write it; move it", part.path.display());
         }
     }
     for shard in (0..own.count).map(|index| Shard { index, ..own }).filter(|&shard| shard != own) {

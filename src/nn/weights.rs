@@ -12,7 +12,7 @@ use safetensors::tensor::{Metadata, TensorInfo, TensorView};
 use safetensors::{Dtype, SafeTensors};
 
 use super::{Family, Params, Slot};
-use crate::job::files;
+use crate::job::{Manifest, files};
 
 pub const WEIGHTS_FILE: &str = "model.safetensors";
 const SCALES: &str = ".scales";
@@ -119,6 +119,7 @@ impl Params {
         let bytes = files::map(&path)?;
         let file = SafeTensors::deserialize(&bytes)
             .with_context(|| format!("{} is cut off or damaged; copy or download it again", path.display()))?;
+        Manifest::check_file(folder, WEIGHTS_FILE)?;
         let mut drawn = Vec::new();
         self.write_values(|values| {
             for slot in self.slots() {

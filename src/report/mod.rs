@@ -18,6 +18,7 @@ use crate::tables;
 
 /// No script runs and nothing is fetched, even if a text should ever slip through unescaped.
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
+const GENERATOR: &str = "<meta name=\"generator\" content=\"stackmill";
 
 /// Writes the page to `path`. Of `folders`, those that are unfinished are named as such.
 pub fn write(title: &str, folders: &[PathBuf], sheets: &[Sheet], path: &Path) -> Result<()> {
@@ -44,9 +45,16 @@ pub fn write(title: &str, folders: &[PathBuf], sheets: &[Sheet], path: &Path) ->
     let (title, style, version) = (escaped(title), include_str!("style.css"), env!("CARGO_PKG_VERSION"));
     let page = format!(
         "<!doctype html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\
-         <meta name=\"viewport\" content=\"width=device-width\"><meta name=\"generator\" content=\"stackmill {version}\">\
+         <meta name=\"viewport\" content=\"width=device-width\">{GENERATOR} {version}\">\
          <meta http-equiv=\"Content-Security-Policy\" content=\"{POLICY}\"><title>{title}</title>\n<style>{style}</style>\
          </head>\n<body><h1>{title}</h1><nav>{links}</nav>\n{sections}</body></html>\n"
+    );
+    let is_ours = |page: String| page.is_empty() || page.contains(GENERATOR);
+    let is_free = !path.is_symlink() && (!path.exists() || files::read_text(path).is_ok_and(is_ours));
+    ensure!(
+        is_free,
+        "{} is in the way, and stackmill did not write it; move it, or give another --out",
+        path.display()
     );
     path.parent().map(fs_err::create_dir_all).transpose()?;
     files::write(path, page)

@@ -125,11 +125,15 @@ impl Input {
         (is_plain && [".com", ".net", ".org"].iter().any(|end| self.source.ends_with(end))).then_some(&self.source)
     }
 
+    /// The files that it is read from. A pipe has none.
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        let others = self.stored.iter().flat_map(|part| [&part.sentences, &part.snippets]);
+        [&self.path].into_iter().chain(others).map(PathBuf::as_path).filter(|_| self.size.is_some())
+    }
+
     /// None for a pipe, which can be read only once.
     pub fn fingerprint(&self) -> Result<Option<String>> {
-        let others = self.stored.iter().flat_map(|part| [&part.sentences, &part.snippets]);
-        let each = [&self.path].into_iter().chain(others).map(|path| fingerprint::of_path(path));
-        self.size.map(|_| each.collect()).transpose()
+        self.size.map(|_| self.files().map(fingerprint::of_path).collect()).transpose()
     }
 
     /// What decides its rows besides its chunks, if it turned out to have `format`.

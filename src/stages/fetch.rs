@@ -107,13 +107,23 @@ impl Stage for Fetch {
         Scope::Downloads
     }
 
+    fn fault_in(&self, folder: &Path) -> Option<String> {
+        let unsummed = self.chosen().into_iter().find(|source| source.sha256.is_none())?;
+        let path = folder.join(&unsummed.path);
+        (path.exists() && check_archive(&path).is_err())
+            .then(|| format!("{} is not a whole archive", unsummed.path.display()))
+    }
+
     fn run(&self, run: &Run) -> Result<Outcome> {
         let (sources, mut downloaded) = (self.chosen(), 0);
         for source in &sources {
             let path = run.folder().join(&source.path);
             let sum = source.sha256.map(Sum::sha256);
             let download = Download { url: &source.url, bearer_token: None, sum, check_form: &check_archive };
-            if path.exists() {
+            if source.sha256.is_none() && path.exists() && check_archive(&path).is_err() {
+                set_aside(&path)?;
+            }
+            if path.symlink_metadata().is_ok() {
                 let remedy = "replace it with an unchanged copy, or remove it to download one";
                 download.check(&path).map_err(|cause| anyhow!("{}: {cause:#}; {remedy}", path.display()))?;
                 continue;
@@ -150,6 +160,14 @@ impl Fetch {
         let dump = self.dump.iter().map(|name| Source::new("dumps", &self.dump_url, name, self.dump_sha256.as_deref()));
         self.labelled().filter(|source| self.corpora.iter().any(|corpus| source.is_in(corpus))).chain(dump).collect()
     }
+}
+
+/// It may be a user's only copy of most of a dump, so it stays, under a name that nothing reads.
+fn set_aside(path: &Path) -> Result<()> {
+    let mut names = (1..).map(|number| path.with_added_extension(format!("damaged-{number}")));
+    let free = names.find(|name| name.symlink_metadata().is_err()).expect("the names do not end");
+    note!("fetch: {} is not a whole archive, and is kept as {}", path.display(), free.display());
+    Ok(fs_err::rename(path, free)?)
 }
 
 /// An archive's index lies at its end, and has a checksum of its own.

@@ -41,6 +41,11 @@ pub trait Stage: Sync {
         Scope::Folder
     }
 
+    /// What is wrong with the outputs in `folder` that their manifest cannot show.
+    fn fault_in(&self, _folder: &Path) -> Option<String> {
+        None
+    }
+
     /// None if the stage is small, or its input's size is not known.
     fn estimate(&self, _: &Outlook) -> Option<Estimate> {
         None

@@ -23,15 +23,18 @@ pub struct PartFile {
     pub path: PathBuf,
 }
 
-/// The table's files from every shard, in the order of the input.
+/// The part whose file lies at `path`, by its name.
+pub fn part_at(path: &Path) -> Option<PartFile> {
+    let (shard, rest) = Shard::of_file(path.file_name()?.to_str()?)?;
+    Some(PartFile { number: rest.strip_suffix(".parquet")?.parse().ok()?, shard, path: path.to_owned() })
+}
+
+/// The table's files from every shard, in the order of the input. A folder among them is a user's.
 pub fn parts_of(folder: &Path, table: Table) -> Result<Vec<PartFile>> {
-    let part_at = |path: PathBuf| {
-        let (shard, rest) = Shard::of_file(path.file_name()?.to_str()?)?;
-        Some(PartFile { number: rest.strip_suffix(".parquet")?.parse().ok()?, shard, path })
-    };
-    let table_folder = folder.join(table.name());
-    let paths = if table_folder.exists() { files::list(&table_folder)? } else { Vec::new() };
-    let mut parts: Vec<PartFile> = paths.into_iter().filter_map(part_at).collect();
+    let (table_folder, mut parts) = (folder.join(table.name()), Vec::new());
+    for entry in table_folder.is_dir().then(|| fs_err::read_dir(&table_folder)).transpose()?.into_iter().flatten() {
+        parts.extend(part_at(&entry?.path()).filter(|part| !part.path.is_dir()));
+    }
     parts.sort_by_key(|part| part.number);
     Ok(parts)
 }
@@ -84,6 +87,13 @@ pub(super) fn for_each_batch<T>(
         visit(&typed(&batch.with_context(|| damaged(path))?).with_context(|| damaged(path))?)?;
     }
     Ok(())
+}
+
+/// The words of the first `most` sentences in the file at `path`, whose folder need not be finished.
+pub fn first_sentences(path: &Path, most: usize) -> Result<Vec<Vec<String>>> {
+    let Some(batch) = open(path)?.with_batch_size(most).build()?.next().transpose()? else { return Ok(Vec::new()) };
+    let batch = SentenceBatch::new(&batch).with_context(|| damaged(path))?;
+    Ok((0..batch.len()).map(|row| batch.words(row).map(|word| word.text.to_owned()).collect()).collect())
 }
 
 /// The table's files and its number of rows, if every shard of the folder is finished and whole.

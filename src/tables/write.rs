@@ -76,7 +76,7 @@ impl TableFile {
     /// An empty file with the columns of `like`.
     pub fn create(path: &Path, like: &RowGroup) -> Result<Self> {
         path.parent().map(fs_err::create_dir_all).transpose()?;
-        let (writer, _) = open(fs_err::File::create(files::partial_path(path))?, &like.schema)?;
+        let (writer, _) = open(files::create_partial(path)?, &like.schema)?;
         Ok(TableFile { path: path.to_owned(), writer })
     }
 

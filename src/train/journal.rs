@@ -8,10 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Figures, StepReport};
 use crate::job::Progress;
-use crate::job::metrics::MetricsLog;
+use crate::job::metrics::{self, MetricsLog};
 use crate::nn::Device;
-
-const METRICS_FILE: &str = "metrics.jsonl";
 
 /// Sums over the steps since the last line of metrics. A checkpoint keeps them, so that resuming changes no line.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -42,7 +40,7 @@ impl Journal {
         }
         Ok(Journal {
             progress,
-            metrics: MetricsLog::resume(&folder.join(METRICS_FILE), resumed_after.unwrap_or(0))?,
+            metrics: MetricsLog::resume(&folder.join(metrics::FILE), resumed_after.unwrap_or(0))?,
             product_rate: Device::selected()?.product_rate()? * f64::from(ranks),
             unlogged: Unlogged::default(),
             stretch: Vec::new(),

@@ -49,7 +49,7 @@ fn stored_tables_and_int8_give_a_document_the_tags_of_its_own_text() {
     let usual = tag(&sample_dump(), "usual", &[]);
     assert!(tag(&desk.out(), "of-tables", &[]) == usual && usual[3].len() > 50);
     let scores = column(&desk.path("usual"), "entities", "score");
-    let int8 = tag(&sample_dump(), "usual", &["--precision=int8"]);
+    let int8 = tag(&sample_dump(), "usual", &["--precision=int8", "--overwrite"]);
     assert!(column(&desk.path("usual"), "entities", "score") != scores);
     assert!(tag(&sample_dump(), "one-by-one", &["--precision=int8", "--part-size=1", "--threads=3"]) == int8);
     let alike = int8[1].iter().zip(&usual[1]).filter(|(a, b)| a["labels"] == b["labels"]).count();

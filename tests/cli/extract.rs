@@ -106,7 +106,7 @@ fn until_and_exclude_leave_posts_out_and_count_them() {
     let labelled = "Question_ID\tO\tQuestion_ID\tO\n:\tO\t:\tO\n1\tO\t1\tO\n\nHello\tO\tHello\tO\n";
     for list in ["1\n", "\u{feff}Id\r\n\r\n\"1\"\r\n99", "# threads\r1\r99\r", "Question_ID\n1\n", labelled] {
         desk.write("threads.txt", list);
-        desk.extract("Posts.xml", &["--exclude", "threads.txt"]).succeeds();
+        desk.extract("Posts.xml", &["--exclude", "threads.txt"]).arg("--overwrite").succeeds();
         assert_eq!((desk.ids(), &counts(&desk.out())["dropped_excluded"]), (vec![json!("3")], &json!(2)), "{list}");
     }
 }
@@ -173,8 +173,13 @@ fn json_lines_take_other_keys_and_markup() {
     assert_eq!(column(&desk.out(), "sentences", "text"), ["<b>Hi</b>"]);
 
     desk.write("b.jsonl", "{\"key\": \"k\", \"post\": \"<b>Hi</b>\"}\n");
-    assert_mentions(&desk.extract("b.jsonl", &[]).fails(), &["b.jsonl: line 1", "\"post\"", "--text-column"]);
-    desk.extract("b.jsonl", &["--text-column=post", "--id-column=key", "--markup=html", "--keep-text"]).succeeds();
+    assert_mentions(
+        &desk.extract("b.jsonl", &[]).arg("--overwrite").fails(),
+        &["b.jsonl: line 1", "\"post\"", "--text-column"],
+    );
+    desk.extract("b.jsonl", &["--text-column=post", "--id-column=key", "--markup=html", "--keep-text"])
+        .arg("--overwrite")
+        .succeeds();
     let sentence = &rows(&desk.out(), "sentences")[0];
     assert_eq!(["source", "doc_id", "field", "text"].map(|name| &sentence[name]), ["b.jsonl", "k", "post", "Hi"]);
     assert_eq!(column(&desk.out(), "documents", "post"), ["<b>Hi</b>"]);

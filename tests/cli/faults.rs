@@ -20,23 +20,24 @@ fn flip_bit(path: &Path, share: f64) {
 }
 
 #[test]
-fn a_stage_refuses_an_input_with_one_wrong_bit_and_its_remedy_works() {
+fn an_input_with_one_wrong_bit_is_made_again_or_refused_with_a_remedy_that_works() {
     let project = trained(&["pretrain"]);
     let weights = || fs::read(project.path("checkpoints/job/pretrain/model.safetensors")).unwrap();
-    let expected = weights();
-    for (file, reader) in [
-        ("corpus/job/corpus/sentences/part-00000-of-00001-000000.parquet", "corpus/job/vocab"),
-        ("corpus/job/vocab/tokenizer.json", "corpus/job/pack"),
-        ("corpus/job/pack/ids.bin", "checkpoints/job/pretrain"),
-        ("checkpoints/job/pretrain/model.safetensors", "checkpoints/job/finetune"),
-    ] {
-        fs::remove_dir_all(project.path(reader)).unwrap_or_default();
+    let (expected, part) = (weights(), "corpus/job/corpus/sentences/part-00000-of-00001-000000.parquet");
+    fs::remove_dir_all(project.path("corpus/job/vocab")).unwrap();
+    flip_bit(&project.path(part), 0.5);
+    assert_mentions(&project.run(&[]).fails(), &[&format!("{part} is damaged"), "remove it"]);
+    assert!(!project.path("corpus/job/vocab/manifest.json").exists());
+    fs::remove_file(project.path(part)).unwrap();
+    project.run(&["pretrain"]).succeeds();
+    for file in
+        ["corpus/job/vocab/tokenizer.json", "corpus/job/pack/ids.bin", "checkpoints/job/pretrain/model.safetensors"]
+    {
+        let sound = fs::read(project.path(file)).unwrap();
         flip_bit(&project.path(file), 0.5);
-        assert_mentions(&project.run(&[]).fails(), &[&format!("{file} is damaged"), "remove it"]);
-        assert!(!project.path(reader).join("manifest.json").exists(), "{reader}");
-        fs::remove_file(project.path(file)).unwrap();
+        assert_mentions(&project.status(&[]), &["is not as it was written"]);
         project.run(&["pretrain"]).succeeds();
-        assert!(weights() == expected, "{file}");
+        assert!(fs::read(project.path(file)).unwrap() == sound && weights() == expected, "{file}");
     }
 }
 

@@ -133,6 +133,52 @@ fn a_login_page_or_half_an_archive_is_not_kept_and_the_next_run_asks_again() {
 }
 
 #[test]
+fn a_kept_file_that_is_no_whole_archive_is_set_aside_and_fetched_again() {
+    let (project, server) = (project(), Server::start(|_| Reply::file(&version(1), None)));
+    run(&project, &server, &[]).succeeds();
+    put(&project, DUMP, &vec![b' '; version(1).len()]);
+    assert_mentions(
+        &project.status(&["--set=stages=['corpus']"]),
+        &["to redo, as dumps/site.7z is not a whole archive"],
+    );
+    assert_mentions(&run(&project, &server, &["corpus", "--dry-run"]).succeeds(), &["fetch: to redo"]);
+    run(&project, &server, &[]).succeeds();
+    assert!(fs::read(project.path(DUMP)).unwrap() == version(1));
+    assert!(project.path(DUMP).with_added_extension("damaged-1").exists());
+}
+
+#[test]
+fn a_password_in_a_url_reaches_the_server_alone() {
+    let server = Server::start(|request| match request.path.as_str() {
+        "/open/site.7z" => Reply::file(&version(1), None),
+        "/moved/site.7z" => Reply::status(302).with("Location: /moved/site.7z?signature=hunter2"),
+        _ => Reply::status(403),
+    });
+    let (project, mut shown) = (project(), Vec::new());
+    let url = |path: &str| server.url.replace("://", "://ann:hunter2@") + path;
+    let set = |value: String| format!("--set=fetch.dump_url={value}");
+    for (setting, more, succeeds) in [
+        (set(url("/closed")), &[][..], false),
+        (set(url("/moved")), &[], false),
+        (set(url("/open").replace("http", "ftp")), &[], false),
+        (set(url("/open").replace("hunter2", "hunter2 x")), &[], false),
+        (format!("--set=fetch={}", url("/open")), &[], false),
+        (set(url("/open")), &["vocab", "--dry-run", "--set=launch.on=slurm"], true),
+        (set(url("/open")), &[], true),
+    ] {
+        let output = project.run(more).arg(&setting).env_clear().output().unwrap();
+        assert_eq!(output.status.success(), succeeds, "{output:?}");
+        shown.extend([output.stdout, output.stderr]);
+    }
+    put(&project, "job.toml", format!("fetch.dump_url = \"{}\" and more", url("/open")).as_bytes());
+    shown.push(project.run(&[]).fails().into_bytes());
+    shown.push(fs::read(project.path("corpus/job/fetch/manifest.json")).unwrap());
+    let shown = String::from_utf8(shown.concat()).unwrap();
+    assert!(!shown.contains("hunter2") && shown.contains("#SBATCH") && shown.contains("://***@127.0.0.1"), "{shown}");
+    assert_eq!(server.requests().last().unwrap().headers["authorization"], "Basic YW5uOmh1bnRlcjI=");
+}
+
+#[test]
 fn a_server_that_never_gets_further_is_given_up() {
     let (project, server) = (project(), Server::start(|_| Reply::file(&version(1), None).cut_after(10)));
     assert_mentions(&run(&project, &server, &[]).fails(), &["/dump/site.7z: the connection was cut", DUMP]);

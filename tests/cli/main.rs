@@ -12,6 +12,7 @@ mod language_models;
 mod launch;
 mod layers;
 mod makefile;
+mod outputs;
 mod papers;
 mod report;
 mod resume;

@@ -57,6 +57,8 @@ fn targets_become_commands() {
     let cluster = "run|--dry-run|cpu|tag|--root|.|--set=launch.on=slurm|--set=launch.nodes=4|--set=launch.gpus=8";
     assert_eq!(passed(&["tag", "LAUNCH=slurm", "NODES=4", "GPUS=8", "DRY=1"]), cluster);
     assert_eq!(passed(&["tag", "INPUT=i", "MODEL=m", "OUT=o"]), "tag|--model=m|--out=o|--|i");
+    assert_eq!(passed(&["tag", "INPUT=i", "OUT=o", "OVERWRITE=1"]), "tag|--overwrite|--out=o|--|i");
+    assert_eq!(passed(&["tag", "INPUT=i", "OUT=o", "OVERWRITE=0"]), "tag|--out=o|--|i");
     assert_eq!(passed(&["tag", "INPUT=i", "ROOT=r"]), "tag|--out=r/corpus/cpu/tagged|--|i");
     let root = tempfile::tempdir().unwrap();
     fs::create_dir_all(root.path().join("checkpoints/my job/finetune")).unwrap();

@@ -142,7 +142,7 @@ fn a_part_is_redone_when_the_same_text_is_to_be_read_otherwise() {
     ] {
         let input = desk.write(name, text);
         fs::remove_file(desk.path("out/manifest.json")).ok();
-        desk.extract(&input, &["--site=s"]).succeeds();
+        desk.extract(&input, &["--site=s", "--overwrite"]).succeeds();
         assert_eq!(all_rows(&desk.out()), all_rows(&Desk::extracted(input, &["--site=s"]).out()), "{name} {text}");
     }
 }
@@ -159,7 +159,7 @@ fn a_command_that_finds_no_document_leaves_the_folder_finished() {
         };
         extract(&[]).succeeds();
         let finished = write_times(&desk);
-        assert_mentions(&extract(&["--text-column=txt"]).fails(), &["no column"]);
+        assert_mentions(&extract(&["--text-column=txt", "--overwrite"]).fails(), &["no column"]);
         fs::write(&file, "").unwrap();
         assert_mentions(&extract(&[]).fails(), &["no rows"]);
         assert!(write_times(&desk) == finished && SentenceReader::open(&desk.out()).unwrap().rows() == 2);

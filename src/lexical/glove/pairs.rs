@@ -13,6 +13,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use rayon::prelude::*;
 
+use crate::job::files;
+
 /// The weight of neighbours. Weights are integers, so that sums are exact in any order; 1 to 16 all divide it.
 const NEIGHBOURS: u64 = 720_720;
 const MIXER: u64 = 0x9e37_79b9_7f4a_7c15;
@@ -125,7 +127,7 @@ impl PairCounter {
 
     fn spill(&mut self) -> Result<()> {
         let start = self.runs.last().map_or(0, |last| last.end);
-        let file = fs_err::OpenOptions::new().create(true).append(true).open(&self.spill_path)?;
+        let file = files::append(&self.spill_path)?;
         // A killed run may have left some.
         file.set_len(start)?;
         let (mut writer, bytes) = (BufWriter::new(file), bytemuck::cast_slice(&self.entries));

@@ -53,7 +53,7 @@ impl Runner {
     fn threads_fingerprint(&self, kind: &Kind, cache: &LeakCache) -> Result<Option<String>> {
         let threads = self.threads_to_leave_out(kind, cache);
         let (dump, files): (Vec<_>, Vec<_>) = self.job.inputs(kind).into_iter().partition(|own| own.role == "dump");
-        let dump = Vec::from_iter(dump.iter().filter_map(|own| self.local_path(own)).filter(|path| path.exists()));
+        let dump = Vec::from_iter(dump.iter().filter_map(|own| self.sound_path(own)));
         let sources = match self.job.stages[kind.name].resolved_settings["site"].as_str() {
             Some(site) => vec![site.to_owned()],
             None if dump.is_empty() => vec![String::new()],

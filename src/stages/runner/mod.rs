@@ -3,23 +3,25 @@
 mod audit;
 mod forecast;
 mod lasting;
+mod planning;
 mod results;
 mod spread;
 
 use std::collections::BTreeMap;
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 
 pub use self::audit::LeakCache;
+use self::planning::{Step, step_named};
 pub use self::results::Finished;
 pub use self::spread::Pending;
 use super::KINDS;
 use super::plan::{Job, position};
-use super::{Area, Kind, Origin, Run};
-use crate::job::{Manifest, Outcome, Recipe, Scope, Shelf, Standing, Workspace, hub};
-use crate::mill::{Mill, PIPE_FINGERPRINT};
+use super::{Area, Kind, Origin, Run, Spread};
+use crate::job::{Manifest, Outcome, Recheck, Recipe, Scope, Shelf, Standing, Workspace, hub};
+use crate::mill::{self, Mill};
 use crate::train::Ranks;
 
 pub struct Runner {
@@ -27,42 +29,6 @@ pub struct Runner {
     pub root: PathBuf,
     /// The memory budget in bytes.
     pub memory: u64,
-}
-
-struct Step {
-    kind: &'static Kind,
-    recipe: Recipe,
-    standing: Standing,
-    /// Why the stage could not run, should it have to.
-    missing_input: Option<String>,
-    /// An earlier folder of the same recipe, to take the place of the present one.
-    shelved: Option<PathBuf>,
-    reads_a_pipe: bool,
-}
-
-impl Step {
-    fn is_done(&self) -> bool {
-        matches!(self.standing, Standing::Done(_))
-    }
-
-    /// What its outputs count as in the recipes of later stages.
-    fn fingerprint(&self) -> String {
-        let piped = match &self.standing {
-            Standing::Done(manifest) => manifest.outcome.counts.get(PIPE_FINGERPRINT),
-            _ => None,
-        };
-        self.recipe.fingerprint() + &piped.map(|print| format!(" {print:x}")).unwrap_or_default()
-    }
-
-    fn describe(&self) -> String {
-        match (&self.standing, &self.shelved) {
-            (_, Some(shelved)) => format!("to bring back from {}", shelved.display()),
-            (Standing::New, _) => "to run".to_owned(),
-            (Standing::Begun, _) => "to resume".to_owned(),
-            (Standing::Stale(reason), _) => format!("to redo, as {reason}"),
-            (Standing::Done(manifest), _) => format!("done, in {:.1} s", manifest.seconds),
-        }
-    }
 }
 
 impl Runner {
@@ -78,44 +44,37 @@ impl Runner {
         out: &mut dyn Write,
         helper: &dyn Fn(&Pending) -> Result<()>,
     ) -> Result<()> {
-        let (mut steps, mut printed) = (self.plan_to_run(wanted)?, Ok(()));
+        let (mut steps, mut printed, mut has_run) = (self.plan_to_run(wanted)?, Ok(()), false);
         for at in 0..steps.len() {
-            let step = &steps[at];
-            let name = step.kind.name;
+            let name = steps[at].kind.name;
+            // A model counts by its weights too, which are known only once it is trained.
+            if has_run {
+                steps[at] = self.plan_step(steps[at].kind, &steps[..at]).context(name)?;
+                steps[at].refuse_missing_input()?;
+            }
+            let (step, was_done) = (&steps[at], steps[at].is_done());
             note!("{name}: {}{}", step.describe(), self.remark(step));
-            let summary = match &step.standing {
-                Standing::Done(manifest) => self.leaks(name, &LeakCache::default())?.noted(&manifest.outcome.summary),
+            let manifest = match &step.standing {
+                Standing::Done(manifest) => manifest.clone(),
                 _ => {
                     self.refuse_leaks(&steps, at)?;
                     helper(&self.describe_pending(step.kind).context(name)?).context(name)?;
-                    self.run_step(step, &steps).context(name)?.outcome.summary
+                    Box::new(self.run_step(step, &steps).context(name)?)
                 }
+            };
+            let summary = match was_done {
+                true => self.leaks(name, &LeakCache::default())?.noted(&manifest.outcome.summary),
+                false => manifest.outcome.summary.clone(),
             };
             // The manifest has the summary too, so a closed terminal need not stop the later stages.
             printed = printed.and(writeln!(out, "{name}: {summary}"));
+            (steps[at].standing, has_run) = (Standing::Done(manifest), has_run || !was_done);
             // Downloads count by their content, which is known only now.
-            if !step.is_done() && matches!(self.scope(step.kind), Scope::Downloads) {
+            if !was_done && matches!(self.scope(steps[at].kind), Scope::Downloads) {
                 steps = self.plan_to_run(wanted)?;
             }
         }
         Ok(printed?)
-    }
-
-    /// Refuses an input that is not given, or a model that the hub lacks, now and not after hours of earlier stages.
-    fn plan_to_run(&self, wanted: &[String]) -> Result<Vec<Step>> {
-        let steps = self.plan(wanted)?;
-        let to_run = steps.iter().filter(|step| !step.is_done());
-        if let Some(missing) = to_run.clone().find_map(|step| step.missing_input.as_ref()) {
-            bail!("{missing}");
-        }
-        for step in to_run {
-            let name = step.kind.name;
-            let is_alone = wanted == [name];
-            ensure!(is_alone || !step.reads_a_pipe, "{name} reads a pipe; run it alone, and then the rest without it");
-            self.input_paths(step.kind)?;
-        }
-        self.refuse_leaks(&steps, 0)?;
-        Ok(steps)
     }
 
     fn run_step(&self, step: &Step, steps: &[Step]) -> Result<Manifest> {
@@ -126,14 +85,37 @@ impl Runner {
     }
 
     fn ensure_step(&self, step: &Step, work: impl FnOnce(&Workspace) -> Result<Outcome>) -> Result<Manifest> {
-        if let Some(shelf) = self.shelf(step.kind) {
-            shelf.make_way_for(&step.recipe)?;
+        let (folder, scope, recipe) = (self.folder(step.kind), self.scope(step.kind), self.make_way(step)?);
+        let always_runs = step.is_in_doubt;
+        match scope {
+            Scope::Downloads => {
+                let recheck = Recheck { always_runs, unchecked: |recipe| recipe, overwrites: &[] };
+                Workspace::recheck(&folder, scope, recipe, recheck, |own| own.begin().and_then(|()| work(own)))
+            }
+            _ if recipe.inputs.contains_key("dump") => {
+                Workspace::recheck(&folder, scope, recipe, Mill::recheck(always_runs), work)
+            }
+            _ => Workspace::ensure(&folder, scope, recipe, work),
         }
-        let (folder, scope, recipe) = (self.folder(step.kind), self.scope(step.kind), step.recipe.clone());
-        match recipe.inputs.contains_key("dump") {
-            true => Workspace::recheck(&folder, scope, recipe, Mill::recheck(step.reads_a_pipe), work),
-            false => Workspace::ensure(&folder, scope, recipe, work),
+    }
+
+    /// Shelves what the step would discard, and gives its recipe with the origin of each file of posts.
+    fn make_way(&self, step: &Step) -> Result<Recipe> {
+        let (folder, mut recipe) = (self.folder(step.kind), step.recipe.clone());
+        let Some(shelf) = self.shelf(step.kind) else { return Ok(recipe) };
+        let origins = self.posts(step.kind)?.into_iter().filter_map(|input| mill::origin(&input, &folder));
+        recipe.origins = (1..).map(|number| format!("dump {number}")).zip(origins).collect();
+        // An edited or grown input updates its own tables, and leaves no copy of what was edited out.
+        let is_update = Scope::Folder.last_recipe(&folder)?.is_some_and(|last| {
+            let is_kept = |earlier: &String| recipe.origins.values().any(|now| mill::is_same_origin(earlier, now));
+            !last.origins.is_empty()
+                && last.origins.values().all(is_kept)
+                && mill::changed_option(&last, &recipe).is_none()
+        });
+        if !is_update || step.shelved.is_some() {
+            shelf.make_way_for(&recipe)?;
         }
+        Ok(recipe)
     }
 
     fn work(&self, step: &Step, steps: &[Step], workspace: &Workspace, ranks: &Ranks) -> Result<Outcome> {
@@ -206,76 +188,10 @@ impl Runner {
         self.job.stages[kind.name].stage.scope()
     }
 
-    /// Trained models are kept when they go stale. What lies under `corpus/` can be made again.
+    /// Models and tagged tables are kept when they go stale. The rest is quick to make again.
     fn shelf(&self, kind: &Kind) -> Option<Shelf> {
-        matches!(kind.area, Area::Checkpoints).then(|| Shelf::of(&self.folder(kind)))
-    }
-
-    fn plan(&self, wanted: &[String]) -> Result<Vec<Step>> {
-        let mut steps = Vec::new();
-        for kind in self.job.order(wanted)? {
-            steps.push(self.plan_step(kind, &steps).context(kind.name)?);
-        }
-        Ok(steps)
-    }
-
-    fn plan_step(&self, kind: &'static Kind, earlier: &[Step]) -> Result<Step> {
-        let (folder, scope, settings) = (self.folder(kind), self.scope(kind), self.job.settings(kind));
-        let (mut missing_input, mut reads_a_pipe) = (None, false);
-        let mut inputs = BTreeMap::new();
-        for input in self.job.inputs(kind) {
-            let role = input.role;
-            // What was read last time still stands, so later stages need no path to an input that is used up.
-            let last_print = || scope.last_recipe(&folder).map(|recipe| recipe?.inputs.remove(&role));
-            let needs = format!("{} needs its input {role}", kind.name);
-            let print = match input.origin {
-                Origin::Stage { name, inside } => {
-                    let needed = step_named(earlier, &name);
-                    let path = self.folder(needed.kind).join(&inside);
-                    match self.scope(needed.kind) {
-                        // By content, so that fetching one more file redoes nothing.
-                        Scope::Downloads if path.exists() => (input.fingerprint)(&path)?,
-                        Scope::Downloads => {
-                            if needed.is_done() {
-                                let remedy = format!("put it there, or have [{name}] download it");
-                                missing_input.get_or_insert(format!("{needs} at {}; {remedy}", path.display()));
-                            }
-                            last_print()?.unwrap_or_default()
-                        }
-                        _ => format!("@{name}/{inside} {}", needed.fingerprint()),
-                    }
-                }
-                Origin::Path(path) => {
-                    reads_a_pipe |= role == "dump" && !path.is_file() && !path.is_dir();
-                    ensure!(
-                        role != "dump" || !self.writes_inside(&path),
-                        "{} would hold the job's own outputs; name the files to read, or give another --root",
-                        path.display()
-                    );
-                    (input.fingerprint)(&path).with_context(|| format!("input {role}"))?
-                }
-                Origin::Hub(name) => name,
-                Origin::Unset { is_optional: true, .. } if last_print()?.is_none() => continue,
-                Origin::Unset { remedy, .. } => {
-                    missing_input.get_or_insert(format!("{needs}; give {remedy}"));
-                    last_print()?.unwrap_or_default()
-                }
-            };
-            inputs.insert(role, print);
-        }
-        let recipe = self.lasting_recipe(kind, Recipe { stage: kind.name.to_owned(), settings, inputs })?;
-        let standing = match scope.standing(&folder, &recipe)? {
-            Standing::Done(_) if reads_a_pipe => Standing::Begun,
-            standing => standing,
-        };
-        let shelved = self.shelf(kind).filter(|_| !standing.has_work()).and_then(|shelf| shelf.find(&recipe));
-        Ok(Step { kind, recipe, standing, missing_input, shelved, reads_a_pipe })
-    }
-
-    fn writes_inside(&self, folder: &Path) -> bool {
-        let root = std::path::absolute(&self.root).unwrap_or_default();
-        let existing = root.ancestors().find_map(|above| above.canonicalize().ok());
-        existing.zip(folder.canonicalize().ok()).is_some_and(|(root, folder)| root.starts_with(folder))
+        let tags = kind.spread == Spread::Shards && kind.uses_device;
+        (tags || matches!(kind.area, Area::Checkpoints)).then(|| Shelf::of(&self.folder(kind)))
     }
 
     fn input_paths(&self, kind: &Kind) -> Result<BTreeMap<String, PathBuf>> {
@@ -296,10 +212,6 @@ impl Runner {
             Origin::Unset { .. } => return Ok(None),
         }))
     }
-}
-
-fn step_named<'a>(steps: &'a [Step], name: &str) -> &'a Step {
-    steps.iter().find(|step| step.kind.name == name).expect("needs are planned first")
 }
 
 #[cfg(test)]

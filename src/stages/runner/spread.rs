@@ -10,7 +10,8 @@ use super::{Runner, Step};
 use crate::job::{Manifest, Scope, Shard, Standing, Workspace, files};
 use crate::sources;
 use crate::stages::KINDS;
-use crate::stages::{Kind, Origin, Spread};
+use crate::stages::plan::position;
+use crate::stages::{Input, Kind, Origin, Spread};
 use crate::train::{Ranks, Stopped};
 
 /// A stage that is still to run, as a launcher sees it.
@@ -52,8 +53,18 @@ impl Runner {
     /// What a stage with shards reads, as far as that exists yet.
     pub(super) fn posts(&self, kind: &Kind) -> Result<Vec<sources::Input>> {
         let dump = self.job.inputs(kind).into_iter().find(|input| input.role == "dump");
-        let path = dump.map(|dump| self.locate(dump.origin)).transpose()?.flatten().filter(|path| path.exists());
+        let path = dump.and_then(|dump| self.sound_path(&dump));
         path.map_or(Ok(Vec::new()), |path| sources::Input::find(&[path], Some("")))
+    }
+
+    /// Where `input` lies, if it exists and is no download that must be fetched again.
+    pub(super) fn sound_path(&self, input: &Input) -> Option<PathBuf> {
+        if let Origin::Stage { name, .. } = &input.origin
+            && self.job.stages[name.as_str()].stage.fault_in(&self.folder(&KINDS[position(name).ok()?])).is_some()
+        {
+            return None;
+        }
+        self.local_path(input).filter(|path| path.exists())
     }
 
     /// Unpacks the archives that a stage reads, for its shards.
@@ -87,12 +98,14 @@ impl Runner {
         if (0..shard.count).all(is_finished) { self.run(wanted, out) } else { Ok(()) }
     }
 
+    /// Shards that stackmill 0.1.0 began have no `contents` in their folder's name.
     fn shards_folder(&self, step: &Step) -> PathBuf {
-        self.folder(step.kind).with_file_name("shards").join(format!(
-            "{}-{}",
-            step.kind.name,
-            step.recipe.fingerprint()
-        ))
+        let (all, name) = (self.folder(step.kind).with_file_name("shards"), step.kind.name);
+        let plain = all.join(format!("{name}-{}", step.recipe.fingerprint()));
+        match step.recipe.contents_fingerprint() {
+            Some(contents) if !plain.exists() => plain.with_added_extension(&contents[..8]),
+            _ => plain,
+        }
     }
 
     fn ensure_shard(&self, step: &Step, steps: &[Step], shard: Shard) -> Result<Manifest> {
@@ -106,8 +119,8 @@ impl Runner {
         let Some(count) = Scope::begun_shards(&shards)? else { return Ok(None) };
         (0..count).try_for_each(|index| self.ensure_shard(step, steps, Shard { index, count }).map(drop))?;
         let join = |workspace: &Workspace| crate::mill::gather(&shards, workspace);
-        let manifest = Workspace::ensure(&self.folder(step.kind), Scope::Folder, step.recipe.clone(), join)?;
-        fs_err::remove_dir_all(shards)?;
+        let manifest = Workspace::ensure(&self.folder(step.kind), Scope::Folder, self.make_way(step)?, join)?;
+        Workspace::discard_shards(&shards)?;
         Ok(Some(manifest))
     }
 

@@ -58,7 +58,7 @@ fn a_table_gives_the_same_rows_however_it_was_saved() {
         ("folder/deep/a.csv", CSV.into()),
     ] {
         desk.write(name, bytes);
-        desk.extract(name.split('/').next().unwrap(), &SAME).succeeds();
+        desk.extract(name.split('/').next().unwrap(), &SAME).arg("--overwrite").succeeds();
         assert_eq!(all_rows(&desk.out()), expected, "{name}");
     }
     for name in ["a.csv.gz", "a.jsonl.zst", "a.CSV"] {
@@ -66,7 +66,10 @@ fn a_table_gives_the_same_rows_however_it_was_saved() {
         desk_of_pipe.extract("-", &SAME).stdin(File::open(desk.path(name)).unwrap()).succeeds();
         assert_eq!(all_rows(&desk_of_pipe.out()), expected, "{name}");
     }
-    assert_mentions(&desk.extract("a.parquet", &["--text-column=open"]).fails(), &["\"open\" holds Boolean"]);
+    assert_mentions(
+        &desk.extract("a.parquet", &["--text-column=open"]).arg("--overwrite").fails(),
+        &["\"open\" holds Boolean"],
+    );
 }
 
 #[test]
@@ -100,7 +103,7 @@ fn markup_follows_from_names_unless_it_is_given() {
         ("b.tsv", "text\nhead, body, foot", &[], "head, body, foot"),
         ("a.log", "id,text", &["--format=text"], "id,text"),
     ] {
-        desk.extract(desk.write(name, content), arguments).succeeds();
+        desk.extract(desk.write(name, content), arguments).arg("--overwrite").succeeds();
         assert_eq!(column(&desk.out(), "sentences", "text"), [text], "{name}");
     }
 }
@@ -114,14 +117,17 @@ fn comments_come_only_on_request() {
     desk.write("askubuntu.com/Comments.xml", comments);
     desk.extract("askubuntu.com", &[]).succeeds();
     assert_eq!(desk.ids(), ["1", "2", "3"]);
-    desk.extract("askubuntu.com", &["--comments", "--keep-text"]).succeeds();
+    desk.extract("askubuntu.com", &["--comments", "--keep-text"]).arg("--overwrite").succeeds();
     let comment = json!({"source": "askubuntu.com", "doc_id": "c1", "post_type": "comment", "parent_id": "2",
         "owner_id": 9, "created": null, "score": 3, "tags": null, "license": null,
         "url": "https://askubuntu.com/posts/comments/1", "title": null, "body": "Try `a < b`"});
     assert_eq!(rows(&desk.out(), "documents")[3..], [comment]);
     assert_eq!(column(&desk.out(), "sentences", "in_code").last().unwrap(), &json!([false, true, true, true]));
     desk.write("askubuntu.com/Comments.xml", comments.replace("</comments>", ""));
-    assert_mentions(&desk.extract("askubuntu.com", &["--comments"]).fails(), &["cut off before </comments>"]);
+    assert_mentions(
+        &desk.extract("askubuntu.com", &["--comments", "--keep-text"]).fails(),
+        &["cut off before </comments>"],
+    );
 }
 
 #[test]
@@ -149,7 +155,10 @@ fn an_output_inside_the_input_folder_is_not_read() {
 fn piped_prose_is_no_table() {
     let desk = Desk::new();
     for text in ["Request headers\nBody\nIt fails.", "Use Python, text, and more"] {
-        desk.extract("-", &["--keep-text"]).stdin(File::open(desk.write("prose", text)).unwrap()).succeeds();
+        desk.extract("-", &["--keep-text"])
+            .arg("--overwrite")
+            .stdin(File::open(desk.write("prose", text)).unwrap())
+            .succeeds();
         assert_eq!(column(&desk.out(), "documents", "text"), [text]);
     }
 }
@@ -159,7 +168,10 @@ fn a_key_that_other_rows_have_is_null_where_it_is_left_out() {
     let desk = Desk::new();
     desk.write("a.jsonl", "{\"title\": \"Only\"}\n{\"title\": \"T\", \"Body\": \"B\"}");
     for arguments in [&[][..], &["--text-column=title", "--text-column=Body"]] {
-        assert_mentions(&desk.extract("a.jsonl", arguments).succeeds(), &["2 documents", "1 null texts"]);
+        assert_mentions(
+            &desk.extract("a.jsonl", arguments).arg("--overwrite").succeeds(),
+            &["2 documents", "1 null texts"],
+        );
         assert_eq!(column(&desk.out(), "sentences", "field"), ["title", "title", "body"]);
     }
 }

@@ -54,7 +54,8 @@ fn outputs(project: &Project) -> BTreeMap<String, String> {
     for path in files::list(project.0.path()).unwrap() {
         let print = match path.file_name().unwrap().to_str().unwrap() {
             "manifest.json" => {
-                let Manifest { recipe, outcome, .. } = files::read_json(&path).unwrap();
+                let Manifest { mut recipe, outcome, .. } = files::read_json(&path).unwrap();
+                recipe.origins.clear();
                 format!("{recipe:?} {outcome:?}")
             }
             "metrics.jsonl" => {
