@@ -22,6 +22,7 @@ Stages (each also runs those that it needs, and skips what is fresh)
   make softner      Train and score SoftNER
   make baselines    Train and score the feature CRF and the BiLSTM-CRFs
   make distill      Train a small tagger on a larger one's labels
+  make distill_adapter  The same for an adapter on a hub encoder
   make somd         Train and score a tagger of software mentions in papers
   make tag          Tag the dump, or INPUT
   make tables       The papers' tables, with the job's figures beside theirs
@@ -66,7 +67,7 @@ endef
 JOB ?= cpu
 ROOT ?= .
 STAGES := sample fetch corpus vocab pack words lms fasttext glove elmo pretrain finetune partner ensemble recognizer \
-	segmenter softner feature_crf bilstm_glove bilstm_elmo elmo_segmenter attentive baselines distill_labels distill \
+	segmenter softner feature_crf bilstm_glove bilstm_elmo elmo_segmenter attentive baselines distill_labels distill distill_adapter \
 	somd_split somd_filter somd_tagger somd_partner somd_extractor somd_classifier somd
 
 # Users' values reach commands unexpanded and through the environment, so spaces, quotes and $ stay text.

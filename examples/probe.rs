@@ -24,6 +24,8 @@ struct Request {
     fast: bool,
     /// A token classifier in place of the masked-word head.
     classes: Option<usize>,
+    /// With `classes`: keeps the stored adapters apart from their layers, and freezes those.
+    adapter_rank: Option<usize>,
     sequences: Vec<Sequence>,
     /// One more sequence, for the model's tokenizer to encode.
     words: Vec<String>,
@@ -85,7 +87,8 @@ fn main() -> Result<()> {
         request.sequences.push(encode(&Subwords::load(&folder)?, &request.words)?);
     }
     let sequences: Vec<_> = request.sequences.into_iter().map(masked).collect();
-    let model = declare(Config::read(&folder)?, request.classes, sequences[0].second_follows.is_some());
+    let model =
+        declare(Config::read(&folder)?, request.classes, request.adapter_rank, sequences[0].second_follows.is_some());
     match request.classes {
         Some(_) => model.params.load(&folder, model.encoder.config.family)?,
         None => drop(model.params.load_pretrained(&folder, model.encoder.config.family, 0)?),
@@ -121,12 +124,15 @@ fn masked(Sequence { ids, targets, second_segment, second_follows }: Sequence) -
 }
 
 /// A classifier's loss is a masked model's with another head, so one type serves both.
-fn declare(mut config: Config, classes: Option<usize>, next_sentence: bool) -> MaskedModel {
+fn declare(mut config: Config, classes: Option<usize>, rank: Option<usize>, next_sentence: bool) -> MaskedModel {
     config.set_dropout(0.0);
     let Some(classes) = classes else { return MaskedModel::declare(config, next_sentence) };
     let mut params = Params::default();
-    let encoder = Encoder::declare(config, &mut params);
+    let encoder = Encoder::with_adapters(config, rank, &mut params);
     let words = Head::token_classes(&encoder, &mut params, classes);
+    if rank.is_some() {
+        params.freeze_under_adapters(encoder.config.family);
+    }
     MaskedModel { params, encoder, words, next_sentence: None }
 }
 

@@ -9,10 +9,10 @@ use clap::{ArgGroup, Args};
 use serde::Serialize;
 
 use crate::job::terminal::stdout;
-use crate::score::{Overlap, Report, Rule, Unseen, score};
+use crate::score::{Overlap, Reliability, Report, Rule, Unseen, score, spans};
 use crate::sources::labelled::{LabelledCorpus, Layout, read_predictions};
 use crate::taggers::somd::SomdReport;
-use crate::taggers::{self, TaggerFolder};
+use crate::taggers::{self, LabelledPost, TaggerFolder};
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("subject")))]
@@ -20,7 +20,7 @@ pub struct EvalArguments {
     /// The labelled sentences, as CoNLL or as SOMD's NAME.data.txt and NAME.labels.txt (name either)
     #[arg(long, value_name = "FILE")]
     data: PathBuf,
-    /// The tagger folder to score [default: the small built-in tagger]
+    /// A tagger folder, or a shipped tagger: small or base [default: small]
     #[arg(long, value_name = "DIR", group = "subject")]
     model: Option<PathBuf>,
     /// Predictions to score: one sentence's tags a line, or CoNLL
@@ -38,6 +38,9 @@ pub struct EvalArguments {
     /// Hide from the model which words are inline code, as plain text would
     #[arg(long, conflicts_with = "score")]
     without_markup: bool,
+    /// Print how well the model's scores tell its right mentions from its wrong ones, in place of the table by type
+    #[arg(long, conflicts_with_all = ["score", "train", "rule", "predictions"])]
+    calibration: bool,
     /// Print the scores as JSON
     #[arg(long)]
     json: bool,
@@ -55,12 +58,17 @@ pub fn eval(arguments: EvalArguments) -> Result<()> {
     if arguments.without_markup {
         posts = posts.iter().map(taggers::without_markup).collect();
     }
-    let folder = arguments.score.is_none().then(|| TaggerFolder::or_built_in(arguments.model)).transpose()?;
+    let folder = arguments.score.is_none().then(|| TaggerFolder::find(arguments.model)).transpose()?;
     let tagger = folder.map(|folder| taggers::load(folder.path())).transpose()?;
     let types = taggers::label_set(gold.tags()).split_off(1);
     if tagger.as_ref().is_some_and(|tagger| !types.is_empty() && !types.iter().any(|own| tagger.labels().contains(own)))
     {
         note!("eval: the model has none of the data's types, so it scores 0; its labels.txt lists its own");
+    }
+    if let Some(tagger) = tagger.as_deref().filter(|_| arguments.calibration) {
+        let mentions = taggers::scored_mentions(tagger, &LabelledPost::of(posts, gold.tags()))?;
+        let gold_mentions = gold.tags().iter().map(|tags| spans(tags, Rule::Conlleval).len()).sum();
+        return print(&Reliability::of(&mentions, gold_mentions), arguments.json);
     }
     let mut predicted = match (tagger.as_deref(), &arguments.score) {
         (Some(tagger), _) => taggers::predict(tagger, &posts)?,

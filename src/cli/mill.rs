@@ -78,7 +78,7 @@ pub struct TagArguments {
     /// The folder for the tables [default: only show the first sentences, with their entities]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// The tagger folder [default: the small built-in tagger]
+    /// A tagger folder, or a shipped tagger: small, or base, which is more accurate [default: small]
     #[arg(long, value_name = "DIR")]
     model: Option<PathBuf>,
 }
@@ -87,7 +87,7 @@ pub struct TagArguments {
 pub struct EmbedArguments {
     #[command(flatten)]
     extract: ExtractArguments,
-    /// An encoder's or a tagger's folder, or a model on the hub
+    /// An encoder's or a tagger's folder, a model on the hub, or base
     #[arg(long, value_name = "DIR")]
     model: String,
     /// What gets a vector
@@ -100,10 +100,9 @@ pub fn extract(ExtractArguments { mill, out, keep_text }: ExtractArguments) -> R
 }
 
 pub fn tag(TagArguments { mill: arguments, out, model }: TagArguments) -> Result<()> {
-    let shipped_tagger = model.is_none().then_some("small");
-    let (mill, folder) = (arguments.mill()?, TaggerFolder::or_built_in(model)?);
+    let (mill, folder) = (arguments.mill()?, TaggerFolder::find(model)?);
     let tagger = taggers::load(folder.path())?;
-    let mill = Mill { tagger: Some(&*tagger), shipped_tagger, ..mill };
+    let mill = Mill { tagger: Some(&*tagger), shipped_tagger: folder.shipped_name(), ..mill };
     let in_colour = stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
     match out {
         Some(out) => fill(&mill, &out, arguments.shard, Some(folder.path())),
@@ -112,9 +111,10 @@ pub fn tag(TagArguments { mill: arguments, out, model }: TagArguments) -> Result
 }
 
 pub fn embed(EmbedArguments { extract, model, per }: EmbedArguments) -> Result<()> {
-    let (mill, folder) = (extract.mill.mill()?, hub::embedder_folder(&model)?);
-    let mill = Mill { embedder: Some(&Embedder::load(&folder, per)?), keep_text: extract.keep_text, ..mill };
-    fill(&mill, &extract.out, extract.mill.shard, Some(&folder))
+    let (mill, folder) = (extract.mill.mill()?, TaggerFolder::find(Some(model.clone().into()))?);
+    let folder = if folder.shipped_name().is_some() { folder.path() } else { &hub::embedder_folder(&model)? };
+    let mill = Mill { embedder: Some(&Embedder::load(folder, per)?), keep_text: extract.keep_text, ..mill };
+    fill(&mill, &extract.out, extract.mill.shard, Some(folder))
 }
 
 fn fill(mill: &Mill, out: &Path, shard: Shard, model: Option<&Path>) -> Result<()> {

@@ -2,6 +2,7 @@
 
 mod doctor;
 mod eval;
+mod export;
 mod mill;
 mod report;
 mod run;
@@ -46,6 +47,8 @@ enum Command {
     Report(report::ReportArguments),
     /// Score a tagger, or a file of predictions, on labelled sentences
     Eval(eval::EvalArguments),
+    /// Write a tagger as a whole model for transformers
+    Export(export::ExportArguments),
     /// Show the device, and check each fast op against its reference
     Doctor {
         /// Only compile the CUDA kernels for this compute capability, such as 90, which needs no GPU
@@ -74,7 +77,7 @@ struct Resources {
     /// Where models run
     #[arg(long, global = true, value_enum, default_value_t = DeviceChoice::Auto)]
     device: DeviceChoice,
-    /// The precision of matrix products on a CPU: auto takes 16 bits where they are faster, and int8 infers faster still
+    /// The precision of matrix products on a CPU
     #[arg(long, global = true, value_enum, default_value_t = Precision::Auto)]
     precision: Precision,
     /// The attention on a GPU: our fused kernels, or plain cuBLAS products
@@ -102,8 +105,12 @@ impl Resources {
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Precision {
+    /// int8 for the shipped taggers, and otherwise half
     Auto,
     F32,
+    /// 16 bits, where the processor has a fast kernel for them
+    Half,
+    /// For inference only, and the fastest
     Int8,
 }
 
@@ -140,10 +147,11 @@ fn dispatch(Arguments { command, resources }: Arguments) -> Result<()> {
         resources.use_device(resources.device)?;
     }
     rayon::ThreadPoolBuilder::new().num_threads(resources.threads.map_or(0, usize::from)).build_global()?;
-    match resources.precision {
-        Precision::Auto => {}
-        Precision::F32 => Kernel::select_f32(),
-        Precision::Int8 => Batch::infer_in_int8(),
+    if resources.precision == Precision::F32 {
+        Kernel::select_f32();
+    }
+    if resources.precision != Precision::Auto {
+        Batch::infer_in_int8(resources.precision == Precision::Int8);
     }
     match command {
         Command::Run(arguments) => run::run(arguments, &resources),
@@ -159,6 +167,7 @@ fn dispatch(Arguments { command, resources }: Arguments) -> Result<()> {
             Ok(std::io::stdout().write_all(&script)?)
         }
         Command::Eval(arguments) => eval::eval(arguments),
+        Command::Export(arguments) => export::export(arguments),
         Command::Doctor { compile_for } => compile_for.map_or_else(doctor::doctor, doctor::compile),
         Command::Tokenize { style } => tokenize::run(style),
     }

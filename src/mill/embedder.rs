@@ -5,7 +5,7 @@ mod pooling;
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use rayon::prelude::*;
 use serde::Serialize;
@@ -14,6 +14,7 @@ use self::pooling::{Pooled, Pooling};
 use crate::lexical::Subwords;
 use crate::nn::{Batch, Config, Encoder, Params, runs_within};
 use crate::tables::EmbeddingRows;
+use crate::taggers;
 use crate::text::Analysis;
 
 const LONGEST_WINDOW: usize = 512;
@@ -36,6 +37,11 @@ pub struct Embedder {
 
 impl Embedder {
     pub fn load(folder: &Path, unit: Unit) -> Result<Self> {
+        let remedy = "give `base`, or an encoder such as sentence-transformers/all-MiniLM-L6-v2";
+        ensure!(
+            !taggers::reads_word_shapes(folder)?,
+            "this tagger reads word shapes, which running text lacks; {remedy}"
+        );
         let (config, subwords, mut params) = (Config::read(folder)?, Subwords::load(folder)?, Params::default());
         let fits = config.check_tokenizer(subwords.len()).and(config.check_length("a window", 3));
         fits.with_context(|| folder.display().to_string())?;

@@ -254,7 +254,7 @@ impl Mill<'_> {
             "columns": self.columns,
             "per": self.embedder.map(|embedder| embedder.unit),
             "pooling": self.embedder.and_then(Embedder::own_pooling),
-            "int8": (self.has_model() && Batch::infers_in_int8()).then_some(true),
+            "int8": (self.has_model() && Batch::infers_in_int8() == Some(true)).then_some(true),
             "until": self.selection.until,
             "keep_text": self.keeps_text(),
             "part_size": self.part_bytes(shard),

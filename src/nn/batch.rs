@@ -1,7 +1,8 @@
 //! Sequences laid end to end, with no padding.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::Device;
 use super::ops::Kernel;
@@ -12,7 +13,7 @@ const CPU_INFERENCE_PIECES: usize = 1024;
 /// Enough for the kernels to outlast their launches.
 const GPU_INFERENCE_PIECES: usize = 16_384;
 
-static INFERS_IN_INT8: AtomicBool = AtomicBool::new(false);
+static INFERS_IN_INT8: OnceLock<bool> = OnceLock::new();
 
 pub struct Batch {
     pub kernel: &'static Kernel,
@@ -35,7 +36,7 @@ impl Batch {
     pub fn for_inference() -> Self {
         Batch {
             kernel: Kernel::selected(),
-            int8: Batch::infers_in_int8(),
+            int8: Batch::infers_in_int8() == Some(true),
             plain_attention: Device::request().plain_attention,
             ids: vec![],
             segments: vec![],
@@ -50,12 +51,14 @@ impl Batch {
         Batch { noise: Some(Vec::new()), int8: false, ..Batch::for_inference() }
     }
 
-    pub fn infer_in_int8() {
-        INFERS_IN_INT8.store(true, Ordering::Relaxed);
+    /// Only the first call has an effect.
+    pub fn infer_in_int8(is_wanted: bool) {
+        INFERS_IN_INT8.get_or_init(|| is_wanted);
     }
 
-    pub fn infers_in_int8() -> bool {
-        INFERS_IN_INT8.load(Ordering::Relaxed)
+    /// Returns `None` if each model is left to its own default.
+    pub fn infers_in_int8() -> Option<bool> {
+        INFERS_IN_INT8.get().copied()
     }
 
     /// The pieces to fill a batch with on the selected device.
@@ -75,6 +78,12 @@ impl Batch {
             noise.extend((0..ids.len() as u64).map(|at| seed::derive(dropout_seed, "piece", at)));
         }
         start
+    }
+
+    /// Gives the last pieces these token types, in place of those of their segments.
+    pub fn set_last_types(&mut self, types: &[u8]) {
+        let start = self.segments.len() - types.len();
+        self.segments[start..].iter_mut().zip(types).for_each(|(own, given)| *own = u32::from(*given));
     }
 
     /// The number of pieces.

@@ -161,6 +161,12 @@ impl Config {
         (self.vocab_size, self.json["vocab_size"]) = (pieces, pieces.into());
     }
 
+    pub fn set_segment_types(&mut self, types: usize) -> Result<()> {
+        ensure!(self.family != Family::ModernBert, "ModernBERT has no token types; leave model.word_shapes out");
+        self.json["type_vocab_size"] = types.into();
+        Ok(())
+    }
+
     pub fn set_labels(&mut self, labels: &[String]) {
         self.json["id2label"] = labels.iter().enumerate().map(|(id, label)| (id.to_string(), label.as_str())).collect();
         self.json["label2id"] = labels.iter().enumerate().map(|(id, label)| (label, id)).collect();

@@ -30,6 +30,11 @@ impl Block {
 
 impl Encoder {
     pub fn declare(config: Config, params: &mut Params) -> Self {
+        Encoder::with_adapters(config, None, params)
+    }
+
+    /// With a `rank`, each linear layer gets an adapter.
+    pub fn with_adapters(config: Config, rank: Option<usize>, params: &mut Params) -> Self {
         let layers = &mut Layers { params, config: &config };
         let table = if config.family == Family::ModernBert { "tok_embeddings" } else { "word_embeddings" };
         let words = layers.table(&format!("{}embeddings.{table}", config.family.prefix()), config.vocab_size);
@@ -39,8 +44,8 @@ impl Encoder {
             first_row: 0,
         });
         let blocks = match config.family {
-            Family::ModernBert => modern_bert(look_up, layers),
-            _ => bert(look_up, layers),
+            Family::ModernBert => modern_bert(look_up, layers, rank),
+            _ => bert(look_up, layers, rank),
         };
         Encoder { config, word_embeddings: words, blocks, frozen_blocks: 0 }
     }
@@ -63,7 +68,7 @@ impl Encoder {
     }
 }
 
-fn bert(look_up: Chain, layers: &mut Layers) -> Vec<Block> {
+fn bert(look_up: Chain, layers: &mut Layers, rank: Option<usize>) -> Vec<Block> {
     let config = layers.config;
     let (prefix, hidden, inner) = (config.family.prefix(), config.hidden_size, config.intermediate_size);
     let dropout = |place: &str| Dropout::new(config.number("hidden_dropout_prob", 0.1), place);
@@ -79,12 +84,14 @@ fn bert(look_up: Chain, layers: &mut Layers) -> Vec<Block> {
         let name = |part: &str| format!("{prefix}encoder.layer.{layer}.{part}");
         let projections = ["query", "key", "value"].map(|part| name(&format!("attention.self.{part}")));
         let weight_dropout = Dropout::new(config.number("attention_probs_dropout_prob", 0.1), &name("attention.self"));
-        let attention = Chain::of(layers.stacked_linear(&projections, hidden, hidden, true))
+        let attention = layers
+            .adaptable(&projections, [hidden, hidden], true, rank)
             .then(Attention { heads: config.num_attention_heads, reach: None, dropout: weight_dropout })
-            .then(layers.linear(&name("attention.output.dense"), hidden, hidden, true));
-        let feed_forward = Chain::of(layers.linear(&name("intermediate.dense"), hidden, inner, true))
+            .then(layers.adaptable(&[name("attention.output.dense")], [hidden, hidden], true, rank));
+        let feed_forward = layers
+            .adaptable(&[name("intermediate.dense")], [hidden, inner], true, rank)
             .then(Gelu)
-            .then(layers.linear(&name("output.dense"), inner, hidden, true));
+            .then(layers.adaptable(&[name("output.dense")], [inner, hidden], true, rank));
         let mut normed = |branch, output: &str| NormedResidual {
             residual: Residual { branch, dropout: dropout(&name(output)) },
             norm: layers.norm(&name(&format!("{output}.LayerNorm"))),
@@ -95,7 +102,7 @@ fn bert(look_up: Chain, layers: &mut Layers) -> Vec<Block> {
     blocks
 }
 
-fn modern_bert(look_up: Chain, layers: &mut Layers) -> Vec<Block> {
+fn modern_bert(look_up: Chain, layers: &mut Layers, rank: Option<usize>) -> Vec<Block> {
     let config = layers.config;
     let (hidden, inner) = (config.hidden_size, config.intermediate_size);
     let (attention_bias, mlp_bias) = (config.flag("attention_bias", false), config.flag("mlp_bias", false));
@@ -113,15 +120,15 @@ fn modern_bert(look_up: Chain, layers: &mut Layers) -> Vec<Block> {
         let normed = if layer == 0 { Chain::default() } else { Chain::of(layers.norm(&name("attn_norm"))) };
         let weight_dropout = dropout("attention_dropout", &name("attn"));
         let attention = normed
-            .then(layers.linear(&name("attn.Wqkv"), hidden, 3 * hidden, attention_bias))
+            .then(layers.adaptable(&[name("attn.Wqkv")], [hidden, 3 * hidden], attention_bias, rank))
             .then(rotary.clone())
             .then(Attention { heads: config.num_attention_heads, reach: pattern.reach, dropout: weight_dropout })
-            .then(layers.linear(&name("attn.Wo"), hidden, hidden, attention_bias));
+            .then(layers.adaptable(&[name("attn.Wo")], [hidden, hidden], attention_bias, rank));
         let feed_forward = Chain::of(layers.norm(&name("mlp_norm")))
-            .then(layers.linear(&name("mlp.Wi"), hidden, 2 * inner, mlp_bias))
+            .then(layers.adaptable(&[name("mlp.Wi")], [hidden, 2 * inner], mlp_bias, rank))
             .then(GatedGelu)
             .then(dropout("mlp_dropout", &name("mlp")))
-            .then(layers.linear(&name("mlp.Wo"), inner, hidden, mlp_bias));
+            .then(layers.adaptable(&[name("mlp.Wo")], [inner, hidden], mlp_bias, rank));
         let chain = Chain::of(Residual { branch: attention, dropout: dropout("attention_dropout", &name("attn.Wo")) })
             .then(Residual { branch: feed_forward, dropout: Dropout::NONE });
         blocks.push(Block::just_declared(chain, layers));

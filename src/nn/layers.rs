@@ -1,6 +1,7 @@
 //! Declares ops' parameters under transformers' names.
 
-use super::ops::{Linear, Norm};
+use super::adapter::{DOWN, UP};
+use super::ops::{AdaptedLinear, Chain, Linear, LowRank, Norm};
 use super::{Config, Family, Init, Param, Params};
 
 pub struct Layers<'a> {
@@ -32,6 +33,23 @@ impl Layers<'_> {
             weight: self.params.declare_stacked(&named("weight"), &[outputs, inputs], self.random()),
             bias: biased.then(|| self.params.declare_stacked(&named("bias"), &[outputs], Init::Constant(0.0))),
         }
+    }
+
+    /// As [`Self::stacked_linear`], with an adapter of `rank` for each name. An adapter starts by adding nothing.
+    pub fn adaptable(
+        &mut self,
+        names: &[String],
+        [inputs, outputs]: [usize; 2],
+        biased: bool,
+        rank: Option<usize>,
+    ) -> Chain {
+        let base = self.stacked_linear(names, inputs, outputs, biased);
+        let Some(rank) = rank else { return Chain::of(base) };
+        let adapter = |name: &String| LowRank {
+            down: self.params.declare(&format!("{name}{DOWN}"), &[rank, inputs], Init::for_inputs(inputs)),
+            up: self.params.declare(&format!("{name}{UP}"), &[outputs, rank], Init::Constant(0.0)),
+        };
+        Chain::of(AdaptedLinear { base, adapters: names.iter().map(adapter).collect() })
     }
 
     pub fn norm(&mut self, name: &str) -> Norm {

@@ -1,5 +1,6 @@
 //! Packed batches, the encoder and its heads, the recurrent models, and their fused ops.
 
+mod adapter;
 mod batch;
 mod bilstm;
 mod characters;
@@ -15,6 +16,7 @@ pub mod ops;
 mod params;
 mod weights;
 
+pub use adapter::AdapterConfig;
 pub use batch::{Batch, runs_within};
 pub use bilstm::{BiLstm, BiLstmConfig, EmbeddingShape};
 pub use characters::{CharacterCnn, CharacterShape, SENTENCE_END, SENTENCE_START};
@@ -26,4 +28,4 @@ pub use fusion::{Feature, Fusion};
 pub use heads::{Head, NextSentenceHead};
 pub use lattice::{Lattice, Posterior};
 pub use params::{Init, Param, Params, Slot};
-pub use weights::{NamedTensor, WEIGHTS_FILE, write_tensors};
+pub use weights::{NamedTensor, Storage, WEIGHTS_FILE, write_tensors};

@@ -118,6 +118,10 @@ impl Params {
         &self.slots
     }
 
+    pub fn slot(&self, name: &str) -> Option<&Slot> {
+        self.slots.iter().find(|slot| slot.name == name)
+    }
+
     /// Multiplies the learning rate of each tensor by what `factor` gives for it. A factor of 0 freezes it.
     pub fn scale_rates(&mut self, factor: impl Fn(&Slot) -> f32) {
         for slot in &mut self.slots {

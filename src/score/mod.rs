@@ -3,11 +3,13 @@
 mod bootstrap;
 mod errors;
 mod overlap;
+mod reliability;
 mod report;
 mod spans;
 
 pub use bootstrap::weighted_f1_interval;
 pub use errors::{CODE_TYPES, Errors, Unseen};
 pub use overlap::Overlap;
+pub use reliability::Reliability;
 pub use report::{NO_MENTION, Report, Scores, score};
 pub use spans::{Rule, Span, spans};

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::scoring::{self, LabelledFiles, Split};
 use super::{Input, Run, Shared, Stage};
 use crate::job::Outcome;
-use crate::taggers::{Design, Ensemble, ModelCard, ModelOrigin};
+use crate::taggers::{self, Design, Ensemble, ModelCard, ModelOrigin};
 
 const METHOD: &str = "Its members each read a post, and each word is labelled by a weighted mean of their scores.";
 
@@ -66,7 +66,7 @@ impl Stage for EnsembleStage {
     }
 
     fn inputs(&self, shared: &Shared) -> Vec<Input> {
-        let members = self.members.iter().enumerate().map(|(at, folder)| Input::new(&member_role(at), folder));
+        let members = self.members.iter().enumerate().map(|(at, folder)| Input::tagger(&member_role(at), folder));
         self.files().inputs(shared).into_iter().chain(members).collect()
     }
 
@@ -74,6 +74,7 @@ impl Stage for EnsembleStage {
         let corpora = self.files().read(run)?;
         let members: Vec<_> = (0..self.members.len()).map(|at| run.input(&member_role(at))).collect();
         Ensemble::of(&members, &self.weights(), self.min_probability)?.save(run.folder())?;
+        taggers::calibrate(run.folder(), &corpora.dev_posts())?;
         let scores = corpora.score_saved(run.folder())?;
         ModelCard {
             title: "Ensemble",

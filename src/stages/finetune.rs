@@ -7,7 +7,7 @@ use super::tuning::{Lesson, ModelTable, Tuning};
 use super::{Input, Run, Shared, Stage};
 use crate::job::Outcome;
 use crate::nn::Fusion;
-use crate::taggers::LabelledPost;
+use crate::taggers::{self, EarlierTagger, FineTuning, LabelledPost};
 
 const METHOD: &str = "It labels each word, and reads inline code in backticks.";
 
@@ -17,6 +17,8 @@ pub type Finetune = Tuning<Model>;
 #[serde(default, deny_unknown_fields)]
 pub struct Model {
     crf: bool,
+    /// If the encoder is a tagger, drops its head and its types.
+    new_head: Option<bool>,
 }
 
 impl ModelTable for Model {}
@@ -36,15 +38,23 @@ impl Stage for Finetune {
 
     fn run(&self, run: &Run) -> Result<Outcome> {
         let corpora = self.read(run)?;
-        let lesson = Lesson {
-            name: run.stage,
-            folder: run.folder(),
-            design: self.design(true, self.model.crf),
-            fusion: Fusion::default(),
-            train: &LabelledPost::all(&corpora.train),
-            dev: &corpora.dev_posts(),
+        let (train, dev) = (LabelledPost::all(&corpora.train), corpora.dev_posts());
+        let (start, design) = (self.start(run), self.design(true, self.model.crf));
+        let keeps_head = !start.random_weights && self.model.new_head != Some(true);
+        let classifier = match keeps_head.then(|| EarlierTagger::load(start.encoder)).transpose()?.flatten() {
+            Some(earlier) => {
+                let classifier = earlier.extended(start, design, &train)?;
+                let task = FineTuning::new(&classifier, &earlier.with_rehearsal(train)?, &dev, self.curriculum(run))?;
+                self.fit(&task, run.stage, run.folder())?;
+                classifier
+            }
+            None => {
+                let (name, folder, fusion) = (run.stage, run.folder(), Fusion::default());
+                self.train(run, Lesson { name, folder, design, fusion, train: &train, dev: &dev })?
+            }
         };
-        self.train(run, lesson)?.save(run.folder())?;
+        classifier.save(run.folder())?;
+        taggers::calibrate(run.folder(), &dev)?;
         let scores = corpora.score_saved(run.folder())?;
         self.write_card(run, "Token classifier", METHOD, &corpora, &scores)?;
         Ok(self.outcome(&corpora, "", &scores))

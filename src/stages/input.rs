@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::Shared;
 use crate::job::fingerprint;
 use crate::sources;
+use crate::taggers::Shipped;
 
 pub struct Input {
     pub role: String,
@@ -23,6 +24,7 @@ pub enum Origin {
     },
     Path(PathBuf),
     Hub(String),
+    Shipped(&'static Shipped),
     /// Not given. A finished stage can do without; `remedy` tells how to give it.
     Unset {
         remedy: &'static str,
@@ -48,11 +50,21 @@ impl Input {
         Input::of(role, origin)
     }
 
-    /// As [`Input::new`], and `location` may also name a model on the hub.
+    /// As [`Input::new`], and `location` may also name a shipped tagger.
+    pub fn tagger(role: &str, location: &str) -> Self {
+        match Shipped::named(Path::new(location)) {
+            Some(shipped) => Input::of(role, Origin::Shipped(shipped)),
+            None => Input::new(role, location),
+        }
+    }
+
+    /// As [`Input::tagger`], and `location` may also name a model on the hub.
     pub fn model(role: &str, location: &str) -> Self {
-        match crate::job::hub::is_hub_name(location) && !Path::new(location).exists() {
-            true => Input::of(role, Origin::Hub(location.to_owned())),
-            false => Input::new(role, location),
+        match Input::tagger(role, location) {
+            Input { origin: Origin::Path(path), .. } if crate::job::hub::is_hub_name(location) && !path.exists() => {
+                Input::of(role, Origin::Hub(location.to_owned()))
+            }
+            input => input,
         }
     }
 
@@ -122,6 +134,7 @@ mod tests {
             Origin::Stage { name, inside } => format!("stage {name} at {inside}"),
             Origin::Path(path) => format!("path {}", path.display()),
             Origin::Hub(name) => format!("hub {name}"),
+            Origin::Shipped(shipped) => format!("shipped {}", shipped.name),
             Origin::Unset { .. } => "unset".to_owned(),
         }
     }
@@ -130,6 +143,7 @@ mod tests {
     fn a_model_is_a_stage_a_path_or_a_hub_name() {
         assert_eq!(origin(Input::model("model", "@vocab")), "stage vocab at ");
         assert_eq!(origin(Input::model("model", "owner/model")), "hub owner/model");
+        assert_eq!(origin(Input::model("model", "small")), "shipped small");
         assert_eq!(origin(Input::model("model", "./owner/model")), "path ./owner/model");
         assert_eq!(origin(Input::model("model", "src/job")), "path src/job");
     }

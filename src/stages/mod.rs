@@ -28,6 +28,7 @@ mod softner;
 mod somd;
 mod stage;
 mod tag;
+mod train_files;
 mod tuning;
 mod variation;
 mod vocab;
@@ -47,6 +48,8 @@ const BILSTM_CRF: &str = "model.crf = true
     piece_dropout = 0.05
     learning_rate = 5e-4
     head_learning_rate = 3e-3";
+const ADAPTER: &str = "adapter_rank = 32
+    learning_rate = 6e-4";
 const ON_ELMO: &str = "encoder = '@elmo'";
 
 /// Every stage, each after those that it can need.
@@ -84,6 +87,7 @@ const KINDS: &[Kind] = &[
     Kind::of::<baselines::Baselines>("baselines", Area::Checkpoints),
     Kind::of::<distill::Labels>("distill_labels", Area::Corpus).on_device(),
     Kind::of::<distill::Distill>("distill", Area::Checkpoints).on_device(),
+    Kind::of::<distill::Distill>("distill_adapter", Area::Checkpoints).on_device().with_defaults(&[ADAPTER]),
     Kind::of::<somd::Split>("somd_split", Area::Corpus),
     Kind::of::<somd::Filter>("somd_filter", Area::Checkpoints).on_device(),
     Kind::of::<somd::TypedExtractor>("somd_tagger", Area::Checkpoints).on_device(),

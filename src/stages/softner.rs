@@ -135,6 +135,7 @@ impl Stage for SoftnerStage {
             return Ok(outcome);
         }
         Softner { classifier, advisers, parts: model.parts() }.save(run.folder())?;
+        taggers::calibrate(run.folder(), &corpora.dev_posts())?;
         let scores = corpora.score_saved(run.folder())?;
         let is_softner = EncoderKind::of(run.input("encoder"))? == EncoderKind::Transformer;
         self.write_card(run, if is_softner { "SoftNER" } else { "Attentive BiLSTM-CRF" }, METHOD, &corpora, &scores)?;

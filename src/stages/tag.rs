@@ -51,7 +51,7 @@ impl Default for Tag {
 impl Stage for Tag {
     fn inputs(&self, shared: &Shared) -> Vec<Input> {
         let dump = self.input.as_ref().map_or_else(|| shared.dump_input(), |input| Input::new("dump", input));
-        vec![dump.named_by(self.site.as_deref()), Input::new("model", &self.model)]
+        vec![dump.named_by(self.site.as_deref()), Input::tagger("model", &self.model)]
     }
 
     /// For a tagger of ModernBERT-base's size, since the model may not exist yet. The tables keep the text too.

@@ -6,9 +6,10 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::scoring::{self, Corpora, LabelledFiles, Split};
-use super::{Input, Run, Shared};
+use super::train_files::TrainFiles;
+use super::{Input, Origin, Run, Shared};
 use crate::job::Outcome;
-use crate::nn::{BiLstmConfig, Config, Fusion};
+use crate::nn::{AdapterConfig, BiLstmConfig, Config, Fusion};
 use crate::score::Report;
 use crate::sources::labelled::LabelledCorpus;
 use crate::taggers::{
@@ -29,8 +30,7 @@ pub struct Tuning<M: ModelTable> {
     pub model: M,
     #[serde(skip_serializing)]
     encoder: String,
-    #[serde(skip_serializing)]
-    train: Option<String>,
+    train: TrainFiles,
     #[serde(skip_serializing)]
     dev: Option<String>,
     #[serde(skip_serializing)]
@@ -41,6 +41,7 @@ pub struct Tuning<M: ModelTable> {
     /// Takes only the encoder's shape and tokenizer, as a baseline for pretraining.
     random_weights: bool,
     plain_head: bool,
+    adapter_rank: Option<usize>,
     freeze_word_embeddings: bool,
     freeze_layers: usize,
     layer_decay: f64,
@@ -64,13 +65,14 @@ impl<M: ModelTable> Default for Tuning<M> {
         Tuning {
             model: M::default(),
             encoder: "@pretrain".to_owned(),
-            train: None,
+            train: TrainFiles::default(),
             dev: None,
             test: None,
             github: None,
             score_on: if M::IS_SCORED { vec![Split::Dev, Split::Test] } else { Vec::new() },
             random_weights: false,
             plain_head: false,
+            adapter_rank: None,
             freeze_word_embeddings: true,
             freeze_layers: 0,
             layer_decay: 1.0,
@@ -98,12 +100,18 @@ impl<M: ModelTable> Tuning<M> {
         ensure!(self.layer_decay > 0.0 && self.layer_decay <= 1.0, "layer_decay must be above 0 and at most 1");
         let are_shares = [self.markup_dropout, self.piece_dropout].iter().all(|share| (0.0..=1.0).contains(share));
         ensure!(are_shares, "markup_dropout and piece_dropout must be from 0 to 1");
-        let names_data = [&self.train, &self.dev, &self.test, &self.github].iter().any(|path| path.is_some());
+        let names_data = [&self.train.first, &self.dev, &self.test, &self.github].iter().any(|path| path.is_some());
         ensure!(
             M::IS_SCORED || !names_data && self.score_on.is_empty(),
             "train, dev, test, github and score_on do not apply here; set somd_split.folder or somd.score_on"
         );
         ensure!(M::IS_SCORED || self.markup_dropout == 0.0, "markup_dropout does not apply, as papers have no markup");
+        self.train.check()?;
+        self.adapter_rank.map(AdapterConfig::check_rank).transpose()?;
+        ensure!(
+            !self.random_weights || self.adapter_rank.is_none(),
+            "an adapter needs pretrained weights; leave random_weights out"
+        );
         self.design(true, true).check()?;
         self.lstm_cells.map(BiLstmConfig::check_cells).transpose()?;
         ensure!(self.max_vectors != Some(0), "max_vectors must be at least 1");
@@ -118,7 +126,7 @@ impl<M: ModelTable> Tuning<M> {
     }
 
     pub fn shared_inputs(&self, shared: &Shared) -> Vec<Input> {
-        self.files().inputs(shared).into_iter().chain([self.encoder_input()]).collect()
+        self.files().inputs(shared).into_iter().chain(self.train.other_inputs()).chain([self.encoder_input()]).collect()
     }
 
     pub fn encoder_input(&self) -> Input {
@@ -126,11 +134,13 @@ impl<M: ModelTable> Tuning<M> {
     }
 
     fn files(&self) -> LabelledFiles<'_> {
-        LabelledFiles { paths: [&self.train, &self.dev, &self.test, &self.github], score_on: &self.score_on }
+        LabelledFiles { paths: [&self.train.first, &self.dev, &self.test, &self.github], score_on: &self.score_on }
     }
 
     pub fn read(&self, run: &Run) -> Result<Corpora> {
-        self.files().read(run)
+        let mut corpora = self.files().read(run)?;
+        self.train.join_into(&mut corpora.train, run)?;
+        Ok(corpora)
     }
 
     pub fn design(&self, markup: bool, crf: bool) -> Design {
@@ -138,9 +148,11 @@ impl<M: ModelTable> Tuning<M> {
         Design { window, markup, crf, min_probability, plain_head, ..Default::default() }
     }
 
-    pub fn start<'a>(&self, run: &'a Run) -> ClassifierStart<'a> {
+    pub fn start<'a>(&'a self, run: &'a Run) -> ClassifierStart<'a> {
         ClassifierStart {
             encoder: run.input("encoder"),
+            hub_name: matches!(self.encoder_input().origin, Origin::Hub(_)).then_some(&self.encoder),
+            adapter_rank: self.adapter_rank,
             random_weights: self.random_weights,
             layers: None,
             dropout: self.dropout,

@@ -35,6 +35,7 @@ impl Job {
         let described = |origin| match origin {
             Origin::Stage { name, inside } => json!([name, inside, self.marks.get(name.as_str())]),
             Origin::Path(path) => json!(path.to_string_lossy()),
+            Origin::Shipped(shipped) => json!(shipped.name),
             Origin::Hub(name) => json!(name),
             Origin::Unset { .. } => Value::Null,
         };

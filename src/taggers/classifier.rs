@@ -8,12 +8,13 @@ use rayon::prelude::*;
 
 use super::backbone::{self, Backbone, Purpose};
 use super::decode::Decoder;
-use super::folder::{Description, Kind};
+use super::folder::{Description, Kind, reads_word_shapes};
+use super::soft_labels::{self, SoftLabel, Teaching};
 use super::windows::Window;
 use super::{Design, Prediction, Tagger, WEIGHTS_FILE, without_markup};
 use crate::lexical::Subwords;
 use crate::nn::ops::{Chain, CrfLoss, CrossEntropy};
-use crate::nn::{Batch, Fusion, Head, Init, Param, Params, runs_within};
+use crate::nn::{Batch, Fusion, Head, Init, Param, Params, Storage, runs_within};
 use crate::text::Post;
 use crate::train::Loss;
 
@@ -25,13 +26,16 @@ pub struct TokenClassifier {
     pub(super) design: Design,
     /// How many numbers each word brings besides its text.
     feature_width: usize,
-    /// Whether its matrices are stored in a quarter of the room.
-    pub saves_int8: bool,
+    pub storage: Storage,
 }
 
 /// Where a classifier's training starts, and how fast its parts learn.
 pub struct ClassifierStart<'a> {
     pub encoder: &'a Path,
+    /// The encoder's name on the hub, if it came from there.
+    pub hub_name: Option<&'a str>,
+    /// Trains adapters of this rank in place of the encoder's matrices.
+    pub adapter_rank: Option<usize>,
     pub random_weights: bool,
     /// Keeps only this many of the encoder's lowest layers.
     pub layers: Option<usize>,
@@ -56,11 +60,14 @@ pub struct LstmSettings {
 pub(super) struct Exercise<'a> {
     pub window: Window,
     pub targets: &'a [u32],
+    /// In place of the targets of the words that they name.
+    pub soft_labels: &'a [SoftLabel],
     pub dropout_seed: u64,
 }
 
 impl TokenClassifier {
     pub fn start(start: &ClassifierStart, labels: Vec<String>, design: Design, fusion: &Fusion) -> Result<Self> {
+        let design = Design { word_shapes: design.word_shapes || reads_word_shapes(start.encoder)?, ..design };
         let mut classifier = TokenClassifier::declare(labels, design, fusion, |purpose, params| {
             backbone::to_train(start, purpose, params)
         })?;
@@ -97,7 +104,7 @@ impl TokenClassifier {
         let (name, shape) = (format!("{}.transitions", Head::CLASSIFIER), [labels.len() + 1, labels.len()]);
         let transitions = design.crf.then(|| params.declare(&name, &shape, Init::Constant(0.0)));
         let feature_width = fusion.features.iter().map(|feature| feature.width).sum();
-        Ok(TokenClassifier { params, backbone, transitions, labels, design, feature_width, saves_int8: false })
+        Ok(TokenClassifier { params, backbone, transitions, labels, design, feature_width, storage: Storage::F32 })
     }
 
     pub(super) fn subwords(&self) -> Result<&Subwords> {
@@ -105,28 +112,24 @@ impl TokenClassifier {
     }
 
     pub fn save(&self, folder: &Path) -> Result<()> {
-        self.save_as(Kind::TokenClassifier, &[WEIGHTS_FILE], folder)
+        self.save_as(Kind::TokenClassifier, &[], folder)
     }
 
     /// Saves it as the head of a tagger whose other models already lie in the folders `models` under `folder`.
     pub(super) fn save_beside(&self, kind: Kind, models: &[impl AsRef<str>], folder: &Path) -> Result<()> {
         let others: Vec<String> = models.iter().map(|name| format!("{}/{WEIGHTS_FILE}", name.as_ref())).collect();
-        let parts: Vec<&str> = [WEIGHTS_FILE].into_iter().chain(others.iter().map(String::as_str)).collect();
-        self.save_as(kind, &parts, folder)
+        self.save_as(kind, &Vec::from_iter(others.iter().map(String::as_str)), folder)
     }
 
-    /// `parts` are the files in `folder` that must stay together.
-    pub(super) fn save_as(&self, kind: Kind, parts: &[&str], folder: &Path) -> Result<()> {
-        if self.saves_int8 {
-            self.params.save_int8(folder)?
-        } else {
-            self.params.save(folder)?
-        }
+    /// `others` are the files in `folder` that must stay together with its weights.
+    pub(super) fn save_as(&self, kind: Kind, others: &[&str], folder: &Path) -> Result<()> {
+        let weights = self.backbone.save_weights(&self.params, folder, self.storage)?;
         // transformers has no class with the other heads, and loads just their encoder.
-        let is_usual = matches!(kind, Kind::TokenClassifier) && !self.design.plain_head;
+        let is_usual = matches!(kind, Kind::TokenClassifier) && !self.design.plain_head && !self.design.word_shapes;
         let class = if is_usual { "ForTokenClassification" } else { "Model" };
         self.backbone.save(folder, class)?;
-        Description::new(kind, self.design, &self.labels, self.backbone.vocabulary()?).save(folder, parts)
+        let description = Description::new(kind, self.design, &self.labels, self.backbone.vocabulary()?);
+        description.save(folder, &[&[weights], others].concat())
     }
 
     pub fn params(&self) -> &Params {
@@ -135,8 +138,11 @@ impl TokenClassifier {
 
     /// As [`Tagger::tag`]. `features` has, for each post, a row for each word.
     pub fn tag_with(&self, posts: &[Post], features: &[Vec<f32>]) -> Result<Vec<Vec<Prediction>>> {
-        let decoder = Decoder::new(&self.labels, self.transitions().as_deref(), self.design.min_probability);
-        Ok(decoder.decode_posts(posts, &self.word_scores(posts, features)?))
+        Ok(self.decoder().decode_posts(posts, &self.word_scores(posts, features)?))
+    }
+
+    fn decoder(&self) -> Decoder {
+        Decoder::of(&self.labels, self.transitions().as_deref(), self.design)
     }
 
     /// A row for each word of `posts`.
@@ -152,7 +158,7 @@ impl TokenClassifier {
     pub(super) fn windows(&self, post: &Post, features: &[f32]) -> Result<Vec<Window>> {
         assert_eq!(features.len(), self.feature_width * post.iter().map(Vec::len).sum::<usize>());
         let plain = (!self.design.markup).then(|| without_markup(post));
-        self.backbone.windows(plain.as_ref().unwrap_or(post), features, self.design.window)
+        self.backbone.windows(plain.as_ref().unwrap_or(post), features, self.design)
     }
 
     pub(super) fn loss(&self, exercises: &[Exercise]) -> Loss {
@@ -161,7 +167,8 @@ impl TokenClassifier {
         let targets: Vec<u32> = exercises.iter().flat_map(|exercise| exercise.targets).copied().collect();
         let count = targets.len();
         let losses = match self.transitions.clone() {
-            None => scores.then(CrossEntropy(targets)),
+            None if exercises.iter().all(|own| own.soft_labels.is_empty()) => scores.then(CrossEntropy(targets)),
+            None => scores.then(soft_labels::cross_entropy(exercises.iter().map(|own| (own.targets, own.soft_labels)))),
             Some(transitions) => {
                 let lengths = exercises.iter().flat_map(|exercise| &exercise.window.sentence_lengths);
                 let sentences =
@@ -179,7 +186,9 @@ impl TokenClassifier {
     }
 
     fn batch_scores(&self, windows: &[Window]) -> Result<Vec<f32>> {
-        let (batch, network) = self.encode(Batch::for_inference(), windows.iter().map(|window| (window, 0)));
+        let mut batch = Batch::for_inference();
+        batch.int8 = Batch::infers_in_int8().unwrap_or(self.design.int8);
+        let (batch, network) = self.encode(batch, windows.iter().map(|window| (window, 0)));
         let scores = network.evaluate(&batch)?.data;
         let is_finite = scores.iter().all(|score| score.is_finite());
         ensure!(is_finite, "the model's scores are not finite; train it with a lower learning_rate");
@@ -191,6 +200,7 @@ impl TokenClassifier {
         let (mut words, mut read) = (Vec::new(), Vec::new());
         for (window, dropout_seed) in windows {
             let start = batch.push(&window.ids, window.ids.len(), dropout_seed);
+            batch.set_last_types(&window.types);
             words.extend(window.word_starts.iter().map(|at| start + at));
             read.push(window);
         }
@@ -205,5 +215,9 @@ impl Tagger for TokenClassifier {
 
     fn tag(&self, posts: &[Post]) -> Result<Vec<Vec<Prediction>>> {
         self.tag_with(posts, &vec![Vec::new(); posts.len()])
+    }
+
+    fn teach(&self, posts: &[Post]) -> Result<Vec<Teaching>> {
+        Ok(self.decoder().teach_posts(posts, &self.word_scores(posts, &vec![Vec::new(); posts.len()])?))
     }
 }

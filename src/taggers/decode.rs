@@ -2,7 +2,8 @@
 
 use rayon::prelude::*;
 
-use super::Prediction;
+use super::soft_labels::{self, Teaching};
+use super::{Calibration, Design, Prediction};
 use crate::nn::{Lattice, Posterior};
 use crate::text::Post;
 
@@ -11,6 +12,7 @@ pub struct Decoder {
     /// Each `B-` label, with the `I-` label of its type.
     kinds: Vec<(usize, usize)>,
     min_probability: Option<f64>,
+    calibration: Option<Calibration>,
 }
 
 struct Mention {
@@ -24,26 +26,72 @@ impl Decoder {
     /// `labels` are laid out as [`super::label_set`] gives them.
     pub fn new(labels: &[String], transitions: Option<&[f32]>, min_probability: Option<f64>) -> Self {
         let kinds = (1..labels.len()).step_by(2).map(|opening| (opening, opening + 1)).collect();
-        Decoder { lattice: Lattice::new(labels, transitions), kinds, min_probability }
+        Decoder { lattice: Lattice::new(labels, transitions), kinds, min_probability, calibration: None }
+    }
+
+    pub fn of(labels: &[String], transitions: Option<&[f32]>, design: Design) -> Self {
+        Decoder { calibration: design.calibration, ..Decoder::new(labels, transitions, design.min_probability) }
     }
 
     /// `scores` has a row for each word of `posts`.
-    pub fn decode_posts(&self, posts: &[Post], mut scores: &[f32]) -> Vec<Vec<Prediction>> {
-        let mut take = |words: usize| scores.split_off(..words * self.lattice.labels()).expect("each word has a row");
-        let posts: Vec<Vec<_>> =
-            posts.iter().map(|post| post.iter().map(|words| take(words.len())).collect()).collect();
+    pub fn decode_posts(&self, posts: &[Post], scores: &[f32]) -> Vec<Vec<Prediction>> {
+        let posts = self.by_sentence(posts, scores);
         posts.par_iter().map(|post| post.iter().flat_map(|scores| self.decode(scores)).collect()).collect()
+    }
+
+    /// As [`Self::decode_posts`], with the probabilities of the doubtful words' labels.
+    pub fn teach_posts(&self, posts: &[Post], scores: &[f32]) -> Vec<Teaching> {
+        let teach = |post: &Vec<&[f32]>| {
+            let mut teaching = Teaching::default();
+            for posterior in post.iter().map(|scores| self.lattice.posterior(scores, false)) {
+                for (word, label) in self.path(&posterior).into_iter().enumerate() {
+                    let probabilities = (0..self.lattice.labels()).map(|label| posterior.of(word, label) as f32);
+                    if posterior.of(word, label) < soft_labels::CERTAIN {
+                        teaching.soft_labels.extend(soft_labels::of_word(teaching.labels.len(), probabilities));
+                    }
+                    teaching.labels.push(label);
+                }
+            }
+            teaching
+        };
+        self.by_sentence(posts, scores).par_iter().map(teach).collect()
+    }
+
+    fn by_sentence<'s>(&self, posts: &[Post], mut scores: &'s [f32]) -> Vec<Vec<&'s [f32]>> {
+        let mut take = |words: usize| scores.split_off(..words * self.lattice.labels()).expect("each word has a row");
+        posts.iter().map(|post| post.iter().map(|words| take(words.len())).collect()).collect()
     }
 
     /// `scores` has a row for each word.
     pub fn decode(&self, scores: &[f32]) -> Vec<Prediction> {
         let posterior = self.lattice.posterior(scores, false);
-        let path = match self.min_probability {
-            Some(least) => self.likely_mentions(&posterior, least),
+        let (path, mut predictions) = (self.path(&posterior), Vec::with_capacity(posterior.words()));
+        let is_inside = |label: usize| label > 0 && label.is_multiple_of(2);
+        // Each run is a whole mention, or one word outside any.
+        for run in path.chunk_by(|_, next| is_inside(*next)) {
+            let probability = self.probability(&posterior, predictions.len(), run) as f32;
+            predictions.extend(run.iter().map(|&label| Prediction { label, probability }));
+        }
+        predictions
+    }
+
+    fn path(&self, posterior: &Posterior) -> Vec<usize> {
+        match self.min_probability {
+            Some(least) => self.likely_mentions(posterior, least),
             None => posterior.best_path(),
-        };
-        let predict = |(word, label)| Prediction { label, probability: posterior.of(word, label).min(1.0) as f32 };
-        path.into_iter().enumerate().map(predict).collect()
+        }
+    }
+
+    /// The probability that the words from `start` on have `labels` and, if those are a mention, that it ends there.
+    fn probability(&self, posterior: &Posterior, start: usize, labels: &[usize]) -> f64 {
+        let (first, last) = (posterior.of(start, labels[0]), labels.len() - 1);
+        if labels[0] == 0 {
+            return first.min(1.0);
+        }
+        let steps = (start..).zip(labels.windows(2)).map(|(word, pair)| posterior.of_next(word, pair[0], pair[1]));
+        let ends = 1.0 - posterior.of_next(start + last, labels[last], labels[0] + 1);
+        let own = (first * steps.product::<f64>() * ends).clamp(0.0, 1.0);
+        self.calibration.map_or(own, |calibration| calibration.apply(own))
     }
 
     /// Labels the mentions whose own probability is at least `least`; of two that overlap, the likelier.
@@ -89,6 +137,16 @@ mod tests {
         assert_eq!([None, Some(0.4), Some(0.3)].map(|least| decode(&doubtful, least)), [[1], [0], [1]]);
         let outside_is_likeliest = [[0.55, 0.0, 0.0, 0.45, 0.0]];
         assert_eq!([None, Some(0.4)].map(|least| decode(&outside_is_likeliest, least)), [[0], [3]]);
+    }
+
+    #[test]
+    fn each_word_of_a_mention_has_the_probability_of_its_span_and_type() {
+        let labels = ["O", "B-a", "I-a"].map(String::from);
+        let scores = [0.0, 1.0, 0.0, 0.2, 0.0, 0.8, 0.75, 0.0, 0.25].map(f32::ln);
+        let found = Decoder::new(&labels, None, None).decode(&scores);
+        assert_eq!(Vec::from_iter(found.iter().map(|word| word.label)), [1, 2, 0]);
+        // The legal paths weigh 0.15 (B O O), 0.6 (B I O) and 0.2 (B I I).
+        assert!(found[..2].iter().all(|word| (word.probability - 0.6 / 0.95).abs() < 1e-5), "{found:?}");
     }
 
     #[test]

@@ -3,6 +3,8 @@
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::Calibration;
+
 pub(super) const SHORTEST_WINDOW: usize = 8;
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -23,11 +25,20 @@ pub struct Design {
     /// Whether the head reads ModernBERT's vectors as they are, and not through its masked-word head's first layer.
     #[serde(default)]
     pub plain_head: bool,
+    /// Whether each piece's token type tells its word's letter case, its place in the word, and if it is inline code.
+    #[serde(default)]
+    pub word_shapes: bool,
+    /// Whether a CPU infers in int8 unless `--precision` says otherwise.
+    #[serde(default)]
+    pub int8: bool,
+    /// Turns the model's own probability of a mention into its score.
+    pub calibration: Option<Calibration>,
 }
 
 impl Design {
     pub fn check(&self) -> Result<()> {
         ensure!(self.window >= SHORTEST_WINDOW, "window must be at least {SHORTEST_WINDOW}");
+        self.calibration.map(Calibration::check).transpose()?;
         Design::check_min_probability(self.min_probability)
     }
 

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::decode::Decoder;
 use super::folder::{Description, Kind};
-use super::{Prediction, Tagger, TokenClassifier};
+use super::{Design, Prediction, Tagger, Teaching, TokenClassifier};
 use crate::nn::Fusion;
 use crate::text::Post;
 
@@ -29,7 +29,7 @@ impl Ensemble {
 
     pub fn of(folders: &[&Path], weights: &[f32], min_probability: Option<f64>) -> Result<Self> {
         let mut first = Ensemble::member(folders.first().context("an ensemble needs members")?)?;
-        first.design.min_probability = min_probability;
+        first.design = Design { min_probability, calibration: None, ..first.design };
         Ensemble::joining(first, folders[1..].iter().copied(), weights)
     }
 
@@ -103,6 +103,10 @@ impl Ensemble {
         Ok((!transitions.is_empty()).then_some(transitions))
     }
 
+    fn decoder(&self) -> Result<Decoder> {
+        Ok(Decoder::of(self.labels(), self.transitions()?.as_deref(), self.first().design))
+    }
+
     /// A member that gives no numbers counts as zeros.
     fn mean(&self, of: impl Fn(&TokenClassifier) -> Result<Vec<f32>>) -> Result<Vec<f32>> {
         let (mut mean, total) = (Vec::new(), self.weights.iter().sum::<f32>());
@@ -121,7 +125,10 @@ impl Tagger for Ensemble {
     }
 
     fn tag(&self, posts: &[Post]) -> Result<Vec<Vec<Prediction>>> {
-        let decoder = Decoder::new(self.labels(), self.transitions()?.as_deref(), self.first().design.min_probability);
-        Ok(decoder.decode_posts(posts, &self.word_scores(posts)?))
+        Ok(self.decoder()?.decode_posts(posts, &self.word_scores(posts)?))
+    }
+
+    fn teach(&self, posts: &[Post]) -> Result<Vec<Teaching>> {
+        Ok(self.decoder()?.teach_posts(posts, &self.word_scores(posts)?))
     }
 }

@@ -7,6 +7,7 @@ use rayon::prelude::*;
 
 use super::classifier::Exercise;
 use super::labelled::label_indices;
+use super::soft_labels::{self, SoftLabel};
 use super::windows::Window;
 use super::{LabelledPost, Tagger, TokenClassifier, without_markup};
 use crate::job::seed;
@@ -28,7 +29,7 @@ pub struct Curriculum {
 pub struct FineTuning<'a> {
     pub classifier: &'a TokenClassifier,
     dev: &'a [LabelledPost<'a>],
-    /// For each post, its windows with markup and those without. The latter are empty where markup is never dropped.
+    /// For each post, its windows with markup and those without. The latter are empty if they are never shown, or alike.
     examples: Vec<[Vec<Example>; 2]>,
     steps: Vec<Vec<Sample>>,
     curriculum: Curriculum,
@@ -37,6 +38,7 @@ pub struct FineTuning<'a> {
 pub(super) struct Example {
     pub window: Window,
     pub targets: Vec<u32>,
+    pub soft_labels: Vec<SoftLabel>,
 }
 
 #[derive(Clone, Copy)]
@@ -58,11 +60,13 @@ impl<'a> FineTuning<'a> {
     ) -> Result<Self> {
         let both_ways = |post: &LabelledPost| {
             let marked = classifier.windows(&post.sentences, &post.features)?;
-            let plain = classifier.windows(&without_markup(&post.sentences), &post.plain_features)?;
+            let differs = post.words().any(|word| word.in_code) || post.features != post.plain_features;
+            let plain = differs.then(|| classifier.windows(&without_markup(&post.sentences), &post.plain_features));
+            let plain = plain.transpose()?.unwrap_or_default();
             Ok([marked, plain].map(|windows| with_targets(windows, post, classifier.labels())))
         };
         let examples = train.par_iter().map(both_ways).collect::<Result<Vec<_>>>()?;
-        let epochs = vec![(0..train.len()).collect(); curriculum.epochs as usize];
+        let epochs = Vec::from_iter((0..curriculum.epochs).map(|epoch| shown_posts(train, curriculum.seed, epoch)));
         Ok(FineTuning { dev, ..FineTuning::planned(classifier, examples, &epochs, curriculum) })
     }
 
@@ -104,7 +108,7 @@ impl<'a> FineTuning<'a> {
         for (epoch, posts) in (0..).zip(epochs) {
             let (generator, mut samples) = (&mut seed::generator(curriculum.seed, "epoch", epoch), Vec::new());
             for &post in posts {
-                let is_plain = generator.random::<f64>() < curriculum.markup_dropout;
+                let is_plain = generator.random::<f64>() < curriculum.markup_dropout && !examples[post][1].is_empty();
                 for (window, example) in examples[post][usize::from(is_plain)].iter().enumerate() {
                     samples.push(Sample {
                         post,
@@ -126,21 +130,33 @@ impl<'a> FineTuning<'a> {
     }
 
     fn exercise(&self, sample: &Sample) -> Exercise<'_> {
-        let Example { window, targets } = &self.examples[sample.post][usize::from(sample.is_plain)][sample.window];
+        let Example { window, targets, soft_labels } =
+            &self.examples[sample.post][usize::from(sample.is_plain)][sample.window];
         let (mut window, mut generator) = (window.clone(), seed::generator(sample.seed, "hidden pieces", 0));
         for id in &mut window.ids[1..sample.pieces - 1] {
             if generator.random::<f64>() < self.curriculum.piece_dropout {
                 *id = self.classifier.backbone.mask();
             }
         }
-        Exercise { window, targets, dropout_seed: sample.seed }
+        Exercise { window, targets, soft_labels, dropout_seed: sample.seed }
     }
 }
 
+/// The index of each post, as often as its weight says.
+fn shown_posts(posts: &[LabelledPost], seed: u64, epoch: u64) -> Vec<usize> {
+    let mut generator = seed::generator(seed, "weights", epoch);
+    let mut showings = |weight: f64| weight as usize + usize::from(generator.random::<f64>() < weight.fract());
+    posts.iter().enumerate().flat_map(|(at, post)| std::iter::repeat_n(at, showings(post.weight))).collect()
+}
+
 fn with_targets(windows: Vec<Window>, post: &LabelledPost, labels: &[String]) -> Vec<Example> {
-    let mut targets = post.tags.iter().flat_map(|tags| label_indices(tags, labels));
-    let example =
-        |window: Window| Example { targets: targets.by_ref().take(window.word_starts.len()).collect(), window };
+    let (mut targets, mut end) = (post.tags.iter().flat_map(|tags| label_indices(tags, labels)), 0);
+    let example = |window: Window| {
+        let words = end..end + window.word_starts.len();
+        end = words.end;
+        let soft_labels = soft_labels::moved(&post.soft_labels, words.clone(), 0).collect();
+        Example { targets: targets.by_ref().take(words.len()).collect(), soft_labels, window }
+    };
     windows.into_iter().map(example).collect()
 }
 

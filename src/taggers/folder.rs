@@ -17,7 +17,7 @@ use crate::job::settings::UnknownKey;
 use crate::job::{files, fingerprint};
 use crate::nn::{CONFIG_FILE, Fusion};
 
-const FORMAT_VERSION: u32 = 1;
+const FORMAT_VERSION: u32 = 2;
 const DESCRIPTION_FILE: &str = "tagger.json";
 const LABELS_FILE: &str = "labels.txt";
 const REMEDY: &str = "restore the files that were saved together";
@@ -67,7 +67,16 @@ impl Description {
     pub fn save(mut self, folder: &Path, parts: &[&str]) -> Result<()> {
         self.fingerprints = Fingerprints::of(folder, parts)?;
         files::write(&folder.join(LABELS_FILE), self.labels.join("\n") + "\n")?;
-        files::write_json(&folder.join(DESCRIPTION_FILE), &self)
+        self.rewrite(folder)
+    }
+
+    /// Writes only the description itself, of a folder whose other files are as it says.
+    pub fn rewrite(&self, folder: &Path) -> Result<()> {
+        files::write_json(&folder.join(DESCRIPTION_FILE), self)
+    }
+
+    pub fn lies_in(folder: &Path) -> bool {
+        folder.join(DESCRIPTION_FILE).exists()
     }
 
     pub fn read(folder: &Path) -> Result<Self> {
@@ -127,14 +136,22 @@ impl Fingerprints {
 }
 
 pub fn load(folder: &Path) -> Result<Box<dyn Tagger>> {
-    let description = Description::read(folder)?;
+    open(folder, &Description::read(folder)?)
+}
+
+/// Whether `folder` holds a tagger whose encoder expects word shapes as its token types.
+pub fn reads_word_shapes(folder: &Path) -> Result<bool> {
+    Ok(Description::lies_in(folder) && files::read_json::<Design>(&folder.join(DESCRIPTION_FILE))?.word_shapes)
+}
+
+pub(super) fn open(folder: &Path, description: &Description) -> Result<Box<dyn Tagger>> {
     Ok(match description.kind {
-        Kind::TokenClassifier => Box::new(TokenClassifier::load(folder, &description, &Fusion::default())?),
-        Kind::FeatureCrf => Box::new(FeatureCrf::open(folder, &description)?),
-        Kind::Ensemble { ref weights } => Box::new(Ensemble::open(folder, &description, weights)?),
-        Kind::Segmenter { features } => Box::new(Segmenter::open(folder, &description, features)?),
-        Kind::Softner { parts } => Box::new(Softner::open(folder, &description, parts)?),
-        Kind::Somd { parts } => Box::new(Somd::open(folder, &description, parts)?),
+        Kind::TokenClassifier => Box::new(TokenClassifier::load(folder, description, &Fusion::default())?),
+        Kind::FeatureCrf => Box::new(FeatureCrf::open(folder, description)?),
+        Kind::Ensemble { ref weights } => Box::new(Ensemble::open(folder, description, weights)?),
+        Kind::Segmenter { features } => Box::new(Segmenter::open(folder, description, features)?),
+        Kind::Softner { parts } => Box::new(Softner::open(folder, description, parts)?),
+        Kind::Somd { parts } => Box::new(Somd::open(folder, description, parts)?),
         Kind::SequenceClassifier => {
             bail!("{} is only a part of a tagger; give the folder that somd wrote", folder.display())
         }

@@ -5,13 +5,13 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::{Flags, Prediction, Tagger, TokenClassifier};
+use super::{Flags, Prediction, SoftLabel, Tagger, Teaching, TokenClassifier};
 use crate::job::files;
 use crate::score::{Rule, spans};
 use crate::sources::labelled::LabelledCorpus;
 use crate::text::{Post, Word};
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct LabelledPost<'a> {
     pub sentences: Post<'a>,
     pub tags: Vec<Vec<String>>,
@@ -19,11 +19,23 @@ pub struct LabelledPost<'a> {
     pub features: Vec<f32>,
     /// The same for the post without its markup; only training needs them.
     pub plain_features: Vec<f32>,
+    /// A teacher's doubts, in the order of the words. Their labels are indices into those of the student.
+    pub soft_labels: Vec<SoftLabel>,
+    /// How often an epoch shows the post. A fraction is the chance of one more showing.
+    pub weight: f64,
+}
+
+impl Default for LabelledPost<'_> {
+    fn default() -> Self {
+        let (features, plain_features) = (Vec::new(), Vec::new());
+        LabelledPost { sentences: vec![], tags: vec![], features, plain_features, soft_labels: vec![], weight: 1.0 }
+    }
 }
 
 impl<'a> LabelledPost<'a> {
     pub fn all(corpus: &'a LabelledCorpus) -> Vec<Self> {
-        LabelledPost::of(corpus.posts(), corpus.tags())
+        let posts = LabelledPost::of(corpus.posts(), corpus.tags()).into_iter().enumerate();
+        posts.map(|(at, post)| LabelledPost { weight: corpus.weight(at), ..post }).collect()
     }
 
     /// `tags` has a list for each sentence of `posts`.
@@ -35,6 +47,13 @@ impl<'a> LabelledPost<'a> {
             ..Default::default()
         };
         posts.into_iter().map(labelled).collect()
+    }
+
+    /// The post as a tagger with `labels` teaches it.
+    pub fn taught(sentences: Post<'a>, teaching: Teaching, labels: &[String]) -> Self {
+        let mut tags = teaching.labels.into_iter().map(|label| labels[label].clone());
+        let tags = sentences.iter().map(|words| tags.by_ref().take(words.len()).collect()).collect();
+        LabelledPost { sentences, tags, soft_labels: teaching.soft_labels, ..Default::default() }
     }
 
     pub fn words(&self) -> impl Iterator<Item = Word<'a>> {

@@ -1,21 +1,27 @@
 //! Taggers and the folder that holds one.
 
 mod backbone;
-mod built_in;
+mod calibration;
 mod card;
 mod classifier;
 mod decode;
 mod design;
 mod ensemble;
+mod export;
 pub mod feature_crf;
 mod fine_tuning;
 mod folder;
 mod folds;
 mod halves;
 mod labelled;
+mod learning_on;
+mod name_swaps;
 pub mod recognizer;
 mod segmenter;
 mod sequence;
+mod shapes;
+mod shipped;
+mod soft_labels;
 mod softner;
 pub mod somd;
 mod student;
@@ -24,22 +30,27 @@ mod windows;
 use anyhow::Result;
 
 pub use backbone::EncoderKind;
-pub use built_in::TaggerFolder;
+pub use calibration::{Calibration, calibrate, scored_mentions};
 pub use card::{ModelCard, ModelOrigin};
 pub use classifier::{ClassifierStart, LstmSettings, TokenClassifier};
 pub use design::Design;
 pub use ensemble::Ensemble;
+pub use export::export;
 pub use fine_tuning::{Curriculum, FineTuning};
-pub use folder::load;
+pub use folder::{load, reads_word_shapes};
 pub use folds::{Flags, OutOfFold, splits};
 pub use labelled::{
     LabelledPost, gold_tags, label_set, predict, predict_with_features, sentences, word_counts, write_predictions,
 };
+pub use learning_on::EarlierTagger;
+pub use name_swaps::NameTable;
 pub use recognizer::Recognizer;
 pub use segmenter::{Segmenter, SegmenterFeatures, WordDescriber};
 pub use sequence::SequenceClassifier;
+pub use shipped::{Shipped, TaggerFolder};
+pub use soft_labels::{SoftLabel, Teaching};
 pub use softner::{Advisers, Softner, SoftnerParts};
-pub use student::shrink;
+pub use student::{StudentShape, shrink};
 
 use crate::nn::WEIGHTS_FILE;
 use crate::text::{Post, Style, Word};
@@ -48,6 +59,7 @@ use crate::text::{Post, Style, Word};
 pub struct Prediction {
     /// An index into [`Tagger::labels`].
     pub label: usize,
+    /// For a word in a mention, the probability that the whole mention is right, in span and type.
     pub probability: f32,
 }
 
@@ -58,6 +70,12 @@ pub trait Tagger: Sync {
     /// For each post, one prediction for each of its words, through all its sentences.
     /// A post's predictions do not depend on the other posts.
     fn tag(&self, posts: &[Post]) -> Result<Vec<Vec<Prediction>>>;
+
+    /// As [`Self::tag`], for a student. A tagger that can, also says how it doubts.
+    fn teach(&self, posts: &[Post]) -> Result<Vec<Teaching>> {
+        let labels = |post: Vec<Prediction>| post.iter().map(|word| word.label).collect();
+        Ok(self.tag(posts)?.into_iter().map(|post| Teaching { labels: labels(post), ..Teaching::default() }).collect())
+    }
 
     /// How its training text was cut into tokens and sentences, and so how raw text must be.
     fn style(&self) -> Style {

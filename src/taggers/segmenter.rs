@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::folder::{Description, Kind};
 use super::folds::{Flags, folds};
-use super::{LabelledPost, Prediction, Tagger, TokenClassifier, WEIGHTS_FILE, without_markup, word_counts};
+use super::{LabelledPost, Prediction, Tagger, TokenClassifier, without_markup, word_counts};
 use crate::job::files;
 use crate::lexical::GaussianBins;
 use crate::nn::{Feature, Fusion};
@@ -111,7 +111,7 @@ impl Segmenter {
     pub fn save(&self, folder: &Path) -> Result<()> {
         files::write(&folder.join(FREQUENCIES_FILE), serde_json::to_vec(&self.describer)?)?;
         let kind = Kind::Segmenter { features: self.describer.features };
-        self.classifier.save_as(kind, &[WEIGHTS_FILE, FREQUENCIES_FILE], folder)
+        self.classifier.save_as(kind, &[FREQUENCIES_FILE], folder)
     }
 
     /// Whether each word lies in a mention.

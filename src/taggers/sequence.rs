@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use super::TokenClassifier;
 use super::folder::{Description, Kind};
 use super::windows::Window;
-use crate::nn::{Fusion, WEIGHTS_FILE};
+use crate::nn::Fusion;
 
 pub struct SequenceClassifier(pub TokenClassifier);
 
@@ -23,7 +23,7 @@ impl SequenceClassifier {
 
     pub fn save(&self, folder: &Path) -> Result<()> {
         fs_err::create_dir_all(folder)?;
-        self.0.save_as(Kind::SequenceClassifier, &[WEIGHTS_FILE], folder)
+        self.0.save_as(Kind::SequenceClassifier, &[], folder)
     }
 
     /// For each place at which a sequence is read, the probability of each class.
@@ -39,5 +39,5 @@ impl SequenceClassifier {
 
 /// A sequence that gets its class at the piece `at`.
 pub(super) fn read_at(ids: Vec<u32>, at: usize) -> Window {
-    Window { ids, word_starts: vec![at], sentence_lengths: vec![1], features: Vec::new(), spellings: Vec::new() }
+    Window { ids, word_starts: vec![at], sentence_lengths: vec![1], ..Window::default() }
 }

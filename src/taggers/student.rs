@@ -4,19 +4,25 @@ use std::cmp::Reverse;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
+use rayon::prelude::*;
 
-use super::LabelledPost;
+use super::{LabelledPost, shapes};
 use crate::lexical::Subwords;
 use crate::nn::{Config, Encoder, Params};
 
-/// Writes to `to` the encoder in `from`, with at most `layers` layers and `pieces` pieces.
-pub fn shrink(
-    from: &Path,
-    to: &Path,
-    layers: Option<usize>,
-    pieces: Option<usize>,
-    text: &[LabelledPost],
-) -> Result<()> {
+const POSTS_AT_ONCE: usize = 1024;
+
+/// How a student's encoder differs from the one that it starts from.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct StudentShape {
+    pub layers: Option<usize>,
+    pub pieces: Option<usize>,
+    pub word_shapes: bool,
+}
+
+/// Writes to `to` the encoder in `from`, with at most the layers and pieces of `shape`.
+pub fn shrink(from: &Path, to: &Path, shape: StudentShape, text: &[LabelledPost]) -> Result<()> {
+    let StudentShape { layers, pieces, word_shapes } = shape;
     let (mut config, mut subwords) = (Config::read(from)?, Subwords::load(from)?);
     layers.map(|layers| config.keep_layers(layers)).transpose()?;
     let (mut whole, mut shrunk) = (Params::default(), Params::default());
@@ -28,10 +34,17 @@ pub fn shrink(
         subwords = subwords.keeping(&rows)?;
         config.set_vocabulary_size(pieces);
     }
+    if word_shapes {
+        config.set_segment_types(shapes::TYPES)?;
+    }
     let shrunk_table = Encoder::declare(config.clone(), &mut shrunk).word_embeddings;
     shrunk.write_values(|values| {
-        for (to, from) in shrunk.slots().iter().zip(whole.slots()).filter(|(to, from)| to.shape == from.shape) {
-            values[to.range.clone()].copy_from_slice(&whole.values()[from.range.clone()]);
+        for (to, from) in shrunk.slots().iter().zip(whole.slots()) {
+            let (own, all) = (&mut values[to.range.clone()], whole.values());
+            let given = &all[from.range.clone()];
+            // A table of another height starts with its first row throughout, which for token types changes nothing.
+            let part = if to.shape == from.shape { given } else { &given[..config.hidden_size] };
+            own.chunks_mut(part.len()).for_each(|own| own.copy_from_slice(part));
         }
     });
     let vectors = table.values();
@@ -45,10 +58,7 @@ pub fn shrink(
 
 /// For each new id, the old one. A kept piece whose id is below `count` keeps it, and so the special ones do.
 fn commonest_pieces(subwords: &Subwords, count: usize, text: &[LabelledPost]) -> Result<Vec<u32>> {
-    let mut uses = vec![0u64; subwords.len()];
-    for sentence in text.iter().flat_map(|post| &post.sentences) {
-        subwords.encode_each(sentence.iter().copied(), |ids, _| ids.iter().for_each(|id| uses[*id as usize] += 1))?;
-    }
+    let uses = piece_counts(subwords, text)?;
     let spelling = |id: u32| subwords.piece(id).unwrap_or_default();
     // With every ASCII letter, a word of code is never unknown.
     let is_needed = |id: &u32| subwords.is_special(*id) || spelling(*id).trim_start_matches("##").len() == 1;
@@ -62,4 +72,18 @@ fn commonest_pieces(subwords: &Subwords, count: usize, text: &[LabelledPost]) ->
     let mut moved = ids.iter().copied().filter(|id| *id as usize >= count);
     let taker = |id: u32| if ids.binary_search(&id).is_ok() { Some(id) } else { moved.next() };
     Ok((0..count as u32).filter_map(taker).collect())
+}
+
+fn piece_counts(subwords: &Subwords, text: &[LabelledPost]) -> Result<Vec<u64>> {
+    let zeros = || vec![0u64; subwords.len()];
+    let count = |posts: &[LabelledPost]| {
+        let mut uses = zeros();
+        for sentence in posts.iter().flat_map(|post| &post.sentences) {
+            subwords
+                .encode_each(sentence.iter().copied(), |ids, _| ids.iter().for_each(|id| uses[*id as usize] += 1))?;
+        }
+        Ok(uses)
+    };
+    let sum = |left: Vec<u64>, right: Vec<u64>| Ok(left.iter().zip(right).map(|(left, right)| left + right).collect());
+    text.par_chunks(POSTS_AT_ONCE).map(count).try_reduce(zeros, sum)
 }

@@ -20,6 +20,8 @@ fn classifier(freeze_layers: usize, layer_decay: f32) -> TokenClassifier {
     files::write_json(&folder.path().join("config.json"), &config).unwrap();
     let start = ClassifierStart {
         encoder: folder.path(),
+        hub_name: None,
+        adapter_rank: None,
         random_weights: true,
         layers: None,
         dropout: None,
@@ -44,6 +46,7 @@ fn post() -> LabelledPost<'static> {
         tags: [3, 2, 30].map(tags).into(),
         plain_features: features.clone(),
         features,
+        ..Default::default()
     }
 }
 

@@ -4,13 +4,16 @@ use std::ops::Range;
 
 use anyhow::Result;
 
+use super::{Design, shapes};
 use crate::lexical::{Pieces, Subwords};
 use crate::text::Post;
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Window {
     /// With the special pieces around them.
     pub ids: Vec<u32>,
+    /// The token type of each of `ids`. It is empty unless the tagger reads word shapes.
+    pub types: Vec<u8>,
     /// Where in `ids` each word that this window labels starts. A post's windows give its words in order.
     pub word_starts: Vec<usize>,
     /// How many of those words each of its sentences has.
@@ -21,12 +24,18 @@ pub struct Window {
     pub spellings: Vec<Box<[u8]>>,
 }
 
-/// Whole sentences share a window of at most `length` pieces. A longer sentence gets overlapping windows.
-pub fn windows(post: &Post, features: &[f32], subwords: &Subwords, length: usize) -> Result<Vec<Window>> {
-    let mut pieces = Pieces::default();
-    let mut sentence_ends = Vec::new();
+/// Whole sentences share a window of at most `design.window` pieces. A longer sentence gets overlapping windows.
+pub fn windows(post: &Post, features: &[f32], subwords: &Subwords, design: Design) -> Result<Vec<Window>> {
+    let (mut pieces, mut types, mut sentence_ends) = (Pieces::default(), Vec::new(), Vec::new());
     for sentence in post {
-        subwords.encode_sentence(sentence.iter().copied(), &mut pieces)?;
+        let mut words = sentence.iter();
+        subwords.encode_each(sentence.iter().copied(), |ids, is_word| {
+            pieces.word_starts.extend(is_word.then_some(pieces.ids.len() as u32));
+            pieces.ids.extend_from_slice(ids);
+            if design.word_shapes {
+                types.extend(shapes::of_pieces(is_word.then(|| words.next()).flatten(), ids.len()));
+            }
+        })?;
         sentence_ends.push(pieces.ids.len());
     }
     let word_at = |piece: usize| pieces.word_starts.partition_point(|start| (*start as usize) < piece);
@@ -39,11 +48,12 @@ pub fn windows(post: &Post, features: &[f32], subwords: &Subwords, length: usize
             word_starts: starts.iter().map(|start| *start as usize - seen.start + 1).collect(),
             sentence_lengths: starts.chunk_by(|a, b| sentence_of(a) == sentence_of(b)).map(<[_]>::len).collect(),
             features: features[words.start * feature_width..words.end * feature_width].to_vec(),
+            types: types.get(seen.clone()).map_or(Vec::new(), |own| [&[shapes::MARK], own, &[shapes::MARK]].concat()),
             ids: [&[subwords.specials.cls], &pieces.ids[seen], &[subwords.specials.sep]].concat(),
             spellings: Vec::new(),
         }
     };
-    Ok(cuts(&sentence_ends, length - 2)
+    Ok(cuts(&sentence_ends, design.window - 2)
         .into_iter()
         .map(window)
         .filter(|window| !window.word_starts.is_empty())

@@ -21,8 +21,20 @@ const LAYERS: [&[&str]; 12] = [
     &["job"],
 ];
 /// The modules under `src/stages` that are not stages.
-const STAGE_PLUMBING: [&str; 11] =
-    ["estimate", "input", "kind", "leaks", "plan", "runner", "scoring", "shared", "stage", "tuning", "variation"];
+const STAGE_PLUMBING: [&str; 12] = [
+    "estimate",
+    "input",
+    "kind",
+    "leaks",
+    "plan",
+    "runner",
+    "scoring",
+    "shared",
+    "stage",
+    "train_files",
+    "tuning",
+    "variation",
+];
 
 struct Source {
     /// The module's path from the crate's root.

@@ -1,7 +1,7 @@
 //! Drives the real executable. Tests in modules named `real` need `DATA` and are run by `make test-real`.
 
+mod adapters;
 mod baselines;
-mod built_in;
 mod embed;
 mod extract;
 mod faults;
@@ -11,6 +11,7 @@ mod jobs;
 mod language_models;
 mod launch;
 mod layers;
+mod learning_on;
 mod makefile;
 mod outputs;
 mod papers;
@@ -18,6 +19,7 @@ mod report;
 mod resume;
 mod scores;
 mod server;
+mod shipped;
 mod softner;
 mod somd;
 mod students;

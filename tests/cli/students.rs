@@ -59,3 +59,23 @@ fn a_student_is_small_learns_and_resumes() {
     fs::write(resumed.path("other.conll"), "Go B-Game\non O\n").unwrap();
     assert_mentions(&run(&resumed, &["distill", "--set=distill.train=other.conll"]).fails(), &["which train lacks"]);
 }
+
+#[test]
+fn a_student_learns_from_soft_labels_word_shapes_and_swapped_names() {
+    let project = Project::demo();
+    fs::write(project.path("names.tsv"), "name\ttype\nPython\tLanguage\nJava\tLanguage\nZig\tLanguage\n").unwrap();
+    let mut settings = Vec::new();
+    let mut weights = Vec::new();
+    for more in [&[][..], &["soft_labels=true"], &["word_shapes=true"], &["names=names.tsv", "swap_names=1"]] {
+        settings.extend(more.iter().map(|setting| format!("--set=distill.model.{setting}")));
+        run(&project, &["distill"]).args(&settings).succeeds();
+        assert!(test_f1(&project, "distill") > 50.0, "{settings:?}");
+        assert!(!weights.contains(&read(&project, "distill/model.safetensors")), "{settings:?}");
+        weights.push(read(&project, "distill/model.safetensors"));
+    }
+    let with_crf = run(&project, &["distill", "--set=distill.model.crf=true"]).args(&settings).fails();
+    assert_mentions(&with_crf, &["a CRF cannot learn from soft labels"]);
+    fs::write(project.path("a.txt"), "Some text.").unwrap();
+    let embed = ["embed", "a.txt", "--out=out", "--model=checkpoints/job/distill"];
+    assert_mentions(&project.stackmill(&embed).fails(), &["word shapes"]);
+}

@@ -71,6 +71,8 @@ fn with_tagger() -> Desk {
     desk.write("corpus/demo/vocab/config.json", config.to_string());
     let start = ClassifierStart {
         encoder: &encoder,
+        hub_name: None,
+        adapter_rank: None,
         random_weights: true,
         layers: None,
         dropout: None,

@@ -16,7 +16,7 @@ fn escape_codes_in_names_and_texts_are_spelled_out() {
     desk.write(&named(".txt"), "I use Python.");
     desk.write(&named(".toml"), "stages = [\"sample\"]");
     for name in ["config.json", "labels.txt", "model.safetensors", "tagger.json", "tokenizer.json"] {
-        let mut bytes = fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join("models/built-in").join(name)).unwrap();
+        let mut bytes = fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join("models/small").join(name)).unwrap();
         if ["config.json", "labels.txt"].contains(&name) {
             bytes = String::from_utf8(bytes).unwrap().replace("Language", "Language\u{9b}2J").into_bytes();
         }

@@ -64,7 +64,7 @@ fn result(project: &Project, stage: &str) -> (String, Vec<Value>) {
     (weights, fs::read_to_string(folder.join("metrics.jsonl")).unwrap().lines().map(untimed).collect())
 }
 
-fn tensors(project: &Project, path: &str) -> HashMap<String, Vec<f32>> {
+pub fn tensors(project: &Project, path: &str) -> HashMap<String, Vec<f32>> {
     let tensors = candle_core::safetensors::load(project.path(path), &candle_core::Device::Cpu).unwrap();
     tensors.into_iter().map(|(name, tensor)| (name, tensor.flatten_all().unwrap().to_vec1().unwrap())).collect()
 }

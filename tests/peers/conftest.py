@@ -65,3 +65,16 @@ def probe_words(data: Path) -> list[str]:
     """The words of the labelled corpus's dev split, and some that no text has."""
     lines = (data / "so-ner/dev.txt").read_text(encoding="utf-8").splitlines()
     return sorted({line.split()[0] for line in lines if line.strip()}) + ["</s>", "naïve語𝛑", "☃☃", "x" * 90]
+
+
+@pytest.fixture
+def probe(examples, tmp_path):
+    """Runs `examples/probe.rs` on a model's folder, and gives its tensors."""
+    from safetensors.torch import load_file
+
+    def run(model, **request):
+        (tmp_path / "request.json").write_text(json.dumps(request))
+        subprocess.run([examples / "probe", model, tmp_path / "request.json", tmp_path / "probed"], check=True)
+        return load_file(tmp_path / "probed")
+
+    return run

@@ -5,12 +5,10 @@ Our side is `examples/probe.rs`, which packs all sequences into one batch. trans
 
 import json
 import random
-import subprocess
 
 import pytest
 import torch
 import transformers
-from safetensors.torch import load_file
 from torch.nn.functional import cross_entropy
 
 # Bounds on the norm of a difference, over the norm of transformers' tensor.
@@ -48,16 +46,6 @@ HUB_MODELS = {
     "FacebookAI/xlm-roberta-base": "AutoModelForMaskedLM",
 }
 WORDS = ["Call", "np.reshape()", "on", "the", "naïve", "ArrayList", "in", "Python", "3.12", "."]
-
-
-@pytest.fixture
-def probe(examples, tmp_path):
-    def run(model, **request):
-        (tmp_path / "request.json").write_text(json.dumps(request))
-        subprocess.run([examples / "probe", model, tmp_path / "request.json", tmp_path / "probed"], check=True)
-        return load_file(tmp_path / "probed")
-
-    return run
 
 
 def saved_model(name, task, folder):

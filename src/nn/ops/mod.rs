@@ -6,6 +6,7 @@ mod math;
 
 mod activation;
 mod adamw;
+mod adapted;
 mod attention;
 mod branches;
 mod crf;
@@ -29,6 +30,7 @@ mod timeline;
 
 pub use activation::{GatedGelu, Gelu, Highway, Tanh};
 pub use adamw::{AdamUpdate, sum_of_squares};
+pub use adapted::{AdaptedLinear, LowRank, merge_low_rank};
 pub use attention::{Attention, Rotary};
 pub use branches::{Frozen, Given, JoinRows, SideBySide, SplitRows, Stacked};
 pub use crf::CrfLoss;

@@ -2,6 +2,7 @@
 
 mod built_in;
 mod conll;
+mod joined;
 mod predictions;
 mod somd;
 mod stack_overflow;
@@ -25,6 +26,8 @@ pub struct LabelledCorpus {
     tags: Vec<Vec<String>>,
     /// The sentences of each post.
     posts: Vec<Range<usize>>,
+    /// The weight of each post in training. Those past its end have 1.
+    weights: Vec<f64>,
     question_ids: BTreeSet<u64>,
     /// The posts that a header line calls answers.
     answers: BTreeSet<usize>,

@@ -1,20 +1,22 @@
 //! `distill_labels`: posts drawn from the corpus, labelled by a teacher.
 
-use std::path::{Path, PathBuf};
-
 use anyhow::{Result, ensure};
 use rand::Rng;
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::job::{Outcome, Progress, files, seed};
+use super::block::{Block, OwnedPost};
+use crate::job::{Outcome, Progress, seed};
+use crate::nn::Device;
 use crate::stages::{Input, Run, Shared, Stage};
 use crate::tables::SentenceReader;
-use crate::taggers::{self, LabelledPost};
-use crate::text::{Post, Style, Word};
+use crate::taggers;
+use crate::text::Style;
 
-const FORMAT_VERSION: u32 = 1;
 /// The posts of one file, and so the most that a kill loses.
 const BLOCK_POSTS: usize = 256;
+/// A GPU needs many blocks at once to be kept busy.
+const GPU_BLOCKS: usize = 128;
 
 #[derive(Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -30,40 +32,6 @@ pub struct Labels {
 impl Default for Labels {
     fn default() -> Self {
         Labels { teacher: "@finetune".to_owned(), corpus: "@corpus".to_owned(), sentences: 50_000 }
-    }
-}
-
-/// Each sentence's words, and whether each lies in inline code.
-type OwnedPost = Vec<Vec<(String, bool)>>;
-
-/// Model-labelled posts.
-#[derive(Serialize, Deserialize)]
-pub struct Block {
-    format_version: u32,
-    posts: Vec<OwnedPost>,
-    /// For each sentence.
-    tags: Vec<Vec<String>>,
-}
-
-impl Block {
-    fn path(folder: &Path, number: usize) -> PathBuf {
-        folder.join(format!("posts-{number:06}.json"))
-    }
-
-    pub fn read_all(folder: &Path) -> Result<Vec<Block>> {
-        let paths = (0..).map(|number| Block::path(folder, number)).take_while(|path| path.exists());
-        paths.map(|path| files::read_versioned(&path, FORMAT_VERSION)).collect()
-    }
-
-    fn posts(&self) -> Vec<Post<'_>> {
-        fn words(sentence: &[(String, bool)]) -> Vec<Word<'_>> {
-            sentence.iter().map(|(text, in_code)| Word { text, in_code: *in_code }).collect()
-        }
-        self.posts.iter().map(|post| post.iter().map(|sentence| words(sentence)).collect()).collect()
-    }
-
-    pub fn labelled(&self) -> Vec<LabelledPost<'_>> {
-        LabelledPost::of(self.posts(), &self.tags)
     }
 }
 
@@ -91,7 +59,7 @@ impl Labels {
 
 impl Stage for Labels {
     fn inputs(&self, _: &Shared) -> Vec<Input> {
-        vec![Input::new("teacher", &self.teacher), Input::new("corpus", &self.corpus)]
+        vec![Input::tagger("teacher", &self.teacher), Input::new("corpus", &self.corpus)]
     }
 
     fn is_seeded(&self) -> bool {
@@ -103,16 +71,17 @@ impl Stage for Labels {
         let reads_posts = teacher.style() == Style::StackOverflow;
         ensure!(reads_posts, "the teacher tags papers, which are cut otherwise than a corpus; give a tagger of posts");
         let progress = Progress::new("distill_labels", "posts", Some(posts.len() as u64));
-        for (number, posts) in posts.chunks(BLOCK_POSTS).enumerate() {
-            let path = Block::path(run.folder(), number);
-            if path.exists() {
-                progress.skip(posts.len() as u64);
-                continue;
-            }
-            let mut block = Block { format_version: FORMAT_VERSION, posts: posts.to_vec(), tags: Vec::new() };
-            block.tags = taggers::predict(&*teacher, &block.posts())?;
-            files::write(&path, serde_json::to_vec(&block)?)?;
-            progress.advance(posts.len() as u64);
+        let paths = (0..).map(|number| Block::path(run.folder(), number));
+        let (done, blocks): (Vec<_>, Vec<_>) =
+            paths.zip(posts.chunks(BLOCK_POSTS)).partition(|(path, _)| path.exists());
+        progress.skip(done.iter().map(|(_, posts)| posts.len() as u64).sum());
+        for group in blocks.chunks(if Device::selected()?.is_gpu() { GPU_BLOCKS } else { 1 }) {
+            let group_posts = Vec::from_iter(group.iter().flat_map(|(_, posts)| *posts).map(Block::words));
+            let teachings = teacher.teach(&group_posts)?;
+            let taught = group.par_iter().zip_eq(teachings.par_chunks(BLOCK_POSTS));
+            taught
+                .try_for_each(|((path, posts), teachings)| Block::new(posts, teachings, teacher.labels()).save(path))?;
+            progress.advance(group_posts.len() as u64);
         }
         let sentences = posts.iter().map(Vec::len).sum::<usize>();
         Ok(Outcome {

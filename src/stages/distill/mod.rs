@@ -1,18 +1,22 @@
-//! `distill`: a small student that learns from the gold data and from a teacher's labels.
+//! `distill` and `distill_adapter`: a student that learns from the gold data and from a teacher's labels.
 
+mod block;
 mod labels;
 
 use anyhow::{Result, ensure};
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use labels::Block;
+use block::Block;
 pub use labels::Labels;
 
 use super::tuning::{ModelTable, Tuning};
 use super::{Input, Run, Shared, Stage};
 use crate::job::{Outcome, files};
-use crate::nn::Fusion;
-use crate::taggers::{self, ClassifierStart, FineTuning, LabelledPost, TokenClassifier};
+use crate::nn::{Fusion, Storage};
+use crate::taggers::{
+    self, ClassifierStart, Design, FineTuning, LabelledPost, NameTable, StudentShape, TokenClassifier,
+};
 
 pub type Distill = Tuning<Model>;
 
@@ -25,24 +29,60 @@ pub struct Model {
     gold_repeats: usize,
     crf: bool,
     int8_weights: bool,
+    word_shapes: Option<bool>,
+    /// Learns the teacher's probabilities, and not only its labels.
+    soft_labels: Option<bool>,
+    /// A table of names and their types, to swap in.
+    #[serde(skip_serializing)]
+    names: Option<String>,
+    /// The share of the posts that get a copy with other names.
+    swap_names: Option<f64>,
 }
 
 impl Default for Model {
     fn default() -> Self {
-        Model { layers: None, pieces: None, gold_repeats: 1, crf: false, int8_weights: true }
+        Model {
+            layers: None,
+            pieces: None,
+            gold_repeats: 1,
+            crf: false,
+            int8_weights: true,
+            word_shapes: None,
+            soft_labels: None,
+            names: None,
+            swap_names: None,
+        }
     }
 }
 
 impl ModelTable for Model {}
 
+impl Model {
+    fn shape(&self) -> StudentShape {
+        StudentShape { layers: self.layers, pieces: self.pieces, word_shapes: self.word_shapes == Some(true) }
+    }
+
+    fn is_soft(&self) -> bool {
+        self.soft_labels == Some(true)
+    }
+}
+
 impl Stage for Distill {
     fn check(&self) -> Result<()> {
-        ensure!((1..=100).contains(&self.model.gold_repeats), "model.gold_repeats must be from 1 to 100");
+        let model = &self.model;
+        ensure!((1..=100).contains(&model.gold_repeats), "model.gold_repeats must be from 1 to 100");
+        ensure!(!(model.crf && model.is_soft()), "a CRF cannot learn from soft labels; leave one of the two out");
+        ensure!(model.names.is_some() == model.swap_names.is_some(), "model.names and model.swap_names go together");
+        ensure!(
+            model.swap_names.is_none_or(|share| (0.0..=1.0).contains(&share)),
+            "model.swap_names must be from 0 to 1"
+        );
         self.check_shared()
     }
 
     fn inputs(&self, shared: &Shared) -> Vec<Input> {
-        self.shared_inputs(shared).into_iter().chain([Input::new("labels", "@distill_labels")]).collect()
+        let names = self.model.names.as_ref().map(|path| Input::new("names", path));
+        self.shared_inputs(shared).into_iter().chain([Input::new("labels", "@distill_labels")]).chain(names).collect()
     }
 
     fn is_seeded(&self) -> bool {
@@ -52,25 +92,33 @@ impl Stage for Distill {
     fn run(&self, run: &Run) -> Result<Outcome> {
         let (corpora, blocks, model) = (self.read(run)?, Block::read_all(run.input("labels"))?, &self.model);
         let (gold, dev) = (LabelledPost::all(&corpora.train), corpora.dev_posts());
-        let mut train: Vec<_> = blocks.iter().flat_map(Block::labelled).collect();
-        let (labels, taught) = (taggers::label_set(corpora.train.tags()), taggers::gold_tags(&train));
-        let foreign: Vec<_> = taggers::label_set(&taught).into_iter().filter(|label| !labels.contains(label)).collect();
-        ensure!(foreign.is_empty(), "the teacher gave {foreign:?}, which train lacks; set train to the teacher's data");
+        let labels = taggers::label_set(corpora.train.tags());
+        let names = run.optional_input("names").map(|path| NameTable::read(path, &labels, run.seed)).transpose()?;
+        let by_block = blocks.par_iter().map(|block| block.labelled(&labels, model.is_soft()));
+        let mut train = Vec::from_iter(by_block.collect::<Result<Vec<_>>>()?.into_iter().flatten());
+        let taught: usize = train.iter().map(|post| post.sentences.len()).sum();
         train.extend(std::iter::repeat_n(gold, model.gold_repeats).flatten());
+        if let Some((names, share)) = names.as_ref().zip(model.swap_names) {
+            train.extend(names.swapped(&train, share, run.seed));
+        }
 
-        let shrunk = files::interim_folder(run.folder()).join("encoder");
-        taggers::shrink(run.input("encoder"), &shrunk, model.layers, model.pieces, &train)?;
-        let start = ClassifierStart { encoder: &shrunk, ..self.start(run) };
-        let mut student = TokenClassifier::start(&start, labels, self.design(true, model.crf), &Fusion::default())?;
-        self.fit(&FineTuning::new(&student, &train, &dev, self.curriculum(run))?, "distill", run.folder())?;
-        student.saves_int8 = model.int8_weights;
+        let (shrunk, mut start) = (files::interim_folder(run.folder()).join("encoder"), self.start(run));
+        // An adapter is stored apart from its encoder only if that is the hub's, unchanged.
+        if start.adapter_rank.is_none() || model.shape() != StudentShape::default() {
+            taggers::shrink(start.encoder, &shrunk, model.shape(), &train)?;
+            start = ClassifierStart { encoder: &shrunk, hub_name: None, ..start };
+        }
+        let design = Design { word_shapes: model.shape().word_shapes, ..self.design(true, model.crf) };
+        let mut student = TokenClassifier::start(&start, labels, design, &Fusion::default())?;
+        self.fit(&FineTuning::new(&student, &train, &dev, self.curriculum(run))?, run.stage, run.folder())?;
+        student.storage = if model.int8_weights { Storage::Int8 } else { Storage::F32 };
         student.save(run.folder())?;
+        taggers::calibrate(run.folder(), &dev)?;
 
         let scores = corpora.score_saved(run.folder())?;
         let mut method = format!(
-            "It is a token classifier that also learned from {} model-labelled sentences: posts of its job's corpus, \
-             tagged by a larger model. Those posts keep their authors' licence, CC BY-SA on Stack Exchange.",
-            taught.len()
+            "It is a token classifier that also learned from {taught} model-labelled sentences: posts of its job's corpus, \
+             tagged by a larger model. Those posts keep their authors' licence, CC BY-SA on Stack Exchange."
         );
         if model.int8_weights {
             method += " Its matrices are stored as 8-bit integers with scales, which transformers cannot load.";

@@ -208,6 +208,7 @@ impl Runner {
             Origin::Stage { name, inside } if inside.is_empty() => self.folder(&KINDS[position(&name)?]),
             Origin::Stage { name, inside } => self.folder(&KINDS[position(&name)?]).join(inside),
             Origin::Path(path) => path,
+            Origin::Shipped(shipped) => shipped.cached_folder()?,
             Origin::Hub(name) => hub::model_folder(&name)?,
             Origin::Unset { .. } => return Ok(None),
         }))

@@ -153,6 +153,7 @@ impl Runner {
                     );
                     as_it_is(&path).with_context(|| format!("input {role}"))?
                 }
+                Origin::Shipped(shipped) => (shipped.fingerprint(), None),
                 Origin::Hub(name) => (name, None),
                 Origin::Unset { is_optional: true, .. } if as_last_time()?.0.is_empty() => continue,
                 Origin::Unset { remedy, .. } => {

@@ -52,6 +52,7 @@ impl Runner {
             has_any = true;
             let name = match input.origin {
                 Origin::Stage { name, .. } if !self.find_encoders(&name, found)? => format!("@{name}"),
+                Origin::Shipped(shipped) => shipped.name.to_owned(),
                 Origin::Hub(name) => name.rsplit('/').next().unwrap_or_default().to_owned(),
                 Origin::Path(path) => path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
                 Origin::Stage { .. } | Origin::Unset { .. } => continue,

@@ -5,7 +5,7 @@ mod transformer;
 
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use serde::Deserialize;
 
 use self::recurrent::Recurrent;
@@ -16,7 +16,7 @@ use super::{ClassifierStart, Design};
 use crate::job::files;
 use crate::lexical::Subwords;
 use crate::nn::ops::Chain;
-use crate::nn::{BiLstmConfig, CONFIG_FILE, Config, ElmoShape, Fusion, Params};
+use crate::nn::{BiLstmConfig, CONFIG_FILE, Config, ElmoShape, Fusion, Params, Storage, WEIGHTS_FILE};
 use crate::sources::vectors;
 use crate::text::Post;
 
@@ -25,6 +25,11 @@ pub(super) trait Backbone: Send + Sync {
     fn begin(&mut self, start: &ClassifierStart, params: &mut Params) -> Result<()>;
 
     fn load_weights(&self, params: &Params, folder: &Path) -> Result<()>;
+
+    /// Returns the name of the file.
+    fn save_weights(&self, params: &Params, folder: &Path, storage: Storage) -> Result<&'static str> {
+        params.save_whole(folder, storage).map(|()| WEIGHTS_FILE)
+    }
 
     /// Writes all but the weights. `class` is transformers' name for the model's task.
     fn save(&self, folder: &Path, class: &str) -> Result<()>;
@@ -35,7 +40,7 @@ pub(super) trait Backbone: Send + Sync {
     fn subwords(&self) -> Option<&Subwords>;
 
     /// `features` has a row for each word.
-    fn windows(&self, post: &Post, features: &[f32], length: usize) -> Result<Vec<Window>>;
+    fn windows(&self, post: &Post, features: &[f32], design: Design) -> Result<Vec<Window>>;
 
     /// The id that hides a piece.
     fn mask(&self) -> u32;
@@ -83,6 +88,7 @@ fn model_type(folder: &Path) -> Result<String> {
 pub(super) fn to_train(start: &ClassifierStart, purpose: &Purpose, params: &mut Params) -> Result<Box<dyn Backbone>> {
     Ok(match EncoderKind::of(start.encoder)? {
         EncoderKind::Transformer => Box::new(Transformer::to_train(start, purpose, params)?),
+        _ if start.adapter_rank.is_some() => bail!("adapter_rank applies only to a transformer; leave it out"),
         kind => Box::new(Recurrent::to_train(kind, start, purpose, params)?),
     })
 }
@@ -90,6 +96,6 @@ pub(super) fn to_train(start: &ClassifierStart, purpose: &Purpose, params: &mut 
 pub(super) fn of_tagger(folder: &Path, purpose: &Purpose, params: &mut Params) -> Result<Box<dyn Backbone>> {
     Ok(match model_type(folder)? == BiLstmConfig::MODEL_TYPE {
         true => Box::new(Recurrent::of_tagger(folder, purpose, params)?),
-        false => Box::new(Transformer::declare(folder, Config::read(folder)?, purpose, params)?),
+        false => Box::new(Transformer::declare(folder, Config::read(folder)?, None, purpose, params)?),
     })
 }

@@ -11,8 +11,8 @@ use crate::lexical::Subwords;
 use crate::nn::ops::Chain;
 use crate::nn::{BiLstm, BiLstmConfig, Elmo, ElmoShape, EmbeddingShape, Params, SENTENCE_END, SENTENCE_START};
 use crate::sources::vectors::{self, WordVectors};
-use crate::taggers::ClassifierStart;
 use crate::taggers::windows::{Cut, Window, cuts};
+use crate::taggers::{ClassifierStart, Design};
 use crate::text::{Post, with_code_marks};
 
 const WORDS_FILE: &str = "words.txt";
@@ -139,7 +139,7 @@ impl Backbone for Recurrent {
     }
 
     /// The features join the tokens under the LSTM, so marks and edges get rows of zeros.
-    fn windows(&self, post: &Post, features: &[f32], length: usize) -> Result<Vec<Window>> {
+    fn windows(&self, post: &Post, features: &[f32], design: Design) -> Result<Vec<Window>> {
         let width = features.len() / post.iter().map(Vec::len).sum::<usize>().max(1);
         let (blank, mut rest, mut windows) = (&vec![0.0; width][..], features, Vec::new());
         for sentence in post {
@@ -147,7 +147,7 @@ impl Backbone for Recurrent {
             let row =
                 |(_, is_word): &(&str, bool)| if *is_word { rest.split_off(..width).unwrap_or(blank) } else { blank };
             let rows = Vec::from_iter(tokens.iter().map(row));
-            for Cut { seen, labelled } in cuts(&[tokens.len()], length - 2) {
+            for Cut { seen, labelled } in cuts(&[tokens.len()], design.window - 2) {
                 let word_starts = Vec::from_iter(labelled.filter(|at| tokens[*at].1).map(|at| at - seen.start + 1));
                 let texts = tokens[seen.clone()].iter().map(|(text, _)| *text);
                 let spellings =
@@ -158,6 +158,7 @@ impl Backbone for Recurrent {
                     word_starts,
                     features: [blank, &rows[seen].concat(), blank].concat(),
                     spellings: spellings.map(Box::from).collect(),
+                    types: Vec::new(),
                 }));
             }
         }

@@ -8,9 +8,9 @@ use super::{Backbone, Purpose};
 use crate::job::fingerprint;
 use crate::lexical::{Pieces, Subwords};
 use crate::nn::ops::Chain;
-use crate::nn::{Config, Encoder, Head, Params};
+use crate::nn::{AdapterConfig, Config, Encoder, Family, Head, Params, Storage, WEIGHTS_FILE};
 use crate::taggers::windows::{Window, windows};
-use crate::taggers::{ClassifierStart, halves};
+use crate::taggers::{ClassifierStart, Design, halves, shapes};
 use crate::text::{Post, Word};
 
 /// Words whose pieces show a change in case folding, accents or splitting.
@@ -22,6 +22,8 @@ pub struct Transformer {
     subwords: Subwords,
     /// With halves, the parts of each label.
     incidence: Option<Vec<Vec<f32>>>,
+    /// Set while adapters learn on a hub model, which then need not be saved with them.
+    adapter: Option<AdapterConfig>,
 }
 
 impl Transformer {
@@ -34,18 +36,41 @@ impl Transformer {
         ensure!(start.freeze_layers <= layers, "the encoder has only {layers} layers; lower freeze_layers");
         config.set_labels(purpose.labels);
         start.dropout.inspect(|rate| config.set_dropout(*rate));
-        Transformer::declare(start.encoder, config, purpose, params)
+        let transformer = Transformer::declare(start.encoder, config, start.adapter_rank, purpose, params)?;
+        Ok(Transformer { adapter: adapter_config(start)?, ..transformer })
     }
 
-    pub fn declare(folder: &Path, config: Config, purpose: &Purpose, params: &mut Params) -> Result<Self> {
+    pub fn declare(
+        folder: &Path,
+        config: Config,
+        rank: Option<usize>,
+        purpose: &Purpose,
+        params: &mut Params,
+    ) -> Result<Self> {
         let (subwords, Purpose { labels, design, fusion }) = (Subwords::load(folder)?, purpose);
         let fits = config.check_tokenizer(subwords.len()).and(config.check_length("window", design.window));
         fits.with_context(|| folder.display().to_string())?;
-        let (encoder, incidence) = (Encoder::declare(config, params), design.halves.then(|| halves::incidence(labels)));
+        let has_shapes = config.family != Family::ModernBert && config.segment_types() == shapes::TYPES;
+        ensure!(
+            has_shapes || !design.word_shapes,
+            "{}: this model has no token types for word_shapes",
+            folder.display()
+        );
+        let encoder = Encoder::with_adapters(config, rank, params);
+        let incidence = design.halves.then(|| halves::incidence(labels));
         let factors = incidence.as_ref().map(|rows| rows[0].len());
         let head = Head::token_classes_with(fusion, &encoder, params, labels.len(), factors, design.plain_head);
-        Ok(Transformer { encoder, head, subwords, incidence })
+        Ok(Transformer { encoder, head, subwords, incidence, adapter: None })
     }
+}
+
+fn adapter_config(start: &ClassifierStart) -> Result<Option<AdapterConfig>> {
+    let Some(rank) = start.adapter_rank else { return Ok(None) };
+    let Some(earlier) = AdapterConfig::read(start.encoder)? else {
+        return start.hub_name.map(|name| AdapterConfig::on(name, start.encoder, rank)).transpose();
+    };
+    ensure!(earlier.rank == rank, "the encoder's adapter has rank {}; set adapter_rank to that", earlier.rank);
+    Ok(Some(earlier))
 }
 
 impl Backbone for Transformer {
@@ -60,6 +85,9 @@ impl Backbone for Transformer {
             self.head.weight.freeze();
         }
         self.encoder.slow_lower_layers(params, start.layer_decay, start.freeze_layers);
+        if start.adapter_rank.is_some() {
+            params.freeze_under_adapters(self.encoder.config.family);
+        }
         if start.freeze_word_embeddings {
             self.encoder.word_embeddings.freeze();
         }
@@ -68,6 +96,11 @@ impl Backbone for Transformer {
 
     fn load_weights(&self, params: &Params, folder: &Path) -> Result<()> {
         params.load(folder, self.encoder.config.family)
+    }
+
+    fn save_weights(&self, params: &Params, folder: &Path, storage: Storage) -> Result<&'static str> {
+        let Some(adapter) = &self.adapter else { return params.save_whole(folder, storage).map(|()| WEIGHTS_FILE) };
+        params.save_adapter(folder, adapter, self.encoder.config.family, storage).map(|()| AdapterConfig::WEIGHTS_FILE)
     }
 
     fn save(&self, folder: &Path, class: &str) -> Result<()> {
@@ -86,8 +119,8 @@ impl Backbone for Transformer {
         Some(&self.subwords)
     }
 
-    fn windows(&self, post: &Post, features: &[f32], length: usize) -> Result<Vec<Window>> {
-        windows(post, features, &self.subwords, length)
+    fn windows(&self, post: &Post, features: &[f32], design: Design) -> Result<Vec<Window>> {
+        windows(post, features, &self.subwords, design)
     }
 
     fn mask(&self) -> u32 {

@@ -42,7 +42,7 @@ impl SentenceFilter {
                 if !self.0.0.design.read_at_words {
                     targets = vec![targets.contains(&1).into()];
                 }
-                Example { window: self.as_read(window), targets }
+                Example { window: self.as_read(window), targets, soft_labels: Vec::new() }
             };
             Ok(self.windows(&sentence.sentences[0])?.into_iter().map(example).collect())
         };

@@ -59,7 +59,7 @@ impl TypeClassifier {
     pub fn task(&self, epochs: &[Vec<LabelledPost>], curriculum: Curriculum) -> Result<FineTuning<'_>> {
         let example = |(mention, name): (&Mention, &str)| {
             let class = self.types().iter().position(|own| own == name).expect("the types come from these posts");
-            Ok(Example { window: self.prompt(mention)?, targets: vec![class as u32] })
+            Ok(Example { window: self.prompt(mention)?, targets: vec![class as u32], soft_labels: Vec::new() })
         };
         let of_epoch = |posts: &Vec<LabelledPost>| {
             let (mentions, types) = Mention::all_in(posts);

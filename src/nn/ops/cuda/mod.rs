@@ -3,6 +3,7 @@
 //! All work goes to one stream in order, and the host waits only when it reads a result.
 
 mod adamw;
+mod adapted;
 mod attention;
 mod branches;
 mod dense;

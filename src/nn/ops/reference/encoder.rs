@@ -35,6 +35,10 @@ pub fn comparisons(trial: &Trial) -> Result<Vec<Comparison>> {
     let picked = [4, 0, 112, 4, 50];
     let targets: Vec<u32> = (0..PIECES).map(|piece| (piece * 5 % WIDTH) as u32).collect();
     let linear = |p: &[Param]| Linear { weight: p[0].clone(), bias: p.get(1).cloned() };
+    let adapted = |p: &[Param]| AdaptedLinear {
+        base: linear(&p[..1]),
+        adapters: p[1..].chunks(2).map(|pair| LowRank { down: pair[0].clone(), up: pair[1].clone() }).collect(),
+    };
     let norm = |p: &[Param]| Norm { gain: p[0].clone(), bias: p.get(1).cloned(), epsilon: 1e-5 };
     let normed_residual =
         |p: &[Param]| NormedResidual { residual: Residual { branch: Chain::of(Gelu), dropout }, norm: norm(p) };
@@ -45,6 +49,17 @@ pub fn comparisons(trial: &Trial) -> Result<Vec<Comparison>> {
             x.matmul(&p[0].t()?)?.broadcast_add(&p[1])
         }),
         compare("linear, no bias", trial, 9, &[(2, 9)], linear, &|x, p| x.matmul(&p[0].t()?)),
+        compare(
+            "linear, adapters",
+            trial,
+            43,
+            &[(2 * 21, 43), (5, 43), (21, 5), (5, 43), (21, 5)],
+            adapted,
+            &|x, p| {
+                let merged = (&p[0] + Tensor::cat(&[p[2].matmul(&p[1])?, p[4].matmul(&p[3])?], 0)?)?;
+                x.matmul(&merged.t()?)
+            },
+        ),
         compare("norm", trial, WIDTH, &[(1, WIDTH); 2], norm, &|x, p| plain_norm(x, &p[0])?.broadcast_add(&p[1])),
         compare("norm, no bias", trial, 7, &[(1, 7)], norm, &|x, p| plain_norm(x, &p[0])),
         compare("GELU", trial, WIDTH, &[], |_| Gelu, &|x, _| plain_gelu(x)),

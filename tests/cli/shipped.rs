@@ -58,7 +58,7 @@ fn stored_tables_and_int8_give_a_document_the_tags_of_its_own_text() {
 
 #[test]
 fn it_fits_in_eight_megabytes() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("models/built-in");
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("models/small");
     assert!(folder.read_dir().unwrap().map(|file| file.unwrap().metadata().unwrap().len()).sum::<u64>() <= 8_000_000);
 }
 

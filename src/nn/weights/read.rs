@@ -1,0 +1,158 @@
+//! Reads parameters from a whole model, or from an adapter and its base model.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use candle_core::safetensors::Load;
+use candle_core::{DType, Device};
+use rayon::prelude::*;
+use safetensors::tensor::TensorView;
+use safetensors::{Dtype, SafeTensors};
+
+use super::{SCALES, WEIGHTS_FILE};
+use crate::job::{Manifest, files};
+use crate::nn::adapter::{DOWN, UP, is_adapter_tensor};
+use crate::nn::ops::{Matrix, merge_low_rank};
+use crate::nn::{AdapterConfig, Family, Head, Params, Slot};
+
+/// So many are still in the cache when they are checked.
+const COPIED_VALUES: usize = 1 << 16;
+
+impl Params {
+    /// Reads every tensor of a finished model. If its adapters were merged, any that are declared here add nothing.
+    pub fn load(&self, folder: &Path, family: Family) -> Result<()> {
+        let source = |slot: &Slot| if is_adapter_tensor(&slot.name) { Source::FileOrSeed(0) } else { Source::File };
+        self.read(folder, family.prefix(), source).map(drop)
+    }
+
+    /// Refuses a file with more tensors than these, as when its configuration has lost a layer.
+    pub fn check_none_unused(&self, folder: &Path) -> Result<()> {
+        let path = folder.join(own_weights(AdapterConfig::read(folder)?.as_ref()));
+        let stored = SafeTensors::read_metadata(&files::map(&path)?)?.1.offset_keys();
+        let layer_of = |name: &str| name.trim_end_matches(SCALES).replace(DOWN, ".weight").replace(UP, ".weight");
+        match stored.iter().find(|name| self.slot(&layer_of(name)).is_none()) {
+            Some(name) => bail!("{} has the tensor {name}, which the configuration does not call for", path.display()),
+            None => Ok(()),
+        }
+    }
+
+    /// Reads a finished model that has no encoder.
+    pub fn load_plain(&self, folder: &Path) -> Result<()> {
+        self.read(folder, "", |_| Source::File).map(drop)
+    }
+
+    /// Reads an encoder to train further. Its classifier, and any part of a head that the file lacks, is drawn from
+    /// `seed`. Gives the names of those tensors.
+    pub fn load_pretrained(&self, folder: &Path, family: Family, seed: u64) -> Result<Vec<String>> {
+        self.load_pretrained_under(folder, family.prefix(), seed)
+    }
+
+    /// The same, for a model whose own tensors have names that start with `prefix`.
+    pub fn load_pretrained_under(&self, folder: &Path, prefix: &str, seed: u64) -> Result<Vec<String>> {
+        self.read(folder, prefix, |slot| match slot.name.strip_prefix(prefix) {
+            Some(name) if !name.starts_with("pooler.") && !is_adapter_tensor(name) => Source::File,
+            _ if slot.name.starts_with(Head::CLASSIFIER) => Source::Seed(seed),
+            _ => Source::FileOrSeed(seed),
+        })
+    }
+
+    /// A stored adapter is merged into its layer, unless it is declared here too and so goes on learning.
+    fn read(&self, folder: &Path, prefix: &str, source: impl Fn(&Slot) -> Source) -> Result<Vec<String>> {
+        let adapter = AdapterConfig::read(folder)?;
+        let mut paths = vec![folder.join(own_weights(adapter.as_ref()))];
+        paths.extend(adapter.as_ref().map(AdapterConfig::base_weights).transpose()?);
+        let bytes = paths.iter().map(|path| files::map(path)).collect::<Result<Vec<_>>>()?;
+        let mut stored = Vec::new();
+        for (path, bytes) in paths.iter().zip(&bytes) {
+            let damaged = || format!("{} is cut off or damaged; copy or download it again", path.display());
+            stored.push(SafeTensors::deserialize(bytes).with_context(damaged)?);
+        }
+        Manifest::check_file(folder, own_weights(adapter.as_ref()))?;
+        let mut drawn = Vec::new();
+        self.write_values(|values| {
+            for slot in self.slots() {
+                let (name, values) = (&slot.name, &mut values[slot.range.clone()]);
+                let find = |file| stored_names(name, prefix).find_map(|name| SafeTensors::tensor(file, &name).ok());
+                match (source(slot), stored.iter().find_map(|file| Some((file, find(file)?)))) {
+                    (Source::Seed(seed), _) | (Source::FileOrSeed(seed), None) => {
+                        slot.initialize(values, seed);
+                        drawn.push(name.clone());
+                    }
+                    (_, Some((file, tensor))) => {
+                        let (found, wanted) = (tensor.shape(), &slot.shape);
+                        ensure!(
+                            found == wanted,
+                            "{name} has the shape {found:?}, and the configuration calls for {wanted:?}"
+                        );
+                        ensure!(copy_values(file, name, &tensor, values)?, "{name} holds values that are not finite");
+                        self.merge_stored_adapter(&stored[0], slot, values)?;
+                    }
+                    (Source::File, None) => bail!("there is no tensor {name}, which the configuration calls for"),
+                }
+            }
+            Ok(())
+        })
+        .with_context(|| paths[0].display().to_string())?;
+        Ok(drawn)
+    }
+
+    fn merge_stored_adapter(&self, file: &SafeTensors, slot: &Slot, values: &mut [f32]) -> Result<()> {
+        let Some(layer) = slot.name.strip_suffix(".weight") else { return Ok(()) };
+        let [down, up] = [DOWN, UP].map(|end| format!("{layer}{end}"));
+        if file.tensor(&up).is_err() || self.slot(&up).is_some() {
+            return Ok(());
+        }
+        let (down, up) = (matrix(file, &down)?, matrix(file, &up)?);
+        let fits = slot.shape == [up.rows, down.columns] && up.columns == down.rows && down.rows > 0;
+        ensure!(fits, "the adapter of {layer} does not fit that layer");
+        merge_low_rank(values, &down, &up);
+        Ok(())
+    }
+}
+
+fn own_weights(adapter: Option<&AdapterConfig>) -> &'static str {
+    if adapter.is_some() { AdapterConfig::WEIGHTS_FILE } else { WEIGHTS_FILE }
+}
+
+fn matrix(file: &SafeTensors, name: &str) -> Result<Matrix> {
+    let tensor = file.tensor(name).with_context(|| format!("there is no tensor {name}"))?;
+    let &[rows, columns] = tensor.shape() else { bail!("{name} is not a matrix") };
+    Ok(Matrix::new(rows, columns, real_values(file, name, &tensor)?))
+}
+
+/// Gives whether all are finite.
+fn copy_values(file: &SafeTensors, name: &str, tensor: &TensorView, values: &mut [f32]) -> Result<bool> {
+    let converted = (tensor.dtype() != Dtype::F32).then(|| real_values(file, name, tensor)).transpose()?;
+    let bytes = converted.as_deref().map_or(tensor.data(), bytemuck::cast_slice);
+    Ok(values.par_chunks_mut(COPIED_VALUES).zip(bytes.par_chunks(4 * COPIED_VALUES)).all(|(values, bytes)| {
+        bytemuck::cast_slice_mut(values).copy_from_slice(bytes);
+        values.iter().fold(true, |finite, value| finite & value.is_finite())
+    }))
+}
+
+fn real_values(file: &SafeTensors, name: &str, tensor: &TensorView) -> Result<Vec<f32>> {
+    let real = |tensor: &TensorView| tensor.load(&Device::Cpu)?.to_dtype(DType::F32)?.flatten_all()?.to_vec1::<f32>();
+    let (Dtype::I8, &[rows, columns]) = (tensor.dtype(), tensor.shape()) else { return Ok(real(tensor)?) };
+    let scales = real(&file.tensor(&format!("{name}{SCALES}")).with_context(|| format!("{name} has no scales"))?)?;
+    ensure!(scales.len() == rows, "{name} has {rows} rows and {} scales", scales.len());
+    let scaled = tensor.data().chunks(columns).zip(scales);
+    Ok(scaled.flat_map(|(row, scale)| row.iter().map(move |byte| f32::from(byte.cast_signed()) * scale)).collect())
+}
+
+enum Source {
+    File,
+    Seed(u64),
+    FileOrSeed(u64),
+}
+
+/// A model saved without a head has no prefix, and those converted from TensorFlow call a norm's parts gamma and beta.
+/// transformers 4 saves the bias of an untied decoder under the name of a tied one.
+fn stored_names(name: &str, prefix: &str) -> impl Iterator<Item = String> {
+    [name, name.strip_prefix(prefix).unwrap_or(name)].into_iter().flat_map(|name| {
+        [
+            name.to_owned(),
+            name.replace(".decoder.bias", ".bias"),
+            name.replace("LayerNorm.weight", "LayerNorm.gamma").replace("LayerNorm.bias", "LayerNorm.beta"),
+        ]
+    })
+}

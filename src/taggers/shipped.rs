@@ -1,0 +1,96 @@
+//! The taggers inside the executable.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use tempfile::TempDir;
+
+use super::folder::Description;
+use crate::job::{files, fingerprint, hub};
+use crate::nn::CONFIG_FILE;
+
+const NOTICE: &str = "using the small built-in tagger; --model base is more accurate and much slower";
+
+pub struct Shipped {
+    pub name: &'static str,
+    /// The description comes last, so that a folder that has it is whole.
+    files: &'static [(&'static str, &'static [u8])],
+}
+
+macro_rules! shipped {
+    ($name:literal: $($file:literal),*) => {
+        Shipped { name: $name, files: &[$(($file, include_bytes!(concat!("../../models/", $name, "/", $file)))),*] }
+    };
+}
+
+/// The first is the default.
+static SHIPPED: [Shipped; 1] =
+    [shipped!("small": "config.json", "labels.txt", "model.safetensors", "tokenizer.json", "tagger.json")];
+
+impl Shipped {
+    /// A model's folder of the same name wins.
+    pub fn named(name: &Path) -> Option<&'static Shipped> {
+        let is_model = Description::lies_in(name) || name.join(CONFIG_FILE).exists();
+        SHIPPED.iter().find(|shipped| name.as_os_str() == shipped.name && !is_model)
+    }
+
+    pub fn fingerprint(&self) -> String {
+        let prints = String::from_iter(self.files.iter().map(|(_, bytes)| fingerprint::of_bytes(bytes)));
+        fingerprint::of_bytes(prints.as_bytes())
+    }
+
+    /// A copy beside the hub's models, which outlasts the process as a job's other inputs do.
+    pub fn cached_folder(&self) -> Result<PathBuf> {
+        let folder = hub::place_of(&format!("stackmill/{}-{}", self.name, self.fingerprint()))?;
+        let _turn = files::take_turn(&folder)?;
+        for (name, bytes) in self.files.iter().filter(|(name, _)| !folder.join(name).exists()) {
+            files::write(&folder.join(name), bytes)?;
+        }
+        Ok(folder)
+    }
+
+    fn temporary_folder(&self) -> std::io::Result<TempDir> {
+        let folder = tempfile::Builder::new().prefix("stackmill-").tempdir()?;
+        self.files.iter().try_for_each(|(name, bytes)| fs_err::write(folder.path().join(name), bytes))?;
+        Ok(folder)
+    }
+}
+
+/// What `--model` names.
+pub enum TaggerFolder {
+    Given(PathBuf),
+    /// It is written out, so that it is read and fingerprinted as any other.
+    Shipped(&'static str, TempDir),
+}
+
+impl TaggerFolder {
+    pub fn find(given: Option<PathBuf>) -> Result<Self> {
+        let shipped = match given {
+            Some(given) => match Shipped::named(&given) {
+                Some(shipped) => shipped,
+                None => return Ok(TaggerFolder::Given(given)),
+            },
+            None => {
+                note!("{NOTICE}");
+                &SHIPPED[0]
+            }
+        };
+        let folder = shipped.temporary_folder();
+        let folder = folder.context("cannot unpack the built-in tagger; set TMPDIR to a folder with room")?;
+        Ok(TaggerFolder::Shipped(shipped.name, folder))
+    }
+
+    pub fn path(&self) -> &Path {
+        match self {
+            TaggerFolder::Given(folder) => folder,
+            TaggerFolder::Shipped(_, folder) => folder.path(),
+        }
+    }
+
+    pub fn shipped_name(&self) -> Option<&'static str> {
+        match self {
+            TaggerFolder::Given(_) => None,
+            TaggerFolder::Shipped(name, _) => Some(name),
+        }
+    }
+}
