@@ -1,0 +1,99 @@
+"""Writes what the shipped taggers learn from: labelled files, and a corpus for their teachers to label."""
+
+import argparse
+import json
+import random
+import re
+import shutil
+import subprocess
+import tempfile
+import zlib
+from pathlib import Path
+
+from documents import MARKUP, OWN_DATA, Document, Sentence, Span, read_english, read_marked, read_table, run_by_markup, tokenize
+
+# Titles would outweigh all other text, and English is there only to show what is not software.
+TITLE_SHARE, ENGLISH_SHARE = 0.4, 0.15
+# One of this many threads of the corpus's dev split is kept for choosing and calibrating. The rest are learnt from.
+DEV_ONE_IN = 3
+
+
+def bio_tags(sentence: Sentence, spans: list[Span]) -> list[str]:
+    tags = ["O"] * len(sentence.tokens)
+    for span in (span for span in spans if span.field == sentence.field):
+        bounds = enumerate(zip(sentence.starts, sentence.ends, strict=True))
+        inside = [at for at, (start, end) in bounds if start < span.end and span.start < end and tags[at] == "O"]
+        for at in inside:
+            tags[at] = f"{'B' if at == inside[0] else 'I'}-{span.type}"
+    return tags
+
+
+def write_conll(stackmill: str, labelled: list[tuple[Document, list[Span]]], path: Path) -> None:
+    """Writes the StackOverflow NER corpus's layout, which alone can say which tokens are inline code."""
+    with tempfile.TemporaryDirectory() as folder:
+        sentences = tokenize(stackmill, (document for document, _ in labelled), Path(folder))
+    blocks = []
+    for document, spans in labelled:
+        blocks.append([(word, "O", False) for word in ["Repository_Name", ":", document.key]])
+        for sentence in sentences[document.key]:
+            blocks.append(list(zip(sentence.tokens, bio_tags(sentence, spans), sentence.in_code, strict=True)))
+    rows = ([f"{word}\t{tag}\t{word}\t{'B-Code_Block' if code else 'O'}\n" for word, tag, code in b] for b in blocks)
+    path.write_text("\n".join("".join(block) for block in rows), encoding="utf-8")
+
+
+def split_dev(dev: Path, out: Path) -> None:
+    parts: dict[str, list[str]] = {"dev-train.txt": [], "dev-held-out.txt": []}
+    for post in re.split(r"(?m)^(?=(?:Answer_to_)?Question_ID\s)", dev.read_text(encoding="utf-8")):
+        if post.strip():
+            thread = post.splitlines()[2].split()[0]
+            parts["dev-train.txt" if zlib.crc32(thread.encode()) % DEV_ONE_IN else "dev-held-out.txt"].append(post)
+    for name, posts in parts.items():
+        (out / name).write_text("".join(post.rstrip() + "\n\n" for post in posts), encoding="utf-8")
+
+
+def write_labelled(stackmill: str, documents: dict[str, Document], out: Path) -> set[str]:
+    """Returns the keys of the documents that have labels."""
+    splits = {"model-labelled.txt": list(read_marked(OWN_DATA / "written.txt")), "issues-dev.txt": []}
+    for row in map(json.loads, (OWN_DATA / "labels.jsonl").read_text().splitlines()):
+        document = documents[row["document"]]
+        if document.checksum() != row["checksum"]:
+            raise SystemExit(f"error: {document.key} is not the text that was labelled; restore the data's text/")
+        name = "issues-dev.txt" if row["split"] == "dev" else "model-labelled.txt"
+        splits[name].append((document, [Span(*span) for span in row["spans"]]))
+    for name, labelled in splits.items():
+        write_conll(stackmill, labelled, out / name)
+    return {document.key for labelled in splits.values() for document, _ in labelled}
+
+
+def write_corpus(stackmill: str, documents: list[Document], out: Path) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        tables = run_by_markup([stackmill, "extract"], documents, Path(folder))
+        subprocess.run([stackmill, "extract", *map(str, tables), "--site=text", f"--out={out}"], check=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("stackmill", help="the executable")
+    parser.add_argument("data", type=Path, help="the folder that holds so-ner/, text/ and english/")
+    parser.add_argument("out", type=Path)
+    arguments = parser.parse_args()
+    arguments.out.mkdir(parents=True, exist_ok=True)
+    for source in [arguments.data / "so-ner" / "train.txt", OWN_DATA / "names.tsv"]:
+        shutil.copyfile(source, arguments.out / source.name)
+    split_dev(arguments.data / "so-ner" / "dev.txt", arguments.out)
+    documents = {document.key: document for table in MARKUP for document in read_table(arguments.data, table)}
+    labelled = write_labelled(arguments.stackmill, documents, arguments.out)
+    generator = random.Random(1)
+    drawn = [
+        document
+        for key, document in documents.items()
+        if not document.is_held_out
+        and key not in labelled
+        and (not key.startswith("stackoverflow-titles/") or generator.random() < TITLE_SHARE)
+    ]
+    drawn += [document for document in read_english(arguments.data) if generator.random() < ENGLISH_SHARE]
+    write_corpus(arguments.stackmill, drawn, arguments.out / "unlabelled")
+
+
+if __name__ == "__main__":
+    main()
