@@ -121,14 +121,15 @@ pub(super) struct Fingerprints(BTreeMap<String, String>);
 
 impl Fingerprints {
     pub fn of(folder: &Path, parts: &[&str]) -> Result<Self> {
-        let print = |part: &&str| Ok((part.to_string(), fingerprint::of_path(&folder.join(part))?));
+        let print = |part: &&str| Ok((part.to_string(), fingerprint::checksum(&folder.join(part))?));
         Ok(Fingerprints(parts.iter().map(print).collect::<Result<_>>()?))
     }
 
     pub fn check(&self, folder: &Path) -> Result<()> {
         for (path, saved) in self.0.iter().map(|(part, saved)| (folder.join(part), saved)) {
             ensure!(path.exists(), "{} is missing; {REMEDY}", path.display());
-            let matches = fingerprint::of_path(&path)? == *saved;
+            // stackmill 0.1.0 only sampled a large file.
+            let matches = fingerprint::checksum(&path)? == *saved || fingerprint::of_path(&path)? == *saved;
             ensure!(matches, "{} is not the one that this model was trained with; {REMEDY}", path.display());
         }
         Ok(())
@@ -191,4 +192,24 @@ fn check_bio(folder: &Path, labels: &[String]) -> Result<()> {
     let is_bio = labels.split_first().is_some_and(|(first, rest)| first == "O" && rest.chunks(2).all(is_pair));
     ensure!(is_bio, "{shown}: {LABELS_FILE} must list O, and then B- and I- for each type; {REMEDY}");
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::FileExt;
+
+    use super::*;
+
+    #[test]
+    fn every_byte_of_a_large_part_counts_and_a_sampled_fingerprint_still_holds() {
+        let folder = tempfile::tempdir().unwrap();
+        let (folder, path) = (folder.path(), folder.path().join("weights"));
+        let file = std::fs::File::create(&path).unwrap();
+        file.set_len(300 << 20).unwrap();
+        let whole = Fingerprints::of(folder, &["weights"]).unwrap();
+        let sampled = Fingerprints([("weights".to_owned(), fingerprint::of_path(&path).unwrap())].into());
+        whole.check(folder).unwrap();
+        file.write_all_at(b"x", 1 << 20).unwrap();
+        assert!(whole.check(folder).is_err() && sampled.check(folder).is_ok());
+    }
 }

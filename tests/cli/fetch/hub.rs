@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 
 use sha1::Sha1;
 use sha2::{Digest, Sha256};
+use stackmill::job::hub::pinned_model_folder;
 
 use super::{LOGIN_PAGE, put, run};
 use crate::jobs::Project;
@@ -157,4 +158,34 @@ fn a_models_settings_come_with_it_and_it_then_works_offline() {
     // So an earlier version left its cache.
     fs::remove_dir_all(project.path(CACHED).join(".settings")).unwrap();
     assert_eq!(embed("owner/tiny", "third"), local);
+}
+
+#[test]
+fn a_pinned_file_is_downloaded_once_and_no_other_is_taken_for_it() {
+    const WEIGHTS: &str = "model.safetensors";
+    // The hub is set by the environment, so each call is made in a child that runs this test.
+    if let Ok(sum) = std::env::var("PINNED_SUM") {
+        let folder = pinned_model_folder("owner/tiny", &[(WEIGHTS, &sum)]);
+        return println!(
+            "{}",
+            folder.map_or_else(|error| format!("{error:#}"), |path| format!("in {}", path.display()))
+        );
+    }
+    let project = project();
+    let pin = |hub: &Server| {
+        let mut child = Command::new(std::env::current_exe().unwrap());
+        child.args(["a_pinned_file_is_downloaded_once", "--nocapture"]).current_dir(project.0.path()).env_clear();
+        child.env("PINNED_SUM", etag(WEIGHTS).trim_matches('"')).env("HF_ENDPOINT", &hub.url).env("HF_HOME", "hub");
+        child.succeeds()
+    };
+    let (closed, newer) =
+        (Server::start(|_| Reply::status(403)), Server::start(|_| Reply::file(&altered(WEIGHTS), None)));
+    let place = format!("{CACHED}/{WEIGHTS}  from {}/owner/tiny/resolve/main/{WEIGHTS}", closed.url);
+    assert_mentions(&pin(&closed), &["put these files in place", &place]);
+    assert_mentions(&pin(&newer), &["its SHA-256 is"]);
+    for hub in [&sound_hub(), &closed] {
+        assert_mentions(&pin(hub), &[&format!("in {CACHED}\n")]);
+    }
+    put(&project, &format!("{CACHED}/{WEIGHTS}"), &altered(WEIGHTS));
+    assert_mentions(&pin(&closed), &[&place]);
 }
