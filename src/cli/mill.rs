@@ -119,6 +119,8 @@ pub fn embed(EmbedArguments { extract, model, per }: EmbedArguments) -> Result<(
 
 fn fill(mill: &Mill, out: &Path, shard: Shard, model: Option<&Path>) -> Result<()> {
     let manifest = mill.ensure(out, shard, model)?;
+    mill.change_since(&manifest)
+        .inspect(|change| note!("{} is done, but {change}: remove its tables to redo it", out.display()));
     Ok(writeln!(terminal::stdout(), "{}: {}", manifest.recipe.stage, manifest.outcome.summary)?)
 }
 

@@ -41,10 +41,10 @@ pub struct Probe {
 }
 
 impl Probe {
-    /// A bad row beside the first document stops the run here, before anything is replaced.
+    /// A bad row before the first document stops the run here, before anything is replaced.
     pub fn look_at(&mut self, mill: &Mill, chunk: &Chunk) -> Result<()> {
-        let mut rows = (!self.has_document).then(|| chunk.rows(&mill.columns)).into_iter().flatten();
-        while !(self.has_document && mill.skips_bad_rows)
+        let mut rows = chunk.rows(&mill.columns);
+        while !self.has_document
             && let Some(row) = rows.next()
         {
             self.has_document |= row.is_ok();

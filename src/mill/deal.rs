@@ -15,6 +15,7 @@ use crate::sources::{Chunk, Chunks, DeletedPosts, Format, Input};
 
 /// The input behind one row group.
 const CHUNK_BYTES: u64 = 2 << 20;
+const CHECKED_ROWS: usize = 100;
 
 /// Gives the fingerprint of every part, of any shard.
 pub fn deal<'a>(
@@ -103,8 +104,8 @@ impl<'a> Dealer<'a, '_> {
             let had_document = probe.has_document;
             probe.look_at(self.mill, &chunk)?;
             if probe.has_document && !had_document {
-                // Nothing is replaced by a run that a filter refuses.
-                grind::select(self.mill, input, &chunk)?;
+                // Nothing is replaced by a run that its first rows stop.
+                grind::select(self.mill, input, &chunk, CHECKED_ROWS)?;
                 if std::mem::take(&mut self.checks_first_rows) {
                     self.mill.refuse_other_rows(folder, input, &chunk)?;
                 }

@@ -22,7 +22,7 @@ pub struct Ground {
 }
 
 pub fn grind(mill: &Mill, input: &Input, chunk: &Chunk, kept_fields: &[&str], progress: &Progress) -> Result<Ground> {
-    let Selected { documents, rejects, mut tally } = select(mill, input, chunk)?;
+    let Selected { documents, rejects, mut tally } = select(mill, input, chunk, usize::MAX)?;
     let (mut sentences, mut snippets) = (SentenceRows::new(mill.tagger.is_some()), SnippetRows::default());
     let (mut analyzer, mut labeller) =
         (Analyzer::new(mill.tagger.map(Tagger::style).unwrap_or_default()), mill.tagger.map(Labeller::new));
@@ -82,10 +82,10 @@ pub struct Selected<'a> {
     pub tally: Tally,
 }
 
-/// The documents to keep. Every row is counted, as kept or by why it is not.
-pub fn select<'a>(mill: &'a Mill, input: &Input, chunk: &'a Chunk) -> Result<Selected<'a>> {
+/// The documents to keep, of the first `most_rows`. Every row is counted, as kept or by why it is not.
+pub fn select<'a>(mill: &'a Mill, input: &Input, chunk: &'a Chunk, most_rows: usize) -> Result<Selected<'a>> {
     let (Selected { mut documents, mut rejects, mut tally }, format) = (Selected::default(), chunk.format());
-    for (at, row) in chunk.rows(&mill.columns).enumerate() {
+    for (at, row) in chunk.rows(&mill.columns).take(most_rows).enumerate() {
         let mut document = match row {
             Ok(document) => document,
             Err(bad_row) if !mill.skips_bad_rows => return Err(stop(&report(&bad_row, format))),

@@ -5,6 +5,7 @@
 
 mod bad_rows;
 mod deal;
+mod earlier;
 mod embedder;
 mod gather;
 mod grind;
@@ -20,6 +21,7 @@ use std::sync::mpsc;
 use anyhow::{Result, ensure};
 use xxhash_rust::xxh3::xxh3_64;
 
+pub use self::earlier::{is_earlier, read_earlier};
 pub use self::embedder::{Embedder, Unit};
 pub use self::gather::gather;
 use self::overwrite::{COMMANDS, MODEL, PIPE};

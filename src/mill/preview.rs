@@ -41,7 +41,7 @@ impl Mill<'_> {
                 while let Some(mut chunk) = chunks.next_chunk(CHUNK_BYTES)? {
                     probe.look_at(self, &chunk)?;
                     deleted.mark(input, &mut chunk, &self.columns);
-                    let Selected { documents, tally, .. } = select(self, input, &chunk)?;
+                    let Selected { documents, tally, .. } = select(self, input, &chunk, usize::MAX)?;
                     for document in documents {
                         preview.show(&document, self.inputs.len() > 1 || !chunk.format().is_one_document())?;
                     }

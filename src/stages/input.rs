@@ -91,25 +91,33 @@ impl Input {
 
 fn posts_fingerprint(path: &Path) -> Result<String> {
     match path.is_dir() {
-        true => folder_fingerprint(&sources::Input::find(&[path.to_owned()], Some(""))?),
+        true => listing_fingerprint(&sources::Input::find(&[path.to_owned()], Some(""))?, false),
         false => fingerprint::of_path(path),
     }
 }
 
 /// Of a folder, only the files that are read count.
-fn folder_fingerprint(inputs: &[sources::Input]) -> Result<String> {
+pub(super) fn listing_fingerprint(inputs: &[sources::Input], is_named: bool) -> Result<String> {
     let mut prints = String::new();
     for input in inputs {
         prints += &format!("{} {}\n", input.name, input.fingerprint()?.unwrap_or_default());
     }
-    Ok(fingerprint::of_bytes(prints.as_bytes()))
+    let content = fingerprint::of_bytes(prints.as_bytes());
+    Ok(if is_named { with_sources(&content, inputs) } else { content })
 }
 
 fn named_posts_fingerprint(path: &Path) -> Result<String> {
     let inputs = sources::Input::find(&[path.to_owned()], None)?;
-    let content = if path.is_dir() { folder_fingerprint(&inputs)? } else { fingerprint::of_path(path)? };
-    let names: Vec<String> = inputs.into_iter().map(|input| input.source).collect();
-    Ok(format!("{content} {}", fingerprint::of_bytes(names.join("\n").as_bytes())))
+    if path.is_dir() {
+        listing_fingerprint(&inputs, true)
+    } else {
+        Ok(with_sources(&fingerprint::of_path(path)?, &inputs))
+    }
+}
+
+fn with_sources(content: &str, inputs: &[sources::Input]) -> String {
+    let names = Vec::from_iter(inputs.iter().map(|input| &*input.source));
+    format!("{content} {}", fingerprint::of_bytes(names.join("\n").as_bytes()))
 }
 
 impl Shared {

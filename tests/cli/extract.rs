@@ -4,6 +4,7 @@ mod bad_input;
 mod bad_rows;
 mod cases;
 mod datasets;
+mod earlier;
 mod exports;
 mod real;
 mod texts;

@@ -17,6 +17,7 @@ const THREADS: &str = "threads";
 impl Runner {
     /// The recipe of the stage's finished folder if that may stay, or else `recipe` with its threads.
     pub(super) fn lasting_recipe(&self, kind: &Kind, mut recipe: Recipe) -> Result<Recipe> {
+        self.keep_earlier_listing(kind, &mut recipe)?;
         if !["sample", "corpus"].contains(&kind.name) {
             return Ok(recipe);
         }
@@ -80,8 +81,9 @@ impl Runner {
             "somd_split" if leaks::is_stand_in(&folder.join("test.data.txt")) => {
                 "its test is cut from the training file".to_owned()
             }
+            "tag" => return self.reading_remark(step),
             "corpus" => match self.kept_threads(&folder, &LeakCache::default()) {
-                0 => return String::new(),
+                0 => return self.reading_remark(step),
                 // Without threads to leave out, the job asks for them.
                 kept if self.threads_to_leave_out(step.kind, &LeakCache::default()).is_empty() => {
                     return format!("; it holds {kept} of the labelled threads");

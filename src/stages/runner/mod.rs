@@ -4,6 +4,7 @@ mod audit;
 mod forecast;
 mod lasting;
 mod planning;
+mod reading;
 mod results;
 mod spread;
 
