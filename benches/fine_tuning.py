@@ -5,7 +5,6 @@ STACKMILL names the binary and DATA the folder of real data. ENCODER names the m
 
 import os
 import random
-import re
 import statistics
 import subprocess
 import tempfile
@@ -15,6 +14,7 @@ from typing import Any
 
 import torch
 import transformers
+from posts import posts_of, sentences_of
 from training import bf16_is_faster
 
 ENCODER = os.environ.get("ENCODER", "sentence-transformers/all-MiniLM-L6-v2")
@@ -22,13 +22,6 @@ ROUNDS = 3
 CLASSES = 41
 # Each batch has about the 512 real pieces of one of stackmill's steps.
 SENTENCES_IN_BATCH, POSTS_IN_BATCH = 32, 5
-POST_HEADER = r"^(?=(?:Answer_to_)?Question_ID\t)"
-
-
-def sentences_of(post: str) -> list[list[str]]:
-    blocks = [[line.split()[0] for line in block.strip().split("\n")] for block in re.split(r"\n\s*\n", post.strip())]
-    prose = (words for words in blocks[1:] if words[0] != "Question_URL")
-    return [words for words in prose if "omitted for annotation" not in " ".join(words)]
 
 
 def time_stackmill(posts: list[str]) -> float:
@@ -68,8 +61,7 @@ def time_transformers(examples: list[list[str]], batch_size: int, bf16: bool) ->
 
 def main() -> None:
     transformers.logging.set_verbosity_error()
-    text = Path(os.environ["DATA"], "so-ner/train.txt").read_text(encoding="utf-8")
-    posts = [post for post in re.split(POST_HEADER, text, flags=re.MULTILINE) if post.strip() and sentences_of(post)]
+    posts = posts_of("train")
     bf16 = bf16_is_faster()
     time_stackmill(posts[:5])
     rounds: list[tuple[float, float, float]] = []
