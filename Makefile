@@ -183,6 +183,7 @@ bench: data executable examples $(if $(PYTHON),,.venv/peers/ready)
 	$(WITH_FULL_PATHS) $(PEERS_PYTHON) benches/fine_tuning.py
 	$(WITH_FULL_PATHS) $(PEERS_PYTHON) benches/sentence_filter.py
 	$(WITH_FULL_PATHS) $(PEERS_PYTHON) benches/tagging.py
+	$(WITH_FULL_PATHS) $(PEERS_PYTHON) benches/spacy_ner.py
 
 bench-scale: data executable examples $(if $(PYTHON),,.venv/peers/ready)
 	$(WITH_FULL_PATHS) $(PEERS_PYTHON) benches/scale.py tenfold "$$ROOT/corpus/scale"

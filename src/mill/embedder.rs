@@ -46,6 +46,9 @@ impl Embedder {
         let fits = config.check_tokenizer(subwords.len()).and(config.check_length("a window", 3));
         fits.with_context(|| folder.display().to_string())?;
         let encoder = Encoder::declare(config, &mut params);
+        if Batch::infers_in_int8() == Some(true) {
+            params.round_as_read()?;
+        }
         params.load(folder, encoder.config.family)?;
         Ok(Embedder { unit, encoder, subwords, pooling: Pooling::read(folder)? })
     }

@@ -30,7 +30,7 @@ impl Layers<'_> {
     pub fn stacked_linear(&mut self, names: &[String], inputs: usize, outputs: usize, biased: bool) -> Linear {
         let named = |suffix| names.iter().map(|name| format!("{name}.{suffix}")).collect::<Vec<_>>();
         Linear {
-            weight: self.params.declare_stacked(&named("weight"), &[outputs, inputs], self.random()),
+            weight: self.params.declare_linear(&named("weight"), &[outputs, inputs], self.random()),
             bias: biased.then(|| self.params.declare_stacked(&named("bias"), &[outputs], Init::Constant(0.0))),
         }
     }

@@ -2,6 +2,7 @@
 
 #[cfg(feature = "cuda")]
 mod gpu;
+mod rounded;
 
 use std::collections::HashMap;
 use std::ops::{Deref, Range};
@@ -11,10 +12,12 @@ use std::sync::{Arc, Mutex, OnceLock, RwLock, RwLockReadGuard, RwLockWriteGuard}
 use rand::Rng;
 use rayon::prelude::*;
 
+use self::rounded::Kept;
 use super::ops::Int8Weights;
 use crate::job::seed;
 
 const UNPOISONED: &str = "no op panics";
+const ONLY_INFERS: &str = "a model that was loaded in 8 bits can only infer in 8 bits";
 
 #[derive(Clone, Copy, Debug)]
 pub enum Init {
@@ -38,6 +41,8 @@ pub struct Slot {
     /// Multiplies the learning rate.
     pub rate_factor: f32,
     init: Init,
+    /// Whether only a linear layer reads it.
+    is_linear: bool,
     frozen: Arc<AtomicBool>,
 }
 
@@ -68,6 +73,8 @@ struct Buffers {
     gradients: Mutex<Vec<f32>>,
     /// Made from `values` when inference first needs them, by where each matrix starts.
     int8: Mutex<HashMap<usize, Arc<OnceLock<Arc<Int8Weights>>>>>,
+    /// In place of `values`, in a model that can only infer in 8 bits: each [`Param`], by where it starts.
+    kept: OnceLock<HashMap<usize, Kept>>,
     /// Made from `values` when a GPU first needs it.
     #[cfg(feature = "cuda")]
     on_gpu: Mutex<Option<Arc<super::ops::cuda::GpuWeights>>>,
@@ -75,6 +82,7 @@ struct Buffers {
 
 impl Buffers {
     fn values_to_write(&self) -> RwLockWriteGuard<'_, Vec<f32>> {
+        assert!(self.kept.get().is_none(), "{ONLY_INFERS}");
         #[cfg(feature = "cuda")]
         self.on_gpu.lock().expect(UNPOISONED).take();
         self.int8.lock().expect(UNPOISONED).clear();
@@ -87,6 +95,7 @@ impl Buffers {
 pub struct Params {
     slots: Vec<Slot>,
     buffers: Arc<Buffers>,
+    rounds_as_read: bool,
 }
 
 impl Params {
@@ -100,10 +109,17 @@ impl Params {
         for name in names {
             let range = self.len()..self.len() + shape.iter().product::<usize>();
             let (name, shape, frozen) = (name.clone(), shape.to_vec(), frozen.clone());
-            self.slots.push(Slot { name, shape, range, rate_factor: 1.0, init, frozen });
+            self.slots.push(Slot { name, shape, range, rate_factor: 1.0, init, is_linear: false, frozen });
         }
         let columns = if let [_, columns] = shape { *columns } else { self.len() - start };
         Param { buffers: self.buffers.clone(), range: start..self.len(), columns, frozen }
+    }
+
+    /// As [`Self::declare_stacked`], for a matrix that nothing reads but its linear layer.
+    pub fn declare_linear(&mut self, names: &[String], shape: &[usize], init: Init) -> Param {
+        let (first, param) = (self.slots.len(), self.declare_stacked(names, shape, init));
+        self.slots[first..].iter_mut().for_each(|slot| slot.is_linear = true);
+        param
     }
 
     pub fn len(&self) -> usize {
@@ -137,6 +153,7 @@ impl Params {
     }
 
     pub fn values(&self) -> impl Deref<Target = Vec<f32>> {
+        assert!(self.buffers.kept.get().is_none(), "{ONLY_INFERS}");
         self.buffers.values.read().expect(UNPOISONED)
     }
 
@@ -167,13 +184,19 @@ pub struct Param {
     frozen: Arc<AtomicBool>,
 }
 
-pub struct Values<'a>(RwLockReadGuard<'a, Vec<f32>>, Range<usize>);
+pub enum Values<'a> {
+    Flat(RwLockReadGuard<'a, Vec<f32>>, Range<usize>),
+    Apart(&'a [f32]),
+}
 
 impl Deref for Values<'_> {
     type Target = [f32];
 
     fn deref(&self) -> &[f32] {
-        &self.0[self.1.clone()]
+        match self {
+            Values::Flat(all, range) => &all[range.clone()],
+            Values::Apart(own) => own,
+        }
     }
 }
 
@@ -183,10 +206,21 @@ impl Param {
     }
 
     pub fn values(&self) -> Values<'_> {
-        Values(self.buffers.values.read().expect(UNPOISONED), self.range.clone())
+        match self.kept() {
+            None => Values::Flat(self.buffers.values.read().expect(UNPOISONED), self.range.clone()),
+            Some(Kept::Whole(values)) => Values::Apart(values),
+            Some(Kept::Rounded(_)) => panic!("{ONLY_INFERS}"),
+        }
+    }
+
+    fn kept(&self) -> Option<&Kept> {
+        self.buffers.kept.get().map(|kept| &kept[&self.range.start])
     }
 
     pub(super) fn int8(&self) -> Arc<Int8Weights> {
+        if let Some(Kept::Rounded(weights)) = self.kept() {
+            return weights.clone();
+        }
         let place = self.buffers.int8.lock().expect(UNPOISONED).entry(self.range.start).or_default().clone();
         place.get_or_init(|| Arc::new(Int8Weights::new(&self.values(), self.columns))).clone()
     }

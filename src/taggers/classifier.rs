@@ -78,12 +78,31 @@ impl TokenClassifier {
     }
 
     pub(super) fn load(folder: &Path, description: &Description, fusion: &Fusion) -> Result<Self> {
+        let classifier = TokenClassifier::unloaded(folder, description, fusion)?;
+        classifier.load_weights(folder)?;
+        Ok(classifier)
+    }
+
+    /// As [`Self::load`], for a classifier that is neither trained nor saved. In 8 bits it needs far less memory.
+    pub(super) fn load_to_tag(folder: &Path, description: &Description) -> Result<Self> {
+        let mut classifier = TokenClassifier::unloaded(folder, description, &Fusion::default())?;
+        if classifier.infers_in_int8() {
+            classifier.params.round_as_read()?;
+        }
+        classifier.load_weights(folder)?;
+        Ok(classifier)
+    }
+
+    fn infers_in_int8(&self) -> bool {
+        Batch::infers_in_int8().unwrap_or(self.design.int8)
+    }
+
+    fn unloaded(folder: &Path, description: &Description, fusion: &Fusion) -> Result<Self> {
         let (labels, design) = (description.labels.clone(), description.design);
         let classifier = TokenClassifier::declare(labels, design, fusion, |purpose, params| {
             backbone::of_tagger(folder, purpose, params)
         })?;
         description.check_vocabulary(folder, &*classifier.backbone)?;
-        classifier.load_weights(folder)?;
         Ok(classifier)
     }
 
@@ -187,7 +206,7 @@ impl TokenClassifier {
 
     fn batch_scores(&self, windows: &[Window]) -> Result<Vec<f32>> {
         let mut batch = Batch::for_inference();
-        batch.int8 = Batch::infers_in_int8().unwrap_or(self.design.int8);
+        batch.int8 = self.infers_in_int8();
         let (batch, network) = self.encode(batch, windows.iter().map(|window| (window, 0)));
         let scores = network.evaluate(&batch)?.data;
         let is_finite = scores.iter().all(|score| score.is_finite());

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::job::settings::UnknownKey;
 use crate::job::{files, fingerprint};
-use crate::nn::{CONFIG_FILE, Fusion};
+use crate::nn::CONFIG_FILE;
 
 const FORMAT_VERSION: u32 = 2;
 const DESCRIPTION_FILE: &str = "tagger.json";
@@ -147,7 +147,7 @@ pub fn reads_word_shapes(folder: &Path) -> Result<bool> {
 
 pub(super) fn open(folder: &Path, description: &Description) -> Result<Box<dyn Tagger>> {
     Ok(match description.kind {
-        Kind::TokenClassifier => Box::new(TokenClassifier::load(folder, description, &Fusion::default())?),
+        Kind::TokenClassifier => Box::new(TokenClassifier::load_to_tag(folder, description)?),
         Kind::FeatureCrf => Box::new(FeatureCrf::open(folder, description)?),
         Kind::Ensemble { ref weights } => Box::new(Ensemble::open(folder, description, weights)?),
         Kind::Segmenter { features } => Box::new(Segmenter::open(folder, description, features)?),

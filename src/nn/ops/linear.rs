@@ -2,11 +2,8 @@
 
 use super::matrix::View;
 use super::product::{Cores, Onto};
-use super::{Matrix, Op, Tape, math};
+use super::{Int8Weights, Matrix, Op, Tape, math};
 use crate::nn::{Init, Param, Params};
-
-/// Narrower layers are heads, which cost little and decide much.
-const FEWEST_INT8_OUTPUTS: usize = 64;
 
 pub struct Linear {
     /// A row for each output.
@@ -25,13 +22,14 @@ impl Linear {
 
     fn multiply(&self, input: &Matrix, tape: &Tape) -> Matrix {
         let (outputs, inputs) = self.weight.shape();
-        let (weight, bias) = (self.weight.values(), self.bias.as_ref().map(Param::values));
+        let bias = self.bias.as_ref().map(Param::values);
         tape.batch.count_product(input.rows, outputs, inputs);
-        if tape.batch.int8 && outputs >= FEWEST_INT8_OUTPUTS {
+        if tape.batch.int8 && Int8Weights::suits(outputs) {
             return self.weight.int8().apply(input, bias.as_deref());
         }
         let onto = bias.as_deref().map_or(Onto::Zero, Onto::Bias);
         let mut output = Matrix::unwritten(input.rows, outputs);
+        let weight = self.weight.values();
         let weight = View::new(&weight, outputs, inputs);
         tape.batch.kernel.multiply(input.view(), weight.t(), onto, output.view_mut(), Cores::All);
         output

@@ -1,6 +1,7 @@
 //! Reads parameters from a whole model, or from an adapter and its base model.
 
 use std::path::Path;
+use std::sync::Mutex;
 
 use anyhow::{Context, Result, bail, ensure};
 use candle_core::safetensors::Load;
@@ -57,7 +58,7 @@ impl Params {
     }
 
     /// A stored adapter is merged into its layer, unless it is declared here too and so goes on learning.
-    fn read(&self, folder: &Path, prefix: &str, source: impl Fn(&Slot) -> Source) -> Result<Vec<String>> {
+    fn read(&self, folder: &Path, prefix: &str, source: impl Fn(&Slot) -> Source + Sync) -> Result<Vec<String>> {
         let adapter = AdapterConfig::read(folder)?;
         let mut paths = vec![folder.join(own_weights(adapter.as_ref()))];
         paths.extend(adapter.as_ref().map(AdapterConfig::base_weights).transpose()?);
@@ -68,32 +69,30 @@ impl Params {
             stored.push(SafeTensors::deserialize(bytes).with_context(damaged)?);
         }
         Manifest::check_file(folder, own_weights(adapter.as_ref()))?;
-        let mut drawn = Vec::new();
-        self.write_values(|values| {
-            for slot in self.slots() {
-                let (name, values) = (&slot.name, &mut values[slot.range.clone()]);
-                let find = |file| stored_names(name, prefix).find_map(|name| SafeTensors::tensor(file, &name).ok());
-                match (source(slot), stored.iter().find_map(|file| Some((file, find(file)?)))) {
-                    (Source::Seed(seed), _) | (Source::FileOrSeed(seed), None) => {
-                        slot.initialize(values, seed);
-                        drawn.push(name.clone());
-                    }
-                    (_, Some((file, tensor))) => {
-                        let (found, wanted) = (tensor.shape(), &slot.shape);
-                        ensure!(
-                            found == wanted,
-                            "{name} has the shape {found:?}, and the configuration calls for {wanted:?}"
-                        );
-                        ensure!(copy_values(file, name, &tensor, values)?, "{name} holds values that are not finite");
-                        self.merge_stored_adapter(&stored[0], slot, values)?;
-                    }
-                    (Source::File, None) => bail!("there is no tensor {name}, which the configuration calls for"),
+        let drawn = Mutex::new(Vec::new());
+        let read = |slot: &Slot, values: &mut [f32]| {
+            let name = &slot.name;
+            let find = |file| stored_names(name, prefix).find_map(|name| SafeTensors::tensor(file, &name).ok());
+            match (source(slot), stored.iter().find_map(|file| Some((file, find(file)?)))) {
+                (Source::Seed(seed), _) | (Source::FileOrSeed(seed), None) => {
+                    slot.initialize(values, seed);
+                    drawn.lock().expect("no push panics").push(name.clone());
+                    Ok(())
                 }
+                (_, Some((file, tensor))) => {
+                    let (found, wanted) = (tensor.shape(), &slot.shape);
+                    ensure!(
+                        found == wanted,
+                        "{name} has the shape {found:?}, and the configuration calls for {wanted:?}"
+                    );
+                    ensure!(copy_values(file, name, &tensor, values)?, "{name} holds values that are not finite");
+                    self.merge_stored_adapter(&stored[0], slot, values)
+                }
+                (Source::File, None) => bail!("there is no tensor {name}, which the configuration calls for"),
             }
-            Ok(())
-        })
-        .with_context(|| paths[0].display().to_string())?;
-        Ok(drawn)
+        };
+        self.fill(read).with_context(|| paths[0].display().to_string())?;
+        Ok(drawn.into_inner().expect("no push panics"))
     }
 
     fn merge_stored_adapter(&self, file: &SafeTensors, slot: &Slot, values: &mut [f32]) -> Result<()> {

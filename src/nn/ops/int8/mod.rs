@@ -63,6 +63,11 @@ impl Rows {
 }
 
 impl Int8Weights {
+    /// Whether a layer of so many `outputs` is rounded. Narrow layers are heads, which cost little and decide much.
+    pub fn suits(outputs: usize) -> bool {
+        outputs >= 64
+    }
+
     /// `weights` has a row of `inputs` for each output.
     pub fn new(weights: &[f32], inputs: usize) -> Self {
         Int8Weights::for_kernel(Int8Kernel::available()[0], weights, inputs)

@@ -1,0 +1,89 @@
+//! Parameters that are rounded to 8 bits as they are read, so that the largest matrices never lie in memory whole.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use rayon::prelude::*;
+
+use super::{Params, Slot};
+use crate::nn::Device;
+use crate::nn::ops::Int8Weights;
+
+pub(super) enum Kept {
+    Rounded(Arc<Int8Weights>),
+    Whole(Vec<f32>),
+}
+
+impl Params {
+    /// Call it before loading a model that will do nothing but infer in 8 bits. A GPU keeps its own precision.
+    pub fn round_as_read(&mut self) -> Result<()> {
+        self.rounds_as_read = !Device::selected()?.is_gpu();
+        Ok(())
+    }
+
+    /// Lets `read` give each tensor its values.
+    pub(in crate::nn) fn fill(&self, read: impl Fn(&Slot, &mut [f32]) -> Result<()> + Sync) -> Result<()> {
+        if self.rounds_as_read {
+            return self.fill_rounded(read);
+        }
+        self.write_values(|all| self.slots.iter().try_for_each(|slot| read(slot, &mut all[slot.range.clone()])))
+    }
+
+    fn fill_rounded(&self, read: impl Fn(&Slot, &mut [f32]) -> Result<()> + Sync) -> Result<()> {
+        let keep = |room: &mut Vec<f32>, stack: &[Slot]| {
+            let (first, length) = (&stack[0], stack[0].range.len());
+            let read_all = |values: &mut [f32]| {
+                stack.iter().enumerate().try_for_each(|(at, slot)| read(slot, &mut values[at * length..][..length]))
+            };
+            let kept = if first.is_linear && Int8Weights::suits(stack.len() * first.shape[0]) {
+                room.resize(stack.len() * length, 0.0);
+                read_all(room)?;
+                Kept::Rounded(Arc::new(Int8Weights::new(room, first.shape[1])))
+            } else {
+                let mut values = vec![0.0; stack.len() * length];
+                read_all(&mut values)?;
+                Kept::Whole(values)
+            };
+            Ok((first.range.start, kept))
+        };
+        let stacks = Vec::from_iter(self.slots.chunk_by(|one, next| Arc::ptr_eq(&one.frozen, &next.frozen)));
+        // Of several faults, the first in the model is told, at any number of threads.
+        let kept: Vec<Result<_>> = stacks.into_par_iter().map_init(Vec::new, keep).collect();
+        let was_empty = self.buffers.kept.set(kept.into_iter().collect::<Result<_>>()?).is_ok();
+        assert!(was_empty, "{}", super::ONLY_INFERS);
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::nn::ops::{Chain, Given, Linear, Matrix};
+    use crate::nn::{Batch, Init};
+
+    #[test]
+    fn a_model_rounded_as_it_is_read_infers_as_one_rounded_later() {
+        let infer = |rounds_early: bool| {
+            let (mut params, init) = (Params::default(), Init::Normal(1.0));
+            let names = ["query", "key"].map(String::from);
+            let wide = Linear {
+                weight: params.declare_linear(&names, &[40, 3], init),
+                bias: Some(params.declare_stacked(&names, &[40], init)),
+            };
+            let shared = Linear::declare("shared", 80, 70, &mut params);
+            let narrow = Linear { weight: params.declare_linear(&names[..1], &[5, 70], init), bias: None };
+            let draw = |slot: &Slot, values: &mut [f32]| {
+                slot.initialize(values, 1);
+                Ok(())
+            };
+            params.rounds_as_read = rounds_early;
+            params.fill(draw).unwrap();
+            assert_eq!(matches!(wide.weight.kept(), Some(Kept::Rounded(_))), rounds_early);
+            let mut batch = Batch::for_inference();
+            batch.int8 = true;
+            let input = Given(Matrix::new(2, 3, vec![1.0, -2.0, 0.5, 0.0, 3.0, 1.0]));
+            Chain::of(input).then(wide).then(shared).then(narrow).evaluate(&Arc::new(batch)).unwrap().data
+        };
+        assert_eq!(infer(true), infer(false));
+    }
+}
