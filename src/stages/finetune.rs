@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::tuning::{Lesson, ModelTable, Tuning};
 use super::{Input, Run, Shared, Stage};
 use crate::job::Outcome;
-use crate::nn::Fusion;
+use crate::nn::{Fusion, Storage};
 use crate::taggers::{self, EarlierTagger, FineTuning, LabelledPost};
 
 const METHOD: &str = "It labels each word, and reads inline code in backticks.";
@@ -19,6 +19,7 @@ pub struct Model {
     crf: bool,
     /// If the encoder is a tagger, drops its head and its types.
     new_head: Option<bool>,
+    int8_weights: Option<bool>,
 }
 
 impl ModelTable for Model {}
@@ -41,7 +42,7 @@ impl Stage for Finetune {
         let (train, dev) = (LabelledPost::all(&corpora.train), corpora.dev_posts());
         let (start, design) = (self.start(run), self.design(true, self.model.crf));
         let keeps_head = !start.random_weights && self.model.new_head != Some(true);
-        let classifier = match keeps_head.then(|| EarlierTagger::load(start.encoder)).transpose()?.flatten() {
+        let mut classifier = match keeps_head.then(|| EarlierTagger::load(start.encoder)).transpose()?.flatten() {
             Some(earlier) => {
                 let classifier = earlier.extended(start, design, &train)?;
                 let task = FineTuning::new(&classifier, &earlier.with_rehearsal(train)?, &dev, self.curriculum(run))?;
@@ -53,6 +54,7 @@ impl Stage for Finetune {
                 self.train(run, Lesson { name, folder, design, fusion, train: &train, dev: &dev })?
             }
         };
+        classifier.storage = if self.model.int8_weights == Some(true) { Storage::Int8 } else { Storage::F32 };
         classifier.save(run.folder())?;
         taggers::calibrate(run.folder(), &dev)?;
         let scores = corpora.score_saved(run.folder())?;
