@@ -58,6 +58,8 @@ Development
   make bench        Compare speed with them; needs DATA
   make bench-scale  Time and memory on a generated dump of 152 million sentences; needs DATA and 35 GB in ROOT
   make test-cluster Run Slurm, MPI and the CUDA kernels on this machine; needs root
+  make model-base   Train the shipped tagger `base` again, into models/base; needs DATA
+  make model-small  The same for `small`
   make gpu-bundle   Pack the CUDA build with a script that checks and times it
   make lint         rustfmt, clippy, ruff and mypy; needs MPI's headers and libclang
 
@@ -89,6 +91,8 @@ endif
 
 LINTERS := ruff==0.17.8 mypy==2.5.0
 PEERS_PYTHON := $(if $(PYTHON),"$$PYTHON",.venv/peers/bin/python)
+MODELS_PYTHON := $(if $(PYTHON),"$$PYTHON",.venv/models/bin/python)
+MODELS_WORK := $$ROOT/checkpoints/shipped
 LINT_PYTHON := $(if $(PYTHON),"$$PYTHON",.venv/lint/bin/python)
 # `set -f` keeps the words of SET from matching file names.
 STACKMILL_COMMAND := set -f; "$$STACKMILL"$(if $(THREADS), "--threads=$$THREADS")$(if $(MEMORY), "--memory=$$MEMORY")
@@ -100,7 +104,7 @@ JOB_NAME := $$(basename -- "$$JOB" .toml)
 WITH_FULL_PATHS := STACKMILL="$$(realpath -- "$$STACKMILL")" DATA="$$(realpath -- "$$DATA")" \
 	EXAMPLES="$$(realpath -- "$${CARGO_TARGET_DIR:-target}/release/examples")"
 
-.PHONY: help demo all status $(STAGES) tag tables report build examples executable data test test-real test-faults test-peers test-cluster gpu-bundle bench bench-scale lint lint-tools
+.PHONY: help demo all status $(STAGES) tag tables report build examples executable data test test-real test-faults test-peers test-cluster model-base model-small gpu-bundle bench bench-scale lint lint-tools
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
 
@@ -167,6 +171,14 @@ test-peers: data executable examples $(if $(PYTHON),,.venv/peers/ready)
 test-cluster:
 	tests/cluster/with-cluster "$(TARGET)/cluster" cargo test --release --locked --all-features --test cluster
 
+model-base: MODEL_STAGE := finetune
+model-small: MODEL_STAGE := distill
+model-base model-small: model-%: data executable $(if $(PYTHON),,.venv/models/ready)
+	test -e "$(MODELS_WORK)/unlabelled/manifest.json" || $(MODELS_PYTHON) models/prepare.py "$$STACKMILL" "$$DATA" "$(MODELS_WORK)"
+	STACKMILL="$$(realpath -- "$$STACKMILL")"; job="$$PWD/models/shipped.toml"; cd "$(MODELS_WORK)" && \
+		{ $(RUN) "$$job" $(MODEL_STAGE); }
+	$(MODELS_PYTHON) models/install.py "$(MODELS_WORK)/checkpoints/shipped/$(MODEL_STAGE)" $*
+
 gpu-bundle:
 	FEATURES=cuda make build
 	rm -rf "$(TARGET)/gpu-bundle"
@@ -195,13 +207,18 @@ lint: lint-tools
 	cargo clippy --release --locked --all-targets --all-features -- -D warnings
 	$(LINT_PYTHON) -m ruff check .
 	$(LINT_PYTHON) -m ruff format --check .
-	$(LINT_PYTHON) -m mypy --strict benches
+	$(LINT_PYTHON) -m mypy --strict benches models
 
 lint-tools: $(if $(PYTHON),,.venv/lint/ready)
 
 .venv/peers/ready: tests/peers/requirements.txt
 	python3 -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet -r $<
+	@touch $@
+
+.venv/models/ready: tests/peers/requirements.txt
+	python3 -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --constraint $< pyarrow
 	@touch $@
 
 .venv/lint/ready: Makefile

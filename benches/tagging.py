@@ -66,7 +66,7 @@ def compare(scratch: Path) -> None:
         "base, int8": ours(scratch, BASE),
         "ONNX Runtime, dynamic int8": onnx_int8(model, tokenizer, scratch),
         f"transformers' pipeline, {'bf16' if bf16 else 'f32'}": pipeline(model, tokenizer, bf16),
-        "base, 16 bits": ours(scratch, BASE, "auto"),
+        "base, 16 bits": ours(scratch, BASE, "half"),
         "small, int8": ours(scratch, SMALL, repeats=SMALL_REPEATS),
     }
     pieces = sum(map(len, tokenizer(texts)["input_ids"]))

@@ -10,10 +10,30 @@ import tempfile
 import zlib
 from pathlib import Path
 
-from documents import MARKUP, OWN_DATA, Document, Sentence, Span, read_english, read_marked, read_table, run_by_markup, tokenize
+from documents import (
+    MARKUP,
+    OWN_DATA,
+    Document,
+    Sentence,
+    Span,
+    read_english,
+    read_marked,
+    read_table,
+    run_by_markup,
+    tokenize,
+)
 
-# Titles would outweigh all other text, and English is there only to show what is not software.
-TITLE_SHARE, ENGLISH_SHARE = 0.4, 0.15
+# How much of each table the teacher labels. Titles are dense with names, and English shows what is not software.
+SHARES = {
+    "stackoverflow-posts": 0.8,
+    "devops-posts": 0.25,
+    "stackoverflow-recent": 0.8,
+    "stackoverflow-documentation": 0.08,
+    "github-issues": 0.25,
+    "stackoverflow-prose": 0.08,
+    "stackoverflow-titles": 0.08,
+    "english": 0.02,
+}
 # One of this many threads of the corpus's dev split is kept for choosing and calibrating. The rest are learnt from.
 DEV_ONE_IN = 3
 
@@ -84,14 +104,8 @@ def main() -> None:
     documents = {document.key: document for table in MARKUP for document in read_table(arguments.data, table)}
     labelled = write_labelled(arguments.stackmill, documents, arguments.out)
     generator = random.Random(1)
-    drawn = [
-        document
-        for key, document in documents.items()
-        if not document.is_held_out
-        and key not in labelled
-        and (not key.startswith("stackoverflow-titles/") or generator.random() < TITLE_SHARE)
-    ]
-    drawn += [document for document in read_english(arguments.data) if generator.random() < ENGLISH_SHARE]
+    unlabelled = (own for own in [*documents.values(), *read_english(arguments.data)] if own.key not in labelled)
+    drawn = [own for own in unlabelled if not own.is_held_out and generator.random() < SHARES[own.key.split("/")[0]]]
     write_corpus(arguments.stackmill, drawn, arguments.out / "unlabelled")
 
 

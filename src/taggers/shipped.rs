@@ -24,8 +24,10 @@ macro_rules! shipped {
 }
 
 /// The first is the default.
-static SHIPPED: [Shipped; 1] =
-    [shipped!("small": "config.json", "labels.txt", "model.safetensors", "tokenizer.json", "tagger.json")];
+static SHIPPED: [Shipped; 2] = [
+    shipped!("small": "config.json", "labels.txt", "model.safetensors", "tokenizer.json", "tagger.json"),
+    shipped!("base": "config.json", "labels.txt", "adapter.safetensors", "adapter.json", "tokenizer.json", "tagger.json"),
+];
 
 impl Shipped {
     /// A model's folder of the same name wins.

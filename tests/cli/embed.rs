@@ -11,9 +11,12 @@ use crate::support::{Expect, assert_mentions, case, read_json, stackmill};
 use crate::tables::rows;
 
 fn embedded(texts: &[&str], arguments: &[&str]) -> Vec<Value> {
-    let (desk, model) = (Desk::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("models/small"));
+    let (desk, small) = (Desk::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("models/small"));
+    for name in ["config.json", "model.safetensors", "tokenizer.json"] {
+        desk.write(&format!("encoder/{name}"), fs::read(small.join(name)).unwrap());
+    }
     desk.write("a.jsonl", texts.iter().map(|text| format!("{}\n", json!({"text": text}))).collect::<String>());
-    stackmill(desk.0.path()).args(["embed", "a.jsonl", "--out=out", "--model"]).arg(model).args(arguments).succeeds();
+    stackmill(desk.0.path()).args(["embed", "a.jsonl", "--out=out", "--model=encoder"]).args(arguments).succeeds();
     rows(&desk.out(), "embeddings")
 }
 

@@ -1,4 +1,4 @@
-//! What an earlier stackmill stored still opens. `tests/formats/1` is a tiny job with every format of version 1.
+//! What an earlier stackmill stored still opens. `tests/formats/N` is a tiny job with every format of version N.
 
 use std::fs;
 use std::path::Path;
@@ -16,8 +16,13 @@ use crate::tables::{all_rows, column};
 const CONLL: &str = "data/so-ner/test.txt";
 
 pub fn stored() -> Project {
-    let (project, fixture) = (Project::with_job(""), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/formats/1/."));
-    Command::new("cp").args(["-R", fixture]).arg(project.0.path()).succeeds();
+    stored_as(1)
+}
+
+fn stored_as(version: u32) -> Project {
+    let (project, fixture) =
+        (Project::with_job(""), format!("{}/tests/formats/{version}/.", env!("CARGO_MANIFEST_DIR")));
+    Command::new("cp").args(["-R", &fixture]).arg(project.0.path()).succeeds();
     project
 }
 
@@ -72,6 +77,24 @@ fn each_kind_of_tagger_gives_the_tags_that_it_gave() {
         assert!(tags("now.tags").contains("B-"), "{stage}");
         assert_eq!(tags("now.tags"), tags(&format!("{folder}/test.tags")), "{stage}");
     }
+}
+
+#[test]
+fn an_adapter_a_student_and_soft_labels_of_version_two_open() {
+    let project = stored_as(2);
+    let offline = |arguments: &[&str]| project.stackmill(arguments).env_clear().env("HF_HOME", "hub").succeeds();
+    let status = offline(&["status", "job.toml"]);
+    assert!(status.lines().all(|line| line.contains(": done")), "{status}");
+    for folder in ["checkpoints/job/finetune", "checkpoints/job/distill"] {
+        offline(&["eval", "--model", folder, "--data", CONLL, "--predictions=now.tags"]);
+        let tags = |path: &str| fs::read_to_string(project.path(path)).unwrap();
+        assert_eq!(tags("now.tags"), tags(&format!("{folder}/test.tags")), "{folder}");
+    }
+    offline(&["run", "job.toml", "distill", "--set=distill.epochs=1"]);
+    assert_mentions(
+        &fs::read_to_string(project.path("checkpoints/job/distill/README.md")).unwrap(),
+        &["6 model-labelled"],
+    );
 }
 
 /// Makes the first 1 after the version's key a 9.

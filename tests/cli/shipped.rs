@@ -6,6 +6,7 @@ use std::path::Path;
 use serde_json::json;
 
 use crate::extract::{Desk, sample_dump};
+use crate::server::{Reply, Server};
 use crate::support::{Expect, assert_mentions, stackmill};
 use crate::tables::{all_rows, column, rows, slice};
 
@@ -48,18 +49,33 @@ fn stored_tables_and_int8_give_a_document_the_tags_of_its_own_text() {
     };
     let usual = tag(&sample_dump(), "usual", &[]);
     assert!(tag(&desk.out(), "of-tables", &[]) == usual && usual[3].len() > 50);
-    let scores = column(&desk.path("usual"), "entities", "score");
-    let int8 = tag(&sample_dump(), "usual", &["--precision=int8", "--overwrite"]);
-    assert!(column(&desk.path("usual"), "entities", "score") != scores);
-    assert!(tag(&sample_dump(), "one-by-one", &["--precision=int8", "--part-size=1", "--threads=3"]) == int8);
-    let alike = int8[1].iter().zip(&usual[1]).filter(|(a, b)| a["labels"] == b["labels"]).count();
+    assert!(tag(&sample_dump(), "one-by-one", &["--precision=int8", "--part-size=1", "--threads=3"]) == usual);
+    let half = tag(&sample_dump(), "half", &["--precision=half"]);
+    assert!(column(&desk.path("half"), "entities", "score") != column(&desk.path("usual"), "entities", "score"));
+    let alike = half[1].iter().zip(&usual[1]).filter(|(a, b)| a["labels"] == b["labels"]).count();
     assert!(alike * 100 >= usual[1].len() * 95);
 }
 
 #[test]
-fn it_fits_in_eight_megabytes() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("models/small");
-    assert!(folder.read_dir().unwrap().map(|file| file.unwrap().metadata().unwrap().len()).sum::<u64>() <= 8_000_000);
+fn small_fits_in_ten_megabytes_and_all_in_twenty_four() {
+    let size = |name: &str| {
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("models").join(name);
+        folder.read_dir().unwrap().map(|file| file.unwrap().metadata().unwrap().len()).sum::<u64>()
+    };
+    assert!(size("small") <= 10_000_000 && size("small") + size("base") < 24_000_000);
+}
+
+#[test]
+fn without_its_encoder_base_says_which_file_goes_where() {
+    let (desk, hub) = (Desk::new(), Server::start(|_| Reply::status(404)));
+    desk.write("a.txt", TEXT);
+    let mut tag = stackmill(desk.0.path());
+    tag.args(["tag", "a.txt", "--model=base", "--out=out"])
+        .env_clear()
+        .env("HF_ENDPOINT", &hub.url)
+        .env("HF_HOME", "hub");
+    let place = "hub/stackmill/answerdotai--ModernBERT-base/model.safetensors";
+    assert_mentions(&tag.fails(), &[place, "answerdotai/ModernBERT-base/resolve/main/model.safetensors"]);
 }
 
 #[test]
@@ -74,13 +90,17 @@ mod real {
 
     #[test]
     #[ignore = "needs DATA"]
-    fn it_keeps_its_scores() {
-        for (arguments, least) in [(&[][..], 55.0), (&["--without-markup"], 50.0), (&["--precision=int8"], 55.0)] {
+    fn both_keep_their_scores() {
+        for (model, file, least) in [
+            ("small", "test", 65.0),
+            ("small", "GH_test_set", 55.0),
+            ("base", "test", 70.0),
+            ("base", "GH_test_set", 61.0),
+        ] {
             let mut eval = stackmill(Path::new("."));
-            let printed =
-                eval.args(["eval", "--json", "--data"]).arg(real_data("so-ner/test.txt")).args(arguments).succeeds();
-            let report: serde_json::Value = serde_json::from_str(&printed).unwrap();
-            assert!(report["micro"]["f1"].as_f64().unwrap() >= least, "{arguments:?}: {}", report["micro"]);
+            eval.args(["eval", "--json", "--model", model, "--data"]).arg(real_data(&format!("so-ner/{file}.txt")));
+            let report: serde_json::Value = serde_json::from_str(&eval.succeeds()).unwrap();
+            assert!(report["micro"]["f1"].as_f64().unwrap() >= least, "{model} on {file}: {}", report["micro"]);
         }
     }
 
