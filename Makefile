@@ -39,7 +39,7 @@ Stages (each also runs those that it needs, and skips what is fresh)
   THREADS=N         Threads to use [one for each core]
   MEMORY=4G         The budget of the stages that count
   INPUT=PATH        What to tag in place of the dump, or to report on
-  MODEL=FOLDER      With INPUT: the tagger [the job's finetune, or else the built-in one]
+  MODEL=FOLDER      With INPUT: the tagger, or small or base [the job's finetune, or else small]
   OUT=PATH          With INPUT: the tables' folder [ROOT/corpus/JOB/tagged], or the page [report.html]
   OVERWRITE=1       With INPUT: replace the tables of other inputs or another model in OUT
   TRAIN=1           With tables: first train the rows that have not run
