@@ -2,17 +2,18 @@
 
 use std::fmt::Display;
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::{ArgGroup, Args};
 use serde::Serialize;
 
+use crate::job::files;
 use crate::job::terminal::stdout;
 use crate::score::{Overlap, Reliability, Report, Rule, Unseen, score, spans};
 use crate::sources::labelled::{LabelledCorpus, Layout, read_predictions};
 use crate::taggers::somd::SomdReport;
-use crate::taggers::{self, LabelledPost, TaggerFolder};
+use crate::taggers::{self, LabelledPost, Shipped, TaggerFolder};
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("subject")))]
@@ -52,6 +53,11 @@ pub fn eval(arguments: EvalArguments) -> Result<()> {
         let mut gold_files = arguments.train.iter().chain([&arguments.data]).flat_map(|own| LabelledCorpus::files(own));
         let is_gold = gold_files.any(|file| file.canonicalize().is_ok_and(|file| file == path));
         ensure!(!is_gold, "--predictions would overwrite the labelled data; name another file");
+        ensure!(
+            !path.is_file() || holds_only_tags(&path),
+            "--predictions would overwrite {}, which holds more than tags; name another file, or give --score to score it",
+            path.display()
+        );
     }
     let train = arguments.train.as_deref().map(LabelledCorpus::read).transpose()?;
     let mut posts = gold.posts();
@@ -59,6 +65,9 @@ pub fn eval(arguments: EvalArguments) -> Result<()> {
         posts = posts.iter().map(taggers::without_markup).collect();
     }
     let folder = arguments.score.is_none().then(|| TaggerFolder::find(arguments.model)).transpose()?;
+    let is_shipped = folder.as_ref().is_some_and(|folder| folder.shipped_name().is_some());
+    let learnt =
+        Shipped::note_on(gold.question_ids()).filter(|_| is_shipped).map(|note| format!("in the data, {note}"));
     let tagger = folder.map(|folder| taggers::load(folder.path())).transpose()?;
     let types = taggers::label_set(gold.tags()).split_off(1);
     if tagger.as_ref().is_some_and(|tagger| !types.is_empty() && !types.iter().any(|own| tagger.labels().contains(own)))
@@ -66,6 +75,7 @@ pub fn eval(arguments: EvalArguments) -> Result<()> {
         note!("eval: the model has none of the data's types, so it scores 0; its labels.txt lists its own");
     }
     if let Some(tagger) = tagger.as_deref().filter(|_| arguments.calibration) {
+        learnt.inspect(|learnt| note!("eval: {learnt}"));
         let mentions = taggers::scored_mentions(tagger, &LabelledPost::of(posts, gold.tags()))?;
         let gold_mentions = gold.tags().iter().map(|tags| spans(tags, Rule::Conlleval).len()).sum();
         return print(&Reliability::of(&mentions, gold_mentions), arguments.json);
@@ -82,13 +92,19 @@ pub fn eval(arguments: EvalArguments) -> Result<()> {
     let train = train.as_ref().map(LabelledCorpus::posts);
     let unseen = train.as_ref().map(|train| Unseen::of(train, &posts, [gold.tags(), &predicted], arguments.rule));
     let overlap = train.map(|train| Overlap::of(&train, &posts, gold.tags())).filter(|overlap| !overlap.is_empty());
-    let notes = overlap.iter().map(Overlap::to_string).chain(gold.label_note()).collect();
+    let notes = overlap.iter().map(Overlap::to_string).chain(learnt).chain(gold.label_note()).collect();
     if gold.layout() != Layout::Somd {
         return print(&Report { unseen, notes, ..score(gold.tags(), &predicted, arguments.rule)? }, arguments.json);
     }
     let mut somd = SomdReport::new(&gold, &predicted, arguments.rule, tagger.as_deref())?;
     (somd.report.unseen, somd.report.notes) = (unseen, notes);
     print(&somd, arguments.json)
+}
+
+fn holds_only_tags(path: &Path) -> bool {
+    let is_tag = |word: &str| word == "O" || word.starts_with("B-") || word.starts_with("I-");
+    let is_somd_gold = path.to_string_lossy().ends_with(".labels.txt");
+    !is_somd_gold && files::read_text(path).is_ok_and(|text| text.split_whitespace().all(is_tag))
 }
 
 fn print(report: &(impl Display + Serialize), as_json: bool) -> Result<()> {

@@ -35,7 +35,7 @@ impl Scope {
         }
     }
 
-    pub(super) fn manifest_path(self, folder: &Path) -> PathBuf {
+    pub fn manifest_path(self, folder: &Path) -> PathBuf {
         self.bookkeeping_path(folder, "manifest")
     }
 

@@ -30,7 +30,7 @@ use crate::job::large::LargeFiles;
 use crate::job::{Manifest, Outcome, Progress, Recheck, Recipe, Scope, Shard, Standing, Workspace, files, fingerprint};
 use crate::nn::Batch;
 use crate::sources::{Columns, DUMP_FIELDS, Encoding, Format, Input, Reading, Selection};
-use crate::tables::{DocumentRows, Table};
+use crate::tables::{DocumentRows, Table, damaged_part};
 use crate::taggers::Tagger;
 use crate::text::Style;
 
@@ -69,8 +69,9 @@ impl Mill<'_> {
         self.check()?;
         let (recipe, scope) = (self.recipe(folder, shard, model)?, Scope::Shard(shard));
         let (last, large) = (scope.manifest(folder)?, LargeFiles::among(self.inputs.iter().flat_map(Input::files))?);
-        let always_runs =
-            self.reads_a_pipe() || last.as_ref().is_some_and(|last| scope.may_miss_edit(folder, last, &large));
+        let always_runs = self.reads_a_pipe()
+            || damaged_part(folder, scope).is_some()
+            || last.as_ref().is_some_and(|last| scope.may_miss_edit(folder, last, &large));
         if let Some(last) = last.filter(|last| !self.overwrite && self.is_tagger_upgraded(&last.recipe, &recipe)) {
             let mut as_it_was = recipe.clone();
             as_it_was.inputs.insert(MODEL.to_owned(), last.recipe.inputs[MODEL].clone());

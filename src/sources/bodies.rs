@@ -16,10 +16,12 @@ fn pattern(text: &str) -> Regex {
 }
 
 /// Markdown has `<div>` and `<details>` around its own text too often for them to show anything.
-static OPENS_AS_HTML: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?i-u)\A<(p|pre|ul|ol|dl|h[1-6]|blockquote|table|html|!doctype)[\s>]"));
+static OPENS_AS_HTML: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?i-u)\A(<div(?u:[^>])*>\s*)*<(p|pre|ul|ol|dl|h[1-6]|blockquote|table|html|!doctype)[\s>]")
+});
 static CODE_BLOCK: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?is)<pre[ >].*?(</pre>|\z)"));
-static BARE_PARAGRAPH: LazyLock<Regex> = LazyLock::new(|| pattern(r"\n[ \t\r]*\n\s*[^<\s]"));
+/// A paragraph outside any tag, or a code fence.
+static BARE_BLOCK: LazyLock<Regex> = LazyLock::new(|| pattern(r"\n[ \t\r]*\n\s*[^<\s]|\n```[^<`]*\n```"));
 static HTML_TAG: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i-u)<p>|<br\b|</(p|pre|code|li|div|td)>"));
 static MARKDOWN_MARK: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)`|\]\(|\*\*|^#{1,6} "));
 
@@ -35,7 +37,7 @@ enum Look {
 
 fn look_of(body: &str) -> Look {
     let body = body.trim();
-    let has_bare_text = || BARE_PARAGRAPH.is_match(&CODE_BLOCK.replace_all(body, "<pre>"));
+    let has_bare_text = || BARE_BLOCK.is_match(&CODE_BLOCK.replace_all(body, "<pre>"));
     if body.ends_with('>') && OPENS_AS_HTML.is_match(body) && !has_bare_text() {
         return Look::Html;
     }

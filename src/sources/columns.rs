@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::details::DetailColumns;
+use super::details::{DetailColumns, is_null};
 use super::document::{Document, Field, Row};
 use super::dump::FIELD_NAMES;
 use super::fault::Fault;
@@ -127,7 +127,7 @@ impl Choice {
             {
                 whole.to_string()
             }
-            Some(Some(id)) if !id.is_empty() => id,
+            Some(Some(id)) if !(id.is_empty() || self.details.is_export && is_null(&id)) => id,
             // A bare number could be another row's id.
             Some(_) => format!("row-{number}"),
         });

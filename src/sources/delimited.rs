@@ -102,17 +102,32 @@ impl Header {
         std::iter::from_fn(move || rows.next_record().transpose())
     }
 
-    /// Files that were joined repeat the header, each with its BOM and its own order.
-    fn is_repeated_in(&self, row: &ByteRecord) -> bool {
+    /// Files that were joined repeat the header, each with its BOM, its own order, and perhaps other columns.
+    fn is_repeated_in(&self, row: &ByteRecord, columns: &Columns) -> bool {
         let is_among = |name: &String| {
             let is_same = |cell: &[u8]| bare_name(cell).eq_ignore_ascii_case(bare_name(name.as_bytes()));
             row.iter().any(is_same)
         };
         row.len() == self.names.len() && self.names.iter().all(is_among)
+            || self.choice.id_name.as_ref().is_some_and(is_among) && columns.choose(&bare_names(row)).is_ok()
+    }
+
+    /// In TSV that was written with no quoting, two stray quotes make one cell of the rows between them.
+    fn has_swallowed_rows(&self, row: &ByteRecord) -> bool {
+        let width = self.names.len();
+        if self.separator != b'\t' || width == 1 || count_lines(row.as_slice()) == 0 {
+            return false;
+        }
+        let is_row = |line: &str| !line.starts_with('\t') && line.split('\t').count() == width;
+        cells(row).join("\t").split('\n').all(is_row)
     }
 
     fn document(&self, row: &ByteRecord, number: u64) -> Row<'static> {
         refuse_hole(row.as_slice())?;
+        if self.has_swallowed_rows(row) {
+            let fault = "a quoted cell holds whole rows; if the table has no quoting, give --format plain-tsv";
+            return Err(with_extent(fault.to_owned(), row));
+        }
         let (cells, width) = (row.len(), self.names.len());
         if cells < width || row.iter().skip(width).any(|cell| !cell.is_empty()) {
             let remedy = "quote each text, with no space before the quote";
@@ -129,6 +144,10 @@ impl Header {
 fn bare_name(cell: &[u8]) -> &[u8] {
     let cell = cell.strip_prefix("\u{feff}".as_bytes()).unwrap_or(cell).trim_ascii();
     cell.strip_prefix(b"\"").and_then(|cell| cell.strip_suffix(b"\"")).unwrap_or(cell)
+}
+
+fn bare_names(row: &ByteRecord) -> Vec<String> {
+    row.iter().map(|cell| String::from_utf8_lossy(bare_name(cell)).into_owned()).collect()
 }
 
 struct Rows<'a, R> {
@@ -164,9 +183,10 @@ impl<R: BufRead> Rows<'_, R> {
             if fault.is_none() && self.header.names.len() > 1 && filled(row) == 0 {
                 return Ok(Some(Record::Idle("dropped_empty_row")));
             }
-            if self.header.is_repeated_in(row) {
-                let names = Vec::from_iter(row.iter().map(|cell| String::from_utf8_lossy(bare_name(cell))));
+            if self.header.is_repeated_in(row, self.columns) {
+                let names = bare_names(row);
                 self.header.choice = self.columns.choose(&names).map_err(|fault| anyhow!("line {line}: {fault}"))?;
+                self.header.names = names;
                 return Ok(Some(Record::Idle("dropped_repeated_header")));
             }
             self.documents += 1;

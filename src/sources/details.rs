@@ -28,7 +28,7 @@ impl DetailColumns {
         let names = Vec::from_iter(names.iter().map(|name| name.replace(['_', ' ', '@'], "").to_lowercase()));
         let find = |wanted: &[&str]| wanted.iter().find_map(|wanted| names.iter().position(|name| name == wanted));
         let has = |wanted: &[&str]| find(wanted).is_some();
-        let has_columns_of_posts = has(&["answercount"])
+        let has_columns_of_posts = has(&["answercount", "deletiondate"])
             || has(&["posttype"]) && has(&["parentid"])
             || has(&["creationdate"]) && has(&["tags", "parentid", "score", "title"])
             || has(&["questionid"]) && has(&["tags", "answerid", "creationdate"]);
@@ -68,9 +68,7 @@ impl DetailColumns {
         let text = |place: Option<usize>| match place.map(&cell) {
             None => Fact::NoColumn,
             Some(Err(_)) => Fact::Unreadable,
-            Some(Ok(Some(text))) if !NULLS.iter().any(|null| null.eq_ignore_ascii_case(text.trim())) => {
-                Fact::Known(text)
-            }
+            Some(Ok(Some(text))) if !is_null(&text) => Fact::Known(text),
             Some(Ok(_)) => Fact::Null,
         };
         let number = |place| text(place).read(|text| whole_number(&text));
@@ -103,6 +101,10 @@ impl DetailColumns {
             tags: text(self.tags).known().map(Into::into),
         });
     }
+}
+
+pub(super) fn is_null(text: &str) -> bool {
+    NULLS.iter().any(|null| null.eq_ignore_ascii_case(text.trim()))
 }
 
 fn is_false(text: &str) -> bool {

@@ -97,7 +97,7 @@ impl Selection {
         let Some(Until(until)) = self.until else { return Ok(None) };
         Ok(match document.created {
             Fact::Known(created) => (created.date() > until).then_some("dropped_after_until"),
-            _ if self.spares(document) => None,
+            Fact::Null | Fact::NoColumn if self.spares(document) => None,
             Fact::Null => Some("dropped_undated"),
             Fact::Unreadable => bail!(
                 "--until cannot be applied, as the date of {:.40?} is not like 2018-03-31; write the dates so",
@@ -118,8 +118,9 @@ impl Selection {
             // Its ids may be the site's all the same, as in a table of titles.
             thread if self.spares(document) => {
                 let is_listed = thread.known().or_else(|| document.id.parse().ok()).is_some_and(is_excluded);
-                let is_named = || source.to_ascii_lowercase().contains("stackoverflow") && self.excludes_on(source);
-                (is_listed && is_named()).then_some("dropped_excluded")
+                let is_like_a_post = thread.known().is_some() && document.fields.iter().any(|own| own.name == "body");
+                let is_named = || source.to_ascii_lowercase().contains("stackoverflow");
+                (is_listed && (is_like_a_post || is_named()) && self.excludes_on(source)).then_some("dropped_excluded")
             }
             Fact::Known(id) => (is_excluded(id) && self.excludes_on(source)).then_some("dropped_excluded"),
             _ if !self.excludes_on(source) => None,

@@ -27,6 +27,8 @@ pub fn is_stand_in(test: &Path) -> bool {
 pub struct Leaks {
     /// By split, for those of which training has any sentence.
     pub overlaps: BTreeMap<String, Overlap>,
+    /// By split, what the shipped tagger that it starts from has learnt of it.
+    pub shipped: BTreeMap<String, String>,
     /// The labelled threads in the unlabelled text that it descends from.
     pub threads: usize,
     pub test_is_stand_in: bool,
@@ -48,6 +50,8 @@ impl Leaks {
                 false => format!("in {name}, {overlap}"),
             });
         }
+        let shipped = self.shipped.iter().filter(|(name, _)| concerns(name));
+        notes.extend(shipped.map(|(name, learnt)| format!("in {name}, {learnt}")));
         if self.test_is_stand_in && concerns("test") {
             notes.push("test gives no valid score, as it was cut from the training file".to_owned());
         }

@@ -1,17 +1,18 @@
 //! `tag`: the job's dump as tables, with a tagger's labels and entities.
 
 use std::num::NonZeroU32;
+use std::path::Path;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::estimate::{Estimate, Outlook, PIECES_PER_BYTE, TABLE_BYTES_PER_BYTE};
 use super::{Input, Run, Shared, Stage};
-use crate::job::Outcome;
+use crate::job::{Outcome, Scope};
 use crate::mill::Mill;
 use crate::sources::{Columns, Encoding, Selection, Until};
-use crate::taggers;
 use crate::text::Markup;
+use crate::{tables, taggers};
 
 #[derive(Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -52,6 +53,10 @@ impl Stage for Tag {
     fn inputs(&self, shared: &Shared) -> Vec<Input> {
         let dump = self.input.as_ref().map_or_else(|| shared.dump_input(), |input| Input::new("dump", input));
         vec![dump.named_by(self.site.as_deref()), Input::tagger("model", &self.model)]
+    }
+
+    fn fault_in(&self, folder: &Path) -> Option<String> {
+        tables::damaged_part(folder, Scope::Folder).map(|name| format!("{name} is not as it was written"))
     }
 
     /// For a tagger of ModernBERT-base's size, since the model may not exist yet. The tables keep the text too.

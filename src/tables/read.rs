@@ -74,6 +74,14 @@ pub fn part_note(path: &Path) -> Option<String> {
     stored(&open(path).ok()?, NOTE_KEY)
 }
 
+/// A file that was written to after `scope`'s manifest, and no longer has its rows. The manifest knows only its size.
+pub fn damaged_part(folder: &Path, scope: Scope) -> Option<String> {
+    let modified = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
+    let (finished, manifest) = (modified(&scope.manifest_path(folder)), scope.manifest(folder).ok()??);
+    let is_damaged = |path: &Path| part_at(path).is_some() && modified(path) > finished && open(path).is_err();
+    manifest.outputs.into_keys().find(|name| is_damaged(&folder.join(name)))
+}
+
 /// `typed` gives `None` for a batch that lacks a column or has it in another type.
 pub(super) fn for_each_batch<T>(
     path: &Path,

@@ -140,9 +140,9 @@ pub fn load(folder: &Path) -> Result<Box<dyn Tagger>> {
     open(folder, &Description::read(folder)?)
 }
 
-/// Whether `folder` holds a tagger whose encoder expects word shapes as its token types.
+/// Whether `folder` holds a tagger whose encoder expects word shapes as its token types. Refuses a damaged tagger.
 pub fn reads_word_shapes(folder: &Path) -> Result<bool> {
-    Ok(Description::lies_in(folder) && files::read_json::<Design>(&folder.join(DESCRIPTION_FILE))?.word_shapes)
+    Ok(Description::lies_in(folder) && Description::read(folder)?.design.word_shapes)
 }
 
 pub(super) fn open(folder: &Path, description: &Description) -> Result<Box<dyn Tagger>> {

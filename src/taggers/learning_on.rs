@@ -34,6 +34,8 @@ impl EarlierTagger {
             return Ok(None);
         }
         let description = Description::read(folder)?;
+        let has_encoder = !matches!(description.kind, Kind::FeatureCrf);
+        ensure!(has_encoder, "{} is a tagger with no encoder, so nothing can start from it", folder.display());
         ensure!(
             matches!(description.kind, Kind::TokenClassifier) && !description.design.halves,
             "{} is not a plain token classifier, so its head cannot learn on; \

@@ -1,5 +1,6 @@
 //! The taggers inside the executable.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -10,6 +11,9 @@ use crate::job::{files, fingerprint, hub};
 use crate::nn::CONFIG_FILE;
 
 const NOTICE: &str = "using the small built-in tagger; --model base is more accurate and much slower";
+
+/// The threads of the StackOverflow NER corpus that both taggers were trained on.
+const LEARNT_THREADS: &str = include_str!("../../models/data/learnt-threads.txt");
 
 pub struct Shipped {
     pub name: &'static str,
@@ -34,6 +38,14 @@ impl Shipped {
     pub fn named(name: &Path) -> Option<&'static Shipped> {
         let is_model = Description::lies_in(name) || name.join(CONFIG_FILE).exists();
         SHIPPED.iter().find(|shipped| name.as_os_str() == shipped.name && !is_model)
+    }
+
+    /// What to say beside a score on the labelled `threads`, if the shipped taggers have learnt any of them.
+    pub fn note_on(threads: &BTreeSet<u64>) -> Option<String> {
+        let learnt = LEARNT_THREADS.lines().filter(|id| id.parse().is_ok_and(|id| threads.contains(&id))).count();
+        let all = threads.len();
+        (learnt > 0)
+            .then(|| format!("the shipped tagger has learnt {learnt} of its {all} threads, so the score is too high"))
     }
 
     pub fn fingerprint(&self) -> String {

@@ -14,7 +14,7 @@ pub fn read<'a>(source: &'a str, reader: &mut Reader<'a, '_>) {
     let options =
         Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS | Options::ENABLE_GFM;
     let (mut open_images, mut done) = (0usize, 0);
-    let shallow = without_deep_markers(source);
+    let shallow = with_line_feeds(without_deep_markers(source));
     for (event, bytes) in Parser::new_ext(&shallow, options).into_offset_iter() {
         // The prose is written in the source's order.
         let mut claim = |bytes: Range<usize>| {
@@ -61,6 +61,15 @@ fn without_deep_markers(source: &str) -> Cow<'_, str> {
     shallow
 }
 
+/// The parser misreads code blocks whose lines end in a bare carriage return.
+fn with_line_feeds(mut source: Cow<'_, str>) -> Cow<'_, str> {
+    let is_bare = |at: &usize| source.as_bytes().get(at + 1) != Some(&b'\n');
+    for at in Vec::from_iter(memchr::memchr_iter(b'\r', source.as_bytes()).filter(is_bare)) {
+        source.to_mut().replace_range(at..at + 1, "\n");
+    }
+    source
+}
+
 /// Where it is in the line that starts `bytes`.
 fn first_deep_marker(bytes: &[u8]) -> Option<usize> {
     let (mut at, mut column) = (0, 0);
@@ -97,7 +106,8 @@ fn element_of(tag: TagEnd) -> Element {
 
 /// The first word after a block's opening fence.
 fn language_of<'a>(kind: &CodeBlockKind, block: &'a str) -> Option<&'a str> {
-    let info = block.lines().next().filter(|_| kind.is_fenced())?.trim_start().trim_start_matches(['`', '~']);
+    let info =
+        block.split(['\r', '\n']).next().filter(|_| kind.is_fenced())?.trim_start().trim_start_matches(['`', '~']);
     info.split(|letter: char| letter.is_whitespace() || ",{}".contains(letter)).find(|word| !word.is_empty())
 }
 

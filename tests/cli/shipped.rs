@@ -79,6 +79,19 @@ fn without_its_encoder_base_says_which_file_goes_where() {
 }
 
 #[test]
+fn a_damaged_tagger_is_no_encoder_either() {
+    let (desk, small) = (Desk::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("models/small"));
+    for name in ["config.json", "labels.txt", "model.safetensors", "tokenizer.json", "tagger.json"] {
+        let mut bytes = std::fs::read(small.join(name)).unwrap();
+        bytes.iter_mut().skip(1 << 20).take(4096).for_each(|byte| *byte = 0);
+        desk.write(&format!("model/{name}"), bytes);
+    }
+    desk.write("a.txt", TEXT);
+    let refusal = stackmill(desk.0.path()).args(["embed", "a.txt", "--model=model", "--out=out"]).fails();
+    assert_mentions(&refusal, &["model.safetensors is not the one"]);
+}
+
+#[test]
 fn completions_name_the_options() {
     assert_mentions(&stackmill(Path::new(".")).args(["completions", "bash"]).succeeds(), &["--text-column", "embed"]);
 }

@@ -203,7 +203,7 @@ fn rows_in_a_text_file_stay_rows_and_texts_that_are_left_out_are_named() {
     let extract = || project.stackmill(&["extract", "in", "--out", "out", "--overwrite"]);
     assert_mentions(&extract().succeeds(), &["2 documents"]);
     fs::write(project.path("in/more.jsonl"), "{\"text\": \"a\"}\n").unwrap();
-    assert_mentions(&String::from_utf8(extract().output().unwrap().stderr).unwrap(), &["leaving out the 1 text files"]);
+    assert_mentions(&String::from_utf8(extract().output().unwrap().stderr).unwrap(), &["leaving out", "in/rows.txt"]);
 }
 
 mod real {

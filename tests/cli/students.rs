@@ -64,7 +64,7 @@ fn a_student_is_small_learns_and_resumes() {
 fn a_student_learns_from_soft_labels_word_shapes_and_swapped_names() {
     let project = Project::demo();
     fs::write(project.path("names.tsv"), "name\ttype\nPython\tLanguage\nJava\tLanguage\nZig\tLanguage\n").unwrap();
-    let mut settings = Vec::new();
+    let mut settings = vec!["--set=pretrain.model.architecture=bert".to_owned()];
     let mut weights = Vec::new();
     for more in [&[][..], &["soft_labels=true"], &["word_shapes=true"], &["names=names.tsv", "swap_names=1"]] {
         settings.extend(more.iter().map(|setting| format!("--set=distill.model.{setting}")));

@@ -146,7 +146,9 @@ fn eval_spares_the_labelled_file_and_says_when_no_type_can_match() {
     fs::write(project.path("gold.txt"), gold).unwrap();
     let eval = || project.stackmill(&["eval", "--model", MODEL, "--data", "gold.txt"]);
     assert_mentions(&eval().args(["--predictions", "./gold.txt"]).fails(), &["would overwrite"]);
-    assert_eq!(text(&project, "gold.txt"), gold);
+    fs::write(project.path("other.txt"), gold).unwrap();
+    assert_mentions(&eval().args(["--predictions", "other.txt"]).fails(), &["would overwrite"]);
+    assert_eq!([text(&project, "gold.txt"), text(&project, "other.txt")], [gold; 2]);
     assert_mentions(&String::from_utf8(eval().output().unwrap().stderr).unwrap(), &["none of the data's types"]);
     fs::write(project.path("gold.txt"), "Linux\tO\n").unwrap();
     assert_mentions(&project.run(&["--set=finetune.train=gold.txt"]).fails(), &["gold.txt has no mention"]);

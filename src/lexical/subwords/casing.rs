@@ -30,8 +30,10 @@ pub fn apply(folder: &Path, tokenizer: &mut Tokenizer) -> Result<()> {
     if settings.tokenizer_class.is_some_and(|class| PLAIN_CLASSES.contains(&class.as_str())) {
         return Ok(());
     }
+    // Unless the settings speak of accents too, those are stripped just when the case is lowered.
+    let accents = normalizer.strip_accents.filter(|_| settings.do_lower_case.is_none());
     normalizer.lowercase = settings.do_lower_case.unwrap_or(normalizer.lowercase);
-    normalizer.strip_accents = settings.strip_accents.or(normalizer.strip_accents);
+    normalizer.strip_accents = settings.strip_accents.or(accents);
     normalizer.handle_chinese_chars = settings.tokenize_chinese_chars.unwrap_or(normalizer.handle_chinese_chars);
     tokenizer.with_normalizer(Some(normalizer)).map_err(Error::from_boxed)?;
     Ok(())

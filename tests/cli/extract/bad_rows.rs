@@ -177,3 +177,20 @@ fn an_encoding_is_named_and_never_guessed() {
     assert_eq!(all_rows(&desk.out()), all_rows(&Desk::extracted(&input, &["--encoding=latin1"]).out()));
     assert_eq!(counts(&desk.out())["documents"], 2);
 }
+
+#[test]
+fn stray_quotes_in_tsv_swallow_no_rows() {
+    let desk = Desk::new();
+    desk.write("a.tsv", "id\ttext\n1\t\"Open\n2\tSecond\n3\tA size of 5\"\n4\tLast\n");
+    assert_mentions(&desk.extract("a.tsv", &[]).fails(), &["line 2", "--format plain-tsv"]);
+    let desk = Desk::new();
+    desk.extract(desk.write("a.tsv", "id\ttext\n1\t\"Code:\n\tx = 1\"\n"), &[]).succeeds();
+    assert_eq!(desk.ids(), ["1"]);
+}
+
+#[test]
+fn joined_files_may_have_other_columns() {
+    let (desk, joined) = (Desk::new(), "id,text,x\n1,One.,a\nid,body\n2,Two.\ntext,id,z\nThree.,3,c\n");
+    desk.extract(desk.write("a.csv", joined), &["--keep-text"]).succeeds();
+    assert_eq!(desk.ids(), ["1", "2", "3"]);
+}

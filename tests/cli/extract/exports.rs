@@ -160,7 +160,9 @@ fn a_job_filters_exports_and_keeps_plain_documents() {
         "Id,OwnerUserId,CreationDate,ParentId,Body\n2,7,2017-01-01,1,a\n3,7,2017-01-01,9,b\n,7,2017-01-01,,c\n";
     for (name, content, kept, words) in [
         ("a.jsonl", "{\"text\": \"a\"}\n{\"text\": \"b\"}\n", &["1", "2"][..], "2 no date"),
-        ("issues.csv", "id,title,body,created_at\n1,a,b,2017-01-01\n2,a,b,2019-01-01\n", &["1"], "1 after until"),
+        ("issues.csv", "id,title,body,created_at\n3,a,b,2017-01-01\n2,a,b,2019-01-01\n", &["3"], "1 after until"),
+        ("Q.csv", "Id,Title,Body,Tags\n1,a,b,<r>\n2,a,b,<r>\n", &["2"], "1 excluded"),
+        ("A.csv", "Id,ParentId,Body,Score\n2,1,a,0\n3,9,b,0\n", &["3"], "1 excluded"),
         ("stackoverflow-titles.csv", "id,text\n1,a\n2,b\n", &["2"], "1 excluded"),
         ("Answers.csv", answers, &["3"], "1 excluded, 1 unknown thread"),
     ] {
@@ -170,4 +172,13 @@ fn a_job_filters_exports_and_keeps_plain_documents() {
     }
     let (_desk, mut command) = run("a.csv", "Id,PostTypeId,CreationDate,Body\n2,2,2017-01-01,a\n");
     assert_mentions(&command.fails(), &["threads cannot be excluded", "corpus.exclude=[]"]);
+    let (_desk, mut command) = run("a.csv", "id,text,created\n2,a,03/04/2020\n");
+    assert_mentions(&command.fails(), &["is not like 2018-03-31"]);
+}
+
+#[test]
+fn a_deletion_date_shows_an_export_whose_null_ids_are_no_ids() {
+    let desk = Desk::new();
+    desk.extract(desk.write("a.csv", "Id,Body,DeletionDate\n1,a,2020-01-01\nNA,b,\nNULL,c,\n"), &[]).succeeds();
+    assert_eq!(desk.ids(), ["row-2", "row-3"]);
 }

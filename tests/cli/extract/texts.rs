@@ -116,3 +116,16 @@ fn bodies_that_could_be_either_are_refused() {
     assert_mentions(&stackmill(desk.0.path()).args(["run", "job.toml"]).succeeds(), &["body as HTML"]);
     assert_eq!(counts(&desk.path("corpus/job/corpus"))["sentences"], 4);
 }
+
+#[test]
+fn a_body_has_just_its_own_code_blocks() {
+    for (body, languages) in [
+        ("Intro.\r\r```py\rx = 1\r```\r\rAfter.\r", vec![json!("py")]),
+        ("<div><p>A.</p>\n\n    <p>After.</p></div>", vec![]),
+    ] {
+        let desk = Desk::new();
+        desk.extract(desk.write("a.jsonl", json!({"body": body}).to_string()), &[]).succeeds();
+        assert_eq!(column(&desk.out(), "snippets", "language"), languages, "{body}");
+        assert_eq!(column(&desk.out(), "sentences", "tokens").last(), Some(&json!(["After", "."])));
+    }
+}

@@ -119,3 +119,18 @@ fn old_models_outlast_packing_again_but_not_training_their_encoder_again() {
     project.run(&["pretrain"]).succeeds();
     assert_mentions(&project.status(&[]), &["segmenter: to redo, as input encoder changed", "tag: to redo"]);
 }
+
+#[test]
+fn a_partly_zeroed_table_is_written_again() {
+    let project = Project::with_job("stages = ['tag']\ndump = 'a.txt'\ntag.model = 'small'");
+    put(&project.path("a.txt"), "I use Python.");
+    for (folder, arguments) in [("out", &["tag", "a.txt", "--out=out"][..]), ("corpus/job/tag", &["run", "job.toml"])] {
+        project.stackmill(arguments).succeeds();
+        let part = project.path(folder).join("sentences/part-00000-of-00001-000000.parquet");
+        let (whole, file) = (fs::read(&part).unwrap(), fs::File::options().write(true).open(&part).unwrap());
+        file.write_all_at(&[0; 100], 10).unwrap();
+        file.set_modified(SystemTime::now()).unwrap();
+        project.stackmill(arguments).succeeds();
+        assert_eq!(fs::read(&part).unwrap(), whole, "{folder}");
+    }
+}
