@@ -12,7 +12,11 @@ pub fn available() -> impl Iterator<Item = Int8Kernel> {
             Int8Kernel { name: "AVX-512 VNNI", groups: 4, largest_weight: 127.0, run: vnni },
             is_x86_feature_detected!("avx512vnni"),
         ),
-        // AVX2 adds two products in 16 bits, which a larger weight could overflow.
+        // These two add two products in 16 bits, which a larger weight could overflow.
+        (
+            Int8Kernel { name: "AVX-512", groups: 4, largest_weight: 64.0, run: avx512 },
+            is_x86_feature_detected!("avx512bw"),
+        ),
         (Int8Kernel { name: "AVX2", groups: 1, largest_weight: 64.0, run: avx2 }, is_x86_feature_detected!("avx2")),
     ];
     kernels.into_iter().filter_map(|(kernel, supported)| supported.then_some(kernel))
@@ -21,6 +25,11 @@ pub fn available() -> impl Iterator<Item = Int8Kernel> {
 #[target_feature(enable = "avx512f,avx512vnni")]
 unsafe fn vnni(rows: &Rows, weights: &Int8Weights, biases: &[[f32; LANES]], output: &mut [f32]) {
     unsafe { multiply::<__m512i, 6, 4>(rows, weights, biases, output) }
+}
+
+#[target_feature(enable = "avx512f,avx512bw")]
+unsafe fn avx512(rows: &Rows, weights: &Int8Weights, biases: &[[f32; LANES]], output: &mut [f32]) {
+    unsafe { multiply::<WithoutVnni, 6, 4>(rows, weights, biases, output) }
 }
 
 #[target_feature(enable = "avx2")]
@@ -44,6 +53,30 @@ impl Sums for __m512i {
         unsafe {
             let weights = transmute::<Line, Self>(*weights);
             _mm512_dpbusd_epi32(self, _mm512_set1_epi32(i32::from_ne_bytes(input)), weights)
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct WithoutVnni(__m512i);
+
+impl Sums for WithoutVnni {
+    #[inline(always)]
+    unsafe fn from_array(sums: [i32; LANES]) -> Self {
+        unsafe { WithoutVnni(Sums::from_array(sums)) }
+    }
+
+    #[inline(always)]
+    unsafe fn to_array(self) -> [i32; LANES] {
+        unsafe { self.0.to_array() }
+    }
+
+    #[inline(always)]
+    unsafe fn add_products(self, input: [u8; WORD], weights: &Line) -> Self {
+        unsafe {
+            let weights = transmute::<Line, __m512i>(*weights);
+            let pairs = _mm512_maddubs_epi16(_mm512_set1_epi32(i32::from_ne_bytes(input)), weights);
+            WithoutVnni(_mm512_add_epi32(self.0, _mm512_madd_epi16(pairs, _mm512_set1_epi16(1))))
         }
     }
 }
