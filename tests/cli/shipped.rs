@@ -104,11 +104,12 @@ mod real {
     #[test]
     #[ignore = "needs DATA"]
     fn both_keep_their_scores() {
+        // These are the manual's figures, less a margin for other processors' rounding.
         for (model, file, least) in [
-            ("small", "test", 65.0),
-            ("small", "GH_test_set", 55.0),
-            ("base", "test", 70.0),
-            ("base", "GH_test_set", 61.0),
+            ("small", "test", 60.0),
+            ("small", "GH_test_set", 46.7),
+            ("base", "test", 69.2),
+            ("base", "GH_test_set", 62.7),
         ] {
             let mut eval = stackmill(Path::new("."));
             eval.args(["eval", "--json", "--model", model, "--data"]).arg(real_data(&format!("so-ner/{file}.txt")));
