@@ -177,7 +177,7 @@ model-base model-small: model-%: data executable $(if $(PYTHON),,.venv/models/re
 	test -e "$(MODELS_WORK)/unlabelled/manifest.json" || $(MODELS_PYTHON) models/prepare.py "$$STACKMILL" "$$DATA" "$(MODELS_WORK)"
 	STACKMILL="$$(realpath -- "$$STACKMILL")"; job="$$PWD/models/shipped.toml"; cd "$(MODELS_WORK)" && \
 		{ $(RUN) "$$job" $(MODEL_STAGE); }
-	$(MODELS_PYTHON) models/install.py "$(MODELS_WORK)/checkpoints/shipped/$(MODEL_STAGE)" $*
+	$(MODELS_PYTHON) models/install.py "$(MODELS_WORK)/checkpoints/shipped/$(MODEL_STAGE)" $* "$(MODELS_WORK)/learnt-threads.txt"
 
 gpu-bundle:
 	FEATURES=cuda make build

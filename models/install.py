@@ -12,12 +12,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("trained", type=Path, help="the folder of a finished stage")
     parser.add_argument("name", help="small or base")
+    parser.add_argument("threads", type=Path, help="the learnt-threads.txt that prepare.py wrote")
     arguments = parser.parse_args()
     trained, shipped = arguments.trained, Path(__file__).with_name(arguments.name)
     description = json.loads((trained / "tagger.json").read_bytes()) | {"int8": True}
     shipped.mkdir(exist_ok=True)
     for name in (name for name in COPIED if (trained / name).exists()):
         shutil.copyfile(trained / name, shipped / name)
+    shutil.copyfile(arguments.threads, shipped / "learnt-threads.txt")
     # Without its indentation, a tokenizer is less than half as large.
     tokenizer = json.dumps(
         json.loads((trained / "tokenizer.json").read_bytes()), separators=(",", ":"), ensure_ascii=False

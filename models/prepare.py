@@ -61,12 +61,21 @@ def write_conll(stackmill: str, labelled: list[tuple[Document, list[Span]]], pat
     path.write_text("\n".join("".join(block) for block in rows), encoding="utf-8")
 
 
+def read_posts(path: Path) -> list[tuple[str, str]]:
+    """Returns the thread's id and the lines of each post in a file of the StackOverflow NER corpus."""
+    posts = re.split(r"(?m)^(?=(?:Answer_to_)?Question_ID\s)", path.read_text(encoding="utf-8"))
+    return [(post.splitlines()[2].split()[0], post) for post in posts if post.strip()]
+
+
+def write_learnt_threads(out: Path) -> None:
+    threads = {int(thread) for name in ["train.txt", "dev-train.txt"] for thread, _ in read_posts(out / name)}
+    (out / "learnt-threads.txt").write_text("".join(f"{thread}\n" for thread in sorted(threads)), encoding="utf-8")
+
+
 def split_dev(dev: Path, out: Path) -> None:
     parts: dict[str, list[str]] = {"dev-train.txt": [], "dev-held-out.txt": []}
-    for post in re.split(r"(?m)^(?=(?:Answer_to_)?Question_ID\s)", dev.read_text(encoding="utf-8")):
-        if post.strip():
-            thread = post.splitlines()[2].split()[0]
-            parts["dev-train.txt" if zlib.crc32(thread.encode()) % DEV_ONE_IN else "dev-held-out.txt"].append(post)
+    for thread, post in read_posts(dev):
+        parts["dev-train.txt" if zlib.crc32(thread.encode()) % DEV_ONE_IN else "dev-held-out.txt"].append(post)
     for name, posts in parts.items():
         (out / name).write_text("".join(post.rstrip() + "\n\n" for post in posts), encoding="utf-8")
 
@@ -101,6 +110,7 @@ def main() -> None:
     for source in [arguments.data / "so-ner" / "train.txt", OWN_DATA / "names.tsv"]:
         shutil.copyfile(source, arguments.out / source.name)
     split_dev(arguments.data / "so-ner" / "dev.txt", arguments.out)
+    write_learnt_threads(arguments.out)
     documents = {document.key: document for table in MARKUP for document in read_table(arguments.data, table)}
     labelled = write_labelled(arguments.stackmill, documents, arguments.out)
     generator = random.Random(1)

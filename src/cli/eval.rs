@@ -13,7 +13,7 @@ use crate::job::terminal::stdout;
 use crate::score::{Overlap, Reliability, Report, Rule, Unseen, score, spans};
 use crate::sources::labelled::{LabelledCorpus, Layout, read_predictions};
 use crate::taggers::somd::SomdReport;
-use crate::taggers::{self, LabelledPost, Shipped, TaggerFolder};
+use crate::taggers::{self, LabelledPost, TaggerFolder};
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("subject")))]
@@ -65,9 +65,8 @@ pub fn eval(arguments: EvalArguments) -> Result<()> {
         posts = posts.iter().map(taggers::without_markup).collect();
     }
     let folder = arguments.score.is_none().then(|| TaggerFolder::find(arguments.model)).transpose()?;
-    let is_shipped = folder.as_ref().is_some_and(|folder| folder.shipped_name().is_some());
-    let learnt =
-        Shipped::note_on(gold.question_ids()).filter(|_| is_shipped).map(|note| format!("in the data, {note}"));
+    let learnt = folder.as_ref().and_then(|folder| folder.shipped()?.note_on(gold.question_ids()));
+    let learnt = learnt.map(|note| format!("in the data, {note}"));
     let tagger = folder.map(|folder| taggers::load(folder.path())).transpose()?;
     let types = taggers::label_set(gold.tags()).split_off(1);
     if tagger.as_ref().is_some_and(|tagger| !types.is_empty() && !types.iter().any(|own| tagger.labels().contains(own)))

@@ -102,7 +102,7 @@ pub fn extract(ExtractArguments { mill, out, keep_text }: ExtractArguments) -> R
 pub fn tag(TagArguments { mill: arguments, out, model }: TagArguments) -> Result<()> {
     let (mill, folder) = (arguments.mill()?, TaggerFolder::find(model)?);
     let tagger = taggers::load(folder.path())?;
-    let mill = Mill { tagger: Some(&*tagger), shipped_tagger: folder.shipped_name(), ..mill };
+    let mill = Mill { tagger: Some(&*tagger), shipped_tagger: folder.shipped().map(|shipped| shipped.name), ..mill };
     let in_colour = stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
     match out {
         Some(out) => fill(&mill, &out, arguments.shard, Some(folder.path())),
@@ -112,7 +112,7 @@ pub fn tag(TagArguments { mill: arguments, out, model }: TagArguments) -> Result
 
 pub fn embed(EmbedArguments { extract, model, per }: EmbedArguments) -> Result<()> {
     let (mill, folder) = (extract.mill.mill()?, TaggerFolder::find(Some(model.clone().into()))?);
-    let folder = if folder.shipped_name().is_some() { folder.path() } else { &hub::embedder_folder(&model)? };
+    let folder = if folder.shipped().is_some() { folder.path() } else { &hub::embedder_folder(&model)? };
     let mill = Mill { embedder: Some(&Embedder::load(folder, per)?), keep_text: extract.keep_text, ..mill };
     fill(&mill, &extract.out, extract.mill.shard, Some(folder))
 }

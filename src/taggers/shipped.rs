@@ -12,18 +12,21 @@ use crate::nn::CONFIG_FILE;
 
 const NOTICE: &str = "using the small built-in tagger; --model base is more accurate and much slower";
 
-/// The threads of the StackOverflow NER corpus that both taggers were trained on.
-const LEARNT_THREADS: &str = include_str!("../../models/data/learnt-threads.txt");
-
 pub struct Shipped {
     pub name: &'static str,
+    /// The ids of the StackOverflow NER corpus's threads that it was trained on, one a line.
+    learnt_threads: &'static str,
     /// The description comes last, so that a folder that has it is whole.
     files: &'static [(&'static str, &'static [u8])],
 }
 
 macro_rules! shipped {
     ($name:literal: $($file:literal),*) => {
-        Shipped { name: $name, files: &[$(($file, include_bytes!(concat!("../../models/", $name, "/", $file)))),*] }
+        Shipped {
+            name: $name,
+            learnt_threads: include_str!(concat!("../../models/", $name, "/learnt-threads.txt")),
+            files: &[$(($file, include_bytes!(concat!("../../models/", $name, "/", $file)))),*],
+        }
     };
 }
 
@@ -40,9 +43,9 @@ impl Shipped {
         SHIPPED.iter().find(|shipped| name.as_os_str() == shipped.name && !is_model)
     }
 
-    /// What to say beside a score on the labelled `threads`, if the shipped taggers have learnt any of them.
-    pub fn note_on(threads: &BTreeSet<u64>) -> Option<String> {
-        let learnt = LEARNT_THREADS.lines().filter(|id| id.parse().is_ok_and(|id| threads.contains(&id))).count();
+    /// What to say beside a score on the labelled `threads`, if this tagger has learnt any of them.
+    pub fn note_on(&self, threads: &BTreeSet<u64>) -> Option<String> {
+        let learnt = self.learnt_threads.lines().filter(|id| id.parse().is_ok_and(|id| threads.contains(&id))).count();
         let all = threads.len();
         (learnt > 0)
             .then(|| format!("the shipped tagger has learnt {learnt} of its {all} threads, so the score is too high"))
@@ -74,7 +77,7 @@ impl Shipped {
 pub enum TaggerFolder {
     Given(PathBuf),
     /// It is written out, so that it is read and fingerprinted as any other.
-    Shipped(&'static str, TempDir),
+    Shipped(&'static Shipped, TempDir),
 }
 
 impl TaggerFolder {
@@ -91,7 +94,7 @@ impl TaggerFolder {
         };
         let folder = shipped.temporary_folder();
         let folder = folder.context("cannot unpack the built-in tagger; set TMPDIR to a folder with room")?;
-        Ok(TaggerFolder::Shipped(shipped.name, folder))
+        Ok(TaggerFolder::Shipped(shipped, folder))
     }
 
     pub fn path(&self) -> &Path {
@@ -101,10 +104,10 @@ impl TaggerFolder {
         }
     }
 
-    pub fn shipped_name(&self) -> Option<&'static str> {
+    pub fn shipped(&self) -> Option<&'static Shipped> {
         match self {
             TaggerFolder::Given(_) => None,
-            TaggerFolder::Shipped(name, _) => Some(name),
+            TaggerFolder::Shipped(shipped, _) => Some(shipped),
         }
     }
 }

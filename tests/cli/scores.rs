@@ -170,11 +170,21 @@ fn a_misspelt_key_in_a_taggers_description_is_refused() {
 #[test]
 fn a_score_on_what_a_shipped_tagger_learnt_says_so() {
     let (project, learnt) = (project("so"), "has learnt 1 of its 1 threads");
-    let first = include_str!("../../models/data/learnt-threads.txt").lines().next().unwrap();
+    let first = include_str!("../../models/small/learnt-threads.txt").lines().next().unwrap();
     fs::write(project.path("seen.txt"), text(&project, "own.txt").replace('8', first)).unwrap();
     assert_mentions(&project.stackmill(&["eval", "--data=seen.txt"]).succeeds(), &[learnt]);
     assert!(!project.stackmill(&["eval", "--data=own.txt"]).succeeds().contains("has learnt"));
     let settings =
         ["finetune.encoder=small", "finetune.model.new_head=true", "finetune.epochs=1", "finetune.dev=seen.txt"];
     assert_mentions(&run(&project, "finetune", &settings).succeeds(), &["in dev", learnt]);
+}
+
+#[test]
+fn a_score_on_what_only_another_shipped_tagger_learnt_has_no_note() {
+    let (project, of_small) = (project("so"), include_str!("../../models/small/learnt-threads.txt"));
+    let of_base = include_str!("../../models/base/learnt-threads.txt");
+    // Once both taggers learn the same threads, any thread that neither has learnt will do.
+    let unseen = of_base.lines().find(|id| !of_small.lines().any(|own| own == *id)).unwrap_or("8");
+    fs::write(project.path("unseen.txt"), text(&project, "own.txt").replace('8', unseen)).unwrap();
+    assert!(!project.stackmill(&["eval", "--data=unseen.txt"]).succeeds().contains("has learnt"));
 }

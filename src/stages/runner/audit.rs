@@ -15,7 +15,6 @@ use crate::stages::leaks::{self, Leaks};
 use crate::stages::plan::position;
 use crate::stages::{Input, KINDS, Kind, Origin};
 use crate::tables;
-use crate::taggers::Shipped;
 
 /// Keeps what has been read, for several checks while no stage runs.
 #[derive(Default)]
@@ -73,10 +72,12 @@ impl Runner {
             let folders = inputs.filter(|input| input.role != "dump").filter_map(|input| self.local_path(&input));
             found.threads = folders.map(|folder| self.kept_threads(&folder, cache)).max().unwrap_or(0);
         }
-        let mut inputs = self.lineage(kind, false)?.into_iter().flat_map(|own| self.job.inputs(own));
-        if inputs.any(|input| input.role != "teacher" && matches!(input.origin, Origin::Shipped(_))) {
-            let learnt = |input| Shipped::note_on(self.read(input, cache)?.question_ids());
-            found.shipped = scored.iter().filter_map(|input| Some((input.role.clone(), learnt(input)?))).collect();
+        let inputs = self.lineage(kind, false)?.into_iter().flat_map(|own| self.job.inputs(own));
+        for start in inputs.filter(|input| input.role != "teacher") {
+            if let Origin::Shipped(shipped) = start.origin {
+                let learnt = |input| shipped.note_on(self.read(input, cache)?.question_ids());
+                found.shipped.extend(scored.iter().filter_map(|input| Some((input.role.clone(), learnt(input)?))));
+            }
         }
         let test = scored.iter().find(|input| input.role == "test").and_then(|input| self.local_path(input));
         found.test_is_stand_in = test.is_some_and(|path| leaks::is_stand_in(&path));
