@@ -105,16 +105,18 @@ mod real {
     #[ignore = "needs DATA"]
     fn both_keep_their_scores() {
         // These are the manual's figures, less a margin for other processors' rounding.
-        for (model, file, least) in [
-            ("small", "test", 60.0),
-            ("small", "GH_test_set", 46.7),
-            ("base", "test", 69.2),
-            ("base", "GH_test_set", 62.7),
+        for (options, file, least) in [
+            (&["--model=small"][..], "test", 60.0),
+            (&["--model=small", "--precision=half"], "test", 60.0),
+            (&["--model=small", "--without-markup"], "test", 58.2),
+            (&["--model=small"], "GH_test_set", 46.7),
+            (&["--model=base"], "test", 69.2),
+            (&["--model=base"], "GH_test_set", 62.7),
         ] {
             let mut eval = stackmill(Path::new("."));
-            eval.args(["eval", "--json", "--model", model, "--data"]).arg(real_data(&format!("so-ner/{file}.txt")));
+            eval.args(["eval", "--json", "--data"]).arg(real_data(&format!("so-ner/{file}.txt"))).args(options);
             let report: serde_json::Value = serde_json::from_str(&eval.succeeds()).unwrap();
-            assert!(report["micro"]["f1"].as_f64().unwrap() >= least, "{model} on {file}: {}", report["micro"]);
+            assert!(report["micro"]["f1"].as_f64().unwrap() >= least, "{options:?} on {file}: {}", report["micro"]);
         }
     }
 
