@@ -203,8 +203,10 @@ bench-scale: data executable examples $(if $(PYTHON),,.venv/peers/ready)
 
 lint: lint-tools
 	cargo fmt --check
+	cargo clippy --release --locked -- -D warnings
 	cargo clippy --release --locked --all-targets -- -D warnings
 	cargo clippy --release --locked --all-targets --all-features -- -D warnings
+	RUSTDOCFLAGS='-D warnings' cargo doc --release --locked --no-deps --lib
 	$(LINT_PYTHON) -m ruff check .
 	$(LINT_PYTHON) -m ruff format --check .
 	$(LINT_PYTHON) -m mypy --strict benches models

@@ -4,10 +4,10 @@ use std::io::{Write, stdout};
 
 use anyhow::{Result, ensure};
 
-use crate::nn::Device;
-use crate::nn::ops::{Int8Kernel, Kernel, reference};
+use crate::nn::ops::{Int8Kernel, reference};
+use crate::nn::{Device, Runtime};
 
-pub fn doctor() -> Result<()> {
+pub fn doctor(runtime: Runtime) -> Result<()> {
     let features = [(cfg!(feature = "cuda"), ", CUDA"), (cfg!(feature = "mpi"), ", MPI")];
     let features: String = features.iter().filter(|(is_built, _)| *is_built).map(|(_, name)| *name).collect();
     let mut out = stdout();
@@ -17,11 +17,11 @@ pub fn doctor() -> Result<()> {
     {
         writeln!(out, "no GPU: {reason}")?;
     }
-    let device = Device::unchecked()?;
-    writeln!(out, "device: {}", device.describe())?;
+    let device = Device::open(runtime)?;
+    writeln!(out, "device: {}", device.describe(runtime.kernel()))?;
     writeln!(out, "with --precision int8, a CPU uses the {} kernel\n", Int8Kernel::available()[0].name)?;
     writeln!(out, "{:<34}{:>10}{:>10}", "error of op", "output", "gradient")?;
-    let comparisons = reference::compare_all(device, Kernel::selected())?;
+    let comparisons = reference::compare_all(device, runtime.kernel())?;
     for found in &comparisons {
         let verdict = if found.passes() { "ok" } else { "WRONG" };
         writeln!(out, "{:<34}{:>10.1e}{:>10.1e}  {verdict}", found.op, found.output_error, found.gradient_error)?;

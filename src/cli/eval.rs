@@ -8,12 +8,13 @@ use anyhow::{Result, ensure};
 use clap::{ArgGroup, Args};
 use serde::Serialize;
 
+use crate::api::{Options, Tagger};
 use crate::job::files;
 use crate::job::terminal::stdout;
 use crate::score::{Overlap, Reliability, Report, Rule, Unseen, score, spans};
 use crate::sources::labelled::{LabelledCorpus, Layout, read_predictions};
 use crate::taggers::somd::SomdReport;
-use crate::taggers::{self, LabelledPost, TaggerFolder};
+use crate::taggers::{self, LabelledPost};
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("subject")))]
@@ -47,7 +48,7 @@ pub struct EvalArguments {
     json: bool,
 }
 
-pub fn eval(arguments: EvalArguments) -> Result<()> {
+pub fn eval(arguments: EvalArguments, options: Options) -> Result<()> {
     let gold = LabelledCorpus::read(&arguments.data)?;
     if let Some(path) = arguments.predictions.as_ref().and_then(|path| path.canonicalize().ok()) {
         let mut gold_files = arguments.train.iter().chain([&arguments.data]).flat_map(|own| LabelledCorpus::files(own));
@@ -64,10 +65,11 @@ pub fn eval(arguments: EvalArguments) -> Result<()> {
     if arguments.without_markup {
         posts = posts.iter().map(taggers::without_markup).collect();
     }
-    let folder = arguments.score.is_none().then(|| TaggerFolder::find(arguments.model)).transpose()?;
-    let learnt = folder.as_ref().and_then(|folder| folder.shipped()?.note_on(gold.question_ids()));
+    let load = || Tagger::load(super::model_or_default(arguments.model), options);
+    let tagger = arguments.score.is_none().then(load).transpose()?;
+    let learnt = tagger.as_ref().and_then(|tagger| tagger.folder.shipped()?.note_on(gold.question_ids()));
     let learnt = learnt.map(|note| format!("in the data, {note}"));
-    let tagger = folder.map(|folder| taggers::load(folder.path())).transpose()?;
+    let tagger = tagger.map(|tagger| tagger.model);
     let types = taggers::label_set(gold.tags()).split_off(1);
     if tagger.as_ref().is_some_and(|tagger| !types.is_empty() && !types.iter().any(|own| tagger.labels().contains(own)))
     {

@@ -27,5 +27,5 @@ enum Target {
 }
 
 pub fn export(ExportArguments { model, to: Target::Transformers, out }: ExportArguments) -> Result<()> {
-    taggers::export(TaggerFolder::find(Some(model))?.path(), &out)
+    taggers::export(TaggerFolder::find(&model)?.path(), &out)
 }

@@ -3,23 +3,25 @@
 mod doctor;
 mod eval;
 mod export;
-mod mill;
+mod process;
 mod report;
 mod run;
 mod tables;
 mod tokenize;
 
+use std::ffi::OsString;
 use std::io::{ErrorKind, Write};
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 
+use crate::api::{self, Options};
 use crate::job::settings::parse_bytes;
-use crate::job::{Place, redact};
-use crate::nn::ops::Kernel;
-use crate::nn::{Batch, Device, DeviceChoice, DeviceRequest};
+use crate::job::{RankInfo, redact};
+use crate::nn::{Attention, DeviceChoice, Precision};
 use crate::text::Style;
 
 #[derive(Parser)]
@@ -38,11 +40,11 @@ enum Command {
     /// Show which of a job's stages are done
     Status(run::JobArguments),
     /// Turn dumps, tables or text into Parquet tables of documents, sentences and snippets
-    Extract(mill::ExtractArguments),
+    Extract(process::ExtractArguments),
     /// As extract, with a tagger's labels and a table of entities
-    Tag(mill::TagArguments),
+    Tag(process::TagArguments),
     /// As extract, with a table of vectors from an encoder
-    Embed(mill::EmbedArguments),
+    Embed(process::EmbedArguments),
     /// Write one HTML page about tagged folders or stages; `run JOB report` does so for a job
     Report(report::ReportArguments),
     /// Score a tagger, or a file of predictions, on labelled sentences
@@ -97,33 +99,21 @@ impl Resources {
         ]
     }
 
-    fn use_device(&self, choice: DeviceChoice) -> Result<()> {
-        let plain_attention = self.attention == Attention::Plain;
-        Device::ask_for(DeviceRequest { choice, ordinal: Place::of_process()?.on_machine, plain_attention })
+    fn options(&self) -> Result<Options> {
+        let options = Options::default().device(self.device).precision(self.precision).attention(self.attention);
+        Ok(options.gpu(RankInfo::of_process()?.on_machine))
     }
 }
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Precision {
-    /// int8 for the shipped taggers, and otherwise half
-    Auto,
-    F32,
-    /// 16 bits, where the processor has a fast kernel for them
-    Half,
-    /// For inference only, and the fastest
-    Int8,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Attention {
-    Fused,
-    Plain,
-}
-
-pub fn main() -> ExitCode {
-    let arguments = Arguments::try_parse().unwrap_or_else(|error| {
+/// Runs the `stackmill` command, as its executable does. The first of the `words` is the program's name.
+///
+/// It sets the size of rayon's global thread pool, so call it once, before anything else of stackmill's. It exits the
+/// process after printing help or a usage error.
+pub fn run_command_line(words: impl IntoIterator<Item = OsString>) -> ExitCode {
+    let words = Vec::from_iter(words);
+    let arguments = Arguments::try_parse_from(&words).unwrap_or_else(|error| {
         // The library would quote such an argument as it is.
-        if error.use_stderr() && std::env::args_os().any(|word| word.to_string_lossy().contains(char::is_control)) {
+        if error.use_stderr() && words.iter().any(|word| word.to_string_lossy().contains(char::is_control)) {
             note!("{}", error.to_string().trim_end());
             std::process::exit(error.exit_code());
         }
@@ -133,7 +123,8 @@ pub fn main() -> ExitCode {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             // A reader such as `head` has seen enough; that needs no message.
-            if error.downcast_ref::<std::io::Error>().is_none_or(|cause| cause.kind() != ErrorKind::BrokenPipe) {
+            let io_error = error.downcast_ref().map_or(error.downcast_ref(), api::Error::io_error);
+            if io_error.is_none_or(|cause| cause.kind() != ErrorKind::BrokenPipe) {
                 note!("error: {}", redact(&format!("{error:#}")));
             }
             ExitCode::FAILURE
@@ -141,24 +132,27 @@ pub fn main() -> ExitCode {
     }
 }
 
+/// Returns the tagger that `--model` names, or else the default one, of which the user is told.
+fn model_or_default(model: Option<PathBuf>) -> PathBuf {
+    model.unwrap_or_else(|| {
+        note!("using the small built-in tagger; --model base is more accurate and much slower");
+        "small".into()
+    })
+}
+
 fn dispatch(Arguments { command, resources }: Arguments) -> Result<()> {
-    // A job's own settings have a say in its device.
-    if !matches!(command, Command::Run(_)) {
-        resources.use_device(resources.device)?;
-    }
     rayon::ThreadPoolBuilder::new().num_threads(resources.threads.map_or(0, usize::from)).build_global()?;
-    if resources.precision == Precision::F32 {
-        Kernel::select_f32();
+    // A job checks its device itself, since a dry run needs none.
+    if !matches!(command, Command::Run(_)) {
+        resources.device.check_built()?;
     }
-    if resources.precision != Precision::Auto {
-        Batch::infer_in_int8(resources.precision == Precision::Int8);
-    }
+    let options = resources.options()?;
     match command {
         Command::Run(arguments) => run::run(arguments, &resources),
         Command::Status(arguments) => run::status(arguments, &resources),
-        Command::Extract(arguments) => mill::extract(arguments),
-        Command::Tag(arguments) => mill::tag(arguments),
-        Command::Embed(arguments) => mill::embed(arguments),
+        Command::Extract(arguments) => process::extract(arguments),
+        Command::Tag(arguments) => process::tag(arguments, options),
+        Command::Embed(arguments) => process::embed(arguments, options),
         Command::Report(arguments) => report::report(arguments),
         Command::Completions { shell } => {
             // The library would panic on a closed pipe.
@@ -166,9 +160,9 @@ fn dispatch(Arguments { command, resources }: Arguments) -> Result<()> {
             clap_complete::generate(shell, &mut Arguments::command(), "stackmill", &mut script);
             Ok(std::io::stdout().write_all(&script)?)
         }
-        Command::Eval(arguments) => eval::eval(arguments),
+        Command::Eval(arguments) => eval::eval(arguments, options),
         Command::Export(arguments) => export::export(arguments),
-        Command::Doctor { compile_for } => compile_for.map_or_else(doctor::doctor, doctor::compile),
+        Command::Doctor { compile_for } => compile_for.map_or_else(|| doctor::doctor(options.0), doctor::compile),
         Command::Tokenize { style } => tokenize::run(style),
     }
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use clap::Args;
 
 use crate::job::terminal::stdout;
-use crate::report::{self, Sheet};
+use crate::report::{self, ReportTable};
 
 #[derive(Args)]
 pub struct ReportArguments {
@@ -25,7 +25,7 @@ pub fn report(ReportArguments { folders, out }: ReportArguments) -> Result<()> {
     write(&names.join(", "), &folders, &[], &out)
 }
 
-pub fn write(title: &str, folders: &[PathBuf], sheets: &[Sheet], page: &Path) -> Result<()> {
+pub fn write(title: &str, folders: &[PathBuf], sheets: &[ReportTable], page: &Path) -> Result<()> {
     report::write(title, folders, sheets, page)?;
     Ok(writeln!(stdout(), "report: {}", page.display())?)
 }

@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 
-use super::{Precision, Resources};
+use super::Resources;
+use crate::api::Job;
 use crate::job::terminal::stdout;
-use crate::job::{Launcher, Place, Shard, redact};
+use crate::job::{Launcher, RankInfo, Shard, redact};
 use crate::launch::{self, Invocation};
 use crate::nn::DeviceChoice;
-use crate::stages::{Job, Runner};
+use crate::pipeline::Runner;
 
 const REPORT: &str = "report";
 const TABLES: &str = "tables";
@@ -29,6 +30,9 @@ pub struct JobArguments {
     /// As --set, but the stages that it changes get folders of their own under variations/
     #[arg(long, value_name = "KEY=VALUE")]
     vary: Vec<String>,
+    /// `run` copies its `--here` to this.
+    #[arg(skip)]
+    here: bool,
 }
 
 #[derive(Args)]
@@ -64,8 +68,23 @@ impl JobArguments {
     }
 
     pub fn runner(&self, resources: &Resources) -> Result<Runner> {
-        let job = Job::varied(&self.job, &self.set, &self.vary)?;
-        Ok(Runner { job, root: self.root.clone(), memory: resources.memory })
+        let mut runner = self.job(resources)?.runner()?;
+        if runner.job.launch().gpus > 0 && !self.here && runner.runtime.device == DeviceChoice::Auto {
+            runner.runtime.device = DeviceChoice::Cuda;
+        }
+        Ok(runner)
+    }
+
+    fn job(&self, resources: &Resources) -> Result<Job> {
+        let JobArguments { job, root, set, vary, .. } = self.clone();
+        Ok(Job {
+            job,
+            root,
+            assignments: set,
+            variations: vary,
+            memory: resources.memory,
+            options: resources.options()?,
+        })
     }
 
     pub fn invocation(&self, resources: &Resources) -> Result<Invocation> {
@@ -83,6 +102,7 @@ impl JobArguments {
 
 /// `tables` and `report` are no stages: they need none, tell of all that have run, and are never fresh.
 pub fn run(mut arguments: RunArguments, resources: &Resources) -> Result<()> {
+    arguments.job.here = arguments.here;
     let runner = arguments.job.runner(resources)?;
     let [tables, reports] =
         [TABLES, REPORT].map(|name| arguments.stages.extract_if(.., |stage| stage == name).count() > 0);
@@ -112,14 +132,13 @@ pub fn run(mut arguments: RunArguments, resources: &Resources) -> Result<()> {
 }
 
 fn prepare(runner: &Runner, arguments: &RunArguments, resources: &Resources) -> Result<()> {
-    let remedy = "leave it out, or give it to stackmill tag, embed or eval";
-    ensure!(resources.precision != Precision::Int8, "a job's recipes do not record --precision int8; {remedy}");
+    arguments.job.job(resources)?.check_options()?;
     if arguments.dry_run {
         return Ok(());
     }
     let wants_gpus = runner.job.launch().gpus > 0 && !arguments.here;
     ensure!(!wants_gpus || resources.device != DeviceChoice::Cpu, "launch.gpus asks for GPUs; unset it, or --device");
-    resources.use_device(if wants_gpus { DeviceChoice::Cuda } else { resources.device })
+    runner.runtime.device.check_built()
 }
 
 fn run_stages(runner: &Runner, arguments: &RunArguments, resources: &Resources) -> Result<()> {
@@ -129,7 +148,7 @@ fn run_stages(runner: &Runner, arguments: &RunArguments, resources: &Resources) 
     }
     // A shell inside a Slurm step has that step's ranks, and may still submit.
     let submits = runner.job.launch().on == Launcher::Slurm && !arguments.here;
-    let rank = if submits { Shard::WHOLE } else { Place::of_process()?.rank };
+    let rank = if submits { Shard::WHOLE } else { RankInfo::of_process()?.rank };
     match arguments.shard {
         Some(shard) => runner.run_shard(wanted, shard, !arguments.no_join, out),
         None if arguments.unpack => runner.unpack(wanted),

@@ -10,10 +10,10 @@ use crate::job::terminal::stdout;
 use crate::job::{Launcher, files};
 use crate::launch;
 use crate::papers::{Comparison, Experiment};
-use crate::report::Sheet;
+use crate::report::ReportTable;
 use crate::train::Stopped;
 
-pub fn sheets(job: &JobArguments, resources: &Resources) -> Result<Vec<Sheet>> {
+pub fn sheets(job: &JobArguments, resources: &Resources) -> Result<Vec<ReportTable>> {
     Comparison::of(&|variations| job.varied(variations).runner(resources))?.sheets()
 }
 
@@ -46,7 +46,7 @@ pub fn tables(job: &JobArguments, train: bool, is_dry: bool, resources: &Resourc
             Ok(()) => {}
         }
     }
-    let markdown = Vec::from_iter(sheets(job, resources)?.iter().map(Sheet::markdown)).join("\n");
+    let markdown = Vec::from_iter(sheets(job, resources)?.iter().map(ReportTable::markdown)).join("\n");
     fs_err::create_dir_all(runner.outputs_folder())?;
     files::write(&path, &markdown)?;
     write!(stdout(), "{markdown}")?;

@@ -8,7 +8,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 use serde::{Deserialize, Serialize};
 use ureq::Response;
 
-use super::{Progress, Sum, files};
+use super::{Checksum, Progress, files};
 
 const FORMAT_VERSION: u32 = 1;
 /// How many tries in a row may get no further than an earlier one.
@@ -19,7 +19,7 @@ const PAUSE: Duration = Duration::from_millis(500);
 pub struct Download<'a> {
     pub url: &'a str,
     pub bearer_token: Option<&'a str>,
-    pub sum: Option<Sum>,
+    pub sum: Option<Checksum>,
     /// Without a sum, refuses what is not a whole file of the kind that is due, such as a login page.
     pub check_form: &'a dyn Fn(&Path) -> Result<()>,
 }
@@ -62,7 +62,7 @@ impl Download<'_> {
     }
 
     /// The hub tells a file's sum before it redirects to its storage, whose own ETag means something else.
-    pub fn ask_hub_for_sum(&self) -> Result<Option<Sum>> {
+    pub fn ask_hub_for_sum(&self) -> Result<Option<Checksum>> {
         let (mut request, mut failures) = (self.request_by("HEAD", self.url, 0), 0);
         for _ in 0..MOST_REDIRECTS + FRUITLESS_TRIES {
             let response = match request.clone().call() {
@@ -86,7 +86,7 @@ impl Download<'_> {
                         None => break,
                     }
                 }
-                _ => return Ok(etag.and_then(Sum::of_etag)),
+                _ => return Ok(etag.and_then(Checksum::of_etag)),
             }
         }
         Ok(None)
@@ -162,9 +162,9 @@ impl Download<'_> {
 
 /// The server does not have the file. Some mirrors say so with 403.
 #[derive(Debug)]
-pub struct Absent(u16);
+pub struct NotFound(u16);
 
-impl std::fmt::Display for Absent {
+impl std::fmt::Display for NotFound {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(out, "the server answers {}", self.0)
     }
@@ -173,7 +173,7 @@ impl std::fmt::Display for Absent {
 /// Waits before another try, unless that is of no use.
 fn pause_or_give_up(error: &anyhow::Error, fruitless: u32) -> Result<()> {
     if let Some(ureq::Error::Status(status @ (403 | 404), _)) = error.downcast_ref() {
-        bail!(Absent(*status));
+        bail!(NotFound(*status));
     }
     let is_refusal = matches!(error.downcast_ref(), Some(ureq::Error::Status(..=428 | 430..500, _)));
     if is_refusal || fruitless == FRUITLESS_TRIES {

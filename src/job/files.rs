@@ -69,14 +69,14 @@ pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
 }
 
 /// Waits until no other process has `folder`'s turn, and has it while the file is open.
-pub fn take_turn(folder: &Path) -> Result<fs_err::File> {
+pub fn lock_dir(folder: &Path) -> Result<fs_err::File> {
     fs_err::create_dir_all(folder)?;
-    let turn = open_lock(&turn_path(folder))?;
+    let turn = open_lock(&dir_lock_path(folder))?;
     turn.file().lock().with_context(|| format!("cannot lock {}", folder.display()))?;
     Ok(turn)
 }
 
-pub(super) fn turn_path(folder: &Path) -> PathBuf {
+pub(super) fn dir_lock_path(folder: &Path) -> PathBuf {
     folder.join(".lock")
 }
 

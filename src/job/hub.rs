@@ -8,9 +8,9 @@ use safetensors::SafeTensors;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use super::download::Absent;
-use super::stamp::Stamp;
-use super::{Download, Sum, files, redact};
+use super::download::NotFound;
+use super::stamp::FileStamp;
+use super::{Checksum, Download, files, redact};
 
 const MODEL_FILES: [&str; 3] = ["config.json", "tokenizer.json", "model.safetensors"];
 /// A model may lack any of its files of settings.
@@ -78,7 +78,7 @@ fn ensure_settings(model: &str, name: &str, folder: &Path) -> Result<()> {
         return Ok(());
     }
     match (HubFile { model, name, path, pinned: None }).ensure() {
-        Err(error) if error.is::<Absent>() => Ok(fs_err::write(absence, "")?),
+        Err(error) if error.is::<NotFound>() => Ok(fs_err::write(absence, "")?),
         fetched => fetched.with_context(|| format!("{name} of {model} could not be had from the hub")),
     }
 }
@@ -91,7 +91,7 @@ pub fn pinned_model_folder(name: &str, pinned: &[(&str, &str)]) -> Result<PathBu
         model: name,
         name: file,
         path: folder.join(file),
-        pinned: Some(Sum::sha256(sum)),
+        pinned: Some(Checksum::sha256(sum)),
     }));
     wanted.iter().try_for_each(|file| {
         file.ensure().map_err(|cause| {
@@ -136,14 +136,14 @@ struct HubFile<'a> {
     name: &'a str,
     path: PathBuf,
     /// Otherwise the hub's own sum counts.
-    pinned: Option<Sum>,
+    pinned: Option<Checksum>,
 }
 
 /// A file's sum, and its stamp when it was last seen to have that sum.
 #[derive(Serialize, Deserialize)]
 struct Checked {
-    sum: Sum,
-    stamp: Stamp,
+    sum: Checksum,
+    stamp: FileStamp,
 }
 
 impl HubFile<'_> {
@@ -153,7 +153,7 @@ impl HubFile<'_> {
             return Ok(());
         }
         // Shards that start together take turns, and all but the first find the file.
-        let _turn = files::take_turn(&self.path.with_file_name(""))?;
+        let _lock = files::lock_dir(&self.path.with_file_name(""))?;
         let Err(fault) = self.check() else { return Ok(()) };
         if self.path.exists() {
             note!("downloading {} again: {fault:#}", self.path.display());
@@ -169,17 +169,17 @@ impl HubFile<'_> {
             download.sum = download.ask_hub_for_sum()?;
         }
         download.save(&self.path)?;
-        self.record(download.sum.map_or_else(|| Sum::of_file(&self.path), Ok)?, Stamp::of(&self.path)?);
+        self.record(download.sum.map_or_else(|| Checksum::of_file(&self.path), Ok)?, FileStamp::of(&self.path)?);
         Ok(())
     }
 
     /// A file that has no sum yet, as one that was put in place, gets that of its present bytes.
     fn check(&self) -> Result<()> {
-        let (stamp, last) = (Stamp::of(&self.path)?, files::read_json::<Checked>(&self.record_path()).ok());
+        let (stamp, last) = (FileStamp::of(&self.path)?, files::read_json::<Checked>(&self.record_path()).ok());
         let sum = match self.pinned.as_ref().or(last.as_ref().map(|last| &last.sum)) {
             Some(due) if last.as_ref().is_some_and(|last| last.sum == *due && last.stamp == stamp) => return Ok(()),
             Some(due) => due.check(&self.path).map(|()| due.clone())?,
-            None => self.check_form(&self.path).and_then(|()| Sum::of_file(&self.path))?,
+            None => self.check_form(&self.path).and_then(|()| Checksum::of_file(&self.path))?,
         };
         self.record(sum, stamp);
         Ok(())
@@ -197,7 +197,7 @@ impl HubFile<'_> {
     }
 
     /// A cache that cannot be written to costs only time.
-    fn record(&self, sum: Sum, stamp: Stamp) {
+    fn record(&self, sum: Checksum, stamp: FileStamp) {
         drop(files::write_json(&self.record_path(), &Checked { sum, stamp }));
     }
 

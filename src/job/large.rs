@@ -8,7 +8,7 @@ use std::sync::Mutex;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::stamp::Stamp;
+use super::stamp::FileStamp;
 use super::{files, fingerprint};
 
 /// The checksums that this process has seen, of small files too: it plans a job many times.
@@ -16,7 +16,7 @@ static SEEN: Mutex<BTreeMap<PathBuf, Remembered>> = Mutex::new(BTreeMap::new());
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Remembered {
-    stamp: Stamp,
+    stamp: FileStamp,
     checksum: String,
 }
 
@@ -51,7 +51,7 @@ impl LargeFiles {
 
 /// A file's [`fingerprint::checksum`]. It is not read while its stamp is as recorded.
 pub fn checksum(path: &Path) -> Result<String> {
-    let (real, stamp) = (fs_err::canonicalize(path)?, Stamp::of(path)?);
+    let (real, stamp) = (fs_err::canonicalize(path)?, FileStamp::of(path)?);
     let record = (stamp.bytes > fingerprint::MOST_UNSAMPLED_BYTES).then(|| record_path(&real)).flatten();
     let seen = || SEEN.lock().expect("no thread panics here");
     let known = seen().get(&real).cloned().or_else(|| files::read_json(record.as_ref()?).ok());

@@ -58,11 +58,6 @@ impl Progress {
         }
     }
 
-    /// Advances a bar by the bytes that are read.
-    pub fn reading(&self, bytes: impl std::io::Read) -> impl std::io::Read {
-        self.bar.wrap_read(bytes)
-    }
-
     fn log_line(&self) -> String {
         let (name, done, unit) = (self.bar.prefix(), HumanCount(self.bar.position()), self.unit);
         let extent = match self.bar.length() {

@@ -74,24 +74,24 @@ impl Scope {
     }
 
     /// How the folder stands against `recipe`. Writes nothing.
-    pub fn standing(self, folder: &Path, recipe: &Recipe) -> Result<Standing> {
+    pub fn standing(self, folder: &Path, recipe: &Recipe) -> Result<StageStatus> {
         if let Some(manifest) = self.manifest(folder)? {
             return Ok(match recipe.change_from(&manifest.recipe).or_else(|| manifest.damage(folder)) {
-                Some(reason) => Standing::Stale(reason),
-                None => Standing::Done(Box::new(manifest)),
+                Some(reason) => StageStatus::Stale(reason),
+                None => StageStatus::Done(Box::new(manifest)),
             });
         }
         let started_path = self.started_path(folder);
         if !started_path.exists() {
-            return Ok(Standing::New);
+            return Ok(StageStatus::New);
         }
         let started: Started = files::read_versioned(&started_path, FORMAT_VERSION)?;
-        Ok(recipe.change_from(&started.recipe).map_or(Standing::Begun, Standing::Stale))
+        Ok(recipe.change_from(&started.recipe).map_or(StageStatus::Begun, StageStatus::Stale))
     }
 }
 
 #[derive(Debug)]
-pub enum Standing {
+pub enum StageStatus {
     New,
     /// An unfinished run of the same recipe left files to go on from.
     Begun,
@@ -99,10 +99,10 @@ pub enum Standing {
     Done(Box<Manifest>),
 }
 
-impl Standing {
+impl StageStatus {
     /// Whether the folder holds the recipe's work, whole or in part.
     pub fn has_work(&self) -> bool {
-        matches!(self, Standing::Begun | Standing::Done(_))
+        matches!(self, StageStatus::Begun | StageStatus::Done(_))
     }
 }
 

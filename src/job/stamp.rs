@@ -12,7 +12,7 @@ const TICK: Duration = Duration::from_secs(2);
 
 /// While a file's stamp stays the same, so do its bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Stamp {
+pub struct FileStamp {
     pub bytes: u64,
     modified: [i64; 2],
     /// The time of the last change of status, which no tool can set back.
@@ -20,11 +20,11 @@ pub struct Stamp {
     inode: u64,
 }
 
-impl Stamp {
-    pub fn of(path: &Path) -> Result<Stamp> {
+impl FileStamp {
+    pub fn of(path: &Path) -> Result<FileStamp> {
         let file = fs_err::metadata(path)?;
         let (modified, changed) = ([file.mtime(), file.mtime_nsec()], [file.ctime(), file.ctime_nsec()]);
-        Ok(Stamp { bytes: file.len(), modified, changed, inode: file.ino() })
+        Ok(FileStamp { bytes: file.len(), modified, changed, inode: file.ino() })
     }
 
     /// Whether another write would show. One within the same tick as the last would not.

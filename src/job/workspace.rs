@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::ledger::Ledger;
 use super::manifest::{FORMAT_VERSION, Manifest, Outcome, Recipe};
-use super::scope::{Scope, Standing, Started, started_records};
+use super::scope::{Scope, StageStatus, Started, started_records};
 use super::{Shard, files, fingerprint};
 
 /// For work that checks the files that it finds against its input, and redoes those that differ.
@@ -70,11 +70,11 @@ impl Workspace {
         let _lock = lock_shard(folder, scope.shard())?;
         let always_runs = recheck.is_some_and(|recheck| recheck.always_runs);
         let resumes = match scope.standing(folder, &recipe)? {
-            Standing::Done(manifest) if !always_runs => return Ok(*manifest),
-            Standing::Done(_) | Standing::Begun => true,
-            Standing::New => false,
+            StageStatus::Done(manifest) if !always_runs => return Ok(*manifest),
+            StageStatus::Done(_) | StageStatus::Begun => true,
+            StageStatus::New => false,
             // Shards of a changed input would mix with those that have not run on it.
-            Standing::Stale(_) => match (recheck, scope.last_recipe(folder)?, scope.shard()) {
+            StageStatus::Stale(_) => match (recheck, scope.last_recipe(folder)?, scope.shard()) {
                 (Some(Recheck { unchecked, .. }), Some(last), Shard::WHOLE) => {
                     unchecked(recipe.clone()).change_from(&unchecked(last)).is_none()
                 }
@@ -134,7 +134,7 @@ impl Workspace {
             discard(folder, shard)?;
             fs_err::remove_file(lock_path(folder, shard))?;
         }
-        drop(fs_err::remove_file(files::turn_path(folder)).and_then(|()| fs_err::remove_dir(folder)));
+        drop(fs_err::remove_file(files::dir_lock_path(folder)).and_then(|()| fs_err::remove_dir(folder)));
         Ok(())
     }
 
@@ -154,7 +154,7 @@ impl Workspace {
     /// Removes the manifest and what is stale, unless that is done. Nothing may be written before it.
     pub fn begin(&self) -> Result<()> {
         let Some(recipe) = self.recipe.lock().expect("no thread panics here").take() else { return Ok(()) };
-        let _turn = files::take_turn(&self.folder)?;
+        let _lock = files::lock_dir(&self.folder)?;
         let foreign = self.foreign_shards(&recipe)?;
         if !matches!(self.scope, Scope::Downloads) {
             let ledger = Ledger::read(&self.folder, self.scope)?;

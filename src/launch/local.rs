@@ -8,15 +8,15 @@ use anyhow::{Context, Result, ensure};
 use super::Invocation;
 use crate::job::{LAUNCHERS, Launch};
 use crate::nn::Device;
-use crate::stages::{Pending, Spread};
+use crate::pipeline::{Parallelism, PendingStage};
 
 const POLL: Duration = Duration::from_millis(50);
 
 /// Does the stage if it is one for several processes. One process already fills a machine's cores with a corpus.
-pub fn spread(launch: &Launch, invocation: &Invocation, stage: &Pending) -> Result<()> {
-    let count = match stage.spread {
-        Spread::Ranks => launch.ranks(),
-        Spread::Shards if stage.uses_device => launch.gpus,
+pub fn run_stage(launch: &Launch, invocation: &Invocation, stage: &PendingStage) -> Result<()> {
+    let count = match stage.parallelism {
+        Parallelism::Ranks => launch.ranks(),
+        Parallelism::Shards if stage.uses_device => launch.gpus,
         _ => 1,
     };
     if count <= 1 {
@@ -39,8 +39,8 @@ pub fn spread(launch: &Launch, invocation: &Invocation, stage: &Pending) -> Resu
         run_all([command(&[], &["--unpack"])])?;
     }
     run_all((0..count).map(|index| {
-        let (mut command, rank, ranks) = match stage.spread {
-            Spread::Ranks => (command(&[], &[]), index, count),
+        let (mut command, rank, ranks) = match stage.parallelism {
+            Parallelism::Ranks => (command(&[], &[]), index, count),
             _ => (command(&[], &["--no-join", &format!("--shard={index}/{count}")]), 0, 1),
         };
         command.envs(LAUNCHERS[0].into_iter().zip([rank, ranks, index].map(|number| number.to_string())));

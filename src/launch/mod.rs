@@ -9,7 +9,7 @@ use std::io::Write;
 use anyhow::Result;
 
 use crate::job::Launcher;
-use crate::stages::{Pending, Runner};
+use crate::pipeline::{PendingStage, Runner};
 
 /// What a started process is told, so that it sees the job as this one does.
 pub struct Invocation {
@@ -20,7 +20,7 @@ pub struct Invocation {
 
 impl Invocation {
     /// The command that runs `stage` in the process that it starts, on `threads` unless the user chose them.
-    fn of_stage(&self, stage: &Pending, has_gpu: bool, threads: usize) -> Vec<String> {
+    fn of_stage(&self, stage: &PendingStage, has_gpu: bool, threads: usize) -> Vec<String> {
         let device = if has_gpu { "cuda" } else { "cpu" };
         let threads = self.threads.unwrap_or(threads);
         let own =
@@ -32,7 +32,7 @@ impl Invocation {
 pub fn run(runner: &Runner, invocation: &Invocation, wanted: &[String], out: &mut dyn Write) -> Result<()> {
     match runner.job.launch().on {
         Launcher::Local => {
-            runner.run_helped(wanted, out, &|stage| local::spread(runner.job.launch(), invocation, stage))
+            runner.run_helped(wanted, out, &|stage| local::run_stage(runner.job.launch(), invocation, stage))
         }
         Launcher::Slurm => slurm::submit(runner, invocation, wanted, out),
     }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use super::Invocation;
 use crate::job::Launch;
-use crate::stages::{Pending, Spread};
+use crate::pipeline::{Parallelism, PendingStage};
 
 /// `wait` returns early when the signal comes, so it is repeated. In an array, a task's own job id may be that of
 /// the whole array.
@@ -32,7 +32,7 @@ pub struct Script {
     pub text: String,
 }
 
-pub struct Scribe<'a> {
+pub struct SbatchBuilder<'a> {
     pub launch: &'a Launch,
     pub invocation: &'a Invocation,
     pub working_folder: &'a Path,
@@ -47,15 +47,15 @@ enum Shape {
     Ranks,
 }
 
-impl Scribe<'_> {
+impl SbatchBuilder<'_> {
     /// An array comes after a script that unpacks its archive, if it has one. It comes before one that joins its
     /// shards, since on some file systems a lock holds only within a node.
-    pub fn scripts(&self, stage: &Pending) -> Result<Vec<Script>> {
+    pub fn scripts(&self, stage: &PendingStage) -> Result<Vec<Script>> {
         let launch = self.launch;
         let shards = launch.shards.unwrap_or(if stage.uses_device { launch.ranks() } else { launch.nodes });
-        let shape = match stage.spread {
-            Spread::Ranks if launch.ranks() > 1 => Shape::Ranks,
-            Spread::Shards if shards > 1 => Shape::Array(shards),
+        let shape = match stage.parallelism {
+            Parallelism::Ranks if launch.ranks() > 1 => Shape::Ranks,
+            Parallelism::Shards if shards > 1 => Shape::Array(shards),
             _ => Shape::One,
         };
         let has_gpu = stage.uses_device && launch.gpus > 0;

@@ -8,9 +8,9 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 use super::Invocation;
-use super::script::{Scribe, Script};
+use super::script::{SbatchBuilder, Script};
 use crate::job::{LAUNCHERS, files, fingerprint};
-use crate::stages::{Pending, Runner};
+use crate::pipeline::{PendingStage, Runner};
 
 /// These say which cluster to ask, and how.
 const SLURM_SETTINGS: [&str; 3] = ["SLURM_CONF", "SLURM_CLUSTERS", "SLURM_JWT"];
@@ -75,10 +75,10 @@ fn job_prefix(runner: &Runner) -> Result<String> {
     Ok(format!("{name}-{folder:.6}"))
 }
 
-fn scripts(runner: &Runner, invocation: &Invocation, pending: &[Pending]) -> Result<Vec<Script>> {
+fn scripts(runner: &Runner, invocation: &Invocation, pending: &[PendingStage]) -> Result<Vec<Script>> {
     let working_folder = &std::env::current_dir()?;
-    let scribe = Scribe { launch: runner.job.launch(), invocation, working_folder, prefix: job_prefix(runner)? };
-    let by_stage = pending.iter().filter(|stage| !stage.downloads).map(|stage| scribe.scripts(stage));
+    let sbatch = SbatchBuilder { launch: runner.job.launch(), invocation, working_folder, prefix: job_prefix(runner)? };
+    let by_stage = pending.iter().filter(|stage| !stage.downloads).map(|stage| sbatch.scripts(stage));
     Ok(by_stage.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
 }
 

@@ -20,7 +20,7 @@ const CACHED_WORD_BYTES: usize = 64;
 type Cache = HashMap<Box<str>, Box<[u32]>>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Specials {
+pub struct SpecialTokens {
     pub cls: u32,
     pub sep: u32,
     pub mask: u32,
@@ -35,7 +35,7 @@ pub struct Pieces {
 }
 
 pub struct Subwords {
-    pub specials: Specials,
+    pub specials: SpecialTokens,
     tokenizer: Tokenizer,
     unknown: u32,
     special_by_id: Vec<bool>,
@@ -74,7 +74,7 @@ impl Subwords {
             special_by_id[id as usize] = true;
         }
         let caches = (0..=rayon::current_num_threads()).map(|_| Mutex::default()).collect();
-        Ok(Subwords { specials: Specials { cls, sep, mask, pad }, tokenizer, unknown, special_by_id, caches })
+        Ok(Subwords { specials: SpecialTokens { cls, sep, mask, pad }, tokenizer, unknown, special_by_id, caches })
     }
 
     /// Writes `tokenizer.json`, and the `tokenizer_config.json` without which transformers would lower the case.
@@ -116,7 +116,7 @@ impl Subwords {
         self.special_by_id.len()
     }
 
-    /// True of [`Specials`], of the unknown piece, and of whatever else the tokenizer declares special.
+    /// True of [`SpecialTokens`], of the unknown piece, and of whatever else the tokenizer declares special.
     pub fn is_special(&self, id: u32) -> bool {
         self.special_by_id.get(id as usize) == Some(&true)
     }

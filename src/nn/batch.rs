@@ -1,21 +1,14 @@
 //! Sequences laid end to end, with no padding.
 
 use std::ops::Range;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::Device;
 use super::ops::Kernel;
+use super::{Attention, Runtime};
 use crate::job::seed;
 
-/// Enough rows for fast products, and few enough for activations to stay in cache.
-const CPU_INFERENCE_PIECES: usize = 1024;
-/// Enough for the kernels to outlast their launches.
-const GPU_INFERENCE_PIECES: usize = 16_384;
-
-static INFERS_IN_INT8: OnceLock<bool> = OnceLock::new();
-
 pub struct Batch {
+    pub runtime: Runtime,
     pub kernel: &'static Kernel,
     /// On a CPU, whether large linear layers multiply 8-bit integers.
     pub int8: bool,
@@ -33,11 +26,12 @@ pub struct Batch {
 
 impl Batch {
     /// A batch that runs without dropout and keeps nothing for a backward pass.
-    pub fn for_inference() -> Self {
+    pub fn for_inference(runtime: Runtime) -> Self {
         Batch {
-            kernel: Kernel::selected(),
-            int8: Batch::infers_in_int8() == Some(true),
-            plain_attention: Device::request().plain_attention,
+            runtime,
+            kernel: runtime.kernel(),
+            int8: runtime.infers_in_int8(false),
+            plain_attention: runtime.attention == Attention::Plain,
             ids: vec![],
             segments: vec![],
             positions: vec![],
@@ -47,23 +41,8 @@ impl Batch {
         }
     }
 
-    pub fn for_training() -> Self {
-        Batch { noise: Some(Vec::new()), int8: false, ..Batch::for_inference() }
-    }
-
-    /// Only the first call has an effect.
-    pub fn infer_in_int8(is_wanted: bool) {
-        INFERS_IN_INT8.get_or_init(|| is_wanted);
-    }
-
-    /// Returns `None` if each model is left to its own default.
-    pub fn infers_in_int8() -> Option<bool> {
-        INFERS_IN_INT8.get().copied()
-    }
-
-    /// The pieces to fill a batch with on the selected device.
-    pub fn inference_pieces() -> anyhow::Result<usize> {
-        Ok(if Device::selected()?.is_gpu() { GPU_INFERENCE_PIECES } else { CPU_INFERENCE_PIECES })
+    pub fn for_training(runtime: Runtime) -> Self {
+        Batch { noise: Some(Vec::new()), int8: false, ..Batch::for_inference(runtime) }
     }
 
     /// Adds a sequence whose pieces from `second_segment` on have token type 1, and gives the index of its first piece.
@@ -91,6 +70,7 @@ impl Batch {
         self.ids.len()
     }
 
+    #[cfg(feature = "internals")]
     pub fn is_empty(&self) -> bool {
         self.ids.is_empty()
     }

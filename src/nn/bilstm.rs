@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::fusion::{FusionLayers, states_and_score};
 use super::ops::{
-    Chain, Dropout, Frozen, JoinRows, Linear, LookUp, Lstm, Norm, Residual, SelectRows, SideBySide, SplitRows,
-    WeighRows, WeightedSum,
+    Chain, Concat, Dropout, Frozen, JoinRows, Linear, LookUp, Lstm, Norm, Residual, SelectRows, SplitRows, WeighRows,
+    WeightedSum,
 };
 use super::{CONFIG_FILE, CharacterCnn, CharacterShape, Config, Elmo, ElmoShape, Fusion, Head, Init, Param, Params};
 use crate::job::files;
@@ -120,7 +120,7 @@ impl BiLstm {
             // With a residual and a norm, a word's own vector is not lost under two GRUs and an LSTM.
             let states = Chain::of(Residual { branch: states, dropout: Dropout::NONE });
             let norm = Chain::of(Norm::declare(&name("words.norm"), size, params));
-            recurrent = states.then(SideBySide(vec![norm, score])).then(WeighRows);
+            recurrent = states.then(Concat(vec![norm, score])).then(WeighRows);
         }
         let (cells, rate) = (config.cells, config.dropout as f32);
         let directions = [("lstm.forward", false), ("lstm.backward", true)]
@@ -131,7 +131,7 @@ impl BiLstm {
             is_embedding_frozen: false,
             dropout: Dropout::new(rate, "embeddings"),
             fusion: layers,
-            recurrent: recurrent.then(SideBySide(directions.into())).then(Dropout::new(rate, "head")),
+            recurrent: recurrent.then(Concat(directions.into())).then(Dropout::new(rate, "head")),
             logits: Chain::of(Linear::declare(Head::CLASSIFIER, 2 * cells, config.id2label.len(), params)),
         }
     }
@@ -153,13 +153,13 @@ impl BiLstm {
         let embedded = match &self.embedding {
             Embedding::Vectors { table, spelling } => {
                 let vectors = Chain::of(LookUp { table: table.clone(), indices: rows }).then(self.norm.clone());
-                Chain::of(SideBySide(vec![vectors, spelling.chain(spellings)]))
+                Chain::of(Concat(vec![vectors, spelling.chain(spellings)]))
             }
             Embedding::Elmo { elmo, scores } => {
                 let (all, layers) = (elmo.all_layers(spellings), scores.shape().0);
                 let all = if self.is_embedding_frozen { Chain::of(Frozen(all)) } else { all };
                 let indices = (0..layers as u32).cycle().take(2 * layers * spellings.len()).collect();
-                let scored = SideBySide(vec![self.norm.clone(), Chain::of(LookUp { table: scores.clone(), indices })]);
+                let scored = Concat(vec![self.norm.clone(), Chain::of(LookUp { table: scores.clone(), indices })]);
                 all.then(SplitRows(2 * layers)).then(scored).then(WeightedSum(layers)).then(JoinRows(2))
             }
         };

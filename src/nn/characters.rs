@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::ops::{Chain, Highway, JoinRows, LargestInRuns, Linear, LookUp, Norm, SelectRows, SideBySide};
+use super::ops::{Chain, Concat, Highway, JoinRows, Linear, LookUp, MaxPool, Norm, SelectRows};
 use super::{Init, Param, Params};
 
 // UTF-8 has none of these bytes, so no text spells them.
@@ -60,7 +60,7 @@ impl CharacterCnn {
         let (filters, all) = ((1..).zip(&shape.filters).map(filter).collect(), shape.filters.iter().sum::<usize>());
         let highways = (0..shape.highways).fold(Chain::default(), |earlier, layer| {
             let changed_and_gates = linear(format!("highways.{layer}"), all, 2 * all);
-            earlier.then(SideBySide(vec![Chain::default(), changed_and_gates])).then(Highway)
+            earlier.then(Concat(vec![Chain::default(), changed_and_gates])).then(Highway)
         });
         let top = highways.then(linear("projection".to_owned(), all, size));
         CharacterCnn { table, filters, top: top.then(Norm::declare(&format!("{name}.norm"), size, params)) }
@@ -85,9 +85,9 @@ impl CharacterCnn {
                 runs.push(start..indices.len() / width);
             }
             let stretches = Chain::of(LookUp { table: self.table.clone(), indices }).then(JoinRows(width));
-            stretches.then(filter.clone()).then(LargestInRuns(runs))
+            stretches.then(filter.clone()).then(MaxPool(runs))
         });
-        Chain::of(SideBySide(convolved.collect())).then(self.top.clone()).then(SelectRows(rows))
+        Chain::of(Concat(convolved.collect())).then(self.top.clone()).then(SelectRows(rows))
     }
 }
 

@@ -1,28 +1,29 @@
-//! Where this process runs its models.
+//! The CPU or a GPU, and how a GPU is opened and checked.
 
-use std::sync::OnceLock;
-
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use rand::Rng;
 
+use super::Runtime;
 #[cfg(feature = "cuda")]
 use super::ops::cuda::Gpu;
 use super::ops::{Kernel, Matrix};
 use crate::job::seed;
 
-static REQUEST: OnceLock<DeviceRequest> = OnceLock::new();
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
+/// Where models run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[non_exhaustive]
 pub enum DeviceChoice {
     /// A GPU if the build and the machine have one
-    Auto,
     #[default]
+    Auto,
+    /// The processor
     Cpu,
+    /// An NVIDIA GPU, which needs a build with the cuda feature
     Cuda,
 }
 
 impl DeviceChoice {
-    pub fn check_built(self) -> Result<()> {
+    pub(crate) fn check_built(self) -> Result<()> {
         ensure!(
             cfg!(feature = "cuda") || self != DeviceChoice::Cuda,
             "this build of stackmill has no CUDA support; build it with `make build FEATURES=cuda`, \
@@ -30,14 +31,6 @@ impl DeviceChoice {
         );
         Ok(())
     }
-}
-
-#[derive(Clone, Copy, Default)]
-pub struct DeviceRequest {
-    pub choice: DeviceChoice,
-    /// Which of the machine's GPUs.
-    pub ordinal: usize,
-    pub plain_attention: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -48,48 +41,26 @@ pub enum Device {
 }
 
 impl Device {
-    /// Takes effect only before the first model is used. No GPU is opened until one is.
-    pub fn ask_for(request: DeviceRequest) -> Result<()> {
-        request.choice.check_built()?;
-        REQUEST.get_or_init(|| request);
-        Ok(())
+    /// Opens the device that `runtime` asks for, without checking its kernels.
+    pub fn open(runtime: Runtime) -> Result<Device> {
+        runtime.device.check_built()?;
+        #[cfg(feature = "cuda")]
+        if runtime.device == DeviceChoice::Cuda || runtime.device == DeviceChoice::Auto && shared::has_gpu() {
+            return shared::open(runtime.gpu).map(Device::Cuda);
+        }
+        Ok(Device::Cpu)
     }
 
-    pub(super) fn request() -> DeviceRequest {
-        *REQUEST.get_or_init(DeviceRequest::default)
-    }
-
-    /// A GPU is given only once each of its kernels has matched its reference.
-    pub fn selected() -> Result<Device> {
-        static CHECKED: OnceLock<Result<Device>> = OnceLock::new();
-        copied(CHECKED.get_or_init(|| Device::unchecked()?.checked()))
-    }
-
-    pub fn unchecked() -> Result<Device> {
-        static OPENED: OnceLock<Result<Device>> = OnceLock::new();
-        copied(OPENED.get_or_init(|| match Device::request() {
-            #[cfg(feature = "cuda")]
-            DeviceRequest { choice, ordinal, .. }
-                if choice == DeviceChoice::Cuda || choice == DeviceChoice::Auto && Gpu::count().is_ok() =>
-            {
-                Gpu::open(ordinal).map(Device::Cuda)
-            }
-            _ => Ok(Device::Cpu),
-        }))
-    }
-
-    fn checked(self) -> Result<Device> {
+    #[cfg_attr(not(feature = "cuda"), expect(unused_variables))]
+    pub(super) fn checked(self, runtime: Runtime) -> Result<Device> {
+        #[cfg(feature = "cuda")]
         if self.is_gpu() {
-            // Apart from the global pool, whose threads may be waiting for this very result.
-            let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build()?;
-            let check = || pool.install(|| super::ops::reference::ensure_all_pass(self));
-            std::thread::scope(|threads| threads.spawn(check).join()).expect("no op panics")?;
-            note!("device: {}", self.describe());
+            shared::check(self, runtime)?;
         }
         Ok(self)
     }
 
-    /// An error tells why there are none.
+    /// Returns the number of GPUs, or an error that tells why there are none.
     pub fn visible_gpus() -> Result<usize> {
         #[cfg(feature = "cuda")]
         return Gpu::count();
@@ -101,41 +72,80 @@ impl Device {
         !matches!(self, Device::Cpu)
     }
 
-    pub fn describe(self) -> String {
+    /// A GPU ignores `kernel`, here and in [`Self::product_rate`].
+    pub fn describe(self, kernel: &Kernel) -> String {
         match self {
-            Device::Cpu => {
-                format!("cpu, {} threads, {} products", rayon::current_num_threads(), Kernel::selected().name)
-            }
+            Device::Cpu => format!("cpu, {} threads, {} products", rayon::current_num_threads(), kernel.name),
             #[cfg(feature = "cuda")]
             Device::Cuda(gpu) => format!("cuda, {} (sm_{}), bf16 products", gpu.name, gpu.capability),
         }
     }
 
-    /// The operations a second of a large matrix product, measured once: what utilisation is a share of.
-    pub fn product_rate(self) -> Result<f64> {
+    /// Measures the operations a second of a large matrix product. Utilisation is a share of that rate.
+    pub fn product_rate(self, kernel: &'static Kernel) -> Result<f64> {
         const LONG_ENOUGH_SECONDS: f64 = 1e-3;
         const LARGEST_SIZE: usize = 4096;
-        static RATE: OnceLock<f64> = OnceLock::new();
         let mut size = if self.is_gpu() { 256 } else { 512 };
         loop {
-            if let Some(rate) = RATE.get() {
-                return Ok(*rate);
-            }
             let mut generator = seed::generator(0, "product", 0);
             let operand = Matrix::new(size, size, (0..size * size).map(|_| generator.random::<f32>() - 0.5).collect());
             let seconds = match self {
-                Device::Cpu => Kernel::selected().time_product(&operand),
+                Device::Cpu => kernel.time_product(&operand),
                 #[cfg(feature = "cuda")]
                 Device::Cuda(gpu) => gpu.time_product(&operand)?,
             };
             if seconds >= LONG_ENOUGH_SECONDS || size >= LARGEST_SIZE {
-                RATE.get_or_init(|| 2.0 * (size as f64).powi(3) / seconds);
+                return Ok(2.0 * (size as f64).powi(3) / seconds);
             }
             size *= 2;
         }
     }
 }
 
-fn copied(found: &Result<Device>) -> Result<Device> {
-    found.as_ref().copied().map_err(|error| anyhow!("{error:#}"))
+/// A process opens and checks each GPU once, and all its models on that GPU share it.
+#[cfg(feature = "cuda")]
+mod shared {
+    use std::collections::BTreeMap;
+    use std::sync::{LazyLock, Mutex, OnceLock};
+
+    use anyhow::{Result, anyhow};
+
+    use super::{Device, Gpu, Runtime};
+    use crate::nn::ops::reference;
+
+    #[derive(Default)]
+    struct Slot {
+        opened: OnceLock<Result<&'static Gpu>>,
+        /// There is one verdict for each kind of attention.
+        checked: [OnceLock<Result<()>>; 2],
+    }
+
+    fn slot(ordinal: usize) -> &'static Slot {
+        static SLOTS: Mutex<BTreeMap<usize, &Slot>> = Mutex::new(BTreeMap::new());
+        SLOTS.lock().expect("no thread panics here").entry(ordinal).or_insert_with(|| Box::leak(Box::default()))
+    }
+
+    pub fn has_gpu() -> bool {
+        static HAS_GPU: LazyLock<bool> = LazyLock::new(|| Gpu::count().is_ok());
+        *HAS_GPU
+    }
+
+    pub fn open(ordinal: usize) -> Result<&'static Gpu> {
+        copied(slot(ordinal).opened.get_or_init(|| Gpu::open(ordinal)))
+    }
+
+    pub fn check(device: Device, runtime: Runtime) -> Result<()> {
+        copied(slot(runtime.gpu).checked[runtime.attention as usize].get_or_init(|| {
+            // The check has its own pool, since the caller's threads may all be waiting for this result.
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build()?;
+            let check = || pool.install(|| reference::ensure_all_pass(device, runtime));
+            std::thread::scope(|threads| threads.spawn(check).join()).expect("no op panics")?;
+            note!("device: {}", device.describe(runtime.kernel()));
+            Ok(())
+        }))
+    }
+
+    fn copied<T: Copy>(found: &Result<T>) -> Result<T> {
+        found.as_ref().copied().map_err(|error| anyhow!("{error:#}"))
+    }
 }

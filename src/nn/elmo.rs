@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::ops::{Chain, Dropout, Lstm, Residual, SideBySide};
+use super::ops::{Chain, Concat, Dropout, Lstm, Residual};
 use super::{CONFIG_FILE, CharacterCnn, CharacterShape, Params};
 use crate::job::files;
 
@@ -94,8 +94,8 @@ impl Elmo {
     /// Gives a row for each word. For each direction it has the word's own vector, and then each layer's.
     pub fn all_layers(&self, words: &[&[u8]]) -> Chain {
         let kept_beside =
-            |above: Chain, layer: &Chain| Chain::of(SideBySide(vec![Chain::default(), layer.clone().then(above)]));
+            |above: Chain, layer: &Chain| Chain::of(Concat(vec![Chain::default(), layer.clone().then(above)]));
         let directions = self.directions.iter().map(|layers| layers.iter().rfold(Chain::default(), kept_beside));
-        self.characters.chain(words).then(SideBySide(directions.collect()))
+        self.characters.chain(words).then(Concat(directions.collect()))
     }
 }

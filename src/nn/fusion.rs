@@ -1,6 +1,6 @@
 //! How a classifier joins other features of a word to the encoder's vector for it.
 
-use super::ops::{Chain, Given, Gru, Linear, Matrix, Norm, SideBySide, SplitRows, Tanh, WeightedSum};
+use super::ops::{Chain, Concat, ConstantRows, Gru, Linear, Matrix, Norm, SplitRows, Tanh, WeightedSum};
 use super::{Head, Init, Params};
 
 #[derive(Clone, Debug, Default)]
@@ -42,7 +42,7 @@ impl FusionLayers {
         let (states, score) = states_and_score(Head::CLASSIFIER, hidden, size, Some(steps), params);
         // The GRU's states start small, and without a norm after them the classifier learns several times slower.
         let norm = Norm::declare(&name("attention.norm"), 2 * size, params);
-        let scored = states.then(SideBySide(vec![Chain::default(), score]));
+        let scored = states.then(Concat(vec![Chain::default(), score]));
         layers.attention = Chain::of(SplitRows(steps)).then(scored).then(WeightedSum(steps)).then(norm);
         (layers, 2 * size)
     }
@@ -56,9 +56,9 @@ impl FusionLayers {
         let (features, mut end) = (Matrix::new(features.len() / width, width, features.to_vec()), 0);
         let embedded = self.embeddings.iter().map(|(width, embedding)| {
             end += width;
-            Chain::of(Given(features.par_columns(end - width..end))).then(embedding.clone())
+            Chain::of(ConstantRows(features.par_columns(end - width..end))).then(embedding.clone())
         });
-        Chain::of(SideBySide([Chain::default()].into_iter().chain(embedded).collect())).then(self.attention.clone())
+        Chain::of(Concat([Chain::default()].into_iter().chain(embedded).collect())).then(self.attention.clone())
     }
 }
 
@@ -80,5 +80,5 @@ pub(super) fn states_and_score(
     // A bias would add the same to all scores.
     let context = params.declare(&format!("{name}.attention.context.weight"), &[1, size], Init::for_inputs(size));
     let score = hidden.then(Linear { weight: context, bias: None });
-    (Chain::of(SideBySide(directions.into())), score)
+    (Chain::of(Concat(directions.into())), score)
 }

@@ -42,10 +42,6 @@ impl Head {
         Head::of(0.0, transform, FusionLayers::default(), Linear { weight, bias })
     }
 
-    pub fn token_classes(encoder: &Encoder, params: &mut Params, classes: usize) -> Self {
-        Head::token_classes_with(&Fusion::default(), encoder, params, classes, None, false)
-    }
-
     /// With `factors`, the logits are made from that many scores and not from the words' vectors. With `is_plain`,
     /// ModernBERT's vectors do not first pass the layer that it shares with its masked-word head.
     pub fn token_classes_with(

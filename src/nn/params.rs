@@ -12,7 +12,8 @@ use std::sync::{Arc, Mutex, OnceLock, RwLock, RwLockReadGuard, RwLockWriteGuard}
 use rand::Rng;
 use rayon::prelude::*;
 
-use self::rounded::Kept;
+use self::rounded::Quantized;
+use super::Runtime;
 use super::ops::Int8Weights;
 use crate::job::seed;
 
@@ -74,7 +75,7 @@ struct Buffers {
     /// Made from `values` when inference first needs them, by where each matrix starts.
     int8: Mutex<HashMap<usize, Arc<OnceLock<Arc<Int8Weights>>>>>,
     /// In place of `values`, in a model that can only infer in 8 bits: each [`Param`], by where it starts.
-    kept: OnceLock<HashMap<usize, Kept>>,
+    kept: OnceLock<HashMap<usize, Quantized>>,
     /// Made from `values` when a GPU first needs it.
     #[cfg(feature = "cuda")]
     on_gpu: Mutex<Option<Arc<super::ops::cuda::GpuWeights>>>,
@@ -96,9 +97,19 @@ pub struct Params {
     slots: Vec<Slot>,
     buffers: Arc<Buffers>,
     rounds_as_read: bool,
+    runtime: Runtime,
 }
 
 impl Params {
+    pub fn new(runtime: Runtime) -> Self {
+        Params { runtime, ..Params::default() }
+    }
+
+    /// Returns how the model that owns these parameters computes.
+    pub fn runtime(&self) -> Runtime {
+        self.runtime
+    }
+
     pub fn declare(&mut self, name: &str, shape: &[usize], init: Init) -> Param {
         self.declare_stacked(&[name.to_owned()], shape, init)
     }
@@ -126,6 +137,7 @@ impl Params {
         self.slots.last().map_or(0, |slot| slot.range.end)
     }
 
+    #[cfg(feature = "internals")]
     pub fn is_empty(&self) -> bool {
         self.slots.is_empty()
     }
@@ -208,17 +220,17 @@ impl Param {
     pub fn values(&self) -> Values<'_> {
         match self.kept() {
             None => Values::Flat(self.buffers.values.read().expect(UNPOISONED), self.range.clone()),
-            Some(Kept::Whole(values)) => Values::Apart(values),
-            Some(Kept::Rounded(_)) => panic!("{ONLY_INFERS}"),
+            Some(Quantized::Whole(values)) => Values::Apart(values),
+            Some(Quantized::Rounded(_)) => panic!("{ONLY_INFERS}"),
         }
     }
 
-    fn kept(&self) -> Option<&Kept> {
+    fn kept(&self) -> Option<&Quantized> {
         self.buffers.kept.get().map(|kept| &kept[&self.range.start])
     }
 
     pub(super) fn int8(&self) -> Arc<Int8Weights> {
-        if let Some(Kept::Rounded(weights)) = self.kept() {
+        if let Some(Quantized::Rounded(weights)) = self.kept() {
             return weights.clone();
         }
         let place = self.buffers.int8.lock().expect(UNPOISONED).entry(self.range.start).or_default().clone();

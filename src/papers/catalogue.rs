@@ -65,7 +65,7 @@ impl Catalogue {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::stages::Job;
+    use crate::pipeline::Job;
 
     #[test]
     fn every_row_is_a_variation_that_each_job_takes() {

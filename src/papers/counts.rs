@@ -3,9 +3,9 @@
 use anyhow::Result;
 use serde::Deserialize;
 
+use crate::pipeline::Runner;
 use crate::score::{Rule, spans};
 use crate::sources::labelled::{LabelledCorpus, SomdFiles};
-use crate::stages::Runner;
 use crate::taggers::LabelledPost;
 
 const STACK_OVERFLOW: [&str; 3] = ["so-ner/train.txt", "so-ner/dev.txt", "so-ner/test.txt"];

@@ -8,9 +8,9 @@ use indicatif::HumanCount;
 
 use self::catalogue::{Catalogue, Row, Table};
 use self::counts::Counts;
-use crate::report::Sheet;
+use crate::pipeline::{FinishedStage, LeakCache, Runner};
+use crate::report::ReportTable;
 use crate::score::Report;
-use crate::stages::{Finished, LeakCache, Runner};
 
 const NOT_RUN: &str = "not run";
 /// The stages that say how much text and how large a model lie behind the figures.
@@ -50,10 +50,10 @@ impl<'a> Comparison<'a> {
         Ok(missing)
     }
 
-    pub fn sheets(&self) -> Result<Vec<Sheet>> {
+    pub fn sheets(&self) -> Result<Vec<ReportTable>> {
         let sheet = |table: &Table| {
             let (heads, rows) = table.counts.map_or_else(|| self.scores(table), |counts| self.counts(table, counts))?;
-            Ok(Sheet { title: table.title.clone(), note: table.note.clone(), heads, rows })
+            Ok(ReportTable { title: table.title.clone(), note: table.note.clone(), heads, rows })
         };
         [self.foundations()]
             .into_iter()
@@ -69,23 +69,24 @@ impl<'a> Comparison<'a> {
         Ok(Experiment { stage, assignments: assignments.map_err(|key| format!("{NOT_RUN}; needs tables.{key}"))? })
     }
 
-    fn finished(&self, experiment: &Experiment) -> Result<Option<Finished>> {
+    fn finished(&self, experiment: &Experiment) -> Result<Option<FinishedStage>> {
         (self.runner)(&experiment.assignments)?.finished(&experiment.stage)
     }
 
-    fn foundations(&self) -> Result<Sheet> {
+    fn foundations(&self) -> Result<ReportTable> {
         let row = |stage: &&str| {
-            let described = self.base.finished(stage)?.map_or(NOT_RUN.to_owned(), |Finished { manifest, .. }| {
-                let size = manifest
-                    .outcome
-                    .counts
-                    .get("parameters")
-                    .map(|count| format!("{} parameters; ", HumanCount(*count)));
-                size.unwrap_or_default() + manifest.outcome.summary.lines().next().unwrap_or_default()
-            });
+            let described =
+                self.base.finished(stage)?.map_or(NOT_RUN.to_owned(), |FinishedStage { manifest, .. }| {
+                    let size = manifest
+                        .outcome
+                        .counts
+                        .get("parameters")
+                        .map(|count| format!("{} parameters; ", HumanCount(*count)));
+                    size.unwrap_or_default() + manifest.outcome.summary.lines().next().unwrap_or_default()
+                });
             Ok(vec![format!("@{stage}"), described])
         };
-        Ok(Sheet {
+        Ok(ReportTable {
             title: format!("Corpus and embeddings of the job {}", self.base.job.name()),
             note: "SoftNER's authors had 152 million sentences, BERT-base, and ELMo at its full size.".to_owned(),
             heads: ["Stage", "Size"].map(String::from).into(),
@@ -94,14 +95,14 @@ impl<'a> Comparison<'a> {
     }
 
     /// None if no finished stage has seen any of what it was scored on.
-    fn leaks(&self) -> Result<Option<Sheet>> {
+    fn leaks(&self) -> Result<Option<ReportTable>> {
         let mut rows = Vec::new();
         for stage in self.base.finished_stages() {
             let notes = self.base.leaks(stage, &self.cache)?.notes(None);
             rows.extend(notes.into_iter().map(|note| vec![format!("@{stage}"), note]));
         }
         let (title, heads) = ("What training saw of the scored data".to_owned(), ["Stage", "Note"].map(String::from));
-        Ok((!rows.is_empty()).then(|| Sheet { title, note: String::new(), heads: heads.into(), rows }))
+        Ok((!rows.is_empty()).then(|| ReportTable { title, note: String::new(), heads: heads.into(), rows }))
     }
 
     fn scores(&self, table: &Table) -> Result<(Vec<String>, Vec<Vec<String>>)> {
@@ -123,7 +124,7 @@ impl<'a> Comparison<'a> {
             Err(reason) => return Ok((reason, Vec::new())),
         };
         let runner = (self.runner)(&experiment.assignments)?;
-        let Some(Finished { folder, manifest, mut backbone }) = runner.finished(&experiment.stage)? else {
+        let Some(FinishedStage { folder, manifest, mut backbone }) = runner.finished(&experiment.stage)? else {
             return Ok((NOT_RUN.to_owned(), Vec::new()));
         };
         let (leaks, pattern) =

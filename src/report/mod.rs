@@ -12,7 +12,7 @@ use anyhow::{Result, ensure};
 use indicatif::HumanCount;
 
 use self::html::{escaped, figure, table};
-pub use self::sheet::Sheet;
+pub use self::sheet::ReportTable;
 use crate::job::{Counts, Manifest, Scope, Shard, files};
 use crate::tables;
 
@@ -21,7 +21,7 @@ const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 const GENERATOR: &str = "<meta name=\"generator\" content=\"stackmill";
 
 /// Writes the page to `path`. Of `folders`, those that are unfinished are named as such.
-pub fn write(title: &str, folders: &[PathBuf], sheets: &[Sheet], path: &Path) -> Result<()> {
+pub fn write(title: &str, folders: &[PathBuf], sheets: &[ReportTable], path: &Path) -> Result<()> {
     let (mut links, mut sections, mut finished) = (String::new(), String::new(), 0);
     for (number, folder) in folders.iter().enumerate() {
         let name = escaped(&folder_name(folder)?);
@@ -36,7 +36,7 @@ pub fn write(title: &str, folders: &[PathBuf], sheets: &[Sheet], path: &Path) ->
         sections += &format!("<section id=\"part-{number}\"><h2>{name}</h2>{content}</section>\n");
     }
     if !sheets.is_empty() {
-        let figures: String = sheets.iter().map(Sheet::html).collect();
+        let figures: String = sheets.iter().map(ReportTable::html).collect();
         links += "<a href=\"#tables\">tables</a>";
         sections +=
             &format!("<section id=\"tables\"><h2>tables</h2><div class=\"figures\">{figures}</div></section>\n");

@@ -2,14 +2,14 @@
 
 use super::html::{escaped, figure, table};
 
-pub struct Sheet {
+pub struct ReportTable {
     pub title: String,
     pub note: String,
     pub heads: Vec<String>,
     pub rows: Vec<Vec<String>>,
 }
 
-impl Sheet {
+impl ReportTable {
     pub fn markdown(&self) -> String {
         let line = |cells: &Vec<String>| {
             format!("| {} |\n", Vec::from_iter(cells.iter().map(|cell| as_text(cell))).join(" | "))
@@ -41,7 +41,7 @@ mod tests {
     #[test]
     fn names_stay_text_in_both_forms() {
         let (heads, rows) = (vec![String::new(), "F1".into()], vec![vec!["_a_b|<i>\n".into(), "1".into()]]);
-        let sheet = Sheet { title: "*job*".into(), note: String::new(), heads, rows };
+        let sheet = ReportTable { title: "*job*".into(), note: String::new(), heads, rows };
         assert_eq!(sheet.markdown(), "### \\*job\\*\n\n|  | F1 |\n|---|---|\n| \\_a_b\\|\\<i\\>  | 1 |\n");
         assert!(sheet.html().contains("<td>_a_b|&lt;i&gt;"));
     }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use rand::Rng;
 use rayon::prelude::*;
 
-use super::report::{Tallies, tally};
+use super::report::{CountsByType, tally};
 use super::{Report, Rule};
 use crate::job::seed;
 
@@ -24,7 +24,7 @@ pub fn weighted_f1_interval(
         documents.push(tally(&gold[end - length..end], &predicted[end - length..end], rule)?);
     }
     let draw = |index: usize| {
-        let (mut generator, mut sample) = (seed::generator(0, "bootstrap", index as u64), Tallies::new());
+        let (mut generator, mut sample) = (seed::generator(0, "bootstrap", index as u64), CountsByType::new());
         for _ in 0..documents.len() {
             for (kind, tally) in &documents[generator.random_range(0..documents.len())] {
                 sample.entry(kind).or_default().add(tally);

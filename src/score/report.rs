@@ -27,7 +27,7 @@ pub struct Scores {
 impl Scores {
     /// Of a yes-or-no answer, from pairs of the gold one and the predicted one.
     pub fn of_flags(pairs: impl IntoIterator<Item = (bool, bool)>) -> Self {
-        let mut tally = Tally::default();
+        let mut tally = MatchCounts::default();
         for (gold, predicted) in pairs {
             tally.gold += usize::from(gold);
             tally.predicted += usize::from(predicted);
@@ -57,17 +57,17 @@ pub struct Report {
 }
 
 #[derive(Default)]
-pub(super) struct Tally {
+pub(super) struct MatchCounts {
     correct: usize,
     predicted: usize,
     gold: usize,
 }
 
 /// By type.
-pub(super) type Tallies<'a> = BTreeMap<&'a str, Tally>;
+pub(super) type CountsByType<'a> = BTreeMap<&'a str, MatchCounts>;
 
-impl Tally {
-    pub fn add(&mut self, other: &Tally) {
+impl MatchCounts {
+    pub fn add(&mut self, other: &MatchCounts) {
         self.correct += other.correct;
         self.predicted += other.predicted;
         self.gold += other.gold;
@@ -102,9 +102,9 @@ pub fn score(gold: &[Vec<String>], predicted: &[Vec<String>], rule: Rule) -> Res
     Ok(report)
 }
 
-pub(super) fn tally<'a>(gold: &'a [Vec<String>], predicted: &'a [Vec<String>], rule: Rule) -> Result<Tallies<'a>> {
+pub(super) fn tally<'a>(gold: &'a [Vec<String>], predicted: &'a [Vec<String>], rule: Rule) -> Result<CountsByType<'a>> {
     ensure!(gold.len() == predicted.len(), "{} sentences were predicted for {} gold ones", predicted.len(), gold.len());
-    let mut tallies = Tallies::new();
+    let mut tallies = CountsByType::new();
     for (number, (gold, predicted)) in (1..).zip(gold.iter().zip(predicted)) {
         ensure!(
             gold.len() == predicted.len(),
@@ -126,8 +126,8 @@ pub(super) fn tally<'a>(gold: &'a [Vec<String>], predicted: &'a [Vec<String>], r
 }
 
 impl Report {
-    pub(super) fn of(tallies: &Tallies, rule: Rule) -> Self {
-        let mut total = Tally::default();
+    pub(super) fn of(tallies: &CountsByType, rule: Rule) -> Self {
+        let mut total = MatchCounts::default();
         tallies.values().for_each(|tally| total.add(tally));
         let types: BTreeMap<_, _> = tallies.iter().map(|(kind, tally)| (kind.to_string(), tally.scores())).collect();
         let mean = |figure: fn(&Scores) -> f64| {

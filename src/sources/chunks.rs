@@ -12,7 +12,7 @@ use xxhash_rust::xxh3::Xxh3;
 use super::bodies::{Bodies, FIRST_ROWS};
 use super::columns::Choice;
 use super::document::{Document, Row};
-use super::fault::{BadRow, Fault, MOST_ROW_BYTES, refuse_hole, refuse_wide_text, utf8};
+use super::fault::{BadRow, MOST_ROW_BYTES, RowError, refuse_hole, refuse_wide_text, utf8};
 use super::json_lines::{self, LineReader};
 use super::rows::RowCutter;
 use super::{Columns, Format, dump};
@@ -52,7 +52,7 @@ pub(super) enum Record {
 impl Record {
     pub fn new(line: u64, row: Row<'static>) -> Self {
         let fitting = |document: Document<'static>| match text_bytes(&document) > MOST_ROW_BYTES {
-            true => Err(Fault::too_long().of_row(&document.id)),
+            true => Err(RowError::too_long().of_row(&document.id)),
             false => Ok(document),
         };
         Record::Read(Box::new(row.and_then(fitting).map_err(|fault| BadRow { line, fault })))

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::details::{DetailColumns, is_null};
 use super::document::{Document, Field, Row};
 use super::dump::FIELD_NAMES;
-use super::fault::Fault;
+use super::fault::RowError;
 use super::values::{MOST_EXACT_FLOAT, whole_number};
 use crate::text::Markup;
 
@@ -49,12 +49,12 @@ impl Columns {
     }
 
     /// The error lists the columns.
-    pub(super) fn choose(&self, names: &[impl AsRef<str>]) -> Result<Choice, Fault> {
+    pub(super) fn choose(&self, names: &[impl AsRef<str>]) -> Result<Choice, RowError> {
         let names: Vec<&str> = names.iter().map(AsRef::as_ref).collect();
         let lacking = |what: String, flag| {
             let shown: Vec<_> = names.iter().take(40).map(|name| format!("{name:.40}")).collect();
             let in_full = format!("there is no {what} among {shown:?}; choose one with {flag}");
-            Fault::quoting(format!("there is no {what}; choose one with {flag}"), in_full)
+            RowError::quoting(format!("there is no {what}; choose one with {flag}"), in_full)
         };
         let find = |name: &str, flag| place_of(name, &names, flag);
         let require = |name: &str, flag| find(name, flag)?.ok_or_else(|| lacking(format!("column {name:?}"), flag));
@@ -81,7 +81,7 @@ impl Columns {
             let is_main = at + 1 == wanted.len() || self.texts.is_empty() && *name == body;
             Ok(TextColumn { place: require(name, flag)?, name: as_column(name).to_owned(), markup, is_main })
         };
-        let texts = wanted.iter().enumerate().map(column).collect::<Result<_, Fault>>()?;
+        let texts = wanted.iter().enumerate().map(column).collect::<Result<_, RowError>>()?;
         let id_name = id.map(|place| names[place].trim().to_owned());
         Ok(Choice { id, id_name, texts, details: DetailColumns::among(&names, id) })
     }
@@ -93,7 +93,7 @@ fn as_column(name: &str) -> &str {
 }
 
 /// The column `name`, or else the only one that differs from it in letter case and outer spaces alone.
-fn place_of(name: &str, names: &[&str], flag: &str) -> Result<Option<usize>, Fault> {
+fn place_of(name: &str, names: &[&str], flag: &str) -> Result<Option<usize>, RowError> {
     let places = |fits: &dyn Fn(&str) -> bool| Vec::from_iter((0..names.len()).filter(|at| fits(names[*at])));
     match (&places(&|own| own == name)[..], &places(&|own| own.trim().eq_ignore_ascii_case(name))[..]) {
         ([only], _) | ([], [only]) => Ok(Some(*only)),
@@ -134,7 +134,7 @@ impl Choice {
         document.lack = lack_of(None);
         for TextColumn { place, name, markup, is_main } in &self.texts {
             let text =
-                cell(*place, false).map_err(|fault| Fault::from(format!("{name:?} {fault}")).of_row(&document.id));
+                cell(*place, false).map_err(|fault| RowError::from(format!("{name:?} {fault}")).of_row(&document.id));
             let Some(text) = text? else { continue };
             if *is_main && document.lack.is_some() {
                 document.lack = lack_of(Some(&text));

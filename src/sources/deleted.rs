@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::{Chunk, Columns, Document, Format, Input, PostType, Reading};
+use super::{Chunk, Columns, Document, Format, Input, PostType, ReadOptions};
 
 /// How far to look for a first deleted post. Most dumps have none, and the others have them throughout.
 const PLAIN_SEARCH_BYTES: usize = 1 << 30;
@@ -14,7 +14,7 @@ const CHUNK_BYTES: usize = 1 << 20;
 pub struct DeletedPosts<'a>(HashMap<&'a str, Ids>);
 
 impl<'a> DeletedPosts<'a> {
-    pub fn among(inputs: &'a [Input], reading: Reading) -> Self {
+    pub fn among(inputs: &'a [Input], reading: ReadOptions) -> Self {
         let mut deleted = DeletedPosts::default();
         inputs.iter().for_each(|input| deleted.0.entry(&input.source).or_default().look_ahead(input, reading));
         deleted
@@ -32,7 +32,7 @@ struct Ids(HashMap<i64, u64>);
 
 impl Ids {
     /// Reads a file for its deleted posts beforehand, since an answer may stand before its question.
-    fn look_ahead(&mut self, input: &Input, reading: Reading) {
+    fn look_ahead(&mut self, input: &Input, reading: ReadOptions) {
         let is_of_posts =
             |format: Format| !format.is_one_document() && ![Format::Tables, Format::Comments].contains(&format);
         if input.size.is_none() || !input.format.is_none_or(is_of_posts) {

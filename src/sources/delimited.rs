@@ -8,7 +8,7 @@ use csv::{ByteRecord, Reader, ReaderBuilder};
 use super::chunks::{Record, count_lines};
 use super::columns::{Choice, Columns};
 use super::document::Row;
-use super::fault::{Fault, MOST_ROW_BYTES, NOT_UTF8, refuse_hole};
+use super::fault::{MOST_ROW_BYTES, NOT_UTF8, RowError, refuse_hole};
 use super::quotes::QuoteWatch;
 
 const SEPARATORS: [u8; 4] = *b"\t;|,";
@@ -173,7 +173,7 @@ impl<R: BufRead> Rows<'_, R> {
             let end = parser.position().byte();
             let line = parser.get_mut().get_mut().line_before(end);
             let fault = match is_inside_long_row(parser) {
-                true => Some(Fault::too_long()),
+                true => Some(RowError::too_long()),
                 false => parser.get_mut().get_mut().fault_before(end).map(|fault| with_extent(fault, row)),
             };
             self.rows += 1;
@@ -210,7 +210,7 @@ fn is_inside_long_row<R: BufRead>(parser: &Reader<Take<QuoteWatch<R>>>) -> bool 
 }
 
 /// A stray quote may have swallowed the rows after it.
-fn with_extent(fault: String, row: &ByteRecord) -> Fault {
+fn with_extent(fault: String, row: &ByteRecord) -> RowError {
     match count_lines(row.as_slice()) {
         0 => fault.into(),
         ends => format!("{fault}. It spans {} lines", ends + 1).into(),

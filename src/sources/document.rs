@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use chrono::NaiveDateTime;
 
 use super::columns::lack_of;
-use super::fault::Fault;
+use super::fault::RowError;
 use super::values::whole_number;
 use super::{Columns, Format};
 use crate::text::{Analysis, Analyzer, Markup};
@@ -169,4 +169,4 @@ impl PostDetails<'_> {
 }
 
 /// The document in a row, or why the row cannot be read.
-pub type Row<'a> = Result<Document<'a>, Fault>;
+pub type Row<'a> = Result<Document<'a>, RowError>;

@@ -9,7 +9,7 @@ use quick_xml::events::{BytesStart, Event};
 
 use super::Format;
 use super::document::{Document, Field, PostDetails, PostType, Row};
-use super::fault::{Fault, utf8};
+use super::fault::{RowError, utf8};
 use super::unescape::unescape;
 use super::values::{time, whole_number};
 use crate::text::Markup;
@@ -84,7 +84,7 @@ pub fn read<'a>(bytes: &'a [u8], format: Format, mut visit: impl FnMut(usize, Ro
             Ok(Event::Empty(other)) if has_id(&other) => {
                 offset = offset_of(&other);
                 let in_full = format!("<{:.40}> stands where <row> should", other.name().0);
-                Fault::quoting("another element stands where <row> should", in_full)
+                RowError::quoting("another element stands where <row> should", in_full)
             }
             Ok(Event::Text(stray))
                 if !stray.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}').is_empty() =>
@@ -99,8 +99,8 @@ pub fn read<'a>(bytes: &'a [u8], format: Format, mut visit: impl FnMut(usize, Ro
     }
 }
 
-fn broken(cause: impl std::fmt::Display) -> Fault {
-    Fault::quoting("the XML is broken", format!("the XML is broken ({:.200})", cause.to_string()))
+fn broken(cause: impl std::fmt::Display) -> RowError {
+    RowError::quoting("the XML is broken", format!("the XML is broken ({:.200})", cause.to_string()))
 }
 
 fn has_id(element: &BytesStart) -> bool {
@@ -126,7 +126,7 @@ fn values<'a, const N: usize>(
     element: &'a str,
     name_length: usize,
     names: [&str; N],
-) -> Result<[Option<Cow<'a, str>>; N], Fault> {
+) -> Result<[Option<Cow<'a, str>>; N], RowError> {
     let mut values = [const { None }; N];
     for attribute in quick_xml::events::attributes::Attributes::new(element, name_length) {
         let attribute = attribute.map_err(broken)?;
@@ -194,17 +194,17 @@ fn is_nan(text: &str) -> bool {
     ["nan", "nat"].iter().any(|null| null.eq_ignore_ascii_case(text))
 }
 
-fn number(name: &str, value: Option<&str>) -> Result<Option<i64>, Fault> {
+fn number(name: &str, value: Option<&str>) -> Result<Option<i64>, RowError> {
     value.filter(|text| !is_nan(text)).map(|text| whole_number(text).ok_or_else(|| not_whole(name, text))).transpose()
 }
 
-fn not_whole(name: &str, text: &str) -> Fault {
-    Fault::quoting(format!("{name} is not a whole number"), format!("{name} is {text:.40?}, not a whole number"))
+fn not_whole(name: &str, text: &str) -> RowError {
+    RowError::quoting(format!("{name} is not a whole number"), format!("{name} is {text:.40?}, not a whole number"))
 }
 
-fn creation_time(value: Option<&str>) -> Result<Option<NaiveDateTime>, Fault> {
+fn creation_time(value: Option<&str>) -> Result<Option<NaiveDateTime>, RowError> {
     let wanted = "not a time such as 2018-03-31T23:59:59.000";
     let fault =
-        |text| Fault::quoting(format!("CreationDate is {wanted}"), format!("CreationDate is {text:.40?}, {wanted}"));
+        |text| RowError::quoting(format!("CreationDate is {wanted}"), format!("CreationDate is {text:.40?}, {wanted}"));
     value.filter(|text| !is_nan(text)).map(|text| time(text).ok_or_else(|| fault(text))).transpose()
 }

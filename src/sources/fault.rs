@@ -13,7 +13,7 @@ pub(super) const NOT_UTF8: &str = "is not UTF-8; name the file's encoding with -
 const HOLE: [u8; 64] = [0; 64];
 
 #[derive(Clone)]
-pub struct Fault {
+pub struct RowError {
     /// It quotes nothing of the input, since it is stored in files that people share.
     pub cause: String,
     /// What the terminal shows in its place, which may quote the input.
@@ -22,13 +22,13 @@ pub struct Fault {
     pub id: Option<String>,
 }
 
-impl Fault {
+impl RowError {
     pub(super) fn quoting(cause: impl Into<String>, in_full: String) -> Self {
-        Fault { cause: cause.into(), in_full: Some(in_full), id: None }
+        RowError { cause: cause.into(), in_full: Some(in_full), id: None }
     }
 
     pub(super) fn of_row(self, id: &str) -> Self {
-        Fault { id: Some(id.to_owned()), ..self }
+        RowError { id: Some(id.to_owned()), ..self }
     }
 
     pub(super) fn too_long() -> Self {
@@ -40,19 +40,19 @@ impl Fault {
     }
 }
 
-impl From<String> for Fault {
+impl From<String> for RowError {
     fn from(cause: String) -> Self {
-        Fault { cause, in_full: None, id: None }
+        RowError { cause, in_full: None, id: None }
     }
 }
 
-impl From<&str> for Fault {
+impl From<&str> for RowError {
     fn from(cause: &str) -> Self {
         cause.to_owned().into()
     }
 }
 
-impl fmt::Display for Fault {
+impl fmt::Display for RowError {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str(self.in_full.as_ref().unwrap_or(&self.cause))
     }
@@ -62,14 +62,14 @@ impl fmt::Display for Fault {
 pub struct BadRow {
     /// In Parquet, the row's number.
     pub line: u64,
-    pub fault: Fault,
+    pub fault: RowError,
 }
 
-pub(super) fn utf8(row: &[u8]) -> Result<&str, Fault> {
+pub(super) fn utf8(row: &[u8]) -> Result<&str, RowError> {
     str::from_utf8(row).map_err(|_| format!("the text {NOT_UTF8}").into())
 }
 
-pub(super) fn refuse_hole(row: &[u8]) -> Result<(), Fault> {
+pub(super) fn refuse_hole(row: &[u8]) -> Result<(), RowError> {
     match memchr::memchr(0, row).and_then(|first| memmem::find(&row[first..], &HOLE)) {
         Some(_) => Err("a run of zero bytes shows that rows are lost here; get the input again".into()),
         None => Ok(()),
@@ -77,7 +77,7 @@ pub(super) fn refuse_hole(row: &[u8]) -> Result<(), Fault> {
 }
 
 /// Refuses bytes that are strewn with zeros, which may still be valid UTF-8.
-pub(super) fn refuse_wide_text(bytes: &[u8]) -> Result<(), Fault> {
+pub(super) fn refuse_wide_text(bytes: &[u8]) -> Result<(), RowError> {
     let runs = memchr_iter(0, bytes).filter(|at| bytes.get(at + 1) != Some(&0)).count();
     match runs >= 4 && runs * 5 >= bytes.len() {
         true => Err("the text is not UTF-8; name the file's encoding with --encoding, such as utf-16le".into()),

@@ -12,7 +12,7 @@ use super::encoding::decoded;
 use super::fault::refuse_wide_text;
 use super::format::{extension, peek, peek_lines, uncompressed, uncompressed_name};
 use super::parquet_rows::ParquetRows;
-use super::{Chunks, Columns, Encoding, Format, Search, own_tables};
+use super::{Chunks, Columns, Encoding, Format, InputSearch, own_tables};
 use crate::job::{files, fingerprint};
 use crate::tables::StoredPart;
 
@@ -20,7 +20,7 @@ pub(super) const STANDARD_INPUT: &str = "-";
 
 /// What the user says of how to read the inputs.
 #[derive(Clone, Copy)]
-pub struct Reading<'a> {
+pub struct ReadOptions<'a> {
     pub columns: &'a Columns,
     pub encoding: Option<Encoding>,
 }
@@ -58,9 +58,9 @@ fn site_of(path: &Path) -> Result<String> {
 }
 
 impl Input {
-    /// As [`Search::find`], with no comments and formats by name.
+    /// As [`InputSearch::find`], with no comments and formats by name.
     pub fn find(paths: &[PathBuf], site: Option<&str>) -> Result<Vec<Input>> {
-        Search { site, ..Search::default() }.find(paths)
+        InputSearch { site, ..InputSearch::default() }.find(paths)
     }
 
     fn new(path: &Path, name: &str, format: Option<Format>) -> Self {
@@ -168,7 +168,7 @@ impl Input {
     /// Writes an archive's posts to a file in `folder`, unless they are there.
     pub fn unpack_into(&self, folder: &Path) -> Result<()> {
         let Some(member) = &self.member else { return Ok(()) };
-        let (_turn, path) = (files::take_turn(folder)?, self.unpacked_path(folder)?);
+        let (_lock, path) = (files::lock_dir(folder)?, self.unpacked_path(folder)?);
         if path.exists() {
             return Ok(());
         }
@@ -186,7 +186,7 @@ impl Input {
     }
 
     /// Opens the input for `consume`, whose errors get the input's name.
-    pub fn read(&self, reading: Reading, consume: impl FnOnce(&mut Chunks) -> Result<()>) -> Result<()> {
+    pub fn read(&self, reading: ReadOptions, consume: impl FnOnce(&mut Chunks) -> Result<()>) -> Result<()> {
         let chunked =
             |bytes: &mut dyn Read, file: Option<&fs_err::File>| consume(&mut self.chunks(bytes, file, reading)?);
         match &self.member {
@@ -205,7 +205,7 @@ impl Input {
         &'a self,
         bytes: &'a mut dyn Read,
         file: Option<&'a fs_err::File>,
-        Reading { columns, encoding }: Reading<'a>,
+        ReadOptions { columns, encoding }: ReadOptions<'a>,
     ) -> Result<Chunks<'a>> {
         if let Some(part) = &self.stored {
             return Chunks::of_records(Format::Tables, None, own_tables::records(part)?);
@@ -282,7 +282,7 @@ mod tests {
                 }
                 Ok(())
             };
-            input.read(Reading { columns: &Columns::default(), encoding: None }, read).unwrap();
+            input.read(ReadOptions { columns: &Columns::default(), encoding: None }, read).unwrap();
             assert!(shares.len() == 3 && (0.4..0.65).contains(&shares[0]) && shares[2] == 1.0, "{input}: {shares:?}");
         }
     }

@@ -9,7 +9,7 @@ use serde::de::{self, Deserialize, Deserializer, IgnoredAny, MapAccess, SeqAcces
 
 use super::columns::{Choice, Columns, NOT_TEXT, text_of_float};
 use super::document::Row;
-use super::fault::{Fault, utf8};
+use super::fault::{RowError, utf8};
 
 /// A value of the row's own object. What lies deeper is passed over, at any depth.
 enum Cell {
@@ -203,12 +203,12 @@ impl<'a> LineReader<'a> {
         if self.numbers_rows && choice.id.is_some() && document.id.parse::<u64>().is_ok() {
             let cause =
                 "its id could be taken for the number of a row that has none; give the first row an id, or null";
-            return Err(Fault::from(cause).of_row(&document.id));
+            return Err(RowError::from(cause).of_row(&document.id));
         }
         Ok(document)
     }
 
-    fn choose(&self, keys: &[String]) -> Result<Choice, Fault> {
+    fn choose(&self, keys: &[String]) -> Result<Choice, RowError> {
         let own = BTreeSet::from_iter(keys.iter().map(|key| folded(key)));
         let lacking = self.usual_keys.iter().filter(|key| !own.contains(&folded(key)));
         self.columns.choose(&Vec::from_iter(keys.iter().chain(lacking)))

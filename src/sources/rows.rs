@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use memchr::{memchr, memmem};
 
 use super::chunks::{Chunk, MOST_CHUNK_ROWS, Record, count_lines};
-use super::fault::{Fault, MOST_ROW_BYTES};
+use super::fault::{MOST_ROW_BYTES, RowError};
 use super::{Format, dump, json_lines};
 
 /// Room for the row that fills a chunk, and for what is read past it.
@@ -66,7 +66,7 @@ impl<R: BufRead> RowCutter<R> {
                     break;
                 }
                 self.has_long_row = true;
-                return Ok(Some(Chunk::of_record(self.format, Record::new(self.line, Err(Fault::too_long())))));
+                return Ok(Some(Chunk::of_record(self.format, Record::new(self.line, Err(RowError::too_long())))));
             }
             if length.is_none() && self.read_more()? {
                 continue;

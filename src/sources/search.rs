@@ -11,7 +11,7 @@ use super::input::{STANDARD_INPUT, file_name};
 use super::{Format, Input};
 
 #[derive(Clone, Copy, Default)]
-pub struct Search<'a> {
+pub struct InputSearch<'a> {
     /// The source of every input.
     pub site: Option<&'a str>,
     /// That of each named file and of standard input.
@@ -20,7 +20,7 @@ pub struct Search<'a> {
     pub comments: bool,
 }
 
-impl Search<'_> {
+impl InputSearch<'_> {
     /// The inputs at `paths`, each once.
     pub fn find(&self, paths: &[PathBuf]) -> Result<Vec<Input>> {
         let mut inputs = Vec::new();

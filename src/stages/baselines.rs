@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::{Input, Run, Shared, Stage};
+use super::{GlobalSettings, Input, Run, Stage};
 use crate::job::{Outcome, Scope};
 
 const STAGES: [&str; 5] = ["feature_crf", "bilstm_glove", "bilstm_elmo", "elmo_segmenter", "attentive"];
@@ -14,7 +14,7 @@ const SPLITS: [&str; 3] = ["dev", "test", "github"];
 pub struct Baselines {}
 
 impl Stage for Baselines {
-    fn inputs(&self, _: &Shared) -> Vec<Input> {
+    fn inputs(&self, _: &GlobalSettings) -> Vec<Input> {
         STAGES.iter().map(|stage| Input::new(stage, &format!("@{stage}"))).collect()
     }
 

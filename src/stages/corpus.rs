@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::estimate::{Estimate, Outlook, TABLE_BYTES_PER_BYTE};
-use super::{Input, Run, Shared, Stage};
+use super::estimate::{Estimate, SizeForecast, TABLE_BYTES_PER_BYTE};
+use super::{GlobalSettings, Input, Run, Stage};
 use crate::job::Outcome;
-use crate::mill::Mill;
+use crate::processing::DocumentPipeline;
 use crate::sources::labelled::{LabelledCorpus, labelled_threads};
 use crate::sources::{Columns, Encoding, Selection, Until};
 use crate::text::Markup;
@@ -36,7 +36,7 @@ fn exclude_role(index: usize) -> String {
 }
 
 impl Stage for Corpus {
-    fn inputs(&self, shared: &Shared) -> Vec<Input> {
+    fn inputs(&self, shared: &GlobalSettings) -> Vec<Input> {
         let labelled = |split| shared.data_input(split, &None, &format!("so-ner/{split}.txt")).optional();
         let excluded: Vec<Input> = match &self.exclude {
             Some(files) => files.iter().enumerate().map(|(at, file)| Input::new(&exclude_role(at), file)).collect(),
@@ -46,7 +46,7 @@ impl Stage for Corpus {
     }
 
     /// It reads its labelled files only for their threads.
-    fn labelled_files(&self, _: &Shared) -> Vec<Input> {
+    fn labelled_files(&self, _: &GlobalSettings) -> Vec<Input> {
         Vec::new()
     }
 
@@ -58,8 +58,8 @@ impl Stage for Corpus {
         }
     }
 
-    fn estimate(&self, outlook: &Outlook) -> Option<Estimate> {
-        Some(Estimate { disk: outlook.input_bytes? * TABLE_BYTES_PER_BYTE, memory: 1e9, ..Estimate::default() })
+    fn estimate(&self, forecast: &SizeForecast) -> Option<Estimate> {
+        Some(Estimate { disk: forecast.input_bytes? * TABLE_BYTES_PER_BYTE, memory: 1e9, ..Estimate::default() })
     }
 
     fn run(&self, run: &Run) -> Result<Outcome> {
@@ -75,8 +75,13 @@ impl Stage for Corpus {
         let inputs = run.posts(self.site.as_deref())?;
         let texts = self.text_columns.clone().unwrap_or_default();
         let columns = Columns { texts, id: None, markup: self.markup };
-        let mill =
-            Mill { inputs, columns, encoding: self.encoding, skips_bad_rows: self.skip_bad_rows, ..Mill::default() };
-        Mill { selection, keep_text: self.keep_text, ..mill }.run_stage(run.workspace)
+        let pipeline = DocumentPipeline {
+            inputs,
+            columns,
+            encoding: self.encoding,
+            skips_bad_rows: self.skip_bad_rows,
+            ..DocumentPipeline::default()
+        };
+        DocumentPipeline { selection, keep_text: self.keep_text, ..pipeline }.run_stage(run.workspace)
     }
 }

@@ -4,11 +4,11 @@ use anyhow::{Result, ensure};
 use indicatif::HumanCount;
 use serde::{Deserialize, Serialize};
 
-use super::estimate::{Estimate, Outlook, PIECES_PER_BYTE};
-use super::{Input, Run, Shared, Stage};
+use super::estimate::{Estimate, PIECES_PER_BYTE, SizeForecast};
+use super::{GlobalSettings, Input, Run, Stage};
 use crate::job::Outcome;
 use crate::lexical::WordCorpus;
-use crate::nn::{Config, ElmoShape};
+use crate::nn::{Config, ElmoShape, Runtime};
 use crate::train::language_modelling::{LanguageModel, LanguageModelling, Outputs};
 use crate::train::{Schedule, Trainer, TrainingSettings};
 
@@ -67,7 +67,7 @@ impl Stage for ElmoStage {
         self.training.check()
     }
 
-    fn inputs(&self, _: &Shared) -> Vec<Input> {
+    fn inputs(&self, _: &GlobalSettings) -> Vec<Input> {
         vec![Input::new("words", "@words")]
     }
 
@@ -76,10 +76,10 @@ impl Stage for ElmoStage {
     }
 
     /// It takes a piece for a token, the largest vocabulary, and no word that comes twice in a pass.
-    fn estimate(&self, outlook: &Outlook) -> Option<Estimate> {
+    fn estimate(&self, forecast: &SizeForecast) -> Option<Estimate> {
         let (size, samples) = (self.model.projection as f64, self.softmax_samples as f64);
-        let in_layers = LanguageModel::declare(&self.model, 0.0, 0).params.len() as f64;
-        let (parameters, on_gpu) = (in_layers + size * self.max_words as f64, outlook.launch.gpus > 0);
+        let in_layers = LanguageModel::declare(&self.model, 0.0, 0, Runtime::default()).params.len() as f64;
+        let (parameters, on_gpu) = (in_layers + size * self.max_words as f64, forecast.launch.gpus > 0);
         let kept_values = (12 * self.model.layers * self.model.cells) as f64 + 2.0 * samples;
         let pass = self.training.pass_pieces_on(on_gpu) as f64;
         Some(Estimate {
@@ -87,7 +87,7 @@ impl Stage for ElmoStage {
             memory: if on_gpu { 12.0 * parameters } else { 16.0 * parameters + 4.0 * pass * kept_values },
             gpu_memory: on_gpu.then_some(18.0 * parameters + 3.0 * pass * kept_values),
             work: Some((
-                self.epochs * outlook.input_bytes? * PIECES_PER_BYTE,
+                self.epochs * forecast.input_bytes? * PIECES_PER_BYTE,
                 6.0 * (in_layers + 2.0 * size * samples),
             )),
         })
@@ -98,7 +98,7 @@ impl Stage for ElmoStage {
         let (min_count, words) = (self.min_count, corpus.commonest());
         ensure!(!words.is_empty(), "no word of the corpus occurs {min_count} times; lower elmo.min_count");
         let outputs = &Outputs::new(corpus)?;
-        let model = &LanguageModel::declare(&self.model, self.dropout as f32, outputs.count());
+        let model = &LanguageModel::declare(&self.model, self.dropout as f32, outputs.count(), run.runtime);
         model.params.initialize(run.seed);
         let held_out_sentences = self.held_out_sentences.min(corpus.sentences() / LEAST_HELD_OUT_PART);
         let task = LanguageModelling {

@@ -4,9 +4,9 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::scoring::{self, LabelledFiles, Split};
-use super::{Input, Run, Shared, Stage};
+use super::{GlobalSettings, Input, Run, Stage};
 use crate::job::Outcome;
-use crate::taggers::{self, Design, Ensemble, ModelCard, ModelOrigin};
+use crate::taggers::{self, Ensemble, ModelCard, ModelOrigin, TaggerConfig};
 
 const METHOD: &str = "Its members each read a post, and each word is labelled by a weighted mean of their scores.";
 
@@ -62,10 +62,10 @@ impl Stage for EnsembleStage {
     fn check(&self) -> Result<()> {
         ensure!(self.members.len() > 1, "members must name at least two taggers");
         Ensemble::check_weights(&self.weights(), self.members.len())?;
-        Design::check_min_probability(self.min_probability)
+        TaggerConfig::check_min_probability(self.min_probability)
     }
 
-    fn inputs(&self, shared: &Shared) -> Vec<Input> {
+    fn inputs(&self, shared: &GlobalSettings) -> Vec<Input> {
         let members = self.members.iter().enumerate().map(|(at, folder)| Input::tagger(&member_role(at), folder));
         self.files().inputs(shared).into_iter().chain(members).collect()
     }
@@ -73,9 +73,9 @@ impl Stage for EnsembleStage {
     fn run(&self, run: &Run) -> Result<Outcome> {
         let corpora = self.files().read(run)?;
         let members: Vec<_> = (0..self.members.len()).map(|at| run.input(&member_role(at))).collect();
-        Ensemble::of(&members, &self.weights(), self.min_probability)?.save(run.folder())?;
-        taggers::calibrate(run.folder(), &corpora.dev_posts())?;
-        let scores = corpora.score_saved(run.folder())?;
+        Ensemble::of(&members, &self.weights(), self.min_probability, run.runtime)?.save(run.folder())?;
+        taggers::calibrate(run.folder(), &corpora.dev_posts(), run.runtime)?;
+        let scores = corpora.score_saved(run.folder(), run.runtime)?;
         ModelCard {
             title: "Ensemble",
             method: METHOD,

@@ -11,7 +11,7 @@ pub const PIECES_PER_BYTE: f64 = 0.06;
 pub const TABLE_BYTES_PER_BYTE: f64 = 0.46;
 
 /// What is known before anything has run.
-pub struct Outlook<'a> {
+pub struct SizeForecast<'a> {
     pub launch: &'a Launch,
     /// The size of the posts that the stage, or else the corpus, is made from.
     pub input_bytes: Option<f64>,

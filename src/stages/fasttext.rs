@@ -4,7 +4,7 @@ use anyhow::Result;
 use indicatif::HumanCount;
 use serde::{Deserialize, Serialize};
 
-use super::{Input, Run, Shared, Stage};
+use super::{GlobalSettings, Input, Run, Stage};
 use crate::job::Outcome;
 use crate::lexical::{TrainedVectors, VectorSettings, VectorTrainer};
 use crate::tables::SnippetReader;
@@ -18,7 +18,7 @@ impl Stage for FastText {
         self.0.check()
     }
 
-    fn inputs(&self, _: &Shared) -> Vec<Input> {
+    fn inputs(&self, _: &GlobalSettings) -> Vec<Input> {
         vec![Input::new("corpus", "@corpus")]
     }
 

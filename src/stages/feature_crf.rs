@@ -4,11 +4,11 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::scoring::{self, LabelledFiles, Split};
-use super::{Input, Run, Shared, Stage};
+use super::{GlobalSettings, Input, Run, Stage};
 use crate::job::Outcome;
 use crate::tables;
 use crate::taggers::feature_crf::{CrfTraining, FeatureGroups, Gazetteer};
-use crate::taggers::{Design, LabelledPost, ModelCard, ModelOrigin};
+use crate::taggers::{LabelledPost, ModelCard, ModelOrigin, TaggerConfig};
 
 const METHOD: &str = "A linear-chain CRF on features of each word, after Appendix A of Tabassum et al. (2020). \
                       `crf.json` has its groups of features, its gazetteers and its weights.";
@@ -63,10 +63,10 @@ impl Stage for FeatureCrfStage {
     fn check(&self) -> Result<()> {
         ensure!(self.l1 >= 0.0 && self.l2 >= 0.0, "l1 and l2 must not be negative");
         ensure!(self.iterations > 0, "iterations must be at least 1");
-        Design::check_min_probability(self.min_probability)
+        TaggerConfig::check_min_probability(self.min_probability)
     }
 
-    fn inputs(&self, shared: &Shared) -> Vec<Input> {
+    fn inputs(&self, shared: &GlobalSettings) -> Vec<Input> {
         let tags = (self.model.gazetteers && !self.tags.is_empty()).then(|| Input::new("tags", &self.tags));
         self.files().inputs(shared).into_iter().chain(tags).collect()
     }
@@ -78,7 +78,7 @@ impl Stage for FeatureCrfStage {
         let training = CrfTraining { groups, l1, l2, iterations, min_probability };
         let crf = training.fit(&LabelledPost::all(&corpora.train), Gazetteer::of_tags(tags.unwrap_or_default()))?;
         crf.save(run.folder())?;
-        let (train, scores) = (&corpora.train, &corpora.score_saved(run.folder())?);
+        let (train, scores) = (&corpora.train, &corpora.score_saved(run.folder(), run.runtime)?);
         ModelCard { title: "Feature CRF", method: METHOD, origin: ModelOrigin::Scratch, train, scores }
             .write(run.folder())?;
         let (counts, sentences) = (crf.counts(), train.tags().len());

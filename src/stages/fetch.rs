@@ -6,8 +6,8 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
 use sevenz_rust2::{Archive, Password};
 
-use super::{Input, Run, Shared, Stage};
-use crate::job::{Counts, Download, Outcome, Scope, Sum, redact};
+use super::{GlobalSettings, Input, Run, Stage};
+use crate::job::{Checksum, Counts, Download, Outcome, Scope, redact};
 
 const SO_NER_URL: &str = "https://raw.githubusercontent.com/jeniyat/StackOverflowNER/\
     d1f408d235fcfbb268f028ef53162398ecb8a328/resources/annotated_ner_data";
@@ -99,7 +99,7 @@ impl Stage for Fetch {
         Ok(())
     }
 
-    fn inputs(&self, _: &Shared) -> Vec<Input> {
+    fn inputs(&self, _: &GlobalSettings) -> Vec<Input> {
         Vec::new()
     }
 
@@ -118,7 +118,7 @@ impl Stage for Fetch {
         let (sources, mut downloaded) = (self.chosen(), 0);
         for source in &sources {
             let path = run.folder().join(&source.path);
-            let sum = source.sha256.map(Sum::sha256);
+            let sum = source.sha256.map(Checksum::sha256);
             let download = Download { url: &source.url, bearer_token: None, sum, check_form: &check_archive };
             if source.sha256.is_none() && path.exists() && check_archive(&path).is_err() {
                 set_aside(&path)?;

@@ -3,15 +3,15 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::tuning::{Lesson, ModelTable, Tuning};
-use super::{Input, Run, Shared, Stage};
+use super::tuning::{ModelTable, TrainingRun, TuningSettings};
+use super::{GlobalSettings, Input, Run, Stage};
 use crate::job::Outcome;
 use crate::nn::{Fusion, Storage};
 use crate::taggers::{self, EarlierTagger, FineTuning, LabelledPost};
 
 const METHOD: &str = "It labels each word, and reads inline code in backticks.";
 
-pub type Finetune = Tuning<Model>;
+pub type Finetune = TuningSettings<Model>;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -29,7 +29,7 @@ impl Stage for Finetune {
         self.check_shared()
     }
 
-    fn inputs(&self, shared: &Shared) -> Vec<Input> {
+    fn inputs(&self, shared: &GlobalSettings) -> Vec<Input> {
         self.shared_inputs(shared)
     }
 
@@ -40,24 +40,25 @@ impl Stage for Finetune {
     fn run(&self, run: &Run) -> Result<Outcome> {
         let corpora = self.read(run)?;
         let (train, dev) = (LabelledPost::all(&corpora.train), corpora.dev_posts());
-        let (start, design) = (self.start(run), self.design(true, self.model.crf));
+        let (start, tagger_config) = (self.start(run), self.tagger_config(true, self.model.crf));
         let keeps_head = !start.random_weights && self.model.new_head != Some(true);
-        let mut classifier = match keeps_head.then(|| EarlierTagger::load(start.encoder)).transpose()?.flatten() {
-            Some(earlier) => {
-                let classifier = earlier.extended(start, design, &train)?;
-                let task = FineTuning::new(&classifier, &earlier.with_rehearsal(train)?, &dev, self.curriculum(run))?;
-                self.fit(&task, run.stage, run.folder())?;
-                classifier
-            }
-            None => {
-                let (name, folder, fusion) = (run.stage, run.folder(), Fusion::default());
-                self.train(run, Lesson { name, folder, design, fusion, train: &train, dev: &dev })?
-            }
-        };
+        let mut classifier =
+            match keeps_head.then(|| EarlierTagger::load(start.encoder, run.runtime)).transpose()?.flatten() {
+                Some(earlier) => {
+                    let classifier = earlier.extended(start, tagger_config, &train)?;
+                    let task = FineTuning::new(&classifier, &earlier.with_rehearsal(train)?, &dev, self.sampler(run))?;
+                    self.fit(&task, run.stage, run.folder())?;
+                    classifier
+                }
+                None => {
+                    let (name, folder, fusion) = (run.stage, run.folder(), Fusion::default());
+                    self.train(run, TrainingRun { name, folder, tagger_config, fusion, train: &train, dev: &dev })?
+                }
+            };
         classifier.storage = if self.model.int8_weights == Some(true) { Storage::Int8 } else { Storage::F32 };
         classifier.save(run.folder())?;
-        taggers::calibrate(run.folder(), &dev)?;
-        let scores = corpora.score_saved(run.folder())?;
+        taggers::calibrate(run.folder(), &dev, run.runtime)?;
+        let scores = corpora.score_saved(run.folder(), run.runtime)?;
         self.write_card(run, "Token classifier", METHOD, &corpora, &scores)?;
         Ok(self.outcome(&corpora, "", &scores))
     }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use indicatif::HumanCount;
 use serde::{Deserialize, Serialize};
 
-use super::{Input, Run, Shared, Stage};
+use super::{GlobalSettings, Input, Run, Stage};
 use crate::job::Outcome;
 use crate::lexical::{GloveSettings, GloveTrainer, TrainedGlove, WordCorpus};
 
@@ -17,7 +17,7 @@ impl Stage for Glove {
         self.0.check()
     }
 
-    fn inputs(&self, _: &Shared) -> Vec<Input> {
+    fn inputs(&self, _: &GlobalSettings) -> Vec<Input> {
         vec![Input::new("words", "@words")]
     }
 

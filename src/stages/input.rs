@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::Shared;
+use super::GlobalSettings;
 use crate::job::fingerprint;
 use crate::sources;
 use crate::taggers::Shipped;
@@ -97,7 +97,7 @@ fn posts_fingerprint(path: &Path) -> Result<String> {
 }
 
 /// Of a folder, only the files that are read count.
-pub(super) fn listing_fingerprint(inputs: &[sources::Input], is_named: bool) -> Result<String> {
+pub fn listing_fingerprint(inputs: &[sources::Input], is_named: bool) -> Result<String> {
     let mut prints = String::new();
     for input in inputs {
         prints += &format!("{} {}\n", input.name, input.fingerprint()?.unwrap_or_default());
@@ -120,7 +120,7 @@ fn with_sources(content: &str, inputs: &[sources::Input]) -> String {
     format!("{content} {}", fingerprint::of_bytes(names.join("\n").as_bytes()))
 }
 
-impl Shared {
+impl GlobalSettings {
     pub fn dump_input(&self) -> Input {
         Input::or_unset("dump", self.dump.clone(), "DUMP=PATH to make, or --set dump=PATH")
     }
@@ -159,7 +159,7 @@ mod tests {
     #[test]
     fn data_is_at_a_stages_own_path_or_else_under_the_jobs_folder() {
         let located = |data: &str, own: Option<&str>| {
-            let shared = Shared { data: Some(data.to_owned()), ..Shared::default() };
+            let shared = GlobalSettings { data: Some(data.to_owned()), ..GlobalSettings::default() };
             origin(shared.data_input("train", &own.map(str::to_owned), "a/b.txt"))
         };
         assert_eq!(located("@sample", None), "stage sample at a/b.txt");

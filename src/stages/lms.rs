@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use indicatif::HumanCount;
 use serde::{Deserialize, Serialize};
 
-use super::{Input, Run, Shared, Stage};
+use super::{GlobalSettings, Input, Run, Stage};
 use crate::job::{Counts, Outcome, Progress};
 use crate::lexical::{Domain, LanguageModelWriter};
 use crate::sources::plain_text::{TextFiles, for_each_batch_of_lines};
@@ -40,7 +40,7 @@ impl Stage for Lms {
         Ok(())
     }
 
-    fn inputs(&self, shared: &Shared) -> Vec<Input> {
+    fn inputs(&self, shared: &GlobalSettings) -> Vec<Input> {
         let english = self.english().into_iter().map(|(role, own)| shared.data_input(&role, &own, "english"));
         english.chain([Input::new("corpus", "@corpus")]).collect()
     }

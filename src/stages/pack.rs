@@ -5,8 +5,8 @@ use indicatif::HumanCount;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::estimate::{Estimate, Outlook, PIECES_PER_BYTE};
-use super::{Input, Run, Shared, Stage};
+use super::estimate::{Estimate, PIECES_PER_BYTE, SizeForecast};
+use super::{GlobalSettings, Input, Run, Stage};
 use crate::job::{Outcome, Progress};
 use crate::lexical::{PackWriter, PackedCorpus, Subwords};
 use crate::tables::{SentenceBatch, SentenceReader};
@@ -19,14 +19,14 @@ const BYTES_PER_PIECE: f64 = 2.7;
 pub struct Pack {}
 
 impl Stage for Pack {
-    fn inputs(&self, shared: &Shared) -> Vec<Input> {
+    fn inputs(&self, shared: &GlobalSettings) -> Vec<Input> {
         let tokenizer = shared.base_model.as_deref().unwrap_or("@vocab");
         vec![Input::new("corpus", "@corpus"), Input::model("tokenizer", tokenizer)]
     }
 
-    fn estimate(&self, outlook: &Outlook) -> Option<Estimate> {
+    fn estimate(&self, forecast: &SizeForecast) -> Option<Estimate> {
         Some(Estimate {
-            disk: outlook.input_bytes? * PIECES_PER_BYTE * BYTES_PER_PIECE,
+            disk: forecast.input_bytes? * PIECES_PER_BYTE * BYTES_PER_PIECE,
             memory: 1e9,
             ..Estimate::default()
         })

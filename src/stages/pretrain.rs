@@ -6,8 +6,8 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::estimate::{Estimate, Outlook};
-use super::{Input, Run, Shared, Stage};
+use super::estimate::{Estimate, SizeForecast};
+use super::{GlobalSettings, Input, Run, Stage};
 use crate::job::Outcome;
 use crate::lexical::{PackedCorpus, Subwords};
 use crate::nn::{Config, Family};
@@ -114,7 +114,7 @@ impl Stage for Pretrain {
         self.training.check()
     }
 
-    fn inputs(&self, shared: &Shared) -> Vec<Input> {
+    fn inputs(&self, shared: &GlobalSettings) -> Vec<Input> {
         let base = shared.base_model.as_ref().map(|base| Input::model(BASE_MODEL, base));
         [Input::new("pack", "@pack")].into_iter().chain(base).collect()
     }
@@ -123,10 +123,10 @@ impl Stage for Pretrain {
         true
     }
 
-    fn estimate(&self, outlook: &Outlook) -> Option<Estimate> {
+    fn estimate(&self, forecast: &SizeForecast) -> Option<Estimate> {
         // A base model that is not downloaded yet is taken to have the table's own shape.
-        let base = outlook.base_model.as_deref().and_then(|folder| Config::read(folder).ok());
-        let config = base.or_else(|| Config::from_json(self.model.config(outlook.vocabulary)).ok())?;
+        let base = forecast.base_model.as_deref().and_then(|folder| Config::read(folder).ok());
+        let config = base.or_else(|| Config::from_json(self.model.config(forecast.vocabulary)).ok())?;
         let [layers, hidden, inner, words, length] = [
             config.num_hidden_layers,
             config.hidden_size,
@@ -141,8 +141,8 @@ impl Stage for Pretrain {
             6.0 * (in_layers + self.mask_rate * hidden * (hidden + words) + 2.0 * layers * hidden * length);
         let kept_values = layers * (8.0 * hidden + gates * inner) + 2.0 * self.mask_rate * words;
         let (parameters, step_pieces) = (in_layers + hidden * words, self.batch_size as f64 * length);
-        let on_gpu = outlook.launch.gpus > 0;
-        let pass = (self.training.pass_pieces_on(on_gpu) as f64).min(step_pieces / f64::from(outlook.launch.ranks()));
+        let on_gpu = forecast.launch.gpus > 0;
+        let pass = (self.training.pass_pieces_on(on_gpu) as f64).min(step_pieces / f64::from(forecast.launch.ranks()));
         Some(Estimate {
             // The model, a checkpoint, and the next one as it grows.
             disk: 28.0 * parameters,
@@ -215,7 +215,7 @@ impl Pretrain {
         let takes_pairs = config.family == Family::Bert && config.segment_types() > 1;
         ensure!(takes_pairs || !self.next_sentence, "only BERT has a next-sentence head; set next_sentence = false");
         self.dropout.inspect(|rate| config.set_dropout(*rate));
-        let model = MaskedModel::declare(config, self.next_sentence);
+        let model = MaskedModel::declare(config, self.next_sentence, run.runtime);
         match base {
             Some(folder) => {
                 let drawn = model.params.load_pretrained(folder, model.encoder.config.family, run.seed)?;

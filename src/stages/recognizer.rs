@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{Input, Run, Shared, Stage};
+use super::{GlobalSettings, Input, Run, Stage};
 use crate::job::{Outcome, files, seed};
 use crate::score::{CODE_TYPES, Scores};
 use crate::sources::labelled::LabelledCorpus;
@@ -74,7 +74,7 @@ impl Stage for RecognizerStage {
         self.training.check()
     }
 
-    fn inputs(&self, shared: &Shared) -> Vec<Input> {
+    fn inputs(&self, shared: &GlobalSettings) -> Vec<Input> {
         let scores_on_dev = self.lexicon.is_none() && self.test_lexicon.is_none();
         let inputs = [
             Some(shared.data_input("train", &self.train, "so-ner/train.txt")),
@@ -116,7 +116,7 @@ impl Stage for RecognizerStage {
         let systems = [
             ("token_frequency", words.iter().map(|word| threshold.is_code(count(word))).collect()),
             ("most_frequent_label", words.iter().map(|word| labels.get(*word) == Some(&true)).collect()),
-            ("recognizer", Recognizer::load(run.folder())?.are_code(&words)?),
+            ("recognizer", Recognizer::load(run.folder(), run.runtime)?.are_code(&words)?),
         ];
         let mut outcome = Outcome::default();
         outcome.counts.extend([("train_words".into(), train.len() as u64), ("test_words".into(), test.len() as u64)]);
@@ -185,7 +185,7 @@ impl RecognizerStage {
         name: &str,
         folder: &Path,
     ) -> Result<Recognizer> {
-        let recognizer = Recognizer::start(knowledge.clone(), lexicon, self.hidden, run.seed)?;
+        let recognizer = Recognizer::start(knowledge.clone(), lexicon, self.hidden, run.seed, run.runtime)?;
         let task = RecognizerTraining::new(&recognizer, lexicon, self.epochs, self.batch_size, run.seed);
         let schedule = Schedule { steps: task.steps(), warmup: self.warmup, peak_rate: self.learning_rate };
         Trainer::new(&task, recognizer.params(), &self.training, schedule)?.run(name, folder)?;

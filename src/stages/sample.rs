@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{Input, Run, Shared, Stage};
+use super::{GlobalSettings, Input, Run, Stage};
 use crate::job::{Counts, Outcome, files, fingerprint};
 
 const FILES: [(&str, &[u8]); 12] = [
@@ -35,7 +35,7 @@ fn fingerprint_of_files() -> String {
 }
 
 impl Stage for Sample {
-    fn inputs(&self, _: &Shared) -> Vec<Input> {
+    fn inputs(&self, _: &GlobalSettings) -> Vec<Input> {
         Vec::new()
     }
 

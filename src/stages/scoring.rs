@@ -5,8 +5,9 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{Input, Run, Shared};
+use super::{GlobalSettings, Input, Run};
 use crate::job::Outcome;
+use crate::nn::Runtime;
 use crate::score::{Report, Rule, Unseen, score};
 use crate::sources::labelled::LabelledCorpus;
 use crate::taggers::{self, LabelledPost};
@@ -18,7 +19,7 @@ pub struct LabelledFiles<'a> {
 }
 
 impl LabelledFiles<'_> {
-    pub fn inputs(&self, shared: &Shared) -> Vec<Input> {
+    pub fn inputs(&self, shared: &GlobalSettings) -> Vec<Input> {
         let splits = [("train", self.paths[0], "train.txt")].into_iter().chain(self.scored());
         splits.map(|(name, path, file)| shared.data_input(name, path, &format!("so-ner/{file}"))).collect()
     }
@@ -85,8 +86,8 @@ impl Corpora {
     }
 
     /// The scores of the tagger in `folder`, read back as any user would read it.
-    pub fn score_saved(&self, folder: &Path) -> Result<Vec<(&'static str, Report)>> {
-        let tagger = taggers::load(folder)?;
+    pub fn score_saved(&self, folder: &Path, runtime: Runtime) -> Result<Vec<(&'static str, Report)>> {
+        let tagger = taggers::load(folder, runtime)?;
         self.score(folder, "", |_, corpus| Ok([corpus.tags().to_vec(), taggers::predict(&*tagger, &corpus.posts())?]))
     }
 }

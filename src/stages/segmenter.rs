@@ -5,8 +5,8 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::tuning::{Lesson, ModelTable, Tuning};
-use super::{Input, Run, Shared, Stage};
+use super::tuning::{ModelTable, TrainingRun, TuningSettings};
+use super::{GlobalSettings, Input, Run, Stage};
 use crate::job::{Outcome, files};
 use crate::score::Scores;
 use crate::taggers::{self, LabelledPost, OutOfFold, Segmenter, SegmenterFeatures, WordDescriber};
@@ -14,7 +14,7 @@ use crate::taggers::{self, LabelledPost, OutOfFold, Segmenter, SegmenterFeatures
 const METHOD: &str = "It finds mentions and gives them all the type `Entity`. It is the entity segmenter of SoftNER \
                       (Tabassum et al., 2020); `tagger.json` says whether it reads word frequency and code markup.";
 
-pub type SegmenterStage = Tuning<Model>;
+pub type SegmenterStage = TuningSettings<Model>;
 
 #[derive(Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -42,7 +42,7 @@ impl Stage for SegmenterStage {
         self.check_shared()
     }
 
-    fn inputs(&self, shared: &Shared) -> Vec<Input> {
+    fn inputs(&self, shared: &GlobalSettings) -> Vec<Input> {
         self.shared_inputs(shared)
     }
 
@@ -59,7 +59,7 @@ impl Stage for SegmenterStage {
             results.push(("out_of_fold_word_f1".to_owned(), word_scores(&train, out_of_fold.marked.concat()).f1));
         }
         self.learn(run, run.stage, run.folder(), train, untyped(corpora.dev_posts()))?.save(run.folder())?;
-        let segmenter = Segmenter::load(run.folder())?;
+        let segmenter = Segmenter::load(run.folder(), run.runtime)?;
         let scores = corpora.score(run.folder(), "", |name, corpus| {
             let (posts, predicted) =
                 (untyped(LabelledPost::all(corpus)), taggers::predict(&segmenter, &corpus.posts())?);
@@ -105,8 +105,9 @@ impl SegmenterStage {
         let features = SegmenterFeatures { frequency: self.model.frequency, markup: self.model.markup };
         let describer = WordDescriber::learn(features, &mut train);
         dev.iter_mut().for_each(|post| post.features = describer.describe(&post.sentences));
-        let (design, fusion) = (self.design(features.markup, self.model.crf), features.fusion());
-        let classifier = self.train(run, Lesson { name, folder, design, fusion, train: &train, dev: &dev })?;
+        let (tagger_config, fusion) = (self.tagger_config(features.markup, self.model.crf), features.fusion());
+        let classifier =
+            self.train(run, TrainingRun { name, folder, tagger_config, fusion, train: &train, dev: &dev })?;
         Ok(Segmenter { classifier, describer })
     }
 }

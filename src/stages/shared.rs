@@ -7,7 +7,7 @@ use crate::job::Launch;
 /// A job's top-level keys.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Shared {
+pub struct GlobalSettings {
     pub stages: Vec<String>,
     pub seed: u64,
     pub dump: Option<String>,
@@ -32,7 +32,7 @@ pub struct TableInputs {
     github: String,
 }
 
-impl Shared {
+impl GlobalSettings {
     pub const KEYS: [&str; 7] = ["stages", "seed", "dump", "data", "base_model", "launch", "tables"];
     pub const PATH_KEYS: [&str; 3] = ["dump", "data", "base_model"];
 }

@@ -4,11 +4,12 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::scoring::Corpora;
-use super::tuning::{Lesson, ModelTable, Tuning};
-use super::{Input, Run, Shared, Stage};
+use super::tuning::{ModelTable, TrainingRun, TuningSettings};
+use super::{GlobalSettings, Input, Run, Stage};
 use crate::job::Outcome;
 use crate::taggers::{
-    self, Advisers, EncoderKind, Flags, LabelledPost, OutOfFold, Recognizer, Segmenter, Softner, SoftnerParts,
+    self, AuxiliaryModels, EncoderKind, LabelledPost, OutOfFold, Recognizer, Segmenter, Softner, SoftnerParts,
+    WordFlags,
 };
 
 const METHOD: &str = "After Tabassum et al. (2020), the encoder's vector for a word is joined with embeddings of \
@@ -17,7 +18,7 @@ const METHOD: &str = "After Tabassum et al. (2020), the encoder's vector for a w
 const RECOGNIZER: &str = "recognizer";
 const SEGMENTER: &str = "segmenter";
 
-pub type SoftnerStage = Tuning<Model>;
+pub type SoftnerStage = TuningSettings<Model>;
 
 #[derive(Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -55,22 +56,26 @@ impl Model {
     }
 
     /// The roles of the models whose predictions it reads.
-    fn advisers(&self) -> impl Iterator<Item = &'static str> {
+    fn auxiliary(&self) -> impl Iterator<Item = &'static str> {
         self.recognizer
             .then_some(RECOGNIZER)
             .into_iter()
             .chain((self.segmenter && !self.gold_boundaries).then_some(SEGMENTER))
     }
 
-    fn features(&self, posts: &[LabelledPost], mut flags: Vec<Vec<Flags>>) -> Vec<Vec<f32>> {
+    fn features(&self, posts: &[LabelledPost], mut flags: Vec<Vec<WordFlags>>) -> Vec<Vec<f32>> {
         if self.gold_boundaries {
             flags.push(posts.iter().map(LabelledPost::entity_flags).collect());
         }
-        Advisers::features(posts.len(), &flags)
+        AuxiliaryModels::features(posts.len(), &flags)
     }
 
-    fn advised<'a>(&self, mut posts: Vec<LabelledPost<'a>>, advisers: &Advisers) -> Result<Vec<LabelledPost<'a>>> {
-        let features = self.features(&posts, advisers.flags(&taggers::sentences(&posts))?);
+    fn with_auxiliary_features<'a>(
+        &self,
+        mut posts: Vec<LabelledPost<'a>>,
+        auxiliary: &AuxiliaryModels,
+    ) -> Result<Vec<LabelledPost<'a>>> {
+        let features = self.features(&posts, auxiliary.flags(&taggers::sentences(&posts))?);
         posts.iter_mut().zip(features).for_each(|(post, features)| post.features = features);
         Ok(posts)
     }
@@ -78,7 +83,7 @@ impl Model {
     /// The advisers learned from the training posts, so these get what they said of them out of fold.
     fn training_posts<'a>(&self, run: &Run, corpora: &'a Corpora) -> Result<Vec<LabelledPost<'a>>> {
         let (mut posts, mut marked, mut plain) = (LabelledPost::all(&corpora.train), Vec::new(), Vec::new());
-        for adviser in self.advisers() {
+        for adviser in self.auxiliary() {
             let folder = run.input(adviser);
             ensure!(OutOfFold::exists(folder), "{adviser} made no out-of-fold predictions; set its folds to 2 or more");
             let flags = OutOfFold::read(folder, &posts)?;
@@ -100,10 +105,10 @@ impl Stage for SoftnerStage {
         self.check_shared()
     }
 
-    fn inputs(&self, shared: &Shared) -> Vec<Input> {
+    fn inputs(&self, shared: &GlobalSettings) -> Vec<Input> {
         let origin = |role| if role == SEGMENTER { &self.model.segmenter_from } else { "@recognizer" };
-        let advisers = self.model.advisers().map(|role| Input::new(role, origin(role)));
-        self.shared_inputs(shared).into_iter().chain(advisers).collect()
+        let auxiliary = self.model.auxiliary().map(|role| Input::new(role, origin(role)));
+        self.shared_inputs(shared).into_iter().chain(auxiliary).collect()
     }
 
     fn is_seeded(&self) -> bool {
@@ -112,31 +117,34 @@ impl Stage for SoftnerStage {
 
     fn run(&self, run: &Run) -> Result<Outcome> {
         let (corpora, model) = (self.read(run)?, &self.model);
-        let advisers = Advisers {
-            recognizer: run.optional_input(RECOGNIZER).map(Recognizer::load).transpose()?,
-            segmenter: run.optional_input(SEGMENTER).map(Segmenter::load).transpose()?,
+        let auxiliary = AuxiliaryModels {
+            recognizer: run
+                .optional_input(RECOGNIZER)
+                .map(|folder| Recognizer::load(folder, run.runtime))
+                .transpose()?,
+            segmenter: run.optional_input(SEGMENTER).map(|folder| Segmenter::load(folder, run.runtime)).transpose()?,
         };
-        let lesson = Lesson {
+        let training_run = TrainingRun {
             name: run.stage,
             folder: run.folder(),
-            design: self.design(true, model.crf),
+            tagger_config: self.tagger_config(true, model.crf),
             fusion: model.parts().fusion()?,
             train: &model.training_posts(run, &corpora)?,
-            dev: &model.advised(corpora.dev_posts(), &advisers)?,
+            dev: &model.with_auxiliary_features(corpora.dev_posts(), &auxiliary)?,
         };
-        let classifier = self.train(run, lesson)?;
+        let classifier = self.train(run, training_run)?;
         if model.gold_boundaries {
             let scores = corpora.score(run.folder(), "gold-boundaries.", |_, corpus| {
-                let posts = model.advised(LabelledPost::all(corpus), &advisers)?;
+                let posts = model.with_auxiliary_features(LabelledPost::all(corpus), &auxiliary)?;
                 Ok([corpus.tags().to_vec(), taggers::predict_with_features(&classifier, &posts)?])
             })?;
             let mut outcome = self.outcome(&corpora, "gold_boundaries_", &scores);
             outcome.summary.insert_str(0, "a diagnostic with gold boundaries as input, not end to end: ");
             return Ok(outcome);
         }
-        Softner { classifier, advisers, parts: model.parts() }.save(run.folder())?;
-        taggers::calibrate(run.folder(), &corpora.dev_posts())?;
-        let scores = corpora.score_saved(run.folder())?;
+        Softner { classifier, auxiliary, parts: model.parts() }.save(run.folder())?;
+        taggers::calibrate(run.folder(), &corpora.dev_posts(), run.runtime)?;
+        let scores = corpora.score_saved(run.folder(), run.runtime)?;
         let is_softner = EncoderKind::of(run.input("encoder"))? == EncoderKind::Transformer;
         self.write_card(run, if is_softner { "SoftNER" } else { "Attentive BiLSTM-CRF" }, METHOD, &corpora, &scores)?;
         Ok(self.outcome(&corpora, "", &scores))

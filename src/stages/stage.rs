@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::estimate::{Estimate, Outlook};
+use super::estimate::{Estimate, SizeForecast};
 use super::leaks::{self, Leaks};
-use super::{Input, Shared};
+use super::{GlobalSettings, Input};
 use crate::job::{Outcome, Scope, Workspace};
+use crate::nn::Runtime;
 use crate::sources;
 use crate::train::Ranks;
 
@@ -20,10 +21,10 @@ pub trait Stage: Sync {
         Ok(())
     }
 
-    fn inputs(&self, shared: &Shared) -> Vec<Input>;
+    fn inputs(&self, shared: &GlobalSettings) -> Vec<Input>;
 
     /// The files that it learns from, in the role `train`, and those that it scores, as `dev`, `github` or `test`.
-    fn labelled_files(&self, shared: &Shared) -> Vec<Input> {
+    fn labelled_files(&self, shared: &GlobalSettings) -> Vec<Input> {
         self.inputs(shared).into_iter().filter(|input| leaks::is_trained(input) || leaks::is_scored(input)).collect()
     }
 
@@ -47,7 +48,7 @@ pub trait Stage: Sync {
     }
 
     /// None if the stage is small, or its input's size is not known.
-    fn estimate(&self, _: &Outlook) -> Option<Estimate> {
+    fn estimate(&self, _: &SizeForecast) -> Option<Estimate> {
         None
     }
 
@@ -61,12 +62,13 @@ pub struct Run<'a> {
     pub seed: u64,
     /// The memory budget in bytes.
     pub memory: u64,
+    pub runtime: Runtime,
     /// Several only for a stage that is spread over ranks, all of which run it.
     pub ranks: &'a Ranks,
-    pub(super) leaks: &'a Leaks,
-    pub(super) threads_to_leave_out: BTreeSet<u64>,
-    pub(super) paths: BTreeMap<String, PathBuf>,
-    pub(super) unpacked_folder: PathBuf,
+    pub leaks: &'a Leaks,
+    pub threads_to_leave_out: BTreeSet<u64>,
+    pub paths: BTreeMap<String, PathBuf>,
+    pub unpacked_folder: PathBuf,
 }
 
 impl Run<'_> {

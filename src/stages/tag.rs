@@ -6,10 +6,10 @@ use std::path::Path;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::estimate::{Estimate, Outlook, PIECES_PER_BYTE, TABLE_BYTES_PER_BYTE};
-use super::{Input, Run, Shared, Stage};
+use super::estimate::{Estimate, PIECES_PER_BYTE, SizeForecast, TABLE_BYTES_PER_BYTE};
+use super::{GlobalSettings, Input, Run, Stage};
 use crate::job::{Outcome, Scope};
-use crate::mill::Mill;
+use crate::processing::{DocumentPipeline, Model};
 use crate::sources::{Columns, Encoding, Selection, Until};
 use crate::text::Markup;
 use crate::{tables, taggers};
@@ -50,7 +50,7 @@ impl Default for Tag {
 }
 
 impl Stage for Tag {
-    fn inputs(&self, shared: &Shared) -> Vec<Input> {
+    fn inputs(&self, shared: &GlobalSettings) -> Vec<Input> {
         let dump = self.input.as_ref().map_or_else(|| shared.dump_input(), |input| Input::new("dump", input));
         vec![dump.named_by(self.site.as_deref()), Input::tagger("model", &self.model)]
     }
@@ -60,21 +60,26 @@ impl Stage for Tag {
     }
 
     /// For a tagger of ModernBERT-base's size, since the model may not exist yet. The tables keep the text too.
-    fn estimate(&self, outlook: &Outlook) -> Option<Estimate> {
-        let (bytes, work) = (outlook.input_bytes?, 2.0 * 110e6);
+    fn estimate(&self, forecast: &SizeForecast) -> Option<Estimate> {
+        let (bytes, work) = (forecast.input_bytes?, 2.0 * 110e6);
         let disk = 2.0 * bytes * TABLE_BYTES_PER_BYTE;
         Some(Estimate { disk, memory: 2e9, gpu_memory: Some(2e9), work: Some((bytes * PIECES_PER_BYTE, work)) })
     }
 
     fn run(&self, run: &Run) -> Result<Outcome> {
         let inputs = run.posts(self.site.as_deref())?;
-        let tagger = taggers::load(run.input("model"))?;
+        let tagger = taggers::load(run.input("model"), run.runtime)?;
         let selection = Selection { until: self.until, ..Selection::default() };
         let part_bytes = self.part_megabytes.map(|megabytes| u64::from(megabytes.get()) << 20);
         let texts = self.text_columns.clone().unwrap_or_default();
         let columns = Columns { texts, id: None, markup: self.markup };
-        let mill =
-            Mill { inputs, columns, encoding: self.encoding, skips_bad_rows: self.skip_bad_rows, ..Mill::default() };
-        Mill { selection, part_bytes, tagger: Some(&*tagger), ..mill }.run_stage(run.workspace)
+        let pipeline = DocumentPipeline {
+            inputs,
+            columns,
+            encoding: self.encoding,
+            skips_bad_rows: self.skip_bad_rows,
+            ..DocumentPipeline::default()
+        };
+        DocumentPipeline { selection, part_bytes, model: Model::Tagger(&*tagger), ..pipeline }.run_stage(run.workspace)
     }
 }

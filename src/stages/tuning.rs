@@ -7,14 +7,14 @@ use serde::{Deserialize, Serialize};
 
 use super::scoring::{self, Corpora, LabelledFiles, Split};
 use super::train_files::TrainFiles;
-use super::{Input, Origin, Run, Shared};
+use super::{GlobalSettings, Input, Origin, Run};
 use crate::job::Outcome;
 use crate::nn::{AdapterConfig, BiLstmConfig, Config, Fusion};
 use crate::score::Report;
 use crate::sources::labelled::LabelledCorpus;
 use crate::taggers::{
-    self, ClassifierStart, Curriculum, Design, EncoderKind, FineTuning, LabelledPost, LstmSettings, ModelCard,
-    ModelOrigin, TokenClassifier,
+    self, ClassifierStart, EncoderKind, FineTuning, LabelledPost, LstmSettings, ModelCard, ModelOrigin, SamplerConfig,
+    TaggerConfig, TokenClassifier,
 };
 use crate::train::{Schedule, Trainer, TrainingSettings};
 
@@ -26,7 +26,7 @@ pub trait ModelTable: Default {
 
 #[derive(Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Tuning<M: ModelTable> {
+pub struct TuningSettings<M: ModelTable> {
     pub model: M,
     #[serde(skip_serializing)]
     encoder: String,
@@ -60,9 +60,9 @@ pub struct Tuning<M: ModelTable> {
     training: TrainingSettings,
 }
 
-impl<M: ModelTable> Default for Tuning<M> {
+impl<M: ModelTable> Default for TuningSettings<M> {
     fn default() -> Self {
-        Tuning {
+        TuningSettings {
             model: M::default(),
             encoder: "@pretrain".to_owned(),
             train: TrainFiles::default(),
@@ -93,7 +93,7 @@ impl<M: ModelTable> Default for Tuning<M> {
     }
 }
 
-impl<M: ModelTable> Tuning<M> {
+impl<M: ModelTable> TuningSettings<M> {
     pub fn check_shared(&self) -> Result<()> {
         ensure!(self.epochs > 0 && self.batch_pieces > 0, "epochs and batch_pieces must be at least 1");
         ensure!(self.head_learning_rate > 0.0, "head_learning_rate must be above 0");
@@ -112,7 +112,7 @@ impl<M: ModelTable> Tuning<M> {
             !self.random_weights || self.adapter_rank.is_none(),
             "an adapter needs pretrained weights; leave random_weights out"
         );
-        self.design(true, true).check()?;
+        self.tagger_config(true, true).check()?;
         self.lstm_cells.map(BiLstmConfig::check_cells).transpose()?;
         ensure!(self.max_vectors != Some(0), "max_vectors must be at least 1");
         let sizes_lstm = self.lstm_cells.or(self.max_vectors).is_some();
@@ -125,7 +125,7 @@ impl<M: ModelTable> Tuning<M> {
         self.training.check()
     }
 
-    pub fn shared_inputs(&self, shared: &Shared) -> Vec<Input> {
+    pub fn shared_inputs(&self, shared: &GlobalSettings) -> Vec<Input> {
         self.files().inputs(shared).into_iter().chain(self.train.other_inputs()).chain([self.encoder_input()]).collect()
     }
 
@@ -143,9 +143,9 @@ impl<M: ModelTable> Tuning<M> {
         Ok(corpora)
     }
 
-    pub fn design(&self, markup: bool, crf: bool) -> Design {
-        let Tuning { window, min_probability, plain_head, .. } = *self;
-        Design { window, markup, crf, min_probability, plain_head, ..Default::default() }
+    pub fn tagger_config(&self, markup: bool, crf: bool) -> TaggerConfig {
+        let TuningSettings { window, min_probability, plain_head, .. } = *self;
+        TaggerConfig { window, markup, crf, min_probability, plain_head, ..Default::default() }
     }
 
     pub fn start<'a>(&'a self, run: &'a Run) -> ClassifierStart<'a> {
@@ -162,12 +162,13 @@ impl<M: ModelTable> Tuning<M> {
             freeze_word_embeddings: self.freeze_word_embeddings,
             lstm: M::IS_SCORED.then_some(LstmSettings { cells: self.lstm_cells, max_vectors: self.max_vectors }),
             seed: run.seed,
+            runtime: run.runtime,
         }
     }
 
-    pub fn curriculum(&self, run: &Run) -> Curriculum {
-        let Tuning { epochs, batch_pieces, markup_dropout, piece_dropout, .. } = *self;
-        Curriculum { epochs, batch_pieces, markup_dropout, piece_dropout, seed: run.seed }
+    pub fn sampler(&self, run: &Run) -> SamplerConfig {
+        let TuningSettings { epochs, batch_pieces, markup_dropout, piece_dropout, .. } = *self;
+        SamplerConfig { epochs, batch_pieces, markup_dropout, piece_dropout, seed: run.seed }
     }
 
     /// `name` is for the progress bar, and `folder` for the metrics and the checkpoint.
@@ -176,11 +177,12 @@ impl<M: ModelTable> Tuning<M> {
         Trainer::new(task, task.classifier.params(), &self.training, schedule)?.run(name, folder).map(drop)
     }
 
-    pub fn train(&self, run: &Run, lesson: Lesson) -> Result<TokenClassifier> {
-        let labels = taggers::label_set(&taggers::gold_tags(lesson.train));
-        let classifier = TokenClassifier::start(&self.start(run), labels, lesson.design, &lesson.fusion)?;
-        let task = FineTuning::new(&classifier, lesson.train, lesson.dev, self.curriculum(run))?;
-        self.fit(&task, lesson.name, lesson.folder)?;
+    pub fn train(&self, run: &Run, training_run: TrainingRun) -> Result<TokenClassifier> {
+        let labels = taggers::label_set(&taggers::gold_tags(training_run.train));
+        let classifier =
+            TokenClassifier::start(&self.start(run), labels, training_run.tagger_config, &training_run.fusion)?;
+        let task = FineTuning::new(&classifier, training_run.train, training_run.dev, self.sampler(run))?;
+        self.fit(&task, training_run.name, training_run.folder)?;
         Ok(classifier)
     }
 
@@ -218,12 +220,12 @@ impl<M: ModelTable> Tuning<M> {
 }
 
 /// One training of one classifier.
-pub struct Lesson<'a> {
+pub struct TrainingRun<'a> {
     /// For the progress bar.
     pub name: &'a str,
     /// Where its metrics and checkpoint go.
     pub folder: &'a Path,
-    pub design: Design,
+    pub tagger_config: TaggerConfig,
     pub fusion: Fusion,
     pub train: &'a [LabelledPost<'a>],
     pub dev: &'a [LabelledPost<'a>],

@@ -5,8 +5,8 @@ use indicatif::HumanCount;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::estimate::{Estimate, Outlook};
-use super::{Input, Run, Shared, Stage};
+use super::estimate::{Estimate, SizeForecast};
+use super::{GlobalSettings, Input, Run, Stage};
 use crate::job::{Outcome, Progress};
 use crate::lexical::{CountedWords, WordCounter, WordPieceTrainer};
 use crate::tables::SentenceReader;
@@ -37,12 +37,12 @@ impl Stage for Vocab {
         Ok(())
     }
 
-    fn inputs(&self, _: &Shared) -> Vec<Input> {
+    fn inputs(&self, _: &GlobalSettings) -> Vec<Input> {
         vec![Input::new("corpus", "@corpus")]
     }
 
-    fn estimate(&self, outlook: &Outlook) -> Option<Estimate> {
-        Some(Estimate { disk: 30.0 * self.size as f64, memory: outlook.memory_budget, ..Estimate::default() })
+    fn estimate(&self, forecast: &SizeForecast) -> Option<Estimate> {
+        Some(Estimate { disk: 30.0 * self.size as f64, memory: forecast.memory_budget, ..Estimate::default() })
     }
 
     fn run(&self, run: &Run) -> Result<Outcome> {

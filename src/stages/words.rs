@@ -5,8 +5,8 @@ use indicatif::HumanCount;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::estimate::{Estimate, Outlook};
-use super::{Input, Run, Shared, Stage};
+use super::estimate::{Estimate, SizeForecast};
+use super::{GlobalSettings, Input, Run, Stage};
 use crate::job::{Outcome, Progress};
 use crate::lexical::WordCorpus;
 use crate::tables::SentenceReader;
@@ -36,13 +36,13 @@ impl Stage for Words {
         Ok(())
     }
 
-    fn inputs(&self, _: &Shared) -> Vec<Input> {
+    fn inputs(&self, _: &GlobalSettings) -> Vec<Input> {
         vec![Input::new("corpus", &self.corpus)]
     }
 
-    fn estimate(&self, outlook: &Outlook) -> Option<Estimate> {
-        let disk = outlook.input_bytes? * TEXT_BYTES_PER_BYTE;
-        Some(Estimate { disk, memory: outlook.memory_budget, ..Estimate::default() })
+    fn estimate(&self, forecast: &SizeForecast) -> Option<Estimate> {
+        let disk = forecast.input_bytes? * TEXT_BYTES_PER_BYTE;
+        Some(Estimate { disk, memory: forecast.memory_budget, ..Estimate::default() })
     }
 
     fn run(&self, run: &Run) -> Result<Outcome> {

@@ -168,6 +168,7 @@ impl SentenceBatch {
         self.indexes.len()
     }
 
+    #[cfg(feature = "internals")]
     pub fn is_empty(&self) -> bool {
         self.indexes.is_empty()
     }

@@ -6,8 +6,9 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::folder::{self, Description};
+use super::folder::{self, TaggerMetadata};
 use super::{LabelledPost, Tagger, sentences};
+use crate::nn::Runtime;
 use crate::score::{Rule, spans};
 
 /// With fewer mentions than this, a fit would be mostly noise.
@@ -80,16 +81,16 @@ pub fn scored_mentions(tagger: &dyn Tagger, posts: &[LabelledPost]) -> Result<Ve
 }
 
 /// Fits the scores of the tagger in `folder` to posts that it has not learnt from, if they have enough mentions.
-pub fn calibrate(folder: &Path, held_out: &[LabelledPost]) -> Result<()> {
+pub fn calibrate(folder: &Path, held_out: &[LabelledPost], runtime: Runtime) -> Result<()> {
     if held_out.iter().flat_map(|post| &post.tags).map(|tags| spans(tags, Rule::Conlleval).len()).sum::<usize>()
         < FEWEST_MENTIONS
     {
         return Ok(());
     }
-    let mut description = Description::read(folder)?;
-    description.design.calibration = None;
-    description.design.calibration =
-        Calibration::fit(&scored_mentions(&*folder::open(folder, &description)?, held_out)?);
+    let mut description = TaggerMetadata::read(folder)?;
+    description.tagger_config.calibration = None;
+    description.tagger_config.calibration =
+        Calibration::fit(&scored_mentions(&*folder::open(folder, &description, runtime)?, held_out)?);
     description.rewrite(folder)
 }
 

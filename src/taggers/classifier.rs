@@ -6,15 +6,15 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 
-use super::backbone::{self, Backbone, Purpose};
+use super::backbone::{self, Backbone, HeadSpec};
 use super::decode::Decoder;
-use super::folder::{Description, Kind, reads_word_shapes};
-use super::soft_labels::{self, SoftLabel, Teaching};
+use super::folder::{TaggerKind, TaggerMetadata, reads_word_shapes};
+use super::soft_labels::{self, SoftLabel, TeacherOutput};
 use super::windows::Window;
-use super::{Design, Prediction, Tagger, WEIGHTS_FILE, without_markup};
+use super::{Prediction, Tagger, TaggerConfig, WEIGHTS_FILE, without_markup};
 use crate::lexical::Subwords;
 use crate::nn::ops::{Chain, CrfLoss, CrossEntropy};
-use crate::nn::{Batch, Fusion, Head, Init, Param, Params, Storage, runs_within};
+use crate::nn::{Batch, Fusion, Head, Init, Param, Params, Runtime, Storage, runs_within};
 use crate::text::Post;
 use crate::train::Loss;
 
@@ -23,7 +23,7 @@ pub struct TokenClassifier {
     pub(super) backbone: Box<dyn Backbone>,
     transitions: Option<Param>,
     pub(super) labels: Vec<String>,
-    pub(super) design: Design,
+    pub(super) tagger_config: TaggerConfig,
     /// How many numbers each word brings besides its text.
     feature_width: usize,
     pub storage: Storage,
@@ -47,6 +47,7 @@ pub struct ClassifierStart<'a> {
     /// None if the encoder must be a transformer.
     pub lstm: Option<LstmSettings>,
     pub seed: u64,
+    pub runtime: Runtime,
 }
 
 /// For the BiLSTM that goes over word vectors or ELMo.
@@ -57,7 +58,7 @@ pub struct LstmSettings {
 }
 
 /// A window as one step of training sees it.
-pub(super) struct Exercise<'a> {
+pub(super) struct TrainingExample<'a> {
     pub window: Window,
     pub targets: &'a [u32],
     /// In place of the targets of the words that they name.
@@ -66,26 +67,35 @@ pub(super) struct Exercise<'a> {
 }
 
 impl TokenClassifier {
-    pub fn start(start: &ClassifierStart, labels: Vec<String>, design: Design, fusion: &Fusion) -> Result<Self> {
-        let design = Design { word_shapes: design.word_shapes || reads_word_shapes(start.encoder)?, ..design };
-        let mut classifier = TokenClassifier::declare(labels, design, fusion, |purpose, params| {
-            backbone::to_train(start, purpose, params)
-        })?;
+    pub fn start(
+        start: &ClassifierStart,
+        labels: Vec<String>,
+        tagger_config: TaggerConfig,
+        fusion: &Fusion,
+    ) -> Result<Self> {
+        let tagger_config = TaggerConfig {
+            word_shapes: tagger_config.word_shapes || reads_word_shapes(start.encoder)?,
+            ..tagger_config
+        };
+        let mut classifier =
+            TokenClassifier::declare(labels, tagger_config, fusion, start.runtime, |purpose, params| {
+                backbone::to_train(start, purpose, params)
+            })?;
         let TokenClassifier { params, backbone, .. } = &mut classifier;
         params.scale_rates(|slot| if slot.name.starts_with(Head::CLASSIFIER) { start.head_rate_factor } else { 1.0 });
         backbone.begin(start, params)?;
         Ok(classifier)
     }
 
-    pub(super) fn load(folder: &Path, description: &Description, fusion: &Fusion) -> Result<Self> {
-        let classifier = TokenClassifier::unloaded(folder, description, fusion)?;
+    pub(super) fn load(folder: &Path, description: &TaggerMetadata, fusion: &Fusion, runtime: Runtime) -> Result<Self> {
+        let classifier = TokenClassifier::unloaded(folder, description, fusion, runtime)?;
         classifier.load_weights(folder)?;
         Ok(classifier)
     }
 
     /// As [`Self::load`], for a classifier that is neither trained nor saved. In 8 bits it needs far less memory.
-    pub(super) fn load_to_tag(folder: &Path, description: &Description) -> Result<Self> {
-        let mut classifier = TokenClassifier::unloaded(folder, description, &Fusion::default())?;
+    pub(super) fn load_to_tag(folder: &Path, description: &TaggerMetadata, runtime: Runtime) -> Result<Self> {
+        let mut classifier = TokenClassifier::unloaded(folder, description, &Fusion::default(), runtime)?;
         if classifier.infers_in_int8() {
             classifier.params.round_as_read()?;
         }
@@ -94,12 +104,12 @@ impl TokenClassifier {
     }
 
     fn infers_in_int8(&self) -> bool {
-        Batch::infers_in_int8().unwrap_or(self.design.int8)
+        self.params.runtime().infers_in_int8(self.tagger_config.int8)
     }
 
-    fn unloaded(folder: &Path, description: &Description, fusion: &Fusion) -> Result<Self> {
-        let (labels, design) = (description.labels.clone(), description.design);
-        let classifier = TokenClassifier::declare(labels, design, fusion, |purpose, params| {
+    fn unloaded(folder: &Path, description: &TaggerMetadata, fusion: &Fusion, runtime: Runtime) -> Result<Self> {
+        let (labels, tagger_config) = (description.labels.clone(), description.tagger_config);
+        let classifier = TokenClassifier::declare(labels, tagger_config, fusion, runtime, |purpose, params| {
             backbone::of_tagger(folder, purpose, params)
         })?;
         description.check_vocabulary(folder, &*classifier.backbone)?;
@@ -114,16 +124,25 @@ impl TokenClassifier {
 
     fn declare(
         labels: Vec<String>,
-        design: Design,
+        tagger_config: TaggerConfig,
         fusion: &Fusion,
-        backbone: impl FnOnce(&Purpose, &mut Params) -> Result<Box<dyn Backbone>>,
+        runtime: Runtime,
+        backbone: impl FnOnce(&HeadSpec, &mut Params) -> Result<Box<dyn Backbone>>,
     ) -> Result<Self> {
-        let mut params = Params::default();
-        let backbone = backbone(&Purpose { labels: &labels, design, fusion }, &mut params)?;
+        let mut params = Params::new(runtime);
+        let backbone = backbone(&HeadSpec { labels: &labels, tagger_config, fusion }, &mut params)?;
         let (name, shape) = (format!("{}.transitions", Head::CLASSIFIER), [labels.len() + 1, labels.len()]);
-        let transitions = design.crf.then(|| params.declare(&name, &shape, Init::Constant(0.0)));
+        let transitions = tagger_config.crf.then(|| params.declare(&name, &shape, Init::Constant(0.0)));
         let feature_width = fusion.features.iter().map(|feature| feature.width).sum();
-        Ok(TokenClassifier { params, backbone, transitions, labels, design, feature_width, storage: Storage::F32 })
+        Ok(TokenClassifier {
+            params,
+            backbone,
+            transitions,
+            labels,
+            tagger_config,
+            feature_width,
+            storage: Storage::F32,
+        })
     }
 
     pub(super) fn subwords(&self) -> Result<&Subwords> {
@@ -131,23 +150,25 @@ impl TokenClassifier {
     }
 
     pub fn save(&self, folder: &Path) -> Result<()> {
-        self.save_as(Kind::TokenClassifier, &[], folder)
+        self.save_as(TaggerKind::TokenClassifier, &[], folder)
     }
 
     /// Saves it as the head of a tagger whose other models already lie in the folders `models` under `folder`.
-    pub(super) fn save_beside(&self, kind: Kind, models: &[impl AsRef<str>], folder: &Path) -> Result<()> {
+    pub(super) fn save_beside(&self, kind: TaggerKind, models: &[impl AsRef<str>], folder: &Path) -> Result<()> {
         let others: Vec<String> = models.iter().map(|name| format!("{}/{WEIGHTS_FILE}", name.as_ref())).collect();
         self.save_as(kind, &Vec::from_iter(others.iter().map(String::as_str)), folder)
     }
 
     /// `others` are the files in `folder` that must stay together with its weights.
-    pub(super) fn save_as(&self, kind: Kind, others: &[&str], folder: &Path) -> Result<()> {
+    pub(super) fn save_as(&self, kind: TaggerKind, others: &[&str], folder: &Path) -> Result<()> {
         let weights = self.backbone.save_weights(&self.params, folder, self.storage)?;
         // transformers has no class with the other heads, and loads just their encoder.
-        let is_usual = matches!(kind, Kind::TokenClassifier) && !self.design.plain_head && !self.design.word_shapes;
+        let is_usual = matches!(kind, TaggerKind::TokenClassifier)
+            && !self.tagger_config.plain_head
+            && !self.tagger_config.word_shapes;
         let class = if is_usual { "ForTokenClassification" } else { "Model" };
         self.backbone.save(folder, class)?;
-        let description = Description::new(kind, self.design, &self.labels, self.backbone.vocabulary()?);
+        let description = TaggerMetadata::new(kind, self.tagger_config, &self.labels, self.backbone.vocabulary()?);
         description.save(folder, &[&[weights], others].concat())
     }
 
@@ -161,7 +182,7 @@ impl TokenClassifier {
     }
 
     fn decoder(&self) -> Decoder {
-        Decoder::of(&self.labels, self.transitions().as_deref(), self.design)
+        Decoder::of(&self.labels, self.transitions().as_deref(), self.tagger_config)
     }
 
     /// A row for each word of `posts`.
@@ -176,20 +197,20 @@ impl TokenClassifier {
 
     pub(super) fn windows(&self, post: &Post, features: &[f32]) -> Result<Vec<Window>> {
         assert_eq!(features.len(), self.feature_width * post.iter().map(Vec::len).sum::<usize>());
-        let plain = (!self.design.markup).then(|| without_markup(post));
-        self.backbone.windows(plain.as_ref().unwrap_or(post), features, self.design)
+        let plain = (!self.tagger_config.markup).then(|| without_markup(post));
+        self.backbone.windows(plain.as_ref().unwrap_or(post), features, self.tagger_config)
     }
 
-    pub(super) fn loss(&self, exercises: &[Exercise]) -> Loss {
-        let windows = exercises.iter().map(|exercise| (&exercise.window, exercise.dropout_seed));
-        let (batch, scores) = self.encode(Batch::for_training(), windows);
-        let targets: Vec<u32> = exercises.iter().flat_map(|exercise| exercise.targets).copied().collect();
+    pub(super) fn loss(&self, examples: &[TrainingExample]) -> Loss {
+        let windows = examples.iter().map(|example| (&example.window, example.dropout_seed));
+        let (batch, scores) = self.encode(Batch::for_training(self.params.runtime()), windows);
+        let targets: Vec<u32> = examples.iter().flat_map(|example| example.targets).copied().collect();
         let count = targets.len();
         let losses = match self.transitions.clone() {
-            None if exercises.iter().all(|own| own.soft_labels.is_empty()) => scores.then(CrossEntropy(targets)),
-            None => scores.then(soft_labels::cross_entropy(exercises.iter().map(|own| (own.targets, own.soft_labels)))),
+            None if examples.iter().all(|own| own.soft_labels.is_empty()) => scores.then(CrossEntropy(targets)),
+            None => scores.then(soft_labels::cross_entropy(examples.iter().map(|own| (own.targets, own.soft_labels)))),
             Some(transitions) => {
-                let lengths = exercises.iter().flat_map(|exercise| &exercise.window.sentence_lengths);
+                let lengths = examples.iter().flat_map(|example| &example.window.sentence_lengths);
                 let sentences =
                     lengths.scan(0, |end, length| Some(std::mem::replace(end, *end + length)..*end)).collect();
                 scores.then(CrfLoss { transitions, labels: self.labels.clone(), targets, sentences })
@@ -200,12 +221,12 @@ impl TokenClassifier {
 
     /// A row for each word of `windows`.
     pub(super) fn scores(&self, windows: &[Window]) -> Result<Vec<f32>> {
-        let batches = runs_within(windows, Batch::inference_pieces()?, |window| window.ids.len());
+        let batches = runs_within(windows, self.params.runtime().inference_pieces()?, |window| window.ids.len());
         Ok(batches.into_par_iter().map(|batch| self.batch_scores(batch)).collect::<Result<Vec<_>>>()?.concat())
     }
 
     fn batch_scores(&self, windows: &[Window]) -> Result<Vec<f32>> {
-        let mut batch = Batch::for_inference();
+        let mut batch = Batch::for_inference(self.params.runtime());
         batch.int8 = self.infers_in_int8();
         let (batch, network) = self.encode(batch, windows.iter().map(|window| (window, 0)));
         let scores = network.evaluate(&batch)?.data;
@@ -236,7 +257,7 @@ impl Tagger for TokenClassifier {
         self.tag_with(posts, &vec![Vec::new(); posts.len()])
     }
 
-    fn teach(&self, posts: &[Post]) -> Result<Vec<Teaching>> {
+    fn teach(&self, posts: &[Post]) -> Result<Vec<TeacherOutput>> {
         Ok(self.decoder().teach_posts(posts, &self.word_scores(posts, &vec![Vec::new(); posts.len()])?))
     }
 }

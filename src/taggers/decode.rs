@@ -2,8 +2,8 @@
 
 use rayon::prelude::*;
 
-use super::soft_labels::{self, Teaching};
-use super::{Calibration, Design, Prediction};
+use super::soft_labels::{self, TeacherOutput};
+use super::{Calibration, Prediction, TaggerConfig};
 use crate::nn::{Lattice, Posterior};
 use crate::text::Post;
 
@@ -29,8 +29,11 @@ impl Decoder {
         Decoder { lattice: Lattice::new(labels, transitions), kinds, min_probability, calibration: None }
     }
 
-    pub fn of(labels: &[String], transitions: Option<&[f32]>, design: Design) -> Self {
-        Decoder { calibration: design.calibration, ..Decoder::new(labels, transitions, design.min_probability) }
+    pub fn of(labels: &[String], transitions: Option<&[f32]>, tagger_config: TaggerConfig) -> Self {
+        Decoder {
+            calibration: tagger_config.calibration,
+            ..Decoder::new(labels, transitions, tagger_config.min_probability)
+        }
     }
 
     /// `scores` has a row for each word of `posts`.
@@ -40,9 +43,9 @@ impl Decoder {
     }
 
     /// As [`Self::decode_posts`], with the probabilities of the doubtful words' labels.
-    pub fn teach_posts(&self, posts: &[Post], scores: &[f32]) -> Vec<Teaching> {
+    pub fn teach_posts(&self, posts: &[Post], scores: &[f32]) -> Vec<TeacherOutput> {
         let teach = |post: &Vec<&[f32]>| {
-            let mut teaching = Teaching::default();
+            let mut teaching = TeacherOutput::default();
             for posterior in post.iter().map(|scores| self.lattice.posterior(scores, false)) {
                 for (word, label) in self.path(&posterior).into_iter().enumerate() {
                     let probabilities = (0..self.lattice.labels()).map(|label| posterior.of(word, label) as f32);

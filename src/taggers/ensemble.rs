@@ -5,9 +5,9 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 
 use super::decode::Decoder;
-use super::folder::{Description, Kind};
-use super::{Design, Prediction, Tagger, Teaching, TokenClassifier};
-use crate::nn::Fusion;
+use super::folder::{TaggerKind, TaggerMetadata};
+use super::{Prediction, Tagger, TaggerConfig, TeacherOutput, TokenClassifier};
+use crate::nn::{Fusion, Runtime};
 use crate::text::Post;
 
 /// The first member lies in the tagger folder itself, and its design says how all of them decode.
@@ -27,19 +27,19 @@ impl Ensemble {
         Ok(())
     }
 
-    pub fn of(folders: &[&Path], weights: &[f32], min_probability: Option<f64>) -> Result<Self> {
-        let mut first = Ensemble::member(folders.first().context("an ensemble needs members")?)?;
-        first.design = Design { min_probability, calibration: None, ..first.design };
-        Ensemble::joining(first, folders[1..].iter().copied(), weights)
+    pub fn of(folders: &[&Path], weights: &[f32], min_probability: Option<f64>, runtime: Runtime) -> Result<Self> {
+        let mut first = Ensemble::member(folders.first().context("an ensemble needs members")?, runtime)?;
+        first.tagger_config = TaggerConfig { min_probability, calibration: None, ..first.tagger_config };
+        Ensemble::joining(first, folders[1..].iter().copied(), weights, runtime)
     }
 
     pub(super) fn alone(member: TokenClassifier) -> Self {
         Ensemble { members: vec![member], weights: vec![1.0] }
     }
 
-    pub(super) fn open(folder: &Path, description: &Description, weights: &[f32]) -> Result<Self> {
-        let first = TokenClassifier::load(folder, description, &Fusion::default())?;
-        Ensemble::joining(first, (1..weights.len()).map(|number| folder.join(partner_folder(number))), weights)
+    pub(super) fn open(folder: &Path, description: &TaggerMetadata, weights: &[f32], runtime: Runtime) -> Result<Self> {
+        let first = TokenClassifier::load(folder, description, &Fusion::default(), runtime)?;
+        Ensemble::joining(first, (1..weights.len()).map(|number| folder.join(partner_folder(number))), weights, runtime)
     }
 
     pub(super) fn first(&self) -> &TokenClassifier {
@@ -47,7 +47,7 @@ impl Ensemble {
     }
 
     pub(super) fn set_min_probability(&mut self, least: Option<f64>) {
-        self.members[0].design.min_probability = least;
+        self.members[0].tagger_config.min_probability = least;
     }
 
     /// Adds the members of `other`, which came from `folder`.
@@ -59,32 +59,33 @@ impl Ensemble {
         Ok(())
     }
 
-    fn member(folder: &Path) -> Result<TokenClassifier> {
-        let description = Description::read(folder)?;
-        let is_plain = matches!(description.kind, Kind::TokenClassifier);
+    fn member(folder: &Path, runtime: Runtime) -> Result<TokenClassifier> {
+        let description = TaggerMetadata::read(folder)?;
+        let is_plain = matches!(description.kind, TaggerKind::TokenClassifier);
         ensure!(is_plain, "{} is not a plain token classifier; give a folder that finetune wrote", folder.display());
-        TokenClassifier::load(folder, &description, &Fusion::default())
+        TokenClassifier::load(folder, &description, &Fusion::default(), runtime)
     }
 
     fn joining(
         first: TokenClassifier,
         partners: impl Iterator<Item = impl AsRef<Path>>,
         weights: &[f32],
+        runtime: Runtime,
     ) -> Result<Self> {
         let mut ensemble = Ensemble::alone(first);
         for folder in partners {
-            ensemble.join(Ensemble::alone(Ensemble::member(folder.as_ref())?), folder.as_ref())?;
+            ensemble.join(Ensemble::alone(Ensemble::member(folder.as_ref(), runtime)?), folder.as_ref())?;
         }
         Ensemble::check_weights(weights, ensemble.members.len())?;
         Ok(Ensemble { weights: weights.to_vec(), ..ensemble })
     }
 
     pub fn save(&self, folder: &Path) -> Result<()> {
-        self.save_beside(Kind::Ensemble { weights: self.weights.clone() }, Vec::new(), folder)
+        self.save_beside(TaggerKind::Ensemble { weights: self.weights.clone() }, Vec::new(), folder)
     }
 
     /// As [`TokenClassifier::save_beside`].
-    pub(super) fn save_beside(&self, kind: Kind, mut models: Vec<String>, folder: &Path) -> Result<()> {
+    pub(super) fn save_beside(&self, kind: TaggerKind, mut models: Vec<String>, folder: &Path) -> Result<()> {
         for (name, partner) in (1..).map(partner_folder).zip(&self.members[1..]) {
             fs_err::create_dir_all(folder.join(&name))?;
             partner.save(&folder.join(&name))?;
@@ -104,7 +105,7 @@ impl Ensemble {
     }
 
     fn decoder(&self) -> Result<Decoder> {
-        Ok(Decoder::of(self.labels(), self.transitions()?.as_deref(), self.first().design))
+        Ok(Decoder::of(self.labels(), self.transitions()?.as_deref(), self.first().tagger_config))
     }
 
     /// A member that gives no numbers counts as zeros.
@@ -128,7 +129,7 @@ impl Tagger for Ensemble {
         Ok(self.decoder()?.decode_posts(posts, &self.word_scores(posts)?))
     }
 
-    fn teach(&self, posts: &[Post]) -> Result<Vec<Teaching>> {
+    fn teach(&self, posts: &[Post]) -> Result<Vec<TeacherOutput>> {
         Ok(self.decoder()?.teach_posts(posts, &self.word_scores(posts)?))
     }
 }

@@ -5,25 +5,25 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 
 use super::TokenClassifier;
-use super::folder::{Description, Kind};
-use crate::nn::Fusion;
+use super::folder::{TaggerKind, TaggerMetadata};
+use crate::nn::{Fusion, Runtime};
 
 /// Writes the tagger in `from` to the new folder `to`, in f32 and with any adapter merged.
 pub fn export(from: &Path, to: &Path) -> Result<()> {
-    let description = Description::read(from)?;
-    let design = description.design;
+    let description = TaggerMetadata::read(from)?;
+    let tagger_config = description.tagger_config;
     let unknown_parts = [
-        (!matches!(description.kind, Kind::TokenClassifier), "is made of several models"),
-        (design.crf, "has a CRF"),
-        (design.plain_head || design.halves, "has another head"),
-        (design.word_shapes, "reads word shapes"),
+        (!matches!(description.kind, TaggerKind::TokenClassifier), "is made of several models"),
+        (tagger_config.crf, "has a CRF"),
+        (tagger_config.plain_head || tagger_config.halves, "has another head"),
+        (tagger_config.word_shapes, "reads word shapes"),
     ];
     for (has_it, part) in unknown_parts {
         ensure!(!has_it, "this tagger {part}, so transformers would give other tags; export `base` or a plain one");
     }
     let is_new = !to.exists() || fs_err::read_dir(to)?.next().is_none();
     ensure!(is_new, "{} already holds files; give a new folder", to.display());
-    let tagger = TokenClassifier::load(from, &description, &Fusion::default())?;
+    let tagger = TokenClassifier::load(from, &description, &Fusion::default(), Runtime::default())?;
     ensure!(tagger.backbone.subwords().is_some(), "this tagger is a BiLSTM, which transformers has no class for");
     fs_err::create_dir_all(to)?;
     tagger.save(to)?;

@@ -5,7 +5,7 @@ use rand::Rng;
 use rand::seq::SliceRandom;
 use rayon::prelude::*;
 
-use super::classifier::Exercise;
+use super::classifier::TrainingExample;
 use super::labelled::label_indices;
 use super::soft_labels::{self, SoftLabel};
 use super::windows::Window;
@@ -13,10 +13,10 @@ use super::{LabelledPost, Tagger, TokenClassifier, without_markup};
 use crate::job::seed;
 use crate::nn::runs_within;
 use crate::score::{Rule, score};
-use crate::train::{Figures, Loss, Task};
+use crate::train::{Loss, Metrics, Task};
 
 #[derive(Clone, Copy)]
-pub struct Curriculum {
+pub struct SamplerConfig {
     pub epochs: u64,
     pub batch_pieces: usize,
     /// The share of the posts that an epoch shows as plain text.
@@ -32,7 +32,7 @@ pub struct FineTuning<'a> {
     /// For each post, its windows with markup and those without. The latter are empty if they are never shown, or alike.
     examples: Vec<[Vec<Example>; 2]>,
     steps: Vec<Vec<Sample>>,
-    curriculum: Curriculum,
+    sampler: SamplerConfig,
 }
 
 pub(super) struct Example {
@@ -56,7 +56,7 @@ impl<'a> FineTuning<'a> {
         classifier: &'a TokenClassifier,
         train: &[LabelledPost],
         dev: &'a [LabelledPost<'a>],
-        curriculum: Curriculum,
+        sampler: SamplerConfig,
     ) -> Result<Self> {
         let both_ways = |post: &LabelledPost| {
             let marked = classifier.windows(&post.sentences, &post.features)?;
@@ -66,15 +66,15 @@ impl<'a> FineTuning<'a> {
             Ok([marked, plain].map(|windows| with_targets(windows, post, classifier.labels())))
         };
         let examples = train.par_iter().map(both_ways).collect::<Result<Vec<_>>>()?;
-        let epochs = Vec::from_iter((0..curriculum.epochs).map(|epoch| shown_posts(train, curriculum.seed, epoch)));
-        Ok(FineTuning { dev, ..FineTuning::planned(classifier, examples, &epochs, curriculum) })
+        let epochs = Vec::from_iter((0..sampler.epochs).map(|epoch| shown_posts(train, sampler.seed, epoch)));
+        Ok(FineTuning { dev, ..FineTuning::planned(classifier, examples, &epochs, sampler) })
     }
 
     /// Each epoch has posts of its own, which have no markup or features.
     pub fn of_epochs<'w>(
         classifier: &'a TokenClassifier,
         epochs: impl Iterator<Item = Vec<LabelledPost<'w>>>,
-        curriculum: Curriculum,
+        sampler: SamplerConfig,
     ) -> Result<Self> {
         let (mut examples, mut indices) = (Vec::new(), Vec::new());
         for posts in epochs {
@@ -84,7 +84,7 @@ impl<'a> FineTuning<'a> {
                 .map(|post| Ok(with_targets(classifier.windows(&post.sentences, &[])?, post, classifier.labels())));
             examples.extend(own.collect::<Result<Vec<_>>>()?);
         }
-        Ok(FineTuning::of_examples(classifier, examples, &indices, curriculum))
+        Ok(FineTuning::of_examples(classifier, examples, &indices, sampler))
     }
 
     /// `epochs` lists, for each epoch, the groups of `examples` that it shows.
@@ -92,23 +92,23 @@ impl<'a> FineTuning<'a> {
         classifier: &'a TokenClassifier,
         examples: Vec<Vec<Example>>,
         epochs: &[Vec<usize>],
-        curriculum: Curriculum,
+        sampler: SamplerConfig,
     ) -> Self {
         let examples = examples.into_iter().map(|group| [group, Vec::new()]).collect();
-        FineTuning::planned(classifier, examples, epochs, Curriculum { markup_dropout: 0.0, ..curriculum })
+        FineTuning::planned(classifier, examples, epochs, SamplerConfig { markup_dropout: 0.0, ..sampler })
     }
 
     fn planned(
         classifier: &'a TokenClassifier,
         examples: Vec<[Vec<Example>; 2]>,
         epochs: &[Vec<usize>],
-        curriculum: Curriculum,
+        sampler: SamplerConfig,
     ) -> Self {
         let mut steps = Vec::new();
         for (epoch, posts) in (0..).zip(epochs) {
-            let (generator, mut samples) = (&mut seed::generator(curriculum.seed, "epoch", epoch), Vec::new());
+            let (generator, mut samples) = (&mut seed::generator(sampler.seed, "epoch", epoch), Vec::new());
             for &post in posts {
-                let is_plain = generator.random::<f64>() < curriculum.markup_dropout && !examples[post][1].is_empty();
+                let is_plain = generator.random::<f64>() < sampler.markup_dropout && !examples[post][1].is_empty();
                 for (window, example) in examples[post][usize::from(is_plain)].iter().enumerate() {
                     samples.push(Sample {
                         post,
@@ -120,25 +120,25 @@ impl<'a> FineTuning<'a> {
                 }
             }
             samples.shuffle(generator);
-            steps.extend(runs_within(&samples, curriculum.batch_pieces, Self::pieces).into_iter().map(<[_]>::to_vec));
+            steps.extend(runs_within(&samples, sampler.batch_pieces, Self::pieces).into_iter().map(<[_]>::to_vec));
         }
-        FineTuning { classifier, dev: &[], examples, steps, curriculum }
+        FineTuning { classifier, dev: &[], examples, steps, sampler }
     }
 
     pub fn steps(&self) -> u64 {
         self.steps.len() as u64
     }
 
-    fn exercise(&self, sample: &Sample) -> Exercise<'_> {
+    fn training_example(&self, sample: &Sample) -> TrainingExample<'_> {
         let Example { window, targets, soft_labels } =
             &self.examples[sample.post][usize::from(sample.is_plain)][sample.window];
         let (mut window, mut generator) = (window.clone(), seed::generator(sample.seed, "hidden pieces", 0));
         for id in &mut window.ids[1..sample.pieces - 1] {
-            if generator.random::<f64>() < self.curriculum.piece_dropout {
+            if generator.random::<f64>() < self.sampler.piece_dropout {
                 *id = self.classifier.backbone.mask();
             }
         }
-        Exercise { window, targets, soft_labels, dropout_seed: sample.seed }
+        TrainingExample { window, targets, soft_labels, dropout_seed: sample.seed }
     }
 }
 
@@ -172,14 +172,14 @@ impl Task for FineTuning<'_> {
     }
 
     fn loss(&self, samples: &[Sample]) -> Loss {
-        self.classifier.loss(&samples.iter().map(|sample| self.exercise(sample)).collect::<Vec<_>>())
+        self.classifier.loss(&samples.iter().map(|sample| self.training_example(sample)).collect::<Vec<_>>())
     }
 
     fn evaluation_steps(&self) -> u64 {
-        self.steps().div_ceil(self.curriculum.epochs)
+        self.steps().div_ceil(self.sampler.epochs)
     }
 
-    fn evaluate(&self) -> Result<Figures> {
+    fn evaluate(&self) -> Result<Metrics> {
         if self.dev.is_empty() {
             return Ok(Vec::new());
         }

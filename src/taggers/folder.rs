@@ -11,11 +11,11 @@ use super::backbone::Backbone;
 use super::feature_crf::FeatureCrf;
 use super::somd::{Somd, SomdParts};
 use super::{
-    Design, Ensemble, Segmenter, SegmenterFeatures, Softner, SoftnerParts, Tagger, TokenClassifier, label_set,
+    Ensemble, Segmenter, SegmenterFeatures, Softner, SoftnerParts, Tagger, TaggerConfig, TokenClassifier, label_set,
 };
 use crate::job::settings::UnknownKey;
 use crate::job::{files, fingerprint};
-use crate::nn::CONFIG_FILE;
+use crate::nn::{CONFIG_FILE, Runtime};
 
 const FORMAT_VERSION: u32 = 2;
 const DESCRIPTION_FILE: &str = "tagger.json";
@@ -24,7 +24,7 @@ const REMEDY: &str = "restore the files that were saved together";
 
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
-pub(super) enum Kind {
+pub(super) enum TaggerKind {
     TokenClassifier,
     FeatureCrf,
     Ensemble {
@@ -44,12 +44,12 @@ pub(super) enum Kind {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Description {
+pub(super) struct TaggerMetadata {
     format_version: u32,
     #[serde(flatten)]
-    pub kind: Kind,
+    pub kind: TaggerKind,
     #[serde(flatten)]
-    pub design: Design,
+    pub tagger_config: TaggerConfig,
     /// The fingerprint of what turns words into ids.
     vocabulary: String,
     fingerprints: Fingerprints,
@@ -57,10 +57,10 @@ pub(super) struct Description {
     pub labels: Vec<String>,
 }
 
-impl Description {
-    pub fn new(kind: Kind, design: Design, labels: &[String], vocabulary: String) -> Self {
+impl TaggerMetadata {
+    pub fn new(kind: TaggerKind, tagger_config: TaggerConfig, labels: &[String], vocabulary: String) -> Self {
         let (fingerprints, labels) = (Fingerprints::default(), labels.to_vec());
-        Description { format_version: FORMAT_VERSION, kind, design, vocabulary, fingerprints, labels }
+        TaggerMetadata { format_version: FORMAT_VERSION, kind, tagger_config, vocabulary, fingerprints, labels }
     }
 
     /// Call it last: a folder without its description does not load.
@@ -82,14 +82,14 @@ impl Description {
     pub fn read(folder: &Path) -> Result<Self> {
         let (labels, path) = (read_labels(folder)?, folder.join(DESCRIPTION_FILE));
         ensure!(path.exists(), "{} is missing; {REMEDY}", path.display());
-        let description: Description = files::read_versioned(&path, FORMAT_VERSION)?;
+        let description: TaggerMetadata = files::read_versioned(&path, FORMAT_VERSION)?;
         let keys = refuse_unknown_keys(&files::read_json(&path)?, &serde_json::to_value(&description)?);
-        keys.and(description.design.check()).with_context(|| path.display().to_string())?;
-        if !matches!(description.kind, Kind::SequenceClassifier) {
+        keys.and(description.tagger_config.check()).with_context(|| path.display().to_string())?;
+        if !matches!(description.kind, TaggerKind::SequenceClassifier) {
             check_bio(folder, &labels)?;
         }
         description.fingerprints.check(folder)?;
-        Ok(Description { labels, ..description })
+        Ok(TaggerMetadata { labels, ..description })
     }
 
     pub fn check_vocabulary(&self, folder: &Path, backbone: &dyn Backbone) -> Result<()> {
@@ -136,24 +136,24 @@ impl Fingerprints {
     }
 }
 
-pub fn load(folder: &Path) -> Result<Box<dyn Tagger>> {
-    open(folder, &Description::read(folder)?)
+pub fn load(folder: &Path, runtime: Runtime) -> Result<Box<dyn Tagger>> {
+    open(folder, &TaggerMetadata::read(folder)?, runtime)
 }
 
 /// Whether `folder` holds a tagger whose encoder expects word shapes as its token types. Refuses a damaged tagger.
 pub fn reads_word_shapes(folder: &Path) -> Result<bool> {
-    Ok(Description::lies_in(folder) && Description::read(folder)?.design.word_shapes)
+    Ok(TaggerMetadata::lies_in(folder) && TaggerMetadata::read(folder)?.tagger_config.word_shapes)
 }
 
-pub(super) fn open(folder: &Path, description: &Description) -> Result<Box<dyn Tagger>> {
+pub(super) fn open(folder: &Path, description: &TaggerMetadata, runtime: Runtime) -> Result<Box<dyn Tagger>> {
     Ok(match description.kind {
-        Kind::TokenClassifier => Box::new(TokenClassifier::load_to_tag(folder, description)?),
-        Kind::FeatureCrf => Box::new(FeatureCrf::open(folder, description)?),
-        Kind::Ensemble { ref weights } => Box::new(Ensemble::open(folder, description, weights)?),
-        Kind::Segmenter { features } => Box::new(Segmenter::open(folder, description, features)?),
-        Kind::Softner { parts } => Box::new(Softner::open(folder, description, parts)?),
-        Kind::Somd { parts } => Box::new(Somd::open(folder, description, parts)?),
-        Kind::SequenceClassifier => {
+        TaggerKind::TokenClassifier => Box::new(TokenClassifier::load_to_tag(folder, description, runtime)?),
+        TaggerKind::FeatureCrf => Box::new(FeatureCrf::open(folder, description)?),
+        TaggerKind::Ensemble { ref weights } => Box::new(Ensemble::open(folder, description, weights, runtime)?),
+        TaggerKind::Segmenter { features } => Box::new(Segmenter::open(folder, description, features, runtime)?),
+        TaggerKind::Softner { parts } => Box::new(Softner::open(folder, description, parts, runtime)?),
+        TaggerKind::Somd { parts } => Box::new(Somd::open(folder, description, parts, runtime)?),
+        TaggerKind::SequenceClassifier => {
             bail!("{} is only a part of a tagger; give the folder that somd wrote", folder.display())
         }
     })

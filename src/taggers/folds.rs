@@ -13,7 +13,7 @@ const FORMAT_VERSION: u32 = 1;
 const FILE: &str = "out_of_fold.json";
 
 /// A yes or no for each word of a post.
-pub type Flags = Vec<bool>;
+pub type WordFlags = Vec<bool>;
 
 /// Runs of neighbouring posts, so that a thread and its names stay on one side, as between training and test.
 pub fn folds(posts: usize, count: usize) -> impl Iterator<Item = Range<usize>> {
@@ -32,9 +32,9 @@ pub fn splits<'a, 'w>(
 #[derive(Default, Serialize, Deserialize)]
 pub struct OutOfFold {
     /// For each post.
-    pub marked: Vec<Flags>,
+    pub marked: Vec<WordFlags>,
     /// The same, for the posts without their markup.
-    pub plain: Vec<Flags>,
+    pub plain: Vec<WordFlags>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -62,7 +62,7 @@ impl OutOfFold {
     pub fn read(folder: &Path, posts: &[LabelledPost]) -> Result<Self> {
         let path = folder.join(FILE);
         let Stored { words, flags, .. }: Stored<OutOfFold> = files::read_versioned(&path, FORMAT_VERSION)?;
-        let fits = |flags: &[Flags]| flags.iter().map(Vec::len).eq(posts.iter().map(|post| post.words().count()));
+        let fits = |flags: &[WordFlags]| flags.iter().map(Vec::len).eq(posts.iter().map(|post| post.words().count()));
         ensure!(
             words == words_fingerprint(posts) && fits(&flags.marked) && fits(&flags.plain),
             "{} was made from other training sentences; give the recognizer, the segmenter and this stage the same `train`",

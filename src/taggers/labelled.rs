@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::{Flags, Prediction, SoftLabel, Tagger, Teaching, TokenClassifier};
+use super::{Prediction, SoftLabel, Tagger, TeacherOutput, TokenClassifier, WordFlags};
 use crate::job::files;
 use crate::score::{Rule, spans};
 use crate::sources::labelled::LabelledCorpus;
@@ -50,7 +50,7 @@ impl<'a> LabelledPost<'a> {
     }
 
     /// The post as a tagger with `labels` teaches it.
-    pub fn taught(sentences: Post<'a>, teaching: Teaching, labels: &[String]) -> Self {
+    pub fn taught(sentences: Post<'a>, teaching: TeacherOutput, labels: &[String]) -> Self {
         let mut tags = teaching.labels.into_iter().map(|label| labels[label].clone());
         let tags = sentences.iter().map(|words| tags.by_ref().take(words.len()).collect()).collect();
         LabelledPost { sentences, tags, soft_labels: teaching.soft_labels, ..Default::default() }
@@ -72,7 +72,7 @@ impl<'a> LabelledPost<'a> {
     }
 
     /// Whether each word lies in a gold mention.
-    pub fn entity_flags(&self) -> Flags {
+    pub fn entity_flags(&self) -> WordFlags {
         self.tags.iter().flatten().map(|tag| tag != "O").collect()
     }
 }

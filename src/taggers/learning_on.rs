@@ -10,9 +10,11 @@ use std::sync::LazyLock;
 use anyhow::{Result, bail, ensure};
 use regex::Regex;
 
-use super::folder::{Description, Kind};
-use super::{ClassifierStart, Design, LabelledPost, Tagger, TokenClassifier, gold_tags, label_set, predict, sentences};
-use crate::nn::{AdapterConfig, Fusion, Head};
+use super::folder::{TaggerKind, TaggerMetadata};
+use super::{
+    ClassifierStart, LabelledPost, Tagger, TaggerConfig, TokenClassifier, gold_tags, label_set, predict, sentences,
+};
+use crate::nn::{AdapterConfig, Fusion, Head, Runtime};
 use crate::text::{Analysis, Analyzer, Markup, Post, Word};
 
 /// Posts that were written for this project, with each mention as `[text](Type)`. Only their text is used here.
@@ -29,22 +31,22 @@ pub struct EarlierTagger {
 
 impl EarlierTagger {
     /// Returns `None` if `folder` holds an encoder and no tagger.
-    pub fn load(folder: &Path) -> Result<Option<Self>> {
-        if !Description::lies_in(folder) {
+    pub fn load(folder: &Path, runtime: Runtime) -> Result<Option<Self>> {
+        if !TaggerMetadata::lies_in(folder) {
             return Ok(None);
         }
-        let description = Description::read(folder)?;
-        let has_encoder = !matches!(description.kind, Kind::FeatureCrf);
+        let description = TaggerMetadata::read(folder)?;
+        let has_encoder = !matches!(description.kind, TaggerKind::FeatureCrf);
         ensure!(has_encoder, "{} is a tagger with no encoder, so nothing can start from it", folder.display());
         ensure!(
-            matches!(description.kind, Kind::TokenClassifier) && !description.design.halves,
+            matches!(description.kind, TaggerKind::TokenClassifier) && !description.tagger_config.halves,
             "{} is not a plain token classifier, so its head cannot learn on; \
              set model.new_head = true to take only its encoder",
             folder.display()
         );
         let mut analyzer = Analyzer::default();
         Ok(Some(EarlierTagger {
-            tagger: TokenClassifier::load(folder, &description, &Fusion::default())?,
+            tagger: TokenClassifier::load(folder, &description, &Fusion::default(), runtime)?,
             adapter_rank: AdapterConfig::read(folder)?.map(|adapter| adapter.rank),
             rehearsed: REHEARSED_POSTS
                 .lines()
@@ -55,13 +57,18 @@ impl EarlierTagger {
 
     /// The same tagger, ready to train, with a place for each new type in `train`. Of `asked`, it takes a CRF and a
     /// `min_probability`.
-    pub fn extended(&self, start: ClassifierStart, asked: Design, train: &[LabelledPost]) -> Result<TokenClassifier> {
-        let (earlier, own) = (&self.tagger, self.tagger.design);
+    pub fn extended(
+        &self,
+        start: ClassifierStart,
+        asked: TaggerConfig,
+        train: &[LabelledPost],
+    ) -> Result<TokenClassifier> {
+        let (earlier, own) = (&self.tagger, self.tagger.tagger_config);
         let min_probability = asked.min_probability.or(own.min_probability);
-        let design = Design { crf: own.crf || asked.crf, min_probability, int8: false, ..own };
+        let tagger_config = TaggerConfig { crf: own.crf || asked.crf, min_probability, int8: false, ..own };
         let start = ClassifierStart { adapter_rank: start.adapter_rank.or(self.adapter_rank), ..start };
         let tagger =
-            TokenClassifier::start(&start, with_new_types(&earlier.labels, train)?, design, &Fusion::default())?;
+            TokenClassifier::start(&start, with_new_types(&earlier.labels, train)?, tagger_config, &Fusion::default())?;
         let (before, labels) = (earlier.params().values(), tagger.labels.len());
         tagger.params().write_values(|values| {
             for from in earlier.params().slots().iter().filter(|slot| slot.name.starts_with(Head::CLASSIFIER)) {

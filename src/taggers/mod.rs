@@ -4,8 +4,8 @@ mod backbone;
 mod calibration;
 mod card;
 mod classifier;
+mod config;
 mod decode;
-mod design;
 mod ensemble;
 mod export;
 pub mod feature_crf;
@@ -33,12 +33,12 @@ pub use backbone::EncoderKind;
 pub use calibration::{Calibration, calibrate, scored_mentions};
 pub use card::{ModelCard, ModelOrigin};
 pub use classifier::{ClassifierStart, LstmSettings, TokenClassifier};
-pub use design::Design;
+pub use config::TaggerConfig;
 pub use ensemble::Ensemble;
 pub use export::export;
-pub use fine_tuning::{Curriculum, FineTuning};
+pub use fine_tuning::{FineTuning, SamplerConfig};
 pub use folder::{load, reads_word_shapes};
-pub use folds::{Flags, OutOfFold, splits};
+pub use folds::{OutOfFold, WordFlags, splits};
 pub use labelled::{
     LabelledPost, gold_tags, label_set, predict, predict_with_features, sentences, word_counts, write_predictions,
 };
@@ -48,8 +48,8 @@ pub use recognizer::Recognizer;
 pub use segmenter::{Segmenter, SegmenterFeatures, WordDescriber};
 pub use sequence::SequenceClassifier;
 pub use shipped::{Shipped, TaggerFolder};
-pub use soft_labels::{SoftLabel, Teaching};
-pub use softner::{Advisers, Softner, SoftnerParts};
+pub use soft_labels::{SoftLabel, TeacherOutput};
+pub use softner::{AuxiliaryModels, Softner, SoftnerParts};
 pub use student::{StudentShape, shrink};
 
 use crate::nn::WEIGHTS_FILE;
@@ -72,9 +72,13 @@ pub trait Tagger: Sync {
     fn tag(&self, posts: &[Post]) -> Result<Vec<Vec<Prediction>>>;
 
     /// As [`Self::tag`], for a student. A tagger that can, also says how it doubts.
-    fn teach(&self, posts: &[Post]) -> Result<Vec<Teaching>> {
+    fn teach(&self, posts: &[Post]) -> Result<Vec<TeacherOutput>> {
         let labels = |post: Vec<Prediction>| post.iter().map(|word| word.label).collect();
-        Ok(self.tag(posts)?.into_iter().map(|post| Teaching { labels: labels(post), ..Teaching::default() }).collect())
+        Ok(self
+            .tag(posts)?
+            .into_iter()
+            .map(|post| TeacherOutput { labels: labels(post), ..TeacherOutput::default() })
+            .collect())
     }
 
     /// How its training text was cut into tokens and sentences, and so how raw text must be.

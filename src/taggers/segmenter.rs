@@ -6,12 +6,12 @@ use std::path::Path;
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
-use super::folder::{Description, Kind};
-use super::folds::{Flags, folds};
+use super::folder::{TaggerKind, TaggerMetadata};
+use super::folds::{WordFlags, folds};
 use super::{LabelledPost, Prediction, Tagger, TokenClassifier, without_markup, word_counts};
 use crate::job::files;
 use crate::lexical::GaussianBins;
-use crate::nn::{Feature, Fusion};
+use crate::nn::{Feature, Fusion, Runtime};
 use crate::text::{Post, Word};
 
 const FORMAT_VERSION: u32 = 1;
@@ -94,28 +94,33 @@ impl Segmenter {
     /// The one type of its mentions.
     pub const TYPE: &str = "Entity";
 
-    pub fn load(folder: &Path) -> Result<Self> {
-        let description = Description::read(folder)?;
-        let Kind::Segmenter { features } = description.kind else {
+    pub fn load(folder: &Path, runtime: Runtime) -> Result<Self> {
+        let description = TaggerMetadata::read(folder)?;
+        let TaggerKind::Segmenter { features } = description.kind else {
             bail!("{} holds another tagger; give a folder that segmenter wrote", folder.display())
         };
-        Segmenter::open(folder, &description, features)
+        Segmenter::open(folder, &description, features, runtime)
     }
 
-    pub(super) fn open(folder: &Path, description: &Description, features: SegmenterFeatures) -> Result<Self> {
+    pub(super) fn open(
+        folder: &Path,
+        description: &TaggerMetadata,
+        features: SegmenterFeatures,
+        runtime: Runtime,
+    ) -> Result<Self> {
         let describer = files::read_versioned(&folder.join(FREQUENCIES_FILE), FORMAT_VERSION)?;
-        let classifier = TokenClassifier::load(folder, description, &features.fusion())?;
+        let classifier = TokenClassifier::load(folder, description, &features.fusion(), runtime)?;
         Ok(Segmenter { classifier, describer: WordDescriber { features, ..describer } })
     }
 
     pub fn save(&self, folder: &Path) -> Result<()> {
         files::write(&folder.join(FREQUENCIES_FILE), serde_json::to_vec(&self.describer)?)?;
-        let kind = Kind::Segmenter { features: self.describer.features };
+        let kind = TaggerKind::Segmenter { features: self.describer.features };
         self.classifier.save_as(kind, &[FREQUENCIES_FILE], folder)
     }
 
     /// Whether each word lies in a mention.
-    pub fn flags(&self, posts: &[Post]) -> Result<Vec<Flags>> {
+    pub fn flags(&self, posts: &[Post]) -> Result<Vec<WordFlags>> {
         Ok(self.tag(posts)?.iter().map(|post| post.iter().map(|word| word.label != 0).collect()).collect())
     }
 }

@@ -5,25 +5,25 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 
 use super::TokenClassifier;
-use super::folder::{Description, Kind};
+use super::folder::{TaggerKind, TaggerMetadata};
 use super::windows::Window;
-use crate::nn::Fusion;
+use crate::nn::{Fusion, Runtime};
 
 pub struct SequenceClassifier(pub TokenClassifier);
 
 impl SequenceClassifier {
-    pub fn load(folder: &Path) -> Result<Self> {
-        let description = Description::read(folder)?;
-        let is_own = matches!(description.kind, Kind::SequenceClassifier);
+    pub fn load(folder: &Path, runtime: Runtime) -> Result<Self> {
+        let description = TaggerMetadata::read(folder)?;
+        let is_own = matches!(description.kind, TaggerKind::SequenceClassifier);
         ensure!(is_own, "{} holds another model; restore the files that were saved together", folder.display());
-        let classifier = TokenClassifier::load(folder, &description, &Fusion::default())?;
+        let classifier = TokenClassifier::load(folder, &description, &Fusion::default(), runtime)?;
         classifier.subwords()?;
         Ok(SequenceClassifier(classifier))
     }
 
     pub fn save(&self, folder: &Path) -> Result<()> {
         fs_err::create_dir_all(folder)?;
-        self.0.save_as(Kind::SequenceClassifier, &[], folder)
+        self.0.save_as(TaggerKind::SequenceClassifier, &[], folder)
     }
 
     /// For each place at which a sequence is read, the probability of each class.

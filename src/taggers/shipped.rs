@@ -6,11 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
-use super::folder::Description;
+use super::folder::TaggerMetadata;
 use crate::job::{files, fingerprint, hub};
 use crate::nn::CONFIG_FILE;
-
-const NOTICE: &str = "using the small built-in tagger; --model base is more accurate and much slower";
 
 pub struct Shipped {
     pub name: &'static str,
@@ -39,7 +37,7 @@ static SHIPPED: [Shipped; 2] = [
 impl Shipped {
     /// A model's folder of the same name wins.
     pub fn named(name: &Path) -> Option<&'static Shipped> {
-        let is_model = Description::lies_in(name) || name.join(CONFIG_FILE).exists();
+        let is_model = TaggerMetadata::lies_in(name) || name.join(CONFIG_FILE).exists();
         SHIPPED.iter().find(|shipped| name.as_os_str() == shipped.name && !is_model)
     }
 
@@ -59,7 +57,7 @@ impl Shipped {
     /// A copy beside the hub's models, which outlasts the process as a job's other inputs do.
     pub fn cached_folder(&self) -> Result<PathBuf> {
         let folder = hub::place_of(&format!("stackmill/{}-{}", self.name, self.fingerprint()))?;
-        let _turn = files::take_turn(&folder)?;
+        let _lock = files::lock_dir(&folder)?;
         for (name, bytes) in self.files.iter().filter(|(name, _)| !folder.join(name).exists()) {
             files::write(&folder.join(name), bytes)?;
         }
@@ -81,17 +79,8 @@ pub enum TaggerFolder {
 }
 
 impl TaggerFolder {
-    pub fn find(given: Option<PathBuf>) -> Result<Self> {
-        let shipped = match given {
-            Some(given) => match Shipped::named(&given) {
-                Some(shipped) => shipped,
-                None => return Ok(TaggerFolder::Given(given)),
-            },
-            None => {
-                note!("{NOTICE}");
-                &SHIPPED[0]
-            }
-        };
+    pub fn find(given: &Path) -> Result<Self> {
+        let Some(shipped) = Shipped::named(given) else { return Ok(TaggerFolder::Given(given.to_owned())) };
         let folder = shipped.temporary_folder();
         let folder = folder.context("cannot unpack the built-in tagger; set TMPDIR to a folder with room")?;
         Ok(TaggerFolder::Shipped(shipped, folder))

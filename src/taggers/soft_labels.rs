@@ -34,7 +34,7 @@ impl From<SoftLabel> for (u32, u32, f32) {
 
 /// What a teacher says of one post.
 #[derive(Default)]
-pub struct Teaching {
+pub struct TeacherOutput {
     /// For each word, an index into the teacher's labels.
     pub labels: Vec<usize>,
     /// In the order of the words.
@@ -73,11 +73,12 @@ pub(super) fn cross_entropy<'a>(windows: impl Iterator<Item = (&'a [u32], &'a [S
 
 #[cfg(test)]
 mod tests {
+    use crate::nn::Runtime;
     use std::sync::Arc;
 
     use super::*;
     use crate::nn::Batch;
-    use crate::nn::ops::{Given, Matrix};
+    use crate::nn::ops::{ConstantRows, Matrix};
 
     #[test]
     fn the_loss_is_the_cross_entropy_with_the_teachers_probabilities() {
@@ -86,7 +87,10 @@ mod tests {
         let of_post = Vec::from_iter(of_word(2, [0.001, 0.75, 0.25].into_iter()));
         let of_window = Vec::from_iter(moved(&of_post, 1..3, 0));
         let loss = cross_entropy([(&[2][..], &[][..]), (&[1, 1], &of_window)].into_iter());
-        let losses = Chain::of(Given(scores)).then(loss).evaluate(&Arc::new(Batch::for_inference())).unwrap();
+        let losses = Chain::of(ConstantRows(scores))
+            .then(loss)
+            .evaluate(&Arc::new(Batch::for_inference(Runtime::default())))
+            .unwrap();
         let expected = -(0.2f32.ln() + 0.6f32.ln() + 0.75 * 0.2f32.ln() + 0.25 * 0.1f32.ln());
         assert!((losses.data.iter().sum::<f32>() - expected).abs() < 1e-4);
     }

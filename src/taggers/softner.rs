@@ -5,10 +5,10 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::folder::{Description, Kind};
-use super::folds::Flags;
+use super::folder::{TaggerKind, TaggerMetadata};
+use super::folds::WordFlags;
 use super::{Prediction, Recognizer, Segmenter, Tagger, TokenClassifier, one_hot};
-use crate::nn::{Feature, Fusion};
+use crate::nn::{Feature, Fusion, Runtime};
 use crate::text::Post;
 
 const RECOGNIZER_FOLDER: &str = "recognizer";
@@ -33,20 +33,20 @@ impl SoftnerParts {
 }
 
 /// The auxiliary models, whose yes or no for each word becomes an embedding.
-pub struct Advisers {
+pub struct AuxiliaryModels {
     pub recognizer: Option<Recognizer>,
     pub segmenter: Option<Segmenter>,
 }
 
-impl Advisers {
+impl AuxiliaryModels {
     /// For each adviser, the recognizer first, its flags for each post.
-    pub fn flags(&self, posts: &[Post]) -> Result<Vec<Vec<Flags>>> {
+    pub fn flags(&self, posts: &[Post]) -> Result<Vec<Vec<WordFlags>>> {
         let code = self.recognizer.as_ref().map(|recognizer| recognizer.flags(posts));
         code.into_iter().chain(self.segmenter.as_ref().map(|segmenter| segmenter.flags(posts))).collect()
     }
 
-    /// The classifier's features for each of `posts` posts, from what [`Advisers::flags`] gives.
-    pub fn features(posts: usize, flags: &[Vec<Flags>]) -> Vec<Vec<f32>> {
+    /// The classifier's features for each of `posts` posts, from what [`AuxiliaryModels::flags`] gives.
+    pub fn features(posts: usize, flags: &[Vec<WordFlags>]) -> Vec<Vec<f32>> {
         let of_post = |post: usize| {
             let words = flags.first().map_or(0, |adviser| adviser[post].len());
             (0..words).flat_map(|word| flags.iter().flat_map(move |adviser| one_hot(adviser[post][word]))).collect()
@@ -57,17 +57,29 @@ impl Advisers {
 
 pub struct Softner {
     pub classifier: TokenClassifier,
-    pub advisers: Advisers,
+    pub auxiliary: AuxiliaryModels,
     pub parts: SoftnerParts,
 }
 
 impl Softner {
-    pub(super) fn open(folder: &Path, description: &Description, parts: SoftnerParts) -> Result<Self> {
-        let advisers = Advisers {
-            recognizer: parts.recognizer.then(|| Recognizer::load(&folder.join(RECOGNIZER_FOLDER))).transpose()?,
-            segmenter: parts.segmenter.then(|| Segmenter::load(&folder.join(SEGMENTER_FOLDER))).transpose()?,
+    pub(super) fn open(
+        folder: &Path,
+        description: &TaggerMetadata,
+        parts: SoftnerParts,
+        runtime: Runtime,
+    ) -> Result<Self> {
+        let auxiliary = AuxiliaryModels {
+            recognizer: parts
+                .recognizer
+                .then(|| Recognizer::load(&folder.join(RECOGNIZER_FOLDER), runtime))
+                .transpose()?,
+            segmenter: parts.segmenter.then(|| Segmenter::load(&folder.join(SEGMENTER_FOLDER), runtime)).transpose()?,
         };
-        Ok(Softner { classifier: TokenClassifier::load(folder, description, &parts.fusion()?)?, advisers, parts })
+        Ok(Softner {
+            classifier: TokenClassifier::load(folder, description, &parts.fusion()?, runtime)?,
+            auxiliary,
+            parts,
+        })
     }
 
     pub fn save(&self, folder: &Path) -> Result<()> {
@@ -77,13 +89,13 @@ impl Softner {
             fs_err::create_dir_all(folder.join(name))?;
             Ok(folder.join(name))
         };
-        if let Some(recognizer) = &self.advisers.recognizer {
+        if let Some(recognizer) = &self.auxiliary.recognizer {
             recognizer.save(&add_folder(RECOGNIZER_FOLDER)?)?;
         }
-        if let Some(segmenter) = &self.advisers.segmenter {
+        if let Some(segmenter) = &self.auxiliary.segmenter {
             segmenter.save(&add_folder(SEGMENTER_FOLDER)?)?;
         }
-        self.classifier.save_beside(Kind::Softner { parts: self.parts }, &names, folder)
+        self.classifier.save_beside(TaggerKind::Softner { parts: self.parts }, &names, folder)
     }
 }
 
@@ -93,6 +105,6 @@ impl Tagger for Softner {
     }
 
     fn tag(&self, posts: &[Post]) -> Result<Vec<Vec<Prediction>>> {
-        self.classifier.tag_with(posts, &Advisers::features(posts.len(), &self.advisers.flags(posts)?))
+        self.classifier.tag_with(posts, &AuxiliaryModels::features(posts.len(), &self.auxiliary.flags(posts)?))
     }
 }

@@ -7,7 +7,8 @@ use crate::job::files;
 use crate::lexical::Subwords;
 use crate::train::Task;
 
-const PLAIN: Curriculum = Curriculum { epochs: 1, batch_pieces: 999, markup_dropout: 0.0, piece_dropout: 0.0, seed: 1 };
+const PLAIN: SamplerConfig =
+    SamplerConfig { epochs: 1, batch_pieces: 999, markup_dropout: 0.0, piece_dropout: 0.0, seed: 1 };
 
 /// SoftNER's classifier on three layers, with windows that cut its sentences.
 fn classifier(freeze_layers: usize, layer_decay: f32) -> TokenClassifier {
@@ -19,6 +20,7 @@ fn classifier(freeze_layers: usize, layer_decay: f32) -> TokenClassifier {
     });
     files::write_json(&folder.path().join("config.json"), &config).unwrap();
     let start = ClassifierStart {
+        runtime: crate::nn::Runtime::default(),
         encoder: folder.path(),
         hub_name: None,
         adapter_rank: None,
@@ -32,9 +34,9 @@ fn classifier(freeze_layers: usize, layer_decay: f32) -> TokenClassifier {
         lstm: None,
         seed: 1,
     };
-    let design = Design { window: 12, markup: true, crf: true, ..Default::default() };
+    let tagger_config = TaggerConfig { window: 12, markup: true, crf: true, ..Default::default() };
     let fusion = SoftnerParts { recognizer: true, segmenter: true, attention: Some(5) }.fusion().unwrap();
-    TokenClassifier::start(&start, ["O", "B-x", "I-x"].map(String::from).into(), design, &fusion).unwrap()
+    TokenClassifier::start(&start, ["O", "B-x", "I-x"].map(String::from).into(), tagger_config, &fusion).unwrap()
 }
 
 fn post() -> LabelledPost<'static> {
@@ -50,8 +52,8 @@ fn post() -> LabelledPost<'static> {
     }
 }
 
-fn gradients(classifier: &TokenClassifier, curriculum: Curriculum) -> BTreeMap<String, Vec<f32>> {
-    let (task, params) = (FineTuning::new(classifier, &[post()], &[], curriculum).unwrap(), classifier.params());
+fn gradients(classifier: &TokenClassifier, sampler: SamplerConfig) -> BTreeMap<String, Vec<f32>> {
+    let (task, params) = (FineTuning::new(classifier, &[post()], &[], sampler).unwrap(), classifier.params());
     params.allocate_gradients();
     let loss = task.loss(&task.samples(0));
     assert!(loss.count == 35 && loss.losses.learn(&loss.batch).unwrap().is_finite());
@@ -89,8 +91,8 @@ fn each_layer_learns_slower_than_the_one_above() {
 #[test]
 fn dropped_markup_gives_the_plain_post_and_dropped_pieces_another_one() {
     let classifier = classifier(0, 1.0);
-    let pieces = |post: LabelledPost, curriculum| {
-        FineTuning::new(&classifier, &[post], &[], curriculum)
+    let pieces = |post: LabelledPost, sampler| {
+        FineTuning::new(&classifier, &[post], &[], sampler)
             .unwrap()
             .samples(0)
             .iter()
@@ -98,7 +100,7 @@ fn dropped_markup_gives_the_plain_post_and_dropped_pieces_another_one() {
             .sum::<usize>()
     };
     let plain = LabelledPost { sentences: without_markup(&post().sentences), ..post() };
-    assert_eq!(pieces(post(), Curriculum { markup_dropout: 1.0, ..PLAIN }), pieces(plain.clone(), PLAIN));
+    assert_eq!(pieces(post(), SamplerConfig { markup_dropout: 1.0, ..PLAIN }), pieces(plain.clone(), PLAIN));
     assert!(pieces(post(), PLAIN) > pieces(plain, PLAIN));
-    assert_ne!(gradients(&classifier, Curriculum { piece_dropout: 0.3, ..PLAIN }), gradients(&classifier, PLAIN));
+    assert_ne!(gradients(&classifier, SamplerConfig { piece_dropout: 0.3, ..PLAIN }), gradients(&classifier, PLAIN));
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use anyhow::Result;
 
-use super::{Design, shapes};
+use super::{TaggerConfig, shapes};
 use crate::lexical::{Pieces, Subwords};
 use crate::text::Post;
 
@@ -25,14 +25,14 @@ pub struct Window {
 }
 
 /// Whole sentences share a window of at most `design.window` pieces. A longer sentence gets overlapping windows.
-pub fn windows(post: &Post, features: &[f32], subwords: &Subwords, design: Design) -> Result<Vec<Window>> {
+pub fn windows(post: &Post, features: &[f32], subwords: &Subwords, tagger_config: TaggerConfig) -> Result<Vec<Window>> {
     let (mut pieces, mut types, mut sentence_ends) = (Pieces::default(), Vec::new(), Vec::new());
     for sentence in post {
         let mut words = sentence.iter();
         subwords.encode_each(sentence.iter().copied(), |ids, is_word| {
             pieces.word_starts.extend(is_word.then_some(pieces.ids.len() as u32));
             pieces.ids.extend_from_slice(ids);
-            if design.word_shapes {
+            if tagger_config.word_shapes {
                 types.extend(shapes::of_pieces(is_word.then(|| words.next()).flatten(), ids.len()));
             }
         })?;
@@ -53,7 +53,7 @@ pub fn windows(post: &Post, features: &[f32], subwords: &Subwords, design: Desig
             spellings: Vec::new(),
         }
     };
-    Ok(cuts(&sentence_ends, design.window - 2)
+    Ok(cuts(&sentence_ends, tagger_config.window - 2)
         .into_iter()
         .map(window)
         .filter(|window| !window.word_starts.is_empty())
@@ -93,7 +93,7 @@ mod tests {
 
     use super::*;
     use crate::job::seed;
-    use crate::taggers::design::SHORTEST_WINDOW;
+    use crate::taggers::config::SHORTEST_WINDOW;
 
     #[test]
     fn each_piece_is_labelled_once_with_context_on_both_sides() {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Word;
+use super::{Post, Word};
 
 #[derive(Clone, Debug, Default)]
 pub struct Analysis {
@@ -64,6 +64,11 @@ impl Analysis {
         self.tokens[sentence.tokens.clone()]
             .iter()
             .map(|token| Word { text: self.token_text(token), in_code: token.in_code })
+    }
+
+    /// Returns the words of each sentence, as a tagger takes them.
+    pub fn post(&self) -> Post<'_> {
+        self.sentences.iter().map(|sentence| self.words(sentence).collect()).collect()
     }
 
     /// The sentence's text in parts, each with the mark of its mention, if it is one. `mentions` count words, in order.

@@ -12,19 +12,27 @@ use super::{Analysis, Sentence, Token, html, markdown, papers, sentences};
 /// Offsets are 32 bits wide, so readers refuse a longer text.
 pub const MAX_SOURCE_BYTES: usize = 1 << 30;
 
+/// The markup of a text, which tells prose from code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Markup {
+    /// HTML, as in a Stack Exchange post
     Html,
+    /// GitHub's Markdown
     Markdown,
+    /// Plain text
     None,
 }
 
-/// Whose tokens and sentences to follow.
+/// The corpus whose rules for tokens and sentences to follow.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+#[non_exhaustive]
 pub enum Style {
+    /// The StackOverflow NER corpus
     #[default]
     StackOverflow,
+    /// The SoMeSci corpus of scholarly papers
     Papers,
 }
 

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use safetensors::SafeTensors;
 use xxhash_rust::xxh3::Xxh3;
 
-use super::journal::Unlogged;
+use super::logger::PendingMetrics;
 use super::optimizer::AdamW;
 use crate::job::files;
 use crate::nn::{NamedTensor, Params, write_tensors};
@@ -15,7 +15,7 @@ use crate::nn::{NamedTensor, Params, write_tensors};
 const FORMAT_VERSION: u32 = 1;
 const TENSORS: [&str; 3] = ["values", "means", "squares"];
 
-pub fn save(path: &Path, params: &Params, optimizer: &AdamW, unlogged: Unlogged) -> Result<()> {
+pub fn save(path: &Path, params: &Params, optimizer: &AdamW, unlogged: PendingMetrics) -> Result<()> {
     let unlogged = serde_json::to_string(&unlogged)?;
     let notes = [
         ("format_version", FORMAT_VERSION.to_string()),
@@ -30,7 +30,7 @@ pub fn save(path: &Path, params: &Params, optimizer: &AdamW, unlogged: Unlogged)
     write_tensors(path, &tensors, notes.map(|(key, value)| (key.to_owned(), value)).into())
 }
 
-pub fn restore(path: &Path, params: &Params, optimizer: &mut AdamW) -> Result<Unlogged> {
+pub fn restore(path: &Path, params: &Params, optimizer: &mut AdamW) -> Result<PendingMetrics> {
     let damaged = || format!("{} is damaged; restore it, or remove it to train from the start", path.display());
     let bytes = files::map(path)?;
     let (_, header) = SafeTensors::read_metadata(&bytes).with_context(damaged)?;
@@ -48,7 +48,7 @@ pub fn restore(path: &Path, params: &Params, optimizer: &mut AdamW) -> Result<Un
     })?;
     let unlogged = note("unlogged").ok();
     ensure!(*note("checksum")? == checksum(params, optimizer, unlogged.map_or("", String::as_str)), damaged());
-    unlogged.map_or(Ok(Unlogged::default()), |sums| serde_json::from_str(sums).with_context(damaged))
+    unlogged.map_or(Ok(PendingMetrics::default()), |sums| serde_json::from_str(sums).with_context(damaged))
 }
 
 /// Covers the order of the tensors too, since the flat buffers mean nothing in another.

@@ -1,9 +1,9 @@
 //! The one training loop. Tasks pass in their loss.
 
 mod checkpoint;
-mod journal;
 pub mod language_modelling;
 mod learner;
+mod logger;
 mod optimizer;
 pub mod pretraining;
 mod ranks;
@@ -14,5 +14,5 @@ mod trainer;
 
 pub use ranks::Ranks;
 pub use settings::{Schedule, TrainingSettings};
-pub use task::{Figures, Loss, Task};
+pub use task::{Loss, Metrics, Task};
 pub use trainer::{StepReport, Stopped, Trainer};

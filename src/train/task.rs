@@ -8,7 +8,7 @@ use crate::nn::Batch;
 use crate::nn::ops::Chain;
 
 /// Named measurements, such as a held-out loss.
-pub type Figures = Vec<(&'static str, f64)>;
+pub type Metrics = Vec<(&'static str, f64)>;
 
 /// One pass, ready to run. A step's loss is the sum of its passes' `losses` over that of their `count`.
 pub struct Loss {
@@ -32,5 +32,5 @@ pub trait Task: Sync {
     /// How many steps lie between evaluations. One always follows the last step.
     fn evaluation_steps(&self) -> u64;
 
-    fn evaluate(&self) -> Result<Figures>;
+    fn evaluate(&self) -> Result<Metrics>;
 }

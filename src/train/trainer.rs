@@ -6,13 +6,13 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 
-use super::journal::{Journal, Unlogged};
 use super::learner::{self, Learner, Totals};
+use super::logger::{MetricsLogger, PendingMetrics};
 use super::optimizer::AdamW;
-use super::{Figures, Loss, Ranks, Schedule, Task, TrainingSettings, checkpoint};
+use super::{Loss, Metrics, Ranks, Schedule, Task, TrainingSettings, checkpoint};
 use crate::job::{TimeLimit, files};
 use crate::nn::ops::AdamUpdate;
-use crate::nn::{Device, Params, runs_within};
+use crate::nn::{Params, runs_within};
 
 const CHECKPOINT_FILE: &str = "checkpoint.safetensors";
 const STEPS_AHEAD: usize = 2;
@@ -62,7 +62,7 @@ type SaveModel<'a> = &'a (dyn Fn(&Path) -> Result<()> + Sync);
 impl<'a, T: Task> Trainer<'a, T> {
     pub fn new(task: &'a T, params: &'a Params, settings: &'a TrainingSettings, schedule: Schedule) -> Result<Self> {
         let optimizer = AdamW::new(params);
-        let learner = learner::on_selected_device(params, &optimizer)?;
+        let learner = learner::on_device(params, &optimizer)?;
         Ok(Trainer { task, params, settings, schedule, ranks: Ranks::ALONE, optimizer, learner, save_model: None })
     }
 
@@ -78,27 +78,33 @@ impl<'a, T: Task> Trainer<'a, T> {
 
     /// Trains to the end, from the checkpoint in `folder` if there is one. The leading rank alone writes there, and
     /// gets the last evaluation.
-    pub fn run(mut self, name: &str, folder: &Path) -> Result<Figures> {
+    pub fn run(mut self, name: &str, folder: &Path) -> Result<Metrics> {
         let checkpoint_path = files::interim_folder(folder).join(CHECKPOINT_FILE);
         fs_err::create_dir_all(files::interim_folder(folder))?;
         let resumes = checkpoint_path.exists();
-        let mut unlogged = Unlogged::default();
+        let mut unlogged = PendingMetrics::default();
         if resumes {
             unlogged = checkpoint::restore(&checkpoint_path, self.params, &mut self.optimizer)?;
             // The device's memory is freed before it is taken again.
             drop(self.learner);
-            self.learner = learner::on_selected_device(self.params, &self.optimizer)?;
+            self.learner = learner::on_device(self.params, &self.optimizer)?;
         }
         let (first, steps) = (self.optimizer.step, self.schedule.steps);
         self.ranks.ensure_alike("their checkpoints", &first.to_le_bytes())?;
         let _listening = TimeLimit::listen()?;
-        let journal = self
-            .ranks
-            .is_leader()
-            .then(|| Journal::open(name, folder, resumes.then_some(first), steps, self.ranks.own.count));
-        let (mut journal, task, pass_pieces) = (journal.transpose()?, self.task, self.pass_pieces()?);
-        if let Some(journal) = &mut journal {
-            journal.unlogged = unlogged;
+        let logger = self.ranks.is_leader().then(|| {
+            MetricsLogger::open(
+                name,
+                folder,
+                resumes.then_some(first),
+                steps,
+                self.ranks.own.count,
+                self.params.runtime(),
+            )
+        });
+        let (mut logger, task, pass_pieces) = (logger.transpose()?, self.task, self.pass_pieces()?);
+        if let Some(logger) = &mut logger {
+            logger.unlogged = unlogged;
         }
         // A pool of its own, since the loop may hold the global one's only thread.
         let preparer = rayon::ThreadPoolBuilder::new().num_threads(1).build()?;
@@ -108,44 +114,45 @@ impl<'a, T: Task> Trainer<'a, T> {
                 drop((first..steps).try_for_each(|done| prepared.send(prepare(task, done, pass_pieces))))
             });
             // On a thread of the pool, ops hand out their work without waking or waiting for anyone.
-            rayon::scope(move |_| self.follow(passes, journal, &checkpoint_path))
+            rayon::scope(move |_| self.follow(passes, logger, &checkpoint_path))
         })
     }
 
-    /// One step with no bookkeeping.
+    /// Does one step with no logs or checkpoints, for the benchmarks and the tests.
+    #[cfg(feature = "internals")]
     pub fn step(&mut self) -> Result<StepReport> {
         rayon::scope(|_| {
-            self.gather_gradients(prepare(self.task, self.optimizer.step, self.pass_pieces()?))?;
+            self.compute_gradients(prepare(self.task, self.optimizer.step, self.pass_pieces()?))?;
             self.update()?;
             self.report()
         })
     }
 
     fn pass_pieces(&self) -> Result<usize> {
-        Ok(self.settings.pass_pieces_on(Device::selected()?.is_gpu()))
+        Ok(self.settings.pass_pieces_on(self.params.runtime().device()?.is_gpu()))
     }
 
     fn follow(
         &mut self,
         steps: mpsc::Receiver<Vec<Loss>>,
-        mut journal: Option<Journal>,
+        mut logger: Option<MetricsLogger>,
         checkpoint: &Path,
-    ) -> Result<Figures> {
+    ) -> Result<Metrics> {
         let mut saved_step = checkpoint.exists().then_some(self.optimizer.step);
-        let (mut last_save, mut figures, mut report) = (Instant::now(), Figures::new(), StepReport::default());
+        let (mut last_save, mut figures, mut report) = (Instant::now(), Metrics::new(), StepReport::default());
         for passes in steps {
             let (done, stop) = (self.optimizer.step, self.reason_to_stop(report));
-            self.gather_gradients(passes)?;
+            self.compute_gradients(passes)?;
             let is_due = stop.is_some() || last_save.elapsed().as_secs_f64() >= self.settings.checkpoint_seconds;
-            if let Some(journal) = journal.as_ref().filter(|_| is_due) {
+            if let Some(logger) = logger.as_ref().filter(|_| is_due) {
                 // Weights are saved only once they have given a finite loss and gradient.
                 ensure!(self.report()?.is_finite(), self.diverged(done + 1, saved_step, checkpoint));
                 self.learner.fetch(Some(&mut self.optimizer))?;
-                checkpoint::save(checkpoint, self.params, &self.optimizer, journal.unlogged)?;
+                checkpoint::save(checkpoint, self.params, &self.optimizer, logger.unlogged)?;
                 (saved_step, last_save) = (Some(done), Instant::now());
             }
             if let Some(reason) = stop {
-                let saved = journal.as_ref().map(|_| self.save_if_asked(checkpoint)).transpose()?.unwrap_or_default();
+                let saved = logger.as_ref().map(|_| self.save_if_asked(checkpoint)).transpose()?.unwrap_or_default();
                 // A launcher kills all ranks once one has ended, so none ends before the checkpoint is whole.
                 self.ranks.any(true)?;
                 return Err(Stopped(format!("stopped after step {done}, {reason}{saved}")).into());
@@ -154,10 +161,10 @@ impl<'a, T: Task> Trainer<'a, T> {
             report = self.report()?;
             ensure!(report.is_finite(), self.diverged(done + 1, saved_step, checkpoint));
             let (step, is_last) = (done + 1, done + 1 == self.schedule.steps);
-            let Some(journal) = &mut journal else { continue };
-            journal.add_step(report);
+            let Some(logger) = &mut logger else { continue };
+            logger.add_step(report);
             if is_last || step.is_multiple_of(self.settings.log_steps) {
-                journal.end_stretch(step, self.schedule.rate(done))?;
+                logger.end_stretch(step, self.schedule.rate(done))?;
             }
             if is_last || step.is_multiple_of(self.task.evaluation_steps()) {
                 let clock = Instant::now();
@@ -167,7 +174,7 @@ impl<'a, T: Task> Trainer<'a, T> {
                     figures.iter().all(|(_, figure)| figure.is_finite()),
                     self.diverged(step, saved_step, checkpoint)
                 );
-                journal.add_evaluation(step, &figures, clock)?;
+                logger.add_evaluation(step, &figures, clock)?;
             }
         }
         Ok(figures)
@@ -203,13 +210,13 @@ impl<'a, T: Task> Trainer<'a, T> {
         format!("the loss or its gradient is not finite at step {step}; {kept}; {remedy}")
     }
 
-    fn gather_gradients(&mut self, passes: Vec<Loss>) -> Result<()> {
+    fn compute_gradients(&mut self, passes: Vec<Loss>) -> Result<()> {
         let total = |figure: fn(&Loss) -> u64| passes.iter().map(figure).sum::<u64>() as f32;
         let tally = || {
             let (count, pieces) = (total(|pass| pass.count as u64), total(|pass| pass.batch.len() as u64));
             [count, pieces, total(|pass| pass.batch.operations()), f32::from(TimeLimit::is_near())]
         };
-        self.learner.gather(&passes, self.ranks, &tally)
+        self.learner.forward_backward(&passes, self.ranks, &tally)
     }
 
     fn report(&self) -> Result<StepReport> {

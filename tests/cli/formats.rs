@@ -4,10 +4,11 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use stackmill::job::Scope;
-use stackmill::lexical::{LanguageModels, PackedCorpus, SubwordVectors};
-use stackmill::tables::SentenceReader;
-use stackmill::taggers;
+use stackmill::internals::job::Scope;
+use stackmill::internals::lexical::{LanguageModels, PackedCorpus, SubwordVectors};
+use stackmill::internals::nn::Runtime;
+use stackmill::internals::tables::SentenceReader;
+use stackmill::internals::taggers;
 
 use crate::jobs::Project;
 use crate::support::{Expect, assert_mentions, stackmill};
@@ -108,7 +109,7 @@ fn raise_version(path: &Path) {
 #[test]
 fn a_newer_version_is_refused_by_name() {
     type Opener = fn(&Path) -> anyhow::Result<()>;
-    let tagger: Opener = |folder| taggers::load(folder).map(drop);
+    let tagger: Opener = |folder| taggers::load(folder, Runtime::default()).map(drop);
     let formats: [(&str, &str, Opener); 7] = [
         ("corpus/job/corpus", "sentences/part-00000-of-00001-000000.parquet", |at| SentenceReader::open(at).map(drop)),
         ("corpus/job/vocab", "manifest.json", |folder| Scope::Folder.manifest(folder).map(drop)),

@@ -74,7 +74,7 @@ impl Project {
     }
 
     pub fn write_times(&self, folder: &str) -> BTreeMap<PathBuf, SystemTime> {
-        let paths = ::stackmill::job::files::list(&self.path(folder)).unwrap_or_default();
+        let paths = ::stackmill::internals::job::files::list(&self.path(folder)).unwrap_or_default();
         paths.into_iter().map(|path| (path.clone(), path.metadata().unwrap().modified().unwrap())).collect()
     }
 

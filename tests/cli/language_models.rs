@@ -6,8 +6,8 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use flate2::write::GzEncoder;
-use stackmill::job::files;
-use stackmill::lexical::{LanguageModels, SubwordVectors};
+use stackmill::internals::job::files;
+use stackmill::internals::lexical::{LanguageModels, SubwordVectors};
 
 use crate::jobs::Project;
 use crate::support::{Expect, assert_mentions, case, read_json, stackmill};

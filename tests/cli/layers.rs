@@ -3,14 +3,16 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use stackmill::job::files;
+use stackmill::internals::job::files;
 
 /// From top to bottom.
-const LAYERS: [&[&str]; 12] = [
+const LAYERS: [&[&str]; 14] = [
     &["cli"],
+    &["api"],
     &["launch", "papers"],
+    &["pipeline"],
     &["stages"],
-    &["mill", "report"],
+    &["processing", "report"],
     &["taggers"],
     &["train"],
     &["nn"],
@@ -21,20 +23,7 @@ const LAYERS: [&[&str]; 12] = [
     &["job"],
 ];
 /// The modules under `src/stages` that are not stages.
-const STAGE_PLUMBING: [&str; 12] = [
-    "estimate",
-    "input",
-    "kind",
-    "leaks",
-    "plan",
-    "runner",
-    "scoring",
-    "shared",
-    "stage",
-    "train_files",
-    "tuning",
-    "variation",
-];
+const STAGE_PLUMBING: [&str; 8] = ["estimate", "input", "leaks", "scoring", "shared", "stage", "train_files", "tuning"];
 
 struct Source {
     /// The module's path from the crate's root.

@@ -12,6 +12,7 @@ mod language_models;
 mod launch;
 mod layers;
 mod learning_on;
+mod library;
 mod makefile;
 mod outputs;
 mod papers;

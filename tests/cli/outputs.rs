@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use rand::Rng;
 use rand::seq::IndexedRandom;
-use stackmill::job::seed;
+use stackmill::internals::job::seed;
 
 use crate::extract::{Desk, sample_dump};
 use crate::formats::stored;

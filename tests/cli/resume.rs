@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::{Duration, SystemTime};
 
-use stackmill::tables::SentenceReader;
+use stackmill::internals::tables::SentenceReader;
 
 use crate::extract::{Desk, sample_dump};
 use crate::support::{Expect, assert_mentions, case, stackmill};

@@ -3,13 +3,13 @@
 use std::process::Command;
 
 use serde_json::{Value, json};
-use stackmill::job::Shard;
-use stackmill::lexical::Subwords;
-use stackmill::mill::Mill;
-use stackmill::nn::Fusion;
-use stackmill::sources::Input;
-use stackmill::taggers::{ClassifierStart, Design, Prediction, Tagger, TokenClassifier};
-use stackmill::text::Post;
+use stackmill::internals::job::Shard;
+use stackmill::internals::lexical::Subwords;
+use stackmill::internals::nn::{Fusion, Runtime};
+use stackmill::internals::processing::{DocumentPipeline, Model};
+use stackmill::internals::sources::Input;
+use stackmill::internals::taggers::{ClassifierStart, Prediction, Tagger, TaggerConfig, TokenClassifier};
+use stackmill::internals::text::Post;
 
 use crate::extract::{Desk, sample_dump};
 use crate::support::{Expect, assert_mentions, case, stackmill};
@@ -45,8 +45,9 @@ fn entities_point_into_the_source_through_any_number_of_batches() {
         format!("<row Id='{id}' PostTypeId='1' Title='Why?' Body='{body}'/>\n")
     };
     let inputs = Input::find(&[desk.write("s/Posts.xml", (1..=4500).map(row).collect::<String>())], None).unwrap();
-    let mill = Mill { inputs, tagger: Some(&CodeTagger(labels())), ..Mill::default() };
-    let outcome = mill.ensure(&desk.out(), Shard::WHOLE, None).unwrap().outcome;
+    let pipeline =
+        DocumentPipeline { inputs, model: Model::Tagger(&CodeTagger(labels())), ..DocumentPipeline::default() };
+    let outcome = pipeline.ensure(&desk.out(), Shard::WHOLE, None).unwrap().outcome;
     assert_mentions(&outcome.summary, &["3,000 entities", "commonest: a < b (Code) 3,000"]);
     let [documents, sentences, _, entities] = all_rows(&desk.out());
     let entity = |id: u32| {
@@ -70,6 +71,7 @@ fn with_tagger() -> Desk {
         "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 32, "max_position_embeddings": 64});
     desk.write("corpus/demo/vocab/config.json", config.to_string());
     let start = ClassifierStart {
+        runtime: Runtime::default(),
         encoder: &encoder,
         hub_name: None,
         adapter_rank: None,
@@ -83,9 +85,12 @@ fn with_tagger() -> Desk {
         lstm: None,
         seed: 1,
     };
-    let design = Design { window: 64, markup: true, crf: false, ..Default::default() };
+    let tagger_config = TaggerConfig { window: 64, markup: true, crf: false, ..Default::default() };
     std::fs::create_dir(desk.path("model")).unwrap();
-    TokenClassifier::start(&start, labels(), design, &Fusion::default()).unwrap().save(&desk.path("model")).unwrap();
+    TokenClassifier::start(&start, labels(), tagger_config, &Fusion::default())
+        .unwrap()
+        .save(&desk.path("model"))
+        .unwrap();
     desk
 }
 

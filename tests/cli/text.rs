@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::process::Command;
 
-use stackmill::score::{Rule, spans};
-use stackmill::sources::labelled::LabelledCorpus;
+use stackmill::internals::score::{Rule, spans};
+use stackmill::internals::sources::labelled::LabelledCorpus;
 use tempfile::{TempDir, tempdir};
 
 use crate::support::{Expect, assert_mentions, stackmill};
@@ -44,7 +44,7 @@ fn the_sample_is_written_from_any_folder() {
 
 mod real {
     use html5gum::{Token, Tokenizer};
-    use stackmill::text::{Analyzer, Markup};
+    use stackmill::internals::text::{Analyzer, Markup};
 
     use super::*;
     use crate::support::real_data;

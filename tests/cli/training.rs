@@ -60,7 +60,7 @@ fn result(project: &Project, stage: &str) -> (String, Vec<Value>) {
         (figures["pieces_per_second"], figures["utilisation"]) = (Value::Null, Value::Null);
         figures
     };
-    let weights = ::stackmill::job::fingerprint::of_path(&folder.join("model.safetensors")).unwrap();
+    let weights = ::stackmill::internals::job::fingerprint::of_path(&folder.join("model.safetensors")).unwrap();
     (weights, fs::read_to_string(folder.join("metrics.jsonl")).unwrap().lines().map(untimed).collect())
 }
 

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use stackmill::lexical::{PackedCorpus, Subwords};
+use stackmill::internals::lexical::{PackedCorpus, Subwords};
 
 use crate::jobs::Project;
 use crate::support::{Expect, assert_mentions, case, read_json};

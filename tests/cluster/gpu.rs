@@ -29,7 +29,8 @@ fn doctor_holds_every_kernel_to_its_reference() {
         &["device: cuda, emulated GPU 0 (sm_90)", "\nattention, dropout", "\nplain attention", "AdamW"],
     );
     let log = fs::read_to_string(project.path("gpu.log")).unwrap();
-    let sources = stackmill::job::files::list(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src/nn/ops/cuda/kernels"));
+    let sources =
+        stackmill::internals::job::files::list(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src/nn/ops/cuda/kernels"));
     let source: String = sources.unwrap().iter().map(|path| fs::read_to_string(path).unwrap()).collect();
     let names = source.lines().filter_map(|line| line.trim().strip_prefix("KERNEL ")?.split('(').next());
     let names = Vec::from_iter(names.flat_map(|name| ["32", "64"].map(|size| name.replace("##SIZE", size))));

@@ -4,7 +4,7 @@ use std::fs;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use stackmill::job::files;
+use stackmill::internals::job::files;
 
 use crate::project::Project;
 use crate::support::{Expect, assert_mentions, case};

@@ -69,7 +69,7 @@ def probe_words(data: Path) -> list[str]:
 
 @pytest.fixture
 def probe(examples, tmp_path):
-    """Runs `examples/probe.rs` on a model's folder, and gives its tensors."""
+    """Runs `probes/probe.rs` on a model's folder, and gives its tensors."""
     from safetensors.torch import load_file
 
     def run(model, **request):

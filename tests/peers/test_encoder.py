@@ -1,6 +1,6 @@
 """The encoder, its heads, its gradients and its optimizer against transformers and PyTorch.
 
-Our side is `examples/probe.rs`, which packs all sequences into one batch. transformers gets them one at a time.
+Our side is `probes/probe.rs`, which packs all sequences into one batch. transformers gets them one at a time.
 """
 
 import json

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::product::{Cores, Onto};
+use super::product::{Addend, Threading};
 use super::{Linear, Matrix, Op, Tape};
 use crate::nn::{Batch, Param};
 
@@ -35,9 +35,11 @@ impl Op for AdaptedLinear {
         for adapter @ LowRank { down, up } in &self.adapters {
             let ((outputs, rank), rows) = (up.shape(), input.rows);
             let mut low = Matrix::zeros(rows, rank);
-            down.with_view(|down| kernel.multiply(input.view(), down.t(), Onto::Zero, low.view_mut(), Cores::All));
+            down.with_view(|down| {
+                kernel.multiply(input.view(), down.t(), Addend::Zero, low.view_mut(), Threading::All)
+            });
             let share = shares.take_columns(outputs);
-            up.with_view(|up| kernel.multiply(low.view(), up.t(), Onto::Output, share, Cores::All));
+            up.with_view(|up| kernel.multiply(low.view(), up.t(), Addend::Output, share, Threading::All));
             adapter.count_products(1, rows, &tape.batch);
             tape.save(low);
         }
@@ -51,16 +53,20 @@ impl Op for AdaptedLinear {
         for (at, adapter @ LowRank { down, up }) in self.adapters.iter().enumerate().rev() {
             let (mut low, outputs) = (tape.restore(), up.shape().0);
             let share = gradient.view().block(0..gradient.rows, at * outputs..(at + 1) * outputs);
-            up.add_to_view(|sums| kernel.multiply(share.t(), low.view(), Onto::Output, sums, Cores::All));
+            up.add_to_view(|sums| kernel.multiply(share.t(), low.view(), Addend::Output, sums, Threading::All));
             // The saved rows have been used, so their gradient takes their place.
-            up.with_view(|up| kernel.multiply(share, up, Onto::Zero, low.view_mut(), Cores::All));
-            down.add_to_view(|sums| kernel.multiply(low.view().t(), input.view(), Onto::Output, sums, Cores::All));
+            up.with_view(|up| kernel.multiply(share, up, Addend::Zero, low.view_mut(), Threading::All));
+            down.add_to_view(|sums| {
+                kernel.multiply(low.view().t(), input.view(), Addend::Output, sums, Threading::All)
+            });
             adapter.count_products(2, input.rows, &tape.batch);
             to_lows.push((low, down));
         }
         let mut result = self.base.backward(gradient, tape);
         for (to_low, down) in to_lows {
-            down.with_view(|down| kernel.multiply(to_low.view(), down, Onto::Output, result.view_mut(), Cores::All));
+            down.with_view(|down| {
+                kernel.multiply(to_low.view(), down, Addend::Output, result.view_mut(), Threading::All)
+            });
         }
         result
     }

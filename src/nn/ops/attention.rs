@@ -9,7 +9,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::matrix::{View, ViewMut};
-use super::product::{Cores, Onto};
+use super::product::{Addend, Threading};
 use super::{Dropout, Matrix, Op, Tape, math};
 use crate::nn::Batch;
 
@@ -77,7 +77,7 @@ impl Attention {
         let [queries, keys, values] = head.queries_keys_values(input);
         let length = head.pieces.len();
         let mut weights = Matrix::unwritten(length, length);
-        batch.kernel.multiply(queries, keys.t(), Onto::Zero, weights.view_mut(), Cores::One);
+        batch.kernel.multiply(queries, keys.t(), Addend::Zero, weights.view_mut(), Threading::One);
         let reach = self.reach.unwrap_or(length);
         for at in 0..length {
             let (row, seen) = (weights.row_mut(at), at.saturating_sub(reach)..length.min(at + reach + 1));
@@ -87,13 +87,20 @@ impl Attention {
         }
         let dropped = self.dropped(&weights, &head, batch);
         let [output] = head.results;
-        batch.kernel.multiply(dropped.as_ref().unwrap_or(&weights).view(), values, Onto::Zero, output, Cores::One);
+        batch.kernel.multiply(
+            dropped.as_ref().unwrap_or(&weights).view(),
+            values,
+            Addend::Zero,
+            output,
+            Threading::One,
+        );
         weights
     }
 
     fn attend_backward(&self, head: Head<3>, weights: &Matrix, input: &Matrix, gradient: &Matrix, batch: &Batch) {
-        let multiply =
-            |left: View, right: View, out: ViewMut| batch.kernel.multiply(left, right, Onto::Zero, out, Cores::One);
+        let multiply = |left: View, right: View, out: ViewMut| {
+            batch.kernel.multiply(left, right, Addend::Zero, out, Threading::One)
+        };
         let ([queries, keys, values], gradient) = (head.queries_keys_values(input), head.block(gradient, 0));
         let dropped = self.dropped(weights, &head, batch);
         let dropped = dropped.as_ref().unwrap_or(weights);

@@ -5,9 +5,9 @@ use rayon::prelude::*;
 use super::{Chain, Matrix, Op, Tape, math};
 
 /// Runs each branch on the same input, and lays their rows side by side.
-pub struct SideBySide(pub Vec<Chain>);
+pub struct Concat(pub Vec<Chain>);
 
-impl Op for SideBySide {
+impl Op for Concat {
     fn forward(&self, input: Matrix, tape: &mut Tape) -> Matrix {
         let parts: Vec<Matrix> = self.0.iter().map(|branch| branch.forward(input.par_clone(), tape)).collect();
         assert!(parts.iter().all(|part| part.rows == parts[0].rows));
@@ -34,9 +34,9 @@ impl Op for SideBySide {
 }
 
 /// Runs each branch on the same input, and lays their rows one under another.
-pub struct Stacked(pub Vec<Chain>);
+pub struct ConcatRows(pub Vec<Chain>);
 
-impl Op for Stacked {
+impl Op for ConcatRows {
     fn forward(&self, input: Matrix, tape: &mut Tape) -> Matrix {
         let parts: Vec<Matrix> = self.0.iter().map(|branch| branch.forward(input.par_clone(), tape)).collect();
         // Matrices of no columns carry the heights.
@@ -80,9 +80,9 @@ impl Op for Frozen {
 }
 
 /// Gives these rows, whatever its input.
-pub struct Given(pub Matrix);
+pub struct ConstantRows(pub Matrix);
 
-impl Op for Given {
+impl Op for ConstantRows {
     fn forward(&self, input: Matrix, tape: &mut Tape) -> Matrix {
         tape.save(input);
         self.0.clone()

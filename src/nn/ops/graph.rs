@@ -70,9 +70,9 @@ impl Chain {
         self
     }
 
-    /// The output, on the selected device, of ops that read only the batch and parameters.
+    /// The output, on the batch's device, of ops that read only the batch and parameters.
     pub fn evaluate(&self, batch: &Arc<Batch>) -> Result<Matrix> {
-        match Device::selected()? {
+        match batch.runtime.device()? {
             Device::Cpu => {
                 let mut tape = Tape { batch: batch.clone(), recording: false, saved: Vec::new() };
                 Ok(self.forward(Matrix::zeros(1, 1), &mut tape))

@@ -1,7 +1,7 @@
 //! `input × weightᵀ + bias`.
 
 use super::matrix::View;
-use super::product::{Cores, Onto};
+use super::product::{Addend, Threading};
 use super::{Int8Weights, Matrix, Op, Tape, math};
 use crate::nn::{Init, Param, Params};
 
@@ -27,11 +27,11 @@ impl Linear {
         if tape.batch.int8 && Int8Weights::suits(outputs) {
             return self.weight.int8().apply(input, bias.as_deref());
         }
-        let onto = bias.as_deref().map_or(Onto::Zero, Onto::Bias);
+        let onto = bias.as_deref().map_or(Addend::Zero, Addend::Bias);
         let mut output = Matrix::unwritten(input.rows, outputs);
         let weight = self.weight.values();
         let weight = View::new(&weight, outputs, inputs);
-        tape.batch.kernel.multiply(input.view(), weight.t(), onto, output.view_mut(), Cores::All);
+        tape.batch.kernel.multiply(input.view(), weight.t(), onto, output.view_mut(), Threading::All);
         output
     }
 }
@@ -57,11 +57,17 @@ impl Op for Linear {
             bias.add_gradient(|sums| math::add_column_sums(sums, &gradient.data, None));
         }
         self.weight.add_to_view(|sums| {
-            kernel.multiply(gradient.view().t(), input.view(), Onto::Output, sums, Cores::All);
+            kernel.multiply(gradient.view().t(), input.view(), Addend::Output, sums, Threading::All);
             tape.batch.count_product(input.rows, outputs, inputs);
         });
         let weight = self.weight.values();
-        kernel.multiply(gradient.view(), View::new(&weight, outputs, inputs), Onto::Zero, input.view_mut(), Cores::All);
+        kernel.multiply(
+            gradient.view(),
+            View::new(&weight, outputs, inputs),
+            Addend::Zero,
+            input.view_mut(),
+            Threading::All,
+        );
         tape.batch.count_product(input.rows, outputs, inputs);
         input
     }

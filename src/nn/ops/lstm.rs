@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::product::{Cores, Onto, Packed};
+use super::product::{Addend, Packed, Threading};
 use super::timeline::{Step, Timeline};
 use super::{Linear, Matrix, Op, Tape, math};
 use crate::nn::{Batch, Init, Param, Params};
@@ -127,7 +127,7 @@ impl Op for Lstm {
         let recurrent = (!later.is_empty()).then(|| (&self.recurrent, gates.band(&later), earlier_states.view()));
         let projection = self.projection.as_ref().map(|weight| (weight, to_states.view(), outputs.view()));
         for (weight, to_results, operands) in recurrent.into_iter().chain(projection) {
-            weight.add_to_view(|sums| kernel.multiply(to_results.t(), operands, Onto::Output, sums, Cores::All));
+            weight.add_to_view(|sums| kernel.multiply(to_results.t(), operands, Addend::Output, sums, Threading::All));
         }
         self.count_products(&tape.batch, 2);
         self.input.backward(gates, tape).picked(&timeline.places())

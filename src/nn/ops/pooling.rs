@@ -8,9 +8,9 @@ use super::{Matrix, Op, Tape, math};
 
 /// Gives, for each of these runs of rows, the largest value in each column, or 0 if that is larger.
 /// The runs cover the rows, in order.
-pub struct LargestInRuns(pub Vec<Range<usize>>);
+pub struct MaxPool(pub Vec<Range<usize>>);
 
-impl Op for LargestInRuns {
+impl Op for MaxPool {
     fn forward(&self, input: Matrix, tape: &mut Tape) -> Matrix {
         let mut output = Matrix::zeros(self.0.len(), input.columns);
         let runs = output.par_rows_mut().zip(&self.0);

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::{Given, Matrix, Op, Tape, math};
+use super::{ConstantRows, Matrix, Op, Tape, math};
 use crate::nn::{Batch, Param};
 
 /// Ignores its input, and gives a row of this many zeros for each piece.
@@ -59,13 +59,13 @@ pub struct LookUp {
 
 impl Op for LookUp {
     fn forward(&self, input: Matrix, tape: &mut Tape) -> Matrix {
-        Given(Matrix::default()).forward(input, tape);
+        ConstantRows(Matrix::default()).forward(input, tape);
         self.table.picked(&self.indices)
     }
 
     fn backward(&self, gradient: Matrix, tape: &mut Tape) -> Matrix {
         self.table.add_to_rows(&self.indices, &gradient);
-        Given(Matrix::default()).backward(gradient, tape)
+        ConstantRows(Matrix::default()).backward(gradient, tape)
     }
 }
 

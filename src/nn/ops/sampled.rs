@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::product::{Cores, Onto};
+use super::product::{Addend, Threading};
 use super::{Matrix, Op, Tape, math};
 use crate::nn::Param;
 
@@ -28,8 +28,8 @@ impl Op for SampledScores {
     fn forward(&self, input: Matrix, tape: &mut Tape) -> Matrix {
         let (count, sampled) = (self.samples.rows.len(), self.table.picked(&self.samples.rows));
         let (mut scores, own) = (Matrix::unwritten(input.rows, count + 1), self.table.picked(&self.targets.rows));
-        let (onto, out) = (Onto::Bias(&self.samples.offsets), scores.view_mut().take_columns(count));
-        tape.batch.kernel.multiply(input.view(), sampled.view().t(), onto, out, Cores::All);
+        let (onto, out) = (Addend::Bias(&self.samples.offsets), scores.view_mut().take_columns(count));
+        tape.batch.kernel.multiply(input.view(), sampled.view().t(), onto, out, Threading::All);
         tape.batch.count_product(input.rows, count, input.columns);
         scores.par_rows_mut().zip_eq(&self.targets.rows).enumerate().for_each(|(row, (scores, target))| {
             for (score, sample) in scores.iter_mut().zip(&self.samples.rows) {
@@ -47,8 +47,8 @@ impl Op for SampledScores {
         let to_sampled = gradient.view().block(0..gradient.rows, 0..count);
         let scale = |(row, values): (usize, &mut [f32])| math::scale(values, gradient.row(row)[count]);
         result.par_rows_mut().enumerate().for_each(scale);
-        kernel.multiply(to_sampled, sampled.view(), Onto::Output, result.view_mut(), Cores::All);
-        kernel.multiply(to_sampled.t(), input.view(), Onto::Zero, sampled.view_mut(), Cores::All);
+        kernel.multiply(to_sampled, sampled.view(), Addend::Output, result.view_mut(), Threading::All);
+        kernel.multiply(to_sampled.t(), input.view(), Addend::Zero, sampled.view_mut(), Threading::All);
         tape.batch.count_product(2 * input.rows, count, input.columns);
         input.par_rows_mut().enumerate().for_each(scale);
         self.table.add_to_rows(&self.samples.rows, &sampled);

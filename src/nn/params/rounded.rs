@@ -6,10 +6,9 @@ use anyhow::Result;
 use rayon::prelude::*;
 
 use super::{Params, Slot};
-use crate::nn::Device;
 use crate::nn::ops::Int8Weights;
 
-pub(super) enum Kept {
+pub(super) enum Quantized {
     Rounded(Arc<Int8Weights>),
     Whole(Vec<f32>),
 }
@@ -17,7 +16,7 @@ pub(super) enum Kept {
 impl Params {
     /// Call it before loading a model that will do nothing but infer in 8 bits. A GPU keeps its own precision.
     pub fn round_as_read(&mut self) -> Result<()> {
-        self.rounds_as_read = !Device::selected()?.is_gpu();
+        self.rounds_as_read = !self.runtime.device()?.is_gpu();
         Ok(())
     }
 
@@ -38,11 +37,11 @@ impl Params {
             let kept = if first.is_linear && Int8Weights::suits(stack.len() * first.shape[0]) {
                 room.resize(stack.len() * length, 0.0);
                 read_all(room)?;
-                Kept::Rounded(Arc::new(Int8Weights::new(room, first.shape[1])))
+                Quantized::Rounded(Arc::new(Int8Weights::new(room, first.shape[1])))
             } else {
                 let mut values = vec![0.0; stack.len() * length];
                 read_all(&mut values)?;
-                Kept::Whole(values)
+                Quantized::Whole(values)
             };
             Ok((first.range.start, kept))
         };
@@ -58,7 +57,8 @@ impl Params {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::nn::ops::{Chain, Given, Linear, Matrix};
+    use crate::nn::Runtime;
+    use crate::nn::ops::{Chain, ConstantRows, Linear, Matrix};
     use crate::nn::{Batch, Init};
 
     #[test]
@@ -78,10 +78,10 @@ mod tests {
             };
             params.rounds_as_read = rounds_early;
             params.fill(draw).unwrap();
-            assert_eq!(matches!(wide.weight.kept(), Some(Kept::Rounded(_))), rounds_early);
-            let mut batch = Batch::for_inference();
+            assert_eq!(matches!(wide.weight.kept(), Some(Quantized::Rounded(_))), rounds_early);
+            let mut batch = Batch::for_inference(Runtime::default());
             batch.int8 = true;
-            let input = Given(Matrix::new(2, 3, vec![1.0, -2.0, 0.5, 0.0, 3.0, 1.0]));
+            let input = ConstantRows(Matrix::new(2, 3, vec![1.0, -2.0, 0.5, 0.0, 3.0, 1.0]));
             Chain::of(input).then(wide).then(shared).then(narrow).evaluate(&Arc::new(batch)).unwrap().data
         };
         assert_eq!(infer(true), infer(false));

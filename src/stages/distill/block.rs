@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::job::files;
-use crate::taggers::{self, LabelledPost, SoftLabel, Teaching};
+use crate::taggers::{self, LabelledPost, SoftLabel, TeacherOutput};
 use crate::text::{Post, Word};
 
 const FORMAT_VERSION: u32 = 2;
@@ -22,11 +22,11 @@ pub struct Block {
     /// For each sentence.
     tags: Vec<Vec<String>>,
     /// Version 1 has none.
-    doubts: Option<Doubts>,
+    doubts: Option<SoftTargets>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Doubts {
+struct SoftTargets {
     /// The teacher's labels, which the soft ones are indices into.
     labels: Vec<String>,
     /// For each post.
@@ -34,14 +34,14 @@ struct Doubts {
 }
 
 impl Block {
-    pub fn new(posts: &[OwnedPost], teachings: &[Teaching], labels: &[String]) -> Self {
+    pub fn new(posts: &[OwnedPost], teachings: &[TeacherOutput], labels: &[String]) -> Self {
         let mut tags = teachings.iter().flat_map(|teaching| &teaching.labels).map(|label| labels[*label].clone());
         let soft_labels = teachings.iter().map(|teaching| teaching.soft_labels.clone()).collect();
         Block {
             format_version: FORMAT_VERSION,
             posts: posts.to_vec(),
             tags: posts.iter().flatten().map(|words| tags.by_ref().take(words.len()).collect()).collect(),
-            doubts: Some(Doubts { labels: labels.to_vec(), soft_labels }),
+            doubts: Some(SoftTargets { labels: labels.to_vec(), soft_labels }),
         }
     }
 

@@ -7,8 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::block::{Block, OwnedPost};
 use crate::job::{Outcome, Progress, seed};
-use crate::nn::Device;
-use crate::stages::{Input, Run, Shared, Stage};
+use crate::stages::{GlobalSettings, Input, Run, Stage};
 use crate::tables::SentenceReader;
 use crate::taggers;
 use crate::text::Style;
@@ -58,7 +57,7 @@ impl Labels {
 }
 
 impl Stage for Labels {
-    fn inputs(&self, _: &Shared) -> Vec<Input> {
+    fn inputs(&self, _: &GlobalSettings) -> Vec<Input> {
         vec![Input::tagger("teacher", &self.teacher), Input::new("corpus", &self.corpus)]
     }
 
@@ -67,7 +66,7 @@ impl Stage for Labels {
     }
 
     fn run(&self, run: &Run) -> Result<Outcome> {
-        let (teacher, posts) = (taggers::load(run.input("teacher"))?, self.draw(run)?);
+        let (teacher, posts) = (taggers::load(run.input("teacher"), run.runtime)?, self.draw(run)?);
         let reads_posts = teacher.style() == Style::StackOverflow;
         ensure!(reads_posts, "the teacher tags papers, which are cut otherwise than a corpus; give a tagger of posts");
         let progress = Progress::new("distill_labels", "posts", Some(posts.len() as u64));
@@ -75,7 +74,7 @@ impl Stage for Labels {
         let (done, blocks): (Vec<_>, Vec<_>) =
             paths.zip(posts.chunks(BLOCK_POSTS)).partition(|(path, _)| path.exists());
         progress.skip(done.iter().map(|(_, posts)| posts.len() as u64).sum());
-        for group in blocks.chunks(if Device::selected()?.is_gpu() { GPU_BLOCKS } else { 1 }) {
+        for group in blocks.chunks(if run.runtime.device()?.is_gpu() { GPU_BLOCKS } else { 1 }) {
             let group_posts = Vec::from_iter(group.iter().flat_map(|(_, posts)| *posts).map(Block::words));
             let teachings = teacher.teach(&group_posts)?;
             let taught = group.par_iter().zip_eq(teachings.par_chunks(BLOCK_POSTS));

@@ -10,15 +10,15 @@ use serde::{Deserialize, Serialize};
 use block::Block;
 pub use labels::Labels;
 
-use super::tuning::{ModelTable, Tuning};
-use super::{Input, Run, Shared, Stage};
+use super::tuning::{ModelTable, TuningSettings};
+use super::{GlobalSettings, Input, Run, Stage};
 use crate::job::{Outcome, files};
 use crate::nn::{Fusion, Storage};
 use crate::taggers::{
-    self, ClassifierStart, Design, FineTuning, LabelledPost, NameTable, StudentShape, TokenClassifier,
+    self, ClassifierStart, FineTuning, LabelledPost, NameTable, StudentShape, TaggerConfig, TokenClassifier,
 };
 
-pub type Distill = Tuning<Model>;
+pub type Distill = TuningSettings<Model>;
 
 #[derive(Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -80,7 +80,7 @@ impl Stage for Distill {
         self.check_shared()
     }
 
-    fn inputs(&self, shared: &Shared) -> Vec<Input> {
+    fn inputs(&self, shared: &GlobalSettings) -> Vec<Input> {
         let names = self.model.names.as_ref().map(|path| Input::new("names", path));
         self.shared_inputs(shared).into_iter().chain([Input::new("labels", "@distill_labels")]).chain(names).collect()
     }
@@ -108,14 +108,15 @@ impl Stage for Distill {
             taggers::shrink(start.encoder, &shrunk, model.shape(), &train)?;
             start = ClassifierStart { encoder: &shrunk, hub_name: None, ..start };
         }
-        let design = Design { word_shapes: model.shape().word_shapes, ..self.design(true, model.crf) };
-        let mut student = TokenClassifier::start(&start, labels, design, &Fusion::default())?;
-        self.fit(&FineTuning::new(&student, &train, &dev, self.curriculum(run))?, run.stage, run.folder())?;
+        let tagger_config =
+            TaggerConfig { word_shapes: model.shape().word_shapes, ..self.tagger_config(true, model.crf) };
+        let mut student = TokenClassifier::start(&start, labels, tagger_config, &Fusion::default())?;
+        self.fit(&FineTuning::new(&student, &train, &dev, self.sampler(run))?, run.stage, run.folder())?;
         student.storage = if model.int8_weights { Storage::Int8 } else { Storage::F32 };
         student.save(run.folder())?;
-        taggers::calibrate(run.folder(), &dev)?;
+        taggers::calibrate(run.folder(), &dev, run.runtime)?;
 
-        let scores = corpora.score_saved(run.folder())?;
+        let scores = corpora.score_saved(run.folder(), run.runtime)?;
         let mut method = format!(
             "It is a token classifier that also learned from {taught} model-labelled sentences: posts of its job's corpus, \
              tagged by a larger model. Those posts keep their authors' licence, CC BY-SA on Stack Exchange."

@@ -8,19 +8,19 @@ use serde::{Deserialize, Serialize};
 use super::Split;
 use crate::job::Outcome;
 use crate::nn::Fusion;
-use crate::stages::tuning::{ModelTable, Tuning};
-use crate::stages::{Input, Run, Shared, Stage};
-use crate::taggers::somd::{Mention, Ranking, TypeClassifier, Variety};
-use crate::taggers::{Design, LabelledPost, SequenceClassifier, TokenClassifier};
+use crate::stages::tuning::{ModelTable, TuningSettings};
+use crate::stages::{GlobalSettings, Input, Run, Stage};
+use crate::taggers::somd::{Augmentation, Mention, Ranking, TypeClassifier};
+use crate::taggers::{LabelledPost, SequenceClassifier, TaggerConfig, TokenClassifier};
 
-pub type Classifier = Tuning<Model>;
+pub type Classifier = TuningSettings<Model>;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Model {
     halves: bool,
     read_at_mention: bool,
-    variety: Variety,
+    variety: Augmentation,
 }
 
 impl ModelTable for Model {
@@ -29,12 +29,12 @@ impl ModelTable for Model {
 
 impl Stage for Classifier {
     fn check(&self) -> Result<()> {
-        TypeClassifier::check_window(self.design(false, false).window)?;
+        TypeClassifier::check_window(self.tagger_config(false, false).window)?;
         self.model.variety.check()?;
         self.check_shared()
     }
 
-    fn inputs(&self, _: &Shared) -> Vec<Input> {
+    fn inputs(&self, _: &GlobalSettings) -> Vec<Input> {
         vec![Split::input(), self.encoder_input()]
     }
 
@@ -46,13 +46,14 @@ impl Stage for Classifier {
         let (train, Model { halves, read_at_mention, variety }) = (Split::train(run)?, &self.model);
         let articles = LabelledPost::all(&train);
         let types = BTreeSet::from_iter(Mention::all_in(&articles).1).into_iter().map(String::from).collect();
-        let design = Design { halves: *halves, read_at_words: *read_at_mention, ..self.design(false, false) };
-        let network = TokenClassifier::start(&self.start(run), types, design, &Fusion::default())?;
+        let tagger_config =
+            TaggerConfig { halves: *halves, read_at_words: *read_at_mention, ..self.tagger_config(false, false) };
+        let network = TokenClassifier::start(&self.start(run), types, tagger_config, &Fusion::default())?;
         let classifier = TypeClassifier(SequenceClassifier(network));
-        let curriculum = self.curriculum(run);
-        let chosen = vec![Ranking::unmined(train.tags()).positives; curriculum.epochs as usize];
+        let sampler = self.sampler(run);
+        let chosen = vec![Ranking::unmined(train.tags()).positives; sampler.epochs as usize];
         let epochs = variety.epochs(&articles, &chosen, false, run.seed);
-        self.fit(&classifier.task(&epochs, curriculum)?, "somd_classifier", run.folder())?;
+        self.fit(&classifier.task(&epochs, sampler)?, "somd_classifier", run.folder())?;
         classifier.0.save(run.folder())?;
         Ok(self.unscored_outcome(&train))
     }

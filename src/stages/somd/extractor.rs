@@ -6,12 +6,12 @@ use serde::{Deserialize, Serialize};
 use super::Split;
 use crate::job::Outcome;
 use crate::nn::Fusion;
-use crate::stages::tuning::{ModelTable, Tuning};
-use crate::stages::{Input, Run, Shared, Stage};
-use crate::taggers::somd::{Negatives, Ranking, Somd, Variety, untyped_labels};
-use crate::taggers::{self, Design, FineTuning, LabelledPost, TokenClassifier};
+use crate::stages::tuning::{ModelTable, TuningSettings};
+use crate::stages::{GlobalSettings, Input, Run, Stage};
+use crate::taggers::somd::{Augmentation, Negatives, Ranking, Somd, untyped_labels};
+use crate::taggers::{self, FineTuning, LabelledPost, TaggerConfig, TokenClassifier};
 
-pub type Extractor = Tuning<Model>;
+pub type Extractor = TuningSettings<Model>;
 
 #[derive(Serialize, Deserialize)]
 #[serde(transparent)]
@@ -21,7 +21,7 @@ pub struct TypedExtractor(Extractor);
 #[serde(default, deny_unknown_fields)]
 pub struct Model {
     negatives: Negatives,
-    variety: Variety,
+    variety: Augmentation,
     context: bool,
     crf: bool,
     halves: bool,
@@ -43,7 +43,7 @@ impl Stage for Extractor {
         self.check_shared()
     }
 
-    fn inputs(&self, _: &Shared) -> Vec<Input> {
+    fn inputs(&self, _: &GlobalSettings) -> Vec<Input> {
         let ranking = (self.model.negatives.hard > 0.0).then(|| Input::new("ranking", "@somd_filter"));
         [Split::input(), self.encoder_input()].into_iter().chain(ranking).collect()
     }
@@ -62,7 +62,7 @@ impl Stage for TypedExtractor {
         self.0.check()
     }
 
-    fn inputs(&self, shared: &Shared) -> Vec<Input> {
+    fn inputs(&self, shared: &GlobalSettings) -> Vec<Input> {
         self.0.inputs(shared)
     }
 
@@ -77,21 +77,21 @@ impl Stage for TypedExtractor {
 
 impl Extractor {
     fn learn(&self, run: &Run, keeps_types: bool) -> Result<Outcome> {
-        let (train, model, curriculum) = (Split::train(run)?, &self.model, self.curriculum(run));
+        let (train, model, sampler) = (Split::train(run)?, &self.model, self.sampler(run));
         let ranking = match run.optional_input("ranking") {
             Some(folder) => Ranking::read(folder, train.tags())?,
             None => Ranking::unmined(train.tags()),
         };
-        let (articles, chosen) = (LabelledPost::all(&train), model.negatives.epochs(&ranking, curriculum));
+        let (articles, chosen) = (LabelledPost::all(&train), model.negatives.epochs(&ranking, sampler));
         let (mut epochs, mut labels) =
             (model.variety.epochs(&articles, &chosen, model.context, run.seed), taggers::label_set(train.tags()));
         if !keeps_types {
             epochs.iter_mut().flatten().for_each(|post| post.merge_types(Somd::UNTYPED));
             labels = untyped_labels();
         }
-        let design = Design { halves: model.halves, ..self.design(false, model.crf) };
-        let extractor = TokenClassifier::start(&self.start(run), labels, design, &Fusion::default())?;
-        self.fit(&FineTuning::of_epochs(&extractor, epochs.into_iter(), curriculum)?, run.stage, run.folder())?;
+        let tagger_config = TaggerConfig { halves: model.halves, ..self.tagger_config(false, model.crf) };
+        let extractor = TokenClassifier::start(&self.start(run), labels, tagger_config, &Fusion::default())?;
+        self.fit(&FineTuning::of_epochs(&extractor, epochs.into_iter(), sampler)?, run.stage, run.folder())?;
         Somd::alone(extractor, model.context).save(run.folder())?;
         Ok(self.unscored_outcome(&train))
     }

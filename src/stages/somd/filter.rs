@@ -8,15 +8,15 @@ use crate::job::{Outcome, files, seed};
 use crate::nn::Fusion;
 use crate::score::Scores;
 use crate::sources::labelled::LabelledCorpus;
-use crate::stages::tuning::{ModelTable, Tuning};
-use crate::stages::{Input, Run, Shared, Stage};
+use crate::stages::tuning::{ModelTable, TuningSettings};
+use crate::stages::{GlobalSettings, Input, Run, Stage};
 use crate::taggers::somd::{Negatives, Ranking, SentenceFilter, has_mention, regroup};
-use crate::taggers::{ClassifierStart, Curriculum, Design, LabelledPost, SequenceClassifier, TokenClassifier};
+use crate::taggers::{ClassifierStart, LabelledPost, SamplerConfig, SequenceClassifier, TaggerConfig, TokenClassifier};
 
 /// Those at which the dev recall is printed, to choose `somd.threshold` by.
 const THRESHOLDS: [f32; 5] = [0.5, 0.2, 0.1, 0.03, 0.01];
 
-pub type Filter = Tuning<Model>;
+pub type Filter = TuningSettings<Model>;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -37,11 +37,11 @@ impl Stage for Filter {
         self.check_shared()
     }
 
-    fn inputs(&self, _: &Shared) -> Vec<Input> {
+    fn inputs(&self, _: &GlobalSettings) -> Vec<Input> {
         vec![Split::input(), self.encoder_input()]
     }
 
-    fn labelled_files(&self, _: &Shared) -> Vec<Input> {
+    fn labelled_files(&self, _: &GlobalSettings) -> Vec<Input> {
         Split::files(&["dev"])
     }
 
@@ -54,14 +54,15 @@ impl Stage for Filter {
         let sentences = regroup(&LabelledPost::all(&train), 0..train.tags().len(), false);
         let start = ClassifierStart { layers: self.model.layers, ..self.start(run) };
         let classes = SentenceFilter::CLASSES.map(String::from).into();
-        let design = Design { read_at_words: self.model.read_at_words, ..self.design(false, false) };
-        let filter = TokenClassifier::start(&start, classes, design, &Fusion::default())?;
+        let tagger_config =
+            TaggerConfig { read_at_words: self.model.read_at_words, ..self.tagger_config(false, false) };
+        let filter = TokenClassifier::start(&start, classes, tagger_config, &Fusion::default())?;
         let (filter, mut ranking) = (SentenceFilter(SequenceClassifier(filter)), Ranking::unmined(train.tags()));
         if self.model.negatives.hard > 0.0 {
             ranking = self.mine(run, &filter, &sentences, ranking, &train)?;
         }
-        let curriculum = self.curriculum(run);
-        let task = filter.task(&sentences, &self.model.negatives.epochs(&ranking, curriculum), curriculum)?;
+        let sampler = self.sampler(run);
+        let task = filter.task(&sentences, &self.model.negatives.epochs(&ranking, sampler), sampler)?;
         self.fit(&task, "somd_filter", run.folder())?;
         filter.0.save(run.folder())?;
         let mut outcome = self.unscored_outcome(&train);
@@ -87,10 +88,9 @@ impl Filter {
             filter.0.0.load_weights(&folder)?;
             ranking = Ranking::read(&folder, train.tags())?;
         } else {
-            let curriculum =
-                Curriculum { epochs: 1, seed: seed::derive(run.seed, "mining", 0), ..self.curriculum(run) };
-            let epochs = Negatives { hard: 0.0, ..self.model.negatives }.epochs(&ranking, curriculum);
-            self.fit(&filter.task(sentences, &epochs, curriculum)?, "somd_filter, mining", &folder)?;
+            let sampler = SamplerConfig { epochs: 1, seed: seed::derive(run.seed, "mining", 0), ..self.sampler(run) };
+            let epochs = Negatives { hard: 0.0, ..self.model.negatives }.epochs(&ranking, sampler);
+            self.fit(&filter.task(sentences, &epochs, sampler)?, "somd_filter, mining", &folder)?;
             let negatives: Vec<_> = ranking.negatives.iter().map(|at| &sentences[*at].sentences[0][..]).collect();
             ranking.sort_by(filter.probabilities(&negatives)?);
             filter.0.save(&folder)?;

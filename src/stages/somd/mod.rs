@@ -13,11 +13,11 @@ pub use extractor::{Extractor, TypedExtractor};
 pub use filter::Filter;
 pub use split::Split;
 
-use super::{Input, Run, Shared, Stage};
+use super::{GlobalSettings, Input, Run, Stage};
 use crate::job::Outcome;
 use crate::score::Rule;
 use crate::taggers::somd::{Somd, SomdParts, SomdReport, StageScore};
-use crate::taggers::{self, Design, ModelCard, ModelOrigin};
+use crate::taggers::{self, ModelCard, ModelOrigin, TaggerConfig};
 
 const METHOD: &str = "It finds software mentions in papers, after Thuy, Anh, Thin and Nguyen (SOMD 2024). \
                       `tagger.json` says whether a sentence filter comes before its extractor, and a type classifier \
@@ -72,12 +72,12 @@ impl Stage for SomdStage {
         let has_both = self.approach > 1 && self.typed_extractor;
         ensure!(has_both || self.extractor_share == 0.0, "extractor_share needs typed_extractor, and approach 2 or 3");
         ensure!(has_both || self.approach == 1 || !self.partner, "partner needs typed_extractor, or approach 1");
-        Design::check_min_probability(self.min_probability)?;
+        TaggerConfig::check_min_probability(self.min_probability)?;
         SomdParts { threshold: Some(self.threshold), extractor_share: self.extractor_share, ..Default::default() }
             .check()
     }
 
-    fn inputs(&self, _: &Shared) -> Vec<Input> {
+    fn inputs(&self, _: &GlobalSettings) -> Vec<Input> {
         let is_typed = self.approach == 1 || self.typed_extractor;
         let extractor = Input::new("extractor", if is_typed { "@somd_tagger" } else { "@somd_extractor" });
         let filter = (self.approach == 3 || self.filter).then(|| Input::new("filter", "@somd_filter"));
@@ -86,13 +86,14 @@ impl Stage for SomdStage {
         [Split::input(), extractor].into_iter().chain(partner).chain(filter).chain(classifier).collect()
     }
 
-    fn labelled_files(&self, _: &Shared) -> Vec<Input> {
+    fn labelled_files(&self, _: &GlobalSettings) -> Vec<Input> {
         Split::files(&self.scored())
     }
 
     fn run(&self, run: &Run) -> Result<Outcome> {
         self.assemble(run)?.save(run.folder())?;
-        let (tagger, mut outcome, mut scores) = (taggers::load(run.folder())?, Outcome::default(), Vec::new());
+        let (tagger, mut outcome, mut scores) =
+            (taggers::load(run.folder(), run.runtime)?, Outcome::default(), Vec::new());
         outcome.summary = format!("approach {}", self.approach);
         for name in self.scored() {
             let Some(gold) = Split::held_out(run, name)? else {
@@ -124,16 +125,16 @@ impl SomdStage {
     }
 
     fn assemble(&self, run: &Run) -> Result<Somd> {
-        let mut somd = Somd::load(run.input("extractor"))?;
+        let mut somd = Somd::load(run.input("extractor"), run.runtime)?;
         self.min_probability.inspect(|least| somd.keep_mentions_from(*least));
         if let Some(folder) = run.optional_input("partner") {
-            somd = somd.with_partner(folder)?;
+            somd = somd.with_partner(folder, run.runtime)?;
         }
         if let Some(folder) = run.optional_input("filter") {
-            somd = somd.with_filter(folder, self.threshold)?;
+            somd = somd.with_filter(folder, self.threshold, run.runtime)?;
         }
         if let Some(folder) = run.optional_input("classifier") {
-            somd = somd.with_classifier(folder, self.pool_names, self.extractor_share)?;
+            somd = somd.with_classifier(folder, self.pool_names, self.extractor_share, run.runtime)?;
         }
         Ok(somd)
     }

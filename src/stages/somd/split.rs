@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::job::{Outcome, files, seed};
 use crate::sources::labelled::{LabelledCorpus, SomdFiles};
 use crate::stages::leaks::SPLIT_NOTES_FILE;
-use crate::stages::{Input, Run, Shared, Stage};
+use crate::stages::{GlobalSettings, Input, Run, Stage};
 
 const ROLE: &str = "split";
 /// Where the corpus marks no articles for dev, one in this many goes there.
@@ -52,7 +52,7 @@ impl Split {
 }
 
 impl Stage for Split {
-    fn inputs(&self, shared: &Shared) -> Vec<Input> {
+    fn inputs(&self, shared: &GlobalSettings) -> Vec<Input> {
         vec![shared.data_input("corpus", &self.folder, "somd")]
     }
 

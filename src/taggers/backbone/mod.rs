@@ -12,7 +12,7 @@ use self::recurrent::Recurrent;
 use self::transformer::Transformer;
 use super::feature_crf::FeatureCrf;
 use super::windows::Window;
-use super::{ClassifierStart, Design};
+use super::{ClassifierStart, TaggerConfig};
 use crate::job::files;
 use crate::lexical::Subwords;
 use crate::nn::ops::Chain;
@@ -40,7 +40,7 @@ pub(super) trait Backbone: Send + Sync {
     fn subwords(&self) -> Option<&Subwords>;
 
     /// `features` has a row for each word.
-    fn windows(&self, post: &Post, features: &[f32], design: Design) -> Result<Vec<Window>>;
+    fn windows(&self, post: &Post, features: &[f32], tagger_config: TaggerConfig) -> Result<Vec<Window>>;
 
     /// The id that hides a piece.
     fn mask(&self) -> u32;
@@ -50,9 +50,9 @@ pub(super) trait Backbone: Send + Sync {
 }
 
 /// What a backbone is declared for.
-pub(super) struct Purpose<'a> {
+pub(super) struct HeadSpec<'a> {
     pub labels: &'a [String],
-    pub design: Design,
+    pub tagger_config: TaggerConfig,
     pub fusion: &'a Fusion,
 }
 
@@ -85,7 +85,7 @@ fn model_type(folder: &Path) -> Result<String> {
     Ok(files::read_json::<Typed>(&folder.join(CONFIG_FILE))?.model_type)
 }
 
-pub(super) fn to_train(start: &ClassifierStart, purpose: &Purpose, params: &mut Params) -> Result<Box<dyn Backbone>> {
+pub(super) fn to_train(start: &ClassifierStart, purpose: &HeadSpec, params: &mut Params) -> Result<Box<dyn Backbone>> {
     Ok(match EncoderKind::of(start.encoder)? {
         EncoderKind::Transformer => Box::new(Transformer::to_train(start, purpose, params)?),
         _ if start.adapter_rank.is_some() => bail!("adapter_rank applies only to a transformer; leave it out"),
@@ -93,7 +93,7 @@ pub(super) fn to_train(start: &ClassifierStart, purpose: &Purpose, params: &mut 
     })
 }
 
-pub(super) fn of_tagger(folder: &Path, purpose: &Purpose, params: &mut Params) -> Result<Box<dyn Backbone>> {
+pub(super) fn of_tagger(folder: &Path, purpose: &HeadSpec, params: &mut Params) -> Result<Box<dyn Backbone>> {
     Ok(match model_type(folder)? == BiLstmConfig::MODEL_TYPE {
         true => Box::new(Recurrent::of_tagger(folder, purpose, params)?),
         false => Box::new(Transformer::declare(folder, Config::read(folder)?, None, purpose, params)?),

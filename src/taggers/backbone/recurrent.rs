@@ -5,14 +5,14 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use foldhash::HashMap;
 
-use super::{Backbone, EncoderKind, Purpose};
+use super::{Backbone, EncoderKind, HeadSpec};
 use crate::job::{files, fingerprint};
 use crate::lexical::Subwords;
 use crate::nn::ops::Chain;
 use crate::nn::{BiLstm, BiLstmConfig, Elmo, ElmoShape, EmbeddingShape, Params, SENTENCE_END, SENTENCE_START};
 use crate::sources::vectors::{self, WordVectors};
 use crate::taggers::windows::{Cut, Window, cuts};
-use crate::taggers::{ClassifierStart, Design};
+use crate::taggers::{ClassifierStart, TaggerConfig};
 use crate::text::{Post, with_code_marks};
 
 const WORDS_FILE: &str = "words.txt";
@@ -38,13 +38,14 @@ impl Recurrent {
     pub fn to_train(
         kind: EncoderKind,
         start: &ClassifierStart,
-        purpose: &Purpose,
+        purpose: &HeadSpec,
         params: &mut Params,
     ) -> Result<Self> {
         let shown = start.encoder.display();
         let lstm =
             start.lstm.with_context(|| format!("{shown} is no transformer, which this stage needs as its encoder"))?;
-        let has_foreign_settings = start.freeze_layers > 0 || start.layer_decay != 1.0 || purpose.design.plain_head;
+        let has_foreign_settings =
+            start.freeze_layers > 0 || start.layer_decay != 1.0 || purpose.tagger_config.plain_head;
         let foreign = "freeze_layers, layer_decay and plain_head";
         ensure!(!has_foreign_settings, "{foreign} apply only to a transformer; leave them out");
         let (embedding, WordVectors { words, values, .. }) = match kind {
@@ -66,7 +67,7 @@ impl Recurrent {
         Ok(Recurrent { given_vectors: values, ..Recurrent::declare(config, words.join("\n"), purpose, params) })
     }
 
-    pub fn of_tagger(folder: &Path, purpose: &Purpose, params: &mut Params) -> Result<Self> {
+    pub fn of_tagger(folder: &Path, purpose: &HeadSpec, params: &mut Params) -> Result<Self> {
         let (config, mut words) = (BiLstmConfig::read(folder)?, String::new());
         if let EmbeddingShape::Vectors { rows, .. } = config.embedding {
             let (path, listed) = (folder.join(WORDS_FILE), files::read_text(&folder.join(WORDS_FILE))?);
@@ -82,7 +83,7 @@ impl Recurrent {
         Ok(Recurrent::declare(config, words, purpose, params))
     }
 
-    fn declare(config: BiLstmConfig, words: String, purpose: &Purpose, params: &mut Params) -> Self {
+    fn declare(config: BiLstmConfig, words: String, purpose: &HeadSpec, params: &mut Params) -> Self {
         let (network, ids) = (BiLstm::declare(&config, purpose.fusion, params), words.lines().map(String::from));
         Recurrent { config, network, ids: ids.zip(FIRST_WORD..).collect(), words, given_vectors: Vec::new() }
     }
@@ -139,7 +140,7 @@ impl Backbone for Recurrent {
     }
 
     /// The features join the tokens under the LSTM, so marks and edges get rows of zeros.
-    fn windows(&self, post: &Post, features: &[f32], design: Design) -> Result<Vec<Window>> {
+    fn windows(&self, post: &Post, features: &[f32], tagger_config: TaggerConfig) -> Result<Vec<Window>> {
         let width = features.len() / post.iter().map(Vec::len).sum::<usize>().max(1);
         let (blank, mut rest, mut windows) = (&vec![0.0; width][..], features, Vec::new());
         for sentence in post {
@@ -147,7 +148,7 @@ impl Backbone for Recurrent {
             let row =
                 |(_, is_word): &(&str, bool)| if *is_word { rest.split_off(..width).unwrap_or(blank) } else { blank };
             let rows = Vec::from_iter(tokens.iter().map(row));
-            for Cut { seen, labelled } in cuts(&[tokens.len()], design.window - 2) {
+            for Cut { seen, labelled } in cuts(&[tokens.len()], tagger_config.window - 2) {
                 let word_starts = Vec::from_iter(labelled.filter(|at| tokens[*at].1).map(|at| at - seen.start + 1));
                 let texts = tokens[seen.clone()].iter().map(|(text, _)| *text);
                 let spellings =

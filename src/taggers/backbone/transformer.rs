@@ -4,13 +4,13 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Backbone, Purpose};
+use super::{Backbone, HeadSpec};
 use crate::job::fingerprint;
 use crate::lexical::{Pieces, Subwords};
 use crate::nn::ops::Chain;
 use crate::nn::{AdapterConfig, Config, Encoder, Family, Head, Params, Storage, WEIGHTS_FILE};
 use crate::taggers::windows::{Window, windows};
-use crate::taggers::{ClassifierStart, Design, halves, shapes};
+use crate::taggers::{ClassifierStart, TaggerConfig, halves, shapes};
 use crate::text::{Post, Word};
 
 /// Words whose pieces show a change in case folding, accents or splitting.
@@ -27,7 +27,7 @@ pub struct Transformer {
 }
 
 impl Transformer {
-    pub fn to_train(start: &ClassifierStart, purpose: &Purpose, params: &mut Params) -> Result<Self> {
+    pub fn to_train(start: &ClassifierStart, purpose: &HeadSpec, params: &mut Params) -> Result<Self> {
         let has_lstm_settings = start.lstm.is_some_and(|lstm| lstm.cells.or(lstm.max_vectors).is_some());
         ensure!(!has_lstm_settings, "lstm_cells and max_vectors do not apply to a transformer; leave them out");
         let mut config = Config::read(start.encoder)?;
@@ -44,22 +44,22 @@ impl Transformer {
         folder: &Path,
         config: Config,
         rank: Option<usize>,
-        purpose: &Purpose,
+        purpose: &HeadSpec,
         params: &mut Params,
     ) -> Result<Self> {
-        let (subwords, Purpose { labels, design, fusion }) = (Subwords::load(folder)?, purpose);
-        let fits = config.check_tokenizer(subwords.len()).and(config.check_length("window", design.window));
+        let (subwords, HeadSpec { labels, tagger_config, fusion }) = (Subwords::load(folder)?, purpose);
+        let fits = config.check_tokenizer(subwords.len()).and(config.check_length("window", tagger_config.window));
         fits.with_context(|| folder.display().to_string())?;
         let has_shapes = config.family != Family::ModernBert && config.segment_types() == shapes::TYPES;
         ensure!(
-            has_shapes || !design.word_shapes,
+            has_shapes || !tagger_config.word_shapes,
             "{}: this model has no token types for word_shapes",
             folder.display()
         );
         let encoder = Encoder::with_adapters(config, rank, params);
-        let incidence = design.halves.then(|| halves::incidence(labels));
+        let incidence = tagger_config.halves.then(|| halves::incidence(labels));
         let factors = incidence.as_ref().map(|rows| rows[0].len());
-        let head = Head::token_classes_with(fusion, &encoder, params, labels.len(), factors, design.plain_head);
+        let head = Head::token_classes_with(fusion, &encoder, params, labels.len(), factors, tagger_config.plain_head);
         Ok(Transformer { encoder, head, subwords, incidence, adapter: None })
     }
 }
@@ -119,8 +119,8 @@ impl Backbone for Transformer {
         Some(&self.subwords)
     }
 
-    fn windows(&self, post: &Post, features: &[f32], design: Design) -> Result<Vec<Window>> {
-        windows(post, features, &self.subwords, design)
+    fn windows(&self, post: &Post, features: &[f32], tagger_config: TaggerConfig) -> Result<Vec<Window>> {
+        windows(post, features, &self.subwords, tagger_config)
     }
 
     fn mask(&self) -> u32 {

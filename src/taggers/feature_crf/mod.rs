@@ -17,8 +17,8 @@ pub use gazetteer::Gazetteer;
 pub use training::CrfTraining;
 
 use super::decode::Decoder;
-use super::folder::{Description, Kind};
-use super::{Design, Prediction, Tagger};
+use super::folder::{TaggerKind, TaggerMetadata};
+use super::{Prediction, Tagger, TaggerConfig};
 use crate::job::files;
 use crate::nn::CONFIG_FILE;
 use crate::text::{Post, Word};
@@ -47,7 +47,7 @@ struct Model {
 impl FeatureCrf {
     pub(super) const MODEL_TYPE: &str = "stackmill-feature-crf";
 
-    pub(super) fn open(folder: &Path, description: &Description) -> Result<Self> {
+    pub(super) fn open(folder: &Path, description: &TaggerMetadata) -> Result<Self> {
         let (path, labels) = (folder.join(MODEL_FILE), description.labels.clone());
         let model: Model = files::read_versioned(&path, FORMAT_VERSION)?;
         let fits = model.transitions.len() == (labels.len() + 1) * labels.len()
@@ -57,7 +57,7 @@ impl FeatureCrf {
             "{} has other labels than its folder; restore the files that were saved together",
             path.display()
         );
-        Ok(FeatureCrf { model, labels, min_probability: description.design.min_probability })
+        Ok(FeatureCrf { model, labels, min_probability: description.tagger_config.min_probability })
     }
 
     pub fn save(&self, folder: &Path) -> Result<()> {
@@ -69,8 +69,9 @@ impl FeatureCrf {
         )?;
         // It reads every sentence whole, and has no vocabulary apart from its weights.
         let (window, markup, min_probability) = (u32::MAX as usize, self.model.groups.markup, self.min_probability);
-        let design = Design { window, markup, crf: true, min_probability, ..Default::default() };
-        Description::new(Kind::FeatureCrf, design, &self.labels, String::new()).save(folder, &[MODEL_FILE])
+        let tagger_config = TaggerConfig { window, markup, crf: true, min_probability, ..Default::default() };
+        TaggerMetadata::new(TaggerKind::FeatureCrf, tagger_config, &self.labels, String::new())
+            .save(folder, &[MODEL_FILE])
     }
 
     pub fn counts(&self) -> [(&'static str, usize); 3] {

@@ -19,11 +19,11 @@ pub use features::{RecognizerInputs, WordKnowledge};
 pub use training::RecognizerTraining;
 
 use super::folder::Fingerprints;
-use super::{Flags, WEIGHTS_FILE};
+use super::{WEIGHTS_FILE, WordFlags};
 use crate::job::files;
 use crate::lexical::GaussianBins;
-use crate::nn::ops::{Chain, Gelu, Given, Linear, Matrix, SideBySide};
-use crate::nn::{Batch, Params};
+use crate::nn::ops::{Chain, Concat, ConstantRows, Gelu, Linear, Matrix};
+use crate::nn::{Batch, Params, Runtime};
 use crate::sources::lexicon::Lexicon;
 use crate::text::Post;
 
@@ -32,7 +32,7 @@ const DESCRIPTION_FILE: &str = "recognizer.json";
 const INFERENCE_WORDS: usize = 1024;
 
 #[derive(Serialize, Deserialize)]
-struct Description {
+struct TaggerMetadata {
     format_version: u32,
     inputs: RecognizerInputs,
     hidden: usize,
@@ -60,30 +60,41 @@ impl Recognizer {
     pub const LARGEST_HIDDEN: usize = 4096;
 
     /// An untrained recognizer whose bins cover the words of `lexicon`.
-    pub fn start(knowledge: Arc<WordKnowledge>, lexicon: &Lexicon, hidden: usize, seed: u64) -> Result<Self> {
+    pub fn start(
+        knowledge: Arc<WordKnowledge>,
+        lexicon: &Lexicon,
+        hidden: usize,
+        seed: u64,
+        runtime: Runtime,
+    ) -> Result<Self> {
         let rows: Vec<Vec<f32>> = lexicon.keys().map(|word| knowledge.log_probabilities(word)).collect();
         let cover = |column: usize| GaussianBins::covering(rows.iter().map(|row| row[column]));
         let bins = (0..knowledge.log_probabilities("").len()).map(cover).collect();
-        let recognizer = Recognizer::declare(knowledge, bins, hidden)?;
+        let recognizer = Recognizer::declare(knowledge, bins, hidden, runtime)?;
         recognizer.params.initialize(seed);
         Ok(recognizer)
     }
 
-    pub fn load(folder: &Path) -> Result<Self> {
-        let Description { inputs, hidden, bins, fingerprints, .. } =
+    pub fn load(folder: &Path, runtime: Runtime) -> Result<Self> {
+        let TaggerMetadata { inputs, hidden, bins, fingerprints, .. } =
             files::read_versioned(&folder.join(DESCRIPTION_FILE), FORMAT_VERSION)?;
         fingerprints.check(folder)?;
         let knowledge = WordKnowledge::load(inputs, |name| folder.join(name))?;
-        let recognizer = Recognizer::declare(Arc::new(knowledge), bins, hidden)?;
+        let recognizer = Recognizer::declare(Arc::new(knowledge), bins, hidden, runtime)?;
         recognizer.params.load_plain(folder)?;
         Ok(recognizer)
     }
 
-    fn declare(knowledge: Arc<WordKnowledge>, bins: Vec<GaussianBins>, hidden: usize) -> Result<Self> {
+    fn declare(
+        knowledge: Arc<WordKnowledge>,
+        bins: Vec<GaussianBins>,
+        hidden: usize,
+        runtime: Runtime,
+    ) -> Result<Self> {
         let (probabilities, dimension) = (knowledge.log_probabilities("").len(), knowledge.vector("").len());
         let fits = bins.len() == probabilities && probabilities + dimension > 0;
         ensure!(fits && (1..=Self::LARGEST_HIDDEN).contains(&hidden), "{DESCRIPTION_FILE} is damaged; restore it");
-        let mut params = Params::default();
+        let mut params = Params::new(runtime);
         let mut layer = |name, inputs, outputs| Chain::of(Linear::declare(name, inputs, outputs, &mut params));
         let binned_layer =
             (probabilities > 0).then(|| layer("binned", probabilities * GaussianBins::COUNT, hidden).then(Gelu));
@@ -95,7 +106,7 @@ impl Recognizer {
     pub fn save(&self, folder: &Path) -> Result<()> {
         self.params.save(folder)?;
         let parts = [self.knowledge.copy_into(folder)?, vec![WEIGHTS_FILE]].concat();
-        let description = Description {
+        let description = TaggerMetadata {
             format_version: FORMAT_VERSION,
             inputs: self.knowledge.inputs,
             hidden: self.hidden,
@@ -110,17 +121,17 @@ impl Recognizer {
     }
 
     /// Whether the sigmoid of each word's logit is above one half.
-    pub fn are_code(&self, words: &[&str]) -> Result<Flags> {
+    pub fn are_code(&self, words: &[&str]) -> Result<WordFlags> {
         let decide = |words: &[&str]| {
             let encoded: Vec<Encoded> = words.iter().map(|word| self.encode(word)).collect();
-            let batch = Arc::new(Batch::for_inference());
+            let batch = Arc::new(Batch::for_inference(self.params.runtime()));
             let logits = self.logits(&encoded.iter().collect::<Vec<_>>()).evaluate(&batch)?;
             Ok(logits.data.into_iter().map(|logit| logit > 0.0).collect())
         };
-        Ok(words.par_chunks(INFERENCE_WORDS).map(decide).collect::<Result<Vec<Flags>>>()?.concat())
+        Ok(words.par_chunks(INFERENCE_WORDS).map(decide).collect::<Result<Vec<WordFlags>>>()?.concat())
     }
 
-    pub fn flags(&self, posts: &[Post]) -> Result<Vec<Flags>> {
+    pub fn flags(&self, posts: &[Post]) -> Result<Vec<WordFlags>> {
         let distinct: BTreeSet<&str> = posts.iter().flatten().flatten().map(|word| word.text).collect();
         let distinct = Vec::from_iter(distinct);
         let is_code: BTreeMap<&str, bool> = distinct.iter().copied().zip(self.are_code(&distinct)?).collect();
@@ -137,10 +148,10 @@ impl Recognizer {
     fn logits(&self, words: &[&Encoded]) -> Chain {
         let given = |part: fn(&Encoded) -> &[f32]| {
             let rows = words.iter().flat_map(|word| part(word)).copied().collect();
-            Chain::of(Given(Matrix::new(words.len(), part(words[0]).len(), rows)))
+            Chain::of(ConstantRows(Matrix::new(words.len(), part(words[0]).len(), rows)))
         };
         let binned = self.binned_layer.clone().map(|layer| given(|word| &word.binned).then(layer));
         let vectors = self.knowledge.inputs.fasttext.then(|| given(|word| &word.vector));
-        Chain::of(SideBySide(binned.into_iter().chain(vectors).collect())).then(self.joined_layers.clone())
+        Chain::of(Concat(binned.into_iter().chain(vectors).collect())).then(self.joined_layers.clone())
     }
 }

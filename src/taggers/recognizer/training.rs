@@ -9,9 +9,9 @@ use rayon::prelude::*;
 use super::{Encoded, Recognizer};
 use crate::job::seed;
 use crate::nn::Batch;
-use crate::nn::ops::{Chain, CrossEntropy, Given, Matrix, SideBySide};
+use crate::nn::ops::{Chain, Concat, ConstantRows, CrossEntropy, Matrix};
 use crate::sources::lexicon::Lexicon;
-use crate::train::{Figures, Loss, Task};
+use crate::train::{Loss, Metrics, Task};
 
 pub struct RecognizerTraining<'a> {
     recognizer: &'a Recognizer,
@@ -50,16 +50,16 @@ impl Task for RecognizerTraining<'_> {
         let (words, targets): (Vec<_>, _) =
             samples.iter().map(|at| (&self.examples[*at].0, u32::from(self.examples[*at].1))).unzip();
         // The softmax of 0 and a logit is that logit's sigmoid.
-        let pair = SideBySide(vec![Chain::of(Given(Matrix::zeros(words.len(), 1))), self.recognizer.logits(&words)]);
+        let pair = Concat(vec![Chain::of(ConstantRows(Matrix::zeros(words.len(), 1))), self.recognizer.logits(&words)]);
         let losses = Chain::of(pair).then(CrossEntropy(targets));
-        Loss { losses, batch: Arc::new(Batch::for_training()), count: words.len() }
+        Loss { losses, batch: Arc::new(Batch::for_training(self.recognizer.params.runtime())), count: words.len() }
     }
 
     fn evaluation_steps(&self) -> u64 {
         self.steps()
     }
 
-    fn evaluate(&self) -> Result<Figures> {
+    fn evaluate(&self) -> Result<Metrics> {
         Ok(Vec::new())
     }
 }

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use crate::taggers::fine_tuning::Example;
 use crate::taggers::sequence::read_at;
 use crate::taggers::windows::Window;
-use crate::taggers::{Curriculum, FineTuning, LabelledPost, SequenceClassifier};
+use crate::taggers::{FineTuning, LabelledPost, SamplerConfig, SequenceClassifier};
 use crate::text::Word;
 
 pub struct SentenceFilter(pub SequenceClassifier);
@@ -33,13 +33,13 @@ impl SentenceFilter {
         &self,
         sentences: &[LabelledPost],
         epochs: &[Vec<usize>],
-        curriculum: Curriculum,
+        sampler: SamplerConfig,
     ) -> Result<FineTuning<'_>> {
         let examples = |sentence: &LabelledPost| {
             let mut flags = sentence.entity_flags().into_iter();
             let example = |window: Window| {
                 let mut targets: Vec<u32> = flags.by_ref().take(window.word_starts.len()).map(u32::from).collect();
-                if !self.0.0.design.read_at_words {
+                if !self.0.0.tagger_config.read_at_words {
                     targets = vec![targets.contains(&1).into()];
                 }
                 Example { window: self.as_read(window), targets, soft_labels: Vec::new() }
@@ -47,11 +47,11 @@ impl SentenceFilter {
             Ok(self.windows(&sentence.sentences[0])?.into_iter().map(example).collect())
         };
         let examples = sentences.par_iter().map(examples).collect::<Result<_>>()?;
-        Ok(FineTuning::of_examples(&self.0.0, examples, epochs, curriculum))
+        Ok(FineTuning::of_examples(&self.0.0, examples, epochs, sampler))
     }
 
     fn as_read(&self, window: Window) -> Window {
-        if self.0.0.design.read_at_words { window } else { read_at(window.ids, 0) }
+        if self.0.0.tagger_config.read_at_words { window } else { read_at(window.ids, 0) }
     }
 
     fn windows(&self, words: &[Word]) -> Result<Vec<Window>> {

@@ -1,27 +1,28 @@
 //! Software mentions in papers (Thuy et al., 2024): a sentence filter, an extractor and a type classifier in a row.
 
+mod augmentation;
 mod extractor;
 mod filter;
 mod prompt;
 mod report;
 mod sampling;
-mod variety;
 
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
+pub use augmentation::Augmentation;
 pub use extractor::untyped_labels;
 pub use filter::SentenceFilter;
 pub use prompt::{Mention, TypeClassifier};
 pub use report::{SomdReport, StageScore};
 pub use sampling::{Negatives, Ranking, has_mention, regroup};
-pub use variety::Variety;
 
 use self::extractor::Found;
-use super::folder::{Description, Kind};
+use super::folder::{TaggerKind, TaggerMetadata};
 use super::{Ensemble, LabelledPost, Prediction, SequenceClassifier, Tagger, TokenClassifier, gold_tags, sentences};
+use crate::nn::Runtime;
 use crate::nn::ops::softmax;
 use crate::score::{Rule, Scores, score};
 use crate::text::{Post, Style, Word};
@@ -78,23 +79,30 @@ impl Somd {
         self.extractor.set_min_probability(Some(probability));
     }
 
-    pub fn with_partner(mut self, folder: &Path) -> Result<Self> {
-        let partner = Somd::load(folder)?;
+    pub fn with_partner(mut self, folder: &Path, runtime: Runtime) -> Result<Self> {
+        let partner = Somd::load(folder, runtime)?;
         ensure!(partner.parts.context == self.parts.context, "give the partner the same model.context as the tagger");
         self.parts.partners += 1 + partner.parts.partners;
         self.extractor.join(partner.extractor, folder)?;
         Ok(self)
     }
 
-    pub fn with_filter(mut self, folder: &Path, threshold: f32) -> Result<Self> {
+    pub fn with_filter(mut self, folder: &Path, threshold: f32, runtime: Runtime) -> Result<Self> {
         (self.filter, self.parts.threshold) =
-            (Some(SentenceFilter(SequenceClassifier::load(folder)?)), Some(threshold));
+            (Some(SentenceFilter(SequenceClassifier::load(folder, runtime)?)), Some(threshold));
         Ok(self)
     }
 
-    pub fn with_classifier(mut self, folder: &Path, pool_names: bool, extractor_share: f32) -> Result<Self> {
-        let classifier = TypeClassifier(SequenceClassifier::load(folder)?);
-        TypeClassifier::check_window(classifier.0.0.design.window).with_context(|| folder.display().to_string())?;
+    pub fn with_classifier(
+        mut self,
+        folder: &Path,
+        pool_names: bool,
+        extractor_share: f32,
+        runtime: Runtime,
+    ) -> Result<Self> {
+        let classifier = TypeClassifier(SequenceClassifier::load(folder, runtime)?);
+        TypeClassifier::check_window(classifier.0.0.tagger_config.window)
+            .with_context(|| folder.display().to_string())?;
         let pairs = classifier.types().iter().flat_map(|name| [format!("B-{name}"), format!("I-{name}")]);
         self.labels = ["O".to_owned()].into_iter().chain(pairs).collect();
         let labels = self.extractor.labels();
@@ -111,21 +119,31 @@ impl Somd {
         Ok(self)
     }
 
-    pub fn load(folder: &Path) -> Result<Self> {
-        let description = Description::read(folder)?;
-        let Kind::Somd { parts } = description.kind else { bail!("{} holds another tagger", folder.display()) };
-        Somd::open(folder, &description, parts)
+    pub fn load(folder: &Path, runtime: Runtime) -> Result<Self> {
+        let description = TaggerMetadata::read(folder)?;
+        let TaggerKind::Somd { parts } = description.kind else { bail!("{} holds another tagger", folder.display()) };
+        Somd::open(folder, &description, parts, runtime)
     }
 
-    pub(super) fn open(folder: &Path, description: &Description, parts: SomdParts) -> Result<Self> {
+    pub(super) fn open(
+        folder: &Path,
+        description: &TaggerMetadata,
+        parts: SomdParts,
+        runtime: Runtime,
+    ) -> Result<Self> {
         parts.check().with_context(|| folder.display().to_string())?;
         let weights = vec![1.0; 1 + usize::from(parts.partners)];
-        let mut somd = Somd::of(Ensemble::open(folder, description, &weights)?, parts);
+        let mut somd = Somd::of(Ensemble::open(folder, description, &weights, runtime)?, parts);
         if let Some(threshold) = parts.threshold {
-            somd = somd.with_filter(&folder.join(FILTER_FOLDER), threshold)?;
+            somd = somd.with_filter(&folder.join(FILTER_FOLDER), threshold, runtime)?;
         }
         if parts.classifier {
-            somd = somd.with_classifier(&folder.join(CLASSIFIER_FOLDER), parts.pool_names, parts.extractor_share)?;
+            somd = somd.with_classifier(
+                &folder.join(CLASSIFIER_FOLDER),
+                parts.pool_names,
+                parts.extractor_share,
+                runtime,
+            )?;
         }
         Ok(somd)
     }
@@ -138,7 +156,7 @@ impl Somd {
             model.save(&folder.join(name))?;
             names.push(name.to_owned());
         }
-        self.extractor.save_beside(Kind::Somd { parts: self.parts }, names, folder)
+        self.extractor.save_beside(TaggerKind::Somd { parts: self.parts }, names, folder)
     }
 
     /// The filter's probability for each sentence that it stops.

@@ -11,7 +11,7 @@ use crate::score::{Rule, spans};
 use crate::taggers::fine_tuning::Example;
 use crate::taggers::sequence::read_at;
 use crate::taggers::windows::Window;
-use crate::taggers::{Curriculum, FineTuning, LabelledPost, Prediction, SequenceClassifier};
+use crate::taggers::{FineTuning, LabelledPost, Prediction, SamplerConfig, SequenceClassifier};
 use crate::text::Word;
 
 /// Room for the question, and for some of the sentence.
@@ -56,7 +56,7 @@ impl TypeClassifier {
     }
 
     /// Each epoch has posts of its own.
-    pub fn task(&self, epochs: &[Vec<LabelledPost>], curriculum: Curriculum) -> Result<FineTuning<'_>> {
+    pub fn task(&self, epochs: &[Vec<LabelledPost>], sampler: SamplerConfig) -> Result<FineTuning<'_>> {
         let example = |(mention, name): (&Mention, &str)| {
             let class = self.types().iter().position(|own| own == name).expect("the types come from these posts");
             Ok(Example { window: self.prompt(mention)?, targets: vec![class as u32], soft_labels: Vec::new() })
@@ -67,7 +67,7 @@ impl TypeClassifier {
         };
         let (examples, own) =
             (epochs.iter().map(of_epoch).collect::<Result<_>>()?, (0..epochs.len()).map(|at| vec![at]));
-        Ok(FineTuning::of_examples(&self.0.0, examples, &Vec::from_iter(own), curriculum))
+        Ok(FineTuning::of_examples(&self.0.0, examples, &Vec::from_iter(own), sampler))
     }
 
     /// For each mention, that of each of [`Self::types`].
@@ -89,26 +89,26 @@ impl TypeClassifier {
 
     /// A sentence that is too long keeps what lies around the mention.
     fn prompt(&self, mention: &Mention) -> Result<Window> {
-        let (subwords, design) = (self.0.0.subwords()?, self.0.0.design);
+        let (subwords, tagger_config) = (self.0.0.subwords()?, self.0.0.tagger_config);
         let encode = |words: &mut dyn Iterator<Item = &str>| {
             let mut pieces = Pieces::default();
             subwords.encode_sentence(words.map(|text| Word { text, in_code: false }), &mut pieces).map(|()| pieces)
         };
         // A word has a piece at least, so no word beyond these can be shown.
-        let near = mention.words.start.saturating_sub(design.window)
-            ..mention.sentence.len().min(mention.words.start + design.window);
+        let near = mention.words.start.saturating_sub(tagger_config.window)
+            ..mention.sentence.len().min(mention.words.start + tagger_config.window);
         let Pieces { ids: sentence, word_starts } =
             encode(&mut mention.sentence[near.clone()].iter().map(|word| word.text))?;
         let piece_of = |word: usize| word_starts.get(word - near.start).map_or(sentence.len(), |start| *start as usize);
         let entity = piece_of(mention.words.start)..piece_of(mention.words.end);
         let mut question = encode(&mut ["What", "is"].into_iter())?.ids;
-        question.extend(sentence[entity.clone()].iter().take(design.window / 4));
+        question.extend(sentence[entity.clone()].iter().take(tagger_config.window / 4));
         question.extend(encode(&mut ["in", "the", "sentence", ":"].into_iter())?.ids);
-        question.truncate(design.window * 3 / 4);
-        let room = design.window - 2 - question.len();
+        question.truncate(tagger_config.window * 3 / 4);
+        let room = tagger_config.window - 2 - question.len();
         let first = entity.start.saturating_sub(room / 2).min(sentence.len().saturating_sub(room));
         let shown = &sentence[first..sentence.len().min(first + room)];
-        let at = if design.read_at_words { 1 + question.len() + entity.start - first } else { 0 };
+        let at = if tagger_config.read_at_words { 1 + question.len() + entity.start - first } else { 0 };
         Ok(read_at([&[subwords.specials.cls], &question[..], shown, &[subwords.specials.sep]].concat(), at))
     }
 }

@@ -7,7 +7,7 @@ use rand::seq::IndexedRandom;
 use serde::{Deserialize, Serialize};
 
 use crate::job::{files, seed};
-use crate::taggers::{Curriculum, LabelledPost};
+use crate::taggers::{LabelledPost, SamplerConfig};
 
 const FORMAT_VERSION: u32 = 1;
 const RANKING_FILE: &str = "negatives.json";
@@ -32,21 +32,20 @@ impl Negatives {
     }
 
     /// For each epoch, its sentences in the corpus's order.
-    pub fn epochs(&self, ranking: &Ranking, curriculum: Curriculum) -> Vec<Vec<usize>> {
+    pub fn epochs(&self, ranking: &Ranking, sampler: SamplerConfig) -> Vec<Vec<usize>> {
         let Ranking { positives, negatives, .. } = ranking;
         let wanted = self.ratio.map_or(usize::MAX, |ratio| (ratio * positives.len() as f64) as usize);
         let wanted = wanted.min(negatives.len());
         let hard = (self.hard * wanted as f64) as usize;
         let (pool, rest) = negatives.split_at((HARD_POOL_FACTOR * hard).min(negatives.len() - (wanted - hard)));
         let epoch = |index| {
-            let (generator, mut chosen) =
-                (&mut seed::generator(curriculum.seed, "negatives", index), positives.clone());
+            let (generator, mut chosen) = (&mut seed::generator(sampler.seed, "negatives", index), positives.clone());
             chosen.extend(pool.choose_multiple(generator, hard));
             chosen.extend(rest.choose_multiple(generator, wanted - hard));
             chosen.sort_unstable();
             chosen
         };
-        (0..curriculum.epochs).map(epoch).collect()
+        (0..sampler.epochs).map(epoch).collect()
     }
 }
 
@@ -122,8 +121,8 @@ mod tests {
         let tags: Vec<_> = (0..1000).map(|at| vec![if at < 50 { "B-x" } else { "O" }.to_owned()]).collect();
         let mut ranking = Ranking::unmined(&tags);
         ranking.sort_by((0..950).map(|at| at as f32).collect());
-        let curriculum = Curriculum { epochs: 2, batch_pieces: 1, markup_dropout: 0.0, piece_dropout: 0.0, seed: 1 };
-        let epochs = |ratio, hard| Negatives { ratio, hard }.epochs(&ranking, curriculum);
+        let sampler = SamplerConfig { epochs: 2, batch_pieces: 1, markup_dropout: 0.0, piece_dropout: 0.0, seed: 1 };
+        let epochs = |ratio, hard| Negatives { ratio, hard }.epochs(&ranking, sampler);
         let sampled = epochs(Some(2.0), 0.25);
         for epoch in &sampled {
             assert!(epoch.len() == 150 && epoch[49] == 49 && epoch.is_sorted_by(|a, b| a < b));

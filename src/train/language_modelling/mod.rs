@@ -8,11 +8,11 @@ use rand::Rng;
 use rand_distr::weighted::WeightedAliasIndex;
 
 use super::shuffle::shuffled;
-use super::{Figures, Loss, Task};
+use super::{Loss, Metrics, Task};
 use crate::job::{Shard, seed};
 use crate::lexical::WordCorpus;
-use crate::nn::ops::{Classes, CrossEntropy, SampledScores, SelectRows, Stacked};
-use crate::nn::{Batch, Elmo, ElmoShape, Init, Param, Params, SENTENCE_END, SENTENCE_START, runs_within};
+use crate::nn::ops::{Classes, ConcatRows, CrossEntropy, SampledScores, SelectRows};
+use crate::nn::{Batch, Elmo, ElmoShape, Init, Param, Params, Runtime, SENTENCE_END, SENTENCE_START, runs_within};
 
 /// The scores of a pass of the evaluation, which has the full softmax.
 const EVALUATION_SCORES: usize = 1 << 24;
@@ -82,8 +82,8 @@ pub struct LanguageModel {
 
 impl LanguageModel {
     /// The parameters have no values yet.
-    pub fn declare(shape: &ElmoShape, dropout: f32, classes: usize) -> Self {
-        let mut params = Params::default();
+    pub fn declare(shape: &ElmoShape, dropout: f32, classes: usize, runtime: Runtime) -> Self {
+        let mut params = Params::new(runtime);
         let elmo = Elmo::declare(shape, dropout, &mut params);
         let softmax = params.declare("softmax.weight", &[classes, shape.projection], Init::Normal(0.05));
         LanguageModel { params, elmo, softmax }
@@ -139,7 +139,7 @@ impl<'a> LanguageModelling<'a> {
         let (elmo, words) =
             (&self.model.elmo, Vec::from_iter(passages.iter().flat_map(|own| own.words.iter().copied())));
         let [forward, backward] = elmo.last_layers();
-        let states = Stacked(vec![forward.then(SelectRows(all_but_last)), backward.then(SelectRows(all_but_first))]);
+        let states = ConcatRows(vec![forward.then(SelectRows(all_but_last)), backward.then(SelectRows(all_but_first))]);
         let scores = SampledScores { table: self.model.softmax.clone(), samples, targets };
         let losses =
             elmo.characters.chain(&words).then(states).then(scores).then(CrossEntropy(vec![own_column; count]));
@@ -172,18 +172,22 @@ impl<'a> Task for LanguageModelling<'a> {
     /// All of a step's passes and ranks share its samples.
     fn loss(&self, passages: &[Passage]) -> Loss {
         let generator = &mut seed::generator(self.seed, "softmax samples", passages[0].step);
-        self.loss_among(self.outputs.sampled(self.softmax_samples, generator), passages, Batch::for_training())
+        self.loss_among(
+            self.outputs.sampled(self.softmax_samples, generator),
+            passages,
+            Batch::for_training(self.model.params.runtime()),
+        )
     }
 
     fn evaluation_steps(&self) -> u64 {
         self.evaluation_steps
     }
 
-    fn evaluate(&self) -> Result<Figures> {
+    fn evaluate(&self) -> Result<Metrics> {
         let passages = Vec::from_iter((self.held_out..self.corpus.sentences()).flat_map(|at| self.passages(at, 0, 0)));
         let (all, mut sum, mut count) = (self.outputs.exact((0..self.outputs.count() as u32).collect()), 0.0, 0);
         for run in runs_within(&passages, (EVALUATION_SCORES / all.rows.len()).clamp(128, 2048), Self::pieces) {
-            let loss = self.loss_among(all.clone(), run, Batch::for_inference());
+            let loss = self.loss_among(all.clone(), run, Batch::for_inference(self.model.params.runtime()));
             sum += loss.losses.evaluate(&loss.batch)?.data.into_iter().map(f64::from).sum::<f64>();
             count += loss.count;
         }

@@ -1,12 +1,16 @@
 use super::*;
-use crate::nn::CharacterShape;
+use crate::nn::{CharacterShape, Runtime};
 
 fn with_task(text: &str, test: impl FnOnce(LanguageModelling)) {
     let (_folder, corpus) = WordCorpus::of_lines(text);
     let outputs = Outputs::new(&corpus).unwrap();
     let characters = CharacterShape { embedding: 4, filters: vec![3, 4, 2, 2, 5], highways: 2 };
-    let model =
-        LanguageModel::declare(&ElmoShape { characters, layers: 2, cells: 9, projection: 6 }, 0.1, outputs.count());
+    let model = LanguageModel::declare(
+        &ElmoShape { characters, layers: 2, cells: 9, projection: 6 },
+        0.1,
+        outputs.count(),
+        Runtime::default(),
+    );
     model.params.initialize(1);
     test(LanguageModelling {
         model: &model,
@@ -44,7 +48,7 @@ fn no_direction_sees_the_word_that_it_predicts() {
         let chances = |word: &'static [u8]| {
             let passage = Passage { words: vec![b"a", word, b"of"], step: 0, dropout_seed: 0 };
             let all = task.outputs.exact((0..task.outputs.count() as u32).collect());
-            let loss = task.loss_among(all, &[passage], Batch::for_inference());
+            let loss = task.loss_among(all, &[passage], Batch::for_inference(Runtime::default()));
             let losses = loss.losses.evaluate(&loss.batch).unwrap().data;
             [losses[0], losses[3]].map(|loss| (-loss).exp())
         };

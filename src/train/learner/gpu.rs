@@ -27,7 +27,7 @@ impl<'a> OnGpu<'a> {
 }
 
 impl Learner for OnGpu<'_> {
-    fn gather(&mut self, passes: &[Loss], ranks: &Ranks, tally: &dyn Fn() -> Tallies) -> Result<()> {
+    fn forward_backward(&mut self, passes: &[Loss], ranks: &Ranks, tally: &dyn Fn() -> Tallies) -> Result<()> {
         self.gpu.clear(&self.sums)?;
         passes.iter().try_for_each(|pass| self.gpu.learn(&pass.losses, &pass.batch, self.sums.part(0..1)))?;
         self.gpu.write(&self.sums.part(1..1 + TALLIES), &tally())?;

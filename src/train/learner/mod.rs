@@ -24,7 +24,7 @@ pub struct Totals {
 
 pub trait Learner: Send {
     /// Finds a step's gradients, and sums them over all ranks. `tally` is called once the passes have run or are queued.
-    fn gather(&mut self, passes: &[Loss], ranks: &Ranks, tally: &dyn Fn() -> Tallies) -> Result<()>;
+    fn forward_backward(&mut self, passes: &[Loss], ranks: &Ranks, tally: &dyn Fn() -> Tallies) -> Result<()>;
 
     /// Waits for the step that was gathered last, and for its update if that has been asked for.
     fn totals(&self, ranks: &Ranks) -> Result<Totals>;
@@ -40,8 +40,8 @@ pub trait Learner: Send {
 
 /// It starts from the host's weights and moments.
 #[cfg_attr(not(feature = "cuda"), expect(unused_variables))]
-pub fn on_selected_device<'a>(params: &'a Params, state: &AdamW) -> Result<Box<dyn Learner + 'a>> {
-    Ok(match Device::selected()? {
+pub fn on_device<'a>(params: &'a Params, state: &AdamW) -> Result<Box<dyn Learner + 'a>> {
+    Ok(match params.runtime().device()? {
         Device::Cpu => {
             params.allocate_gradients();
             Box::new(OnCpu { params, totals: Totals::default() })
@@ -57,7 +57,7 @@ struct OnCpu<'a> {
 }
 
 impl Learner for OnCpu<'_> {
-    fn gather(&mut self, passes: &[Loss], ranks: &Ranks, tally: &dyn Fn() -> Tallies) -> Result<()> {
+    fn forward_backward(&mut self, passes: &[Loss], ranks: &Ranks, tally: &dyn Fn() -> Tallies) -> Result<()> {
         let losses = passes.iter().map(|pass| pass.losses.learn(&pass.batch)).sum::<Result<f32>>()?;
         let mut sums = [&[losses], &tally()[..]].concat();
         ranks.sum(&mut sums)?;

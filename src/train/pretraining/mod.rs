@@ -11,10 +11,10 @@ use anyhow::Result;
 pub use masking::{MaskedSequence, Masking};
 pub use passages::Passages;
 
-use super::{Figures, Loss, Task};
+use super::{Loss, Metrics, Task};
 use crate::job::{Shard, seed};
-use crate::nn::ops::{Chain, CrossEntropy, ScaleRows, Stacked};
-use crate::nn::{Batch, Config, Encoder, Head, NextSentenceHead, Params, runs_within};
+use crate::nn::ops::{Chain, ConcatRows, CrossEntropy, ScaleRows};
+use crate::nn::{Batch, Config, Encoder, Head, NextSentenceHead, Params, Runtime, runs_within};
 
 const EVALUATION_PIECES: usize = 2048;
 
@@ -28,8 +28,8 @@ pub struct MaskedModel {
 
 impl MaskedModel {
     /// The parameters have no values yet.
-    pub fn declare(config: Config, next_sentence: bool) -> Self {
-        let mut params = Params::default();
+    pub fn declare(config: Config, next_sentence: bool, runtime: Runtime) -> Self {
+        let mut params = Params::new(runtime);
         let encoder = Encoder::declare(config, &mut params);
         let words = Head::masked_words(&encoder, &mut params);
         let next_sentence = next_sentence.then(|| NextSentenceHead::declare(&encoder, &mut params));
@@ -59,7 +59,7 @@ impl MaskedModel {
         let (count, mut head) = (targets.len(), self.words.losses(pieces, targets));
         if let Some(pairs) = self.next_sentence.as_ref().filter(|_| !pair_starts.is_empty()) {
             let pairs = pairs.at(pair_starts).then(CrossEntropy(pair_classes)).then(ScaleRows(pair_weights));
-            head = Chain::of(Stacked(vec![head, pairs]));
+            head = Chain::of(ConcatRows(vec![head, pairs]));
         }
         Loss { losses: self.encoder.chain().then(head), batch: Arc::new(batch), count }
     }
@@ -95,7 +95,7 @@ impl Task for Pretraining<'_> {
     }
 
     fn loss(&self, sequences: &[MaskedSequence]) -> Loss {
-        self.model.loss(sequences, Batch::for_training())
+        self.model.loss(sequences, Batch::for_training(self.model.params.runtime()))
     }
 
     fn evaluation_steps(&self) -> u64 {
@@ -103,13 +103,13 @@ impl Task for Pretraining<'_> {
     }
 
     /// The masks are the same whatever the seed and the settings, so that runs can be compared.
-    fn evaluate(&self) -> Result<Figures> {
+    fn evaluate(&self) -> Result<Metrics> {
         let generator = &mut seed::generator(0, "held-out masks", 0);
         let sequences: Vec<_> =
             self.passages.held_out().map(|passage| self.masking.for_evaluation(&passage, generator)).collect();
         let (mut sum, mut count) = (0.0, 0);
         for run in runs_within(&sequences, EVALUATION_PIECES, Self::pieces) {
-            let loss = self.model.loss(run, Batch::for_inference());
+            let loss = self.model.loss(run, Batch::for_inference(self.model.params.runtime()));
             sum += loss.losses.evaluate(&loss.batch)?.data.into_iter().map(f64::from).sum::<f64>();
             count += loss.count;
         }

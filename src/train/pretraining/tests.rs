@@ -2,6 +2,7 @@ use serde_json::json;
 
 use super::*;
 use crate::lexical::{PackWriter, PackedCorpus, Subwords};
+use crate::nn::Runtime;
 use crate::train::{Schedule, Trainer, TrainingSettings};
 
 const FIRST_ID: u32 = 5;
@@ -52,7 +53,7 @@ fn model(family: &str, next_sentence: bool) -> MaskedModel {
         "model_type": family, "vocab_size": VOCABULARY, "hidden_size": 16, "intermediate_size": 24,
         "num_hidden_layers": 2, "num_attention_heads": 2, "max_position_embeddings": 40, "initializer_range": 0.2,
     });
-    let model = MaskedModel::declare(Config::from_json(json).unwrap(), next_sentence);
+    let model = MaskedModel::declare(Config::from_json(json).unwrap(), next_sentence, Runtime::default());
     model.params.initialize(1);
     model
 }

@@ -10,9 +10,9 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use crate::job::Shard;
-use crate::nn::Device;
 #[cfg(feature = "cuda")]
 use crate::nn::ops::cuda::{Nccl, Span};
+use crate::nn::{Device, Runtime};
 
 pub struct Ranks {
     pub own: Shard,
@@ -32,8 +32,8 @@ impl Ranks {
     pub const ALONE: &Ranks = &Ranks { own: Shard::WHOLE, link: Link::Alone, timeout: Duration::MAX };
 
     /// Returns once all have joined. On GPUs, NCCL's id passes through `folder`.
-    pub fn join(own: Shard, folder: &Path, timeout: Duration) -> Result<Ranks> {
-        let (device, apart) = (Device::selected()?, Ranks { own, link: Link::Alone, timeout });
+    pub fn join(own: Shard, folder: &Path, timeout: Duration, runtime: Runtime) -> Result<Ranks> {
+        let (device, apart) = (runtime.device()?, Ranks { own, link: Link::Alone, timeout });
         let link = apart.within_timeout(|| Link::open(device, own, folder))?;
         Ok(Ranks { link, ..apart })
     }

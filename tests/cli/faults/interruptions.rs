@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use rand::Rng;
 use rand::seq::SliceRandom;
-use stackmill::job::seed::{self, Generator};
-use stackmill::job::{Manifest, files, fingerprint};
+use stackmill::internals::job::seed::{self, Generator};
+use stackmill::internals::job::{Manifest, files, fingerprint};
 
 use crate::jobs::Project;
 use crate::support::{Expect, assert_mentions};

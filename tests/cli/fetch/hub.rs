@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use sha1::Sha1;
 use sha2::{Digest, Sha256};
-use stackmill::job::hub::pinned_model_folder;
+use stackmill::internals::job::hub::pinned_model_folder;
 
 use super::{LOGIN_PAGE, put, run};
 use crate::jobs::Project;

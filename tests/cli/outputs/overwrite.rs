@@ -4,10 +4,11 @@ use std::fs::{self, File};
 use std::process::Command;
 
 use serde_json::Value;
-use stackmill::job::Shard;
-use stackmill::mill::Mill;
-use stackmill::sources::Input;
-use stackmill::taggers;
+use stackmill::internals::job::Shard;
+use stackmill::internals::nn::Runtime;
+use stackmill::internals::processing::{DocumentPipeline, Model};
+use stackmill::internals::sources::Input;
+use stackmill::internals::taggers;
 
 use super::stale::as_of_the_first_release;
 use super::{put, snapshot};
@@ -129,10 +130,15 @@ fn a_finished_folder_outlasts_an_upgrade_of_the_shipped_tagger_and_never_mixes_t
         let with_shipped = |stage: &str, name, overwrite| {
             let (model, inputs) =
                 (project.path("checkpoints/job").join(stage), Input::find(&[project.path("jan.csv")], None)?);
-            let tagger = taggers::load(&model)?;
-            let mill =
-                Mill { inputs, tagger: Some(&*tagger), shipped_tagger: Some(name), overwrite, ..Mill::default() };
-            mill.ensure(&project.path("h"), Shard::WHOLE, Some(&model)).map(|manifest| manifest.outcome.summary)
+            let tagger = taggers::load(&model, Runtime::default())?;
+            let pipeline = DocumentPipeline {
+                inputs,
+                model: Model::Tagger(&*tagger),
+                shipped_tagger: Some(name),
+                overwrite,
+                ..DocumentPipeline::default()
+            };
+            pipeline.ensure(&project.path("h"), Shard::WHOLE, Some(&model)).map(|manifest| manifest.outcome.summary)
         };
         with_shipped("feature_crf", "small", false).unwrap();
         if is_of_the_first_release {

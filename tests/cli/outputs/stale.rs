@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use serde_json::Value;
-use stackmill::job::fingerprint;
+use stackmill::internals::job::fingerprint;
 
 use super::put;
 use crate::formats::stored;

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::memory::Bf16;
-use super::product::{Block, Onto};
+use super::product::{Addend, Block};
 use super::{GpuOp, Pass, Rows};
 use crate::nn::ops::{AdaptedLinear, LowRank};
 
@@ -18,8 +18,8 @@ impl GpuOp for AdaptedLinear {
         for (at, adapter @ LowRank { down, up }) in self.adapters.iter().enumerate() {
             let (outputs, rank) = up.shape();
             let low = Rows::unwritten(gpu, input.rows, rank)?;
-            gpu.multiply(input.block(), down.block_on(gpu)?.t(), Onto::Zero, low.block())?;
-            gpu.multiply(low.block(), up.block_on(gpu)?.t(), Onto::Output, share(&output, at, outputs))?;
+            gpu.multiply(input.block(), down.block_on(gpu)?.t(), Addend::Zero, low.block())?;
+            gpu.multiply(low.block(), up.block_on(gpu)?.t(), Addend::Output, share(&output, at, outputs))?;
             adapter.count_products(1, input.rows, &pass.batch);
             pass.save(low);
         }
@@ -35,13 +35,18 @@ impl GpuOp for AdaptedLinear {
             let ((outputs, rank), to_low) = (up.shape(), low.alike()?);
             let own = share(&gradient, at, outputs);
             if let Some(sums) = up.gradient_on(gpu)? {
-                gpu.multiply(own.t(), low.block(), Onto::Output, Block::whole(sums, outputs, rank))?;
+                gpu.multiply(own.t(), low.block(), Addend::Output, Block::whole(sums, outputs, rank))?;
             }
-            gpu.multiply(own, up.block_on(gpu)?, Onto::Zero, to_low.block())?;
+            gpu.multiply(own, up.block_on(gpu)?, Addend::Zero, to_low.block())?;
             if let Some(sums) = down.gradient_on(gpu)? {
-                gpu.multiply(to_low.block().t(), input.block(), Onto::Output, Block::whole(sums, rank, input.columns))?;
+                gpu.multiply(
+                    to_low.block().t(),
+                    input.block(),
+                    Addend::Output,
+                    Block::whole(sums, rank, input.columns),
+                )?;
             }
-            gpu.multiply(to_low.block(), down.block_on(gpu)?, Onto::Output, result.block())?;
+            gpu.multiply(to_low.block(), down.block_on(gpu)?, Addend::Output, result.block())?;
             adapter.count_products(2, input.rows, &pass.batch);
         }
         Ok(result)

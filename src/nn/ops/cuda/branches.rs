@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{GpuOp, Pass, Rows};
-use crate::nn::ops::{Chain, Frozen, Given, JoinRows, SideBySide, SplitRows, Stacked};
+use crate::nn::ops::{Chain, Concat, ConcatRows, ConstantRows, Frozen, JoinRows, SplitRows};
 
 /// Where a branch's output lies in the joined rows.
 struct Place {
@@ -44,7 +44,7 @@ fn part_and_sum(branches: &[Chain], gradient: Rows, pass: &mut Pass) -> Result<R
     Ok(sum.expect("there is a branch"))
 }
 
-impl GpuOp for SideBySide {
+impl GpuOp for Concat {
     fn forward_on_gpu(&self, input: Rows, pass: &mut Pass) -> Result<Rows> {
         let shape = |parts: &[Rows]| (parts[0].rows, parts.iter().map(|part| part.columns).sum());
         join(&self.0, input, pass, shape, |part| part.columns)
@@ -55,7 +55,7 @@ impl GpuOp for SideBySide {
     }
 }
 
-impl GpuOp for Stacked {
+impl GpuOp for ConcatRows {
     fn forward_on_gpu(&self, input: Rows, pass: &mut Pass) -> Result<Rows> {
         let shape = |parts: &[Rows]| (parts.iter().map(|part| part.rows).sum(), parts[0].columns);
         join(&self.0, input, pass, shape, |part| part.rows * part.columns)
@@ -79,7 +79,7 @@ impl GpuOp for Frozen {
     }
 }
 
-impl GpuOp for Given {
+impl GpuOp for ConstantRows {
     fn forward_on_gpu(&self, input: Rows, pass: &mut Pass) -> Result<Rows> {
         pass.save((input.rows, input.columns));
         Rows::upload(pass.gpu, &self.0)

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::product::{Block, Onto};
+use super::product::{Addend, Block};
 use super::{GpuOp, Pass, Rows};
 use crate::nn::ops::{GatedGelu, Gelu, Highway, Linear, Tanh};
 
@@ -13,7 +13,7 @@ impl GpuOp for Linear {
         if let Some(bias) = &self.bias {
             output.launch("copy_rows", (bias.rounded_on(gpu)?, 0, &output, outputs))?;
         }
-        let onto = if self.bias.is_some() { Onto::Output } else { Onto::Zero };
+        let onto = if self.bias.is_some() { Addend::Output } else { Addend::Zero };
         gpu.multiply(input.block(), self.weight.block_on(gpu)?.t(), onto, output.block())?;
         pass.batch.count_product(input.rows, outputs, inputs);
         pass.save(input);
@@ -28,11 +28,11 @@ impl GpuOp for Linear {
             gradient.add_to(sums, None)?;
         }
         if let Some(sums) = self.weight.gradient_on(gpu)? {
-            gpu.multiply(gradient.block().t(), input.block(), Onto::Output, Block::whole(sums, outputs, inputs))?;
+            gpu.multiply(gradient.block().t(), input.block(), Addend::Output, Block::whole(sums, outputs, inputs))?;
             pass.batch.count_product(input.rows, outputs, inputs);
         }
         let result = input.alike()?;
-        gpu.multiply(gradient.block(), self.weight.block_on(gpu)?, Onto::Zero, result.block())?;
+        gpu.multiply(gradient.block(), self.weight.block_on(gpu)?, Addend::Zero, result.block())?;
         pass.batch.count_product(input.rows, outputs, inputs);
         Ok(result)
     }

@@ -121,7 +121,7 @@ impl Gpu {
     }
 
     /// Threads queue whole passes in turn, so that only one holds activations and cuBLAS's workspace.
-    pub(super) fn take_turn(&self) -> MutexGuard<'_, ()> {
+    pub(super) fn lock_dir(&self) -> MutexGuard<'_, ()> {
         self.turn.lock().unwrap_or_else(PoisonError::into_inner)
     }
 

@@ -97,7 +97,7 @@ impl GpuOp for Chain {
 impl Gpu {
     pub fn evaluate(&'static self, chain: &Chain, batch: &Arc<Batch>) -> Result<Matrix> {
         let output = {
-            let _turn = self.take_turn();
+            let _lock = self.lock_dir();
             chain.forward_on_gpu(Rows::zeros(self, 1, 1)?, &mut Pass::new(self, batch)?)?
         };
         output.download()
@@ -105,7 +105,7 @@ impl Gpu {
 
     /// Adds the gradient of the sum of the column `losses` to the parameters', and that sum to `total`.
     pub fn learn(&'static self, losses: &Chain, batch: &Arc<Batch>, total: Span<f32>) -> Result<()> {
-        let (_turn, pass) = (self.take_turn(), &mut Pass::new(self, batch)?);
+        let (_lock, pass) = (self.lock_dir(), &mut Pass::new(self, batch)?);
         let column = losses.forward_on_gpu(Rows::zeros(self, 1, 1)?, pass)?;
         column.add_to(total, None)?;
         losses.backward_on_gpu(Rows::upload(self, &Matrix::new(column.rows, 1, vec![1.0; column.rows]))?, pass)?;
@@ -120,7 +120,7 @@ impl Gpu {
         input: &Matrix,
         weigh: impl FnOnce(&Matrix) -> Matrix,
     ) -> Result<[Matrix; 2]> {
-        let (_turn, pass) = (self.take_turn(), &mut Pass::new(self, batch)?);
+        let (_lock, pass) = (self.lock_dir(), &mut Pass::new(self, batch)?);
         let output = chain.forward_on_gpu(Rows::upload(self, input)?, pass)?.download()?;
         let gradient = chain.backward_on_gpu(Rows::upload(self, &weigh(&output))?, pass)?.download()?;
         Ok([output, gradient])

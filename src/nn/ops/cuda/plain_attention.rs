@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::kernels::Grid;
 use super::memory::Bf16;
-use super::product::{Block, Onto};
+use super::product::{Addend, Block};
 use super::{Pass, Rows, Span};
 use crate::nn::ops::Attention;
 
@@ -50,11 +50,11 @@ pub fn forward(op: &Attention, input: Rows, pass: &mut Pass) -> Result<Rows> {
             ([0, 1, 2].map(|part| heads.blocks(&input, part)), heads.shape());
         let (scores, weights) = (gpu.unwritten::<f32>(rows * length)?, Rows::unwritten(gpu, rows, length)?);
         let dropped = weights.alike()?;
-        gpu.multiply(queries, keys.t(), Onto::Zero, heads.squares(*scores))?;
+        gpu.multiply(queries, keys.t(), Addend::Zero, heads.squares(*scores))?;
         let inputs = (scores, heads.scale(), op.bounded_reach(), heads.pieces.start);
         let arguments = (rows, length, inputs, &weights, &dropped, pass.masks(op.dropout));
         gpu.launch("attention_weights", Grid::warps(rows), arguments)?;
-        gpu.multiply(heads.squares(dropped.span()), values, Onto::Zero, heads.blocks(&output, 0))?;
+        gpu.multiply(heads.squares(dropped.span()), values, Addend::Zero, heads.blocks(&output, 0))?;
         pass.save([weights, dropped]);
     }
     pass.save(input);
@@ -69,13 +69,13 @@ pub fn backward(op: &Attention, gradient: Rows, pass: &mut Pass) -> Result<Rows>
             ([0, 1, 2].map(|part| heads.blocks(&input, part)), heads.shape());
         let ([weights, dropped], incoming) = (pass.restore::<[Rows; 2]>(), heads.blocks(&gradient, 0));
         let (to_dropped, to_scores) = (gpu.unwritten::<f32>(rows * length)?, weights.alike()?);
-        gpu.multiply(incoming, values.t(), Onto::Zero, heads.squares(*to_dropped))?;
+        gpu.multiply(incoming, values.t(), Addend::Zero, heads.squares(*to_dropped))?;
         let arguments = (rows, length, to_dropped, weights, &dropped, heads.scale(), &to_scores);
         gpu.launch("attention_score_gradients", Grid::warps(rows), arguments)?;
         let slopes = heads.squares(to_scores.span());
-        gpu.multiply(slopes, keys, Onto::Zero, heads.blocks(&result, 0))?;
-        gpu.multiply(slopes.t(), queries, Onto::Zero, heads.blocks(&result, 1))?;
-        gpu.multiply(heads.squares(dropped.span()).t(), incoming, Onto::Zero, heads.blocks(&result, 2))?;
+        gpu.multiply(slopes, keys, Addend::Zero, heads.blocks(&result, 0))?;
+        gpu.multiply(slopes.t(), queries, Addend::Zero, heads.blocks(&result, 1))?;
+        gpu.multiply(heads.squares(dropped.span()).t(), incoming, Addend::Zero, heads.blocks(&result, 2))?;
     }
     Ok(result)
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::kernels::Grid;
 use super::{Buffer, GpuOp, Pass, Rows};
-use crate::nn::ops::{LargestInRuns, WeighRows, WeightedSum};
+use crate::nn::ops::{MaxPool, WeighRows, WeightedSum};
 
 /// Where each run starts, and then where the last one ends.
 fn upload_bounds(runs: impl Iterator<Item = Range<usize>>, rows: &Rows) -> Result<Buffer<u32>> {
@@ -15,7 +15,7 @@ fn upload_bounds(runs: impl Iterator<Item = Range<usize>>, rows: &Rows) -> Resul
     rows.gpu().upload(&bounds)
 }
 
-impl GpuOp for LargestInRuns {
+impl GpuOp for MaxPool {
     fn forward_on_gpu(&self, input: Rows, pass: &mut Pass) -> Result<Rows> {
         let (runs, bounds) = (self.0.len(), upload_bounds(self.0.iter().cloned(), &input)?);
         let output = Rows::unwritten(pass.gpu, runs, input.columns)?;

@@ -95,7 +95,7 @@ impl Rows {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Onto {
+pub(super) enum Addend {
     Zero,
     Output,
 }
@@ -106,17 +106,17 @@ impl Gpu {
         &self,
         left: Block<Bf16>,
         right: Block<Bf16>,
-        onto: Onto,
+        onto: Addend,
         out: Block<T>,
     ) -> Result<()> {
         assert!(left.columns == right.rows && out.rows == left.rows && out.columns == right.columns);
         assert!(left.count == out.count && right.count == out.count && !out.transposed);
-        assert!(left.columns > 0 || onto == Onto::Output);
+        assert!(left.columns > 0 || onto == Addend::Output);
         if out.rows == 0 || out.columns == 0 || left.columns == 0 {
             return Ok(());
         }
         self.stream()?;
-        let (one, kept) = (1f32, f32::from(onto == Onto::Output));
+        let (one, kept) = (1f32, f32::from(onto == Addend::Output));
         let (one, kept) = ((&raw const one).cast(), (&raw const kept).cast());
         let int = |size: usize| i32::try_from(size);
         // cuBLAS reads a row-major matrix as its transpose, so it is asked for rightᵀ × leftᵀ.
@@ -146,14 +146,14 @@ impl Gpu {
 
     /// The seconds that one product of two square matrices takes.
     pub fn time_product(&'static self, operand: &crate::nn::ops::Matrix) -> Result<f64> {
-        let _turn = self.take_turn();
+        let _lock = self.lock_dir();
         let operand = Rows::upload(self, operand)?;
         let out = operand.alike()?;
         let mut least = f64::INFINITY;
         for _ in 0..3 {
             self.wait()?;
             let clock = Instant::now();
-            self.multiply(operand.block(), operand.block().t(), Onto::Zero, out.block())?;
+            self.multiply(operand.block(), operand.block().t(), Addend::Zero, out.block())?;
             self.wait()?;
             least = least.min(clock.elapsed().as_secs_f64());
         }

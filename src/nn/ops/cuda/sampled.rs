@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::kernels::Grid;
 use super::memory::Bf16;
-use super::product::{Block, Onto};
+use super::product::{Addend, Block};
 use super::{Buffer, GpuOp, Pass, Rows};
 use crate::nn::ops::SampledScores;
 
@@ -20,7 +20,7 @@ impl GpuOp for SampledScores {
         let (sampled, samples) = self.table.picked_on(gpu, &self.samples.rows)?;
         let (own, targets) = self.table.picked_on(gpu, &self.targets.rows)?;
         let scores = Rows::unwritten(gpu, input.rows, count + 1)?;
-        gpu.multiply(input.block(), sampled.block().t(), Onto::Zero, of_samples(&scores))?;
+        gpu.multiply(input.block(), sampled.block().t(), Addend::Zero, of_samples(&scores))?;
         pass.batch.count_product(input.rows, count, input.columns);
         let classes = (&samples, gpu.upload(&self.samples.offsets)?, &targets, gpu.upload(&self.targets.offsets)?);
         let arguments = (input.rows, input.columns, count, classes, &input, &own, &scores);
@@ -37,9 +37,9 @@ impl GpuOp for SampledScores {
             rows.launch("scale_by_column", (rows, gradient.span().from(count), count + 1, &scaled)).map(|()| scaled)
         };
         let result = by_own_gradient(&own)?;
-        gpu.multiply(of_samples(&gradient), sampled.block(), Onto::Output, result.block())?;
+        gpu.multiply(of_samples(&gradient), sampled.block(), Addend::Output, result.block())?;
         if let Some(sums) = self.table.gradient_on(gpu)? {
-            gpu.multiply(of_samples(&gradient).t(), input.block(), Onto::Zero, sampled.block())?;
+            gpu.multiply(of_samples(&gradient).t(), input.block(), Addend::Zero, sampled.block())?;
             sampled.add_to(sums, Some(&samples))?;
             by_own_gradient(&input)?.add_to(sums, Some(&targets))?;
         }

@@ -4,8 +4,8 @@ use rand::Rng;
 
 use super::*;
 use crate::job::seed;
-use crate::nn::ops::{Attention, Chain, Dropout, GatedGelu, Gelu, Given, Kernel, Norm, Residual};
-use crate::nn::{Batch, Init, Params};
+use crate::nn::ops::{Attention, Chain, ConstantRows, Dropout, GatedGelu, Gelu, Kernel, Norm, Residual};
+use crate::nn::{Batch, Init, Params, Runtime};
 
 fn exact(input: &[f32], weights: &[f32]) -> f32 {
     input.iter().zip(weights).map(|(input, weight)| input * weight).sum()
@@ -94,13 +94,13 @@ fn the_ops_between_products_are_near_their_exact_twins_in_any_batch() {
         let (generator, largest) = (&mut seed::generator(1, "twins", case as u64), if case < 4 { 6.0 } else { 2.0 });
         let all = Vec::from_iter((0..234 * columns).map(|_| generator.random_range(-largest..largest)));
         let run = |int8: bool, lengths: &[usize]| {
-            let mut batch = Batch::for_inference();
+            let mut batch = Batch::for_inference(Runtime::default());
             (batch.int8, batch.kernel) = (int8, Kernel::fastest_f32());
             for length in lengths {
                 batch.push(&vec![0; *length], *length, 0);
             }
             let input = Matrix::new(batch.len(), columns, all[all.len() - batch.len() * columns..].to_vec());
-            Chain::of(Given(input)).then(op.clone()).evaluate(&Arc::new(batch)).unwrap().data
+            Chain::of(ConstantRows(input)).then(op.clone()).evaluate(&Arc::new(batch)).unwrap().data
         };
         let (found, wanted) = (run(true, &lengths), run(false, &lengths));
         assert_eq!(found.len(), wanted.len());

@@ -3,7 +3,7 @@
 //! A kernel multiplies 32-bit words. A word is one f32, or two 16-bit values that are neighbours along the summed
 //! dimension.
 
-use std::sync::OnceLock;
+use std::sync::LazyLock;
 
 /// The rows of a vector kernel's tile.
 const TILE_ROWS: usize = 6;
@@ -53,8 +53,6 @@ pub struct Kernel {
     pub(super) run: unsafe fn(&Tile),
 }
 
-static SELECTED: OnceLock<&Kernel> = OnceLock::new();
-
 impl Kernel {
     const fn of_vectors(name: &'static str, format: Format, columns: usize, run: unsafe fn(&Tile)) -> Self {
         Kernel { name, format, rows: TILE_ROWS, columns, words: 1, run }
@@ -75,13 +73,9 @@ impl Kernel {
         Kernel::available().into_iter().find(|kernel| kernel.format == Format::F32).unwrap_or(&PORTABLE)
     }
 
-    /// The kernel that models use: the fastest, unless [`Kernel::select_f32`] came first.
-    pub fn selected() -> &'static Kernel {
-        SELECTED.get_or_init(|| Kernel::available()[0])
-    }
-
-    pub fn select_f32() {
-        SELECTED.get_or_init(Kernel::fastest_f32);
+    pub fn fastest() -> &'static Kernel {
+        static FASTEST: LazyLock<&Kernel> = LazyLock::new(|| Kernel::available()[0]);
+        *FASTEST
     }
 }
 

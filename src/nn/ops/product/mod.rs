@@ -32,7 +32,7 @@ const CACHE_LINE_WORDS: usize = 16;
 
 /// What a product is added to.
 #[derive(Clone, Copy)]
-pub(super) enum Onto<'a> {
+pub(super) enum Addend<'a> {
     Zero,
     /// The same row under each row of the result.
     Bias(&'a [f32]),
@@ -41,7 +41,7 @@ pub(super) enum Onto<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Cores {
+pub(super) enum Threading {
     All,
     /// For small products inside parallel tasks.
     One,
@@ -60,14 +60,14 @@ impl Kernel {
         let mut out = Matrix::zeros(operand.rows, operand.rows);
         let seconds = (0..3).map(|_| {
             let clock = std::time::Instant::now();
-            self.multiply(operand.view(), operand.view().t(), Onto::Zero, out.view_mut(), Cores::All);
+            self.multiply(operand.view(), operand.view().t(), Addend::Zero, out.view_mut(), Threading::All);
             clock.elapsed().as_secs_f64()
         });
         seconds.fold(f64::INFINITY, f64::min)
     }
 
     /// `out = onto + left × right`.
-    pub(super) fn multiply(&self, left: View, right: View, onto: Onto, mut out: ViewMut, cores: Cores) {
+    pub(super) fn multiply(&self, left: View, right: View, onto: Addend, mut out: ViewMut, cores: Threading) {
         assert!(left.columns == right.rows && out.rows == left.rows && out.columns == right.columns);
         assert!(left.columns > 0);
         if out.rows == 0 || out.columns == 0 {
@@ -77,7 +77,7 @@ impl Kernel {
         let needs_copy = left.transposed || self.format != Format::F32;
         let prepared = needs_copy.then(|| PreparedLeft::new(self, left, &blocks, cores));
         let left = prepared.as_ref().map_or(Left { words: left, scales: &[] }, PreparedLeft::rows);
-        let threads = if cores == Cores::All { rayon::current_num_threads() } else { 1 };
+        let threads = if cores == Threading::All { rayon::current_num_threads() } else { 1 };
         let (task_rows, task_columns) = self.task_shape(out.rows, out.columns, threads);
         let mut tasks = Vec::new();
         for row in (0..out.rows).step_by(task_rows) {
@@ -86,14 +86,14 @@ impl Kernel {
         }
         let run = |(row, column, out): (usize, usize, ViewMut)| {
             let columns = column..column + out.columns;
-            let onto = if let Onto::Bias(bias) = onto { Onto::Bias(&bias[columns.clone()]) } else { onto };
+            let onto = if let Addend::Bias(bias) = onto { Addend::Bias(&bias[columns.clone()]) } else { onto };
             let words = left.words.block(row..left.words.rows, 0..left.words.columns);
             let left = Left { words, scales: left.scales.get(row * blocks.len()..).unwrap_or_default() };
             self.multiply_task(left, right.block(0..right.rows, columns), &blocks, onto, out);
         };
         match cores {
-            Cores::All => tasks.into_par_iter().with_max_len(1).for_each(run),
-            Cores::One => tasks.into_iter().for_each(run),
+            Threading::All => tasks.into_par_iter().with_max_len(1).for_each(run),
+            Threading::One => tasks.into_iter().for_each(run),
         }
     }
 
@@ -117,12 +117,12 @@ impl Kernel {
         (0..words).step_by(size).map(block).collect()
     }
 
-    fn multiply_task(&self, left: Left, right: View, blocks: &[Block], mut onto: Onto, mut out: ViewMut) {
+    fn multiply_task(&self, left: Left, right: View, blocks: &[Block], mut onto: Addend, mut out: ViewMut) {
         let (mut panels, mut scratch) = (Panels::new(self, &blocks[0], right.columns), Vec::new());
         for (index, block) in blocks.iter().enumerate() {
             panels.pack(self, right, block, &mut scratch);
             self.multiply_block(left, blocks, index, &panels, onto, &mut out);
-            onto = Onto::Output;
+            onto = Addend::Output;
         }
     }
 
@@ -132,7 +132,7 @@ impl Kernel {
         blocks: &[Block],
         block: usize,
         right: &Panels,
-        onto: Onto,
+        onto: Addend,
         out: &mut ViewMut,
     ) {
         static ZEROS: [f32; WIDEST_TILE] = [0.0; WIDEST_TILE];
@@ -145,9 +145,9 @@ impl Kernel {
                 let columns = self.columns.min(out.columns - column);
                 let target = out.as_mut_ptr().wrapping_add(row * out.stride + column);
                 let (start, start_stride) = match onto {
-                    Onto::Zero => (ZEROS.as_ptr(), 0),
-                    Onto::Bias(bias) => (bias[column..column + columns].as_ptr(), 0),
-                    Onto::Output => (target.cast_const(), out.stride),
+                    Addend::Zero => (ZEROS.as_ptr(), 0),
+                    Addend::Bias(bias) => (bias[column..column + columns].as_ptr(), 0),
+                    Addend::Output => (target.cast_const(), out.stride),
                 };
                 let tile = Tile {
                     rows,

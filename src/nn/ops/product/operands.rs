@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::{BLOCK_COLUMNS, Block, CACHE_LINE_WORDS, Cores, Format, Kernel, pack, rounding};
+use super::{BLOCK_COLUMNS, Block, CACHE_LINE_WORDS, Format, Kernel, Threading, pack, rounding};
 use crate::nn::ops::matrix::{Matrix, View, ViewMut};
 
 const PREPARED_ROWS: usize = 64;
@@ -47,7 +47,7 @@ pub(super) struct PreparedLeft {
 }
 
 impl PreparedLeft {
-    pub fn new(kernel: &Kernel, left: View, blocks: &[Block], cores: Cores) -> Self {
+    pub fn new(kernel: &Kernel, left: View, blocks: &[Block], cores: Threading) -> Self {
         // With an odd number of cache lines between them, a tile's rows do not compete for the same cache sets.
         let stride = (blocks[blocks.len() - 1].words.end.div_ceil(CACHE_LINE_WORDS) | 1) * CACHE_LINE_WORDS;
         let mut room = Room::new(left.rows.next_multiple_of(kernel.rows) * stride);
@@ -79,7 +79,7 @@ impl PreparedLeft {
             }
         };
         let (band, band_scales) = (PREPARED_ROWS * stride, PREPARED_ROWS * blocks.len());
-        if cores == Cores::All {
+        if cores == Threading::All {
             let bands = words.par_chunks_mut(band).zip(scales.par_chunks_mut(band_scales));
             bands.enumerate().for_each_init(Vec::new, prepare);
         } else {

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::{Block, Cores, Kernel, Onto, Panels, PreparedLeft};
+use super::{Addend, Block, Kernel, Panels, PreparedLeft, Threading};
 use crate::nn::ops::matrix::{View, ViewMut};
 
 pub(in crate::nn::ops) struct Packed {
@@ -37,11 +37,11 @@ impl Packed {
         let Packed { kernel, blocks, .. } = self;
         assert!(left.columns == blocks[blocks.len() - 1].values.end);
         assert!(out.rows == left.rows && out.columns == self.columns);
-        let left = PreparedLeft::new(kernel, left, blocks, Cores::One);
+        let left = PreparedLeft::new(kernel, left, blocks, Threading::One);
         let tasks = Vec::from_iter(self.bands.iter().map(|band| (band, out.take_columns(self.band_columns))));
         tasks.into_par_iter().for_each(|(band, mut out)| {
             for (index, panels) in band.iter().enumerate() {
-                kernel.multiply_block(left.rows(), blocks, index, panels, Onto::Output, &mut out);
+                kernel.multiply_block(left.rows(), blocks, index, panels, Addend::Output, &mut out);
             }
         });
     }

@@ -27,7 +27,7 @@ fn every_kernel_multiplies_blocks_of_any_shape_and_order() {
         let left = orient(generator.random()).block(1..1 + rows, 2..2 + depth);
         let right = orient(generator.random()).block(3..3 + depth, 0..columns);
         let (before, bias) = (exact_matrix(rows, columns, generator), exact_matrix(1, columns, generator));
-        let onto = [Onto::Zero, Onto::Bias(&bias.data), Onto::Output][case as usize % 3];
+        let onto = [Addend::Zero, Addend::Bias(&bias.data), Addend::Output][case as usize % 3];
         let expected: Vec<f32> = (0..rows * columns)
             .map(|index| {
                 let (row, column) = (index / columns, index % columns);
@@ -36,7 +36,7 @@ fn every_kernel_multiplies_blocks_of_any_shape_and_order() {
             })
             .collect();
         for kernel in Kernel::available() {
-            for cores in [Cores::All, Cores::One] {
+            for cores in [Threading::All, Threading::One] {
                 let mut out = before.clone();
                 kernel.multiply(left, right, onto, out.view_mut(), cores);
                 let allowed = if kernel.format == Format::Int16 { 1e-3 * depth as f32 } else { 0.0 };
@@ -55,9 +55,9 @@ fn an_element_has_the_same_bits_inside_a_tile_and_at_its_edge() {
     let (left, right, bias) = (draw(70, 801), draw(801, 70), draw(1, 70));
     for kernel in Kernel::available() {
         let (mut whole, mut part) = (Matrix::zeros(70, 70), Matrix::zeros(1, 5));
-        kernel.multiply(left.view(), right.view(), Onto::Bias(&bias.data), whole.view_mut(), Cores::All);
+        kernel.multiply(left.view(), right.view(), Addend::Bias(&bias.data), whole.view_mut(), Threading::All);
         let (row, columns) = (left.view().block(20..21, 0..801), right.view().block(0..801, 3..8));
-        kernel.multiply(row, columns, Onto::Bias(&bias.data[3..8]), part.view_mut(), Cores::One);
+        kernel.multiply(row, columns, Addend::Bias(&bias.data[3..8]), part.view_mut(), Threading::One);
         assert_eq!(part.data, whole.row(20)[3..8], "{}", kernel.name);
     }
 }
@@ -77,7 +77,7 @@ fn extreme_rows_neither_overflow_nor_touch_their_neighbours() {
     let matrix = Matrix::new(6, depth, rows.concat());
     for kernel in Kernel::available() {
         let mut out = Matrix::zeros(6, 6);
-        kernel.multiply(matrix.view(), matrix.view().t(), Onto::Zero, out.view_mut(), Cores::One);
+        kernel.multiply(matrix.view(), matrix.view().t(), Addend::Zero, out.view_mut(), Threading::One);
         for (at, found) in out.data.iter().enumerate() {
             let exact: f32 = rows[at / 6].iter().zip(&rows[at % 6]).map(|(left, right)| left * right).sum();
             let close = (found - exact).abs() <= 1e-2 * exact.abs();
@@ -91,7 +91,13 @@ fn bf16_rounds_to_the_nearest_and_keeps_nan() {
     let values = [1.0 + 1.0 / 256.0, 1.0 + 3.0 / 256.0, 1.006, f32::NAN, -f32::NAN];
     let mut out = Matrix::zeros(5, 1);
     for kernel in Kernel::available().into_iter().filter(|kernel| kernel.format == Format::Bf16) {
-        kernel.multiply(View::new(&values, 5, 1), View::new(&[1.0], 1, 1), Onto::Zero, out.view_mut(), Cores::One);
+        kernel.multiply(
+            View::new(&values, 5, 1),
+            View::new(&[1.0], 1, 1),
+            Addend::Zero,
+            out.view_mut(),
+            Threading::One,
+        );
         assert_eq!(out.data[..3], [1.0, 1.0 + 4.0 / 256.0, 1.0 + 2.0 / 256.0]);
         assert!(out.data[3..].iter().all(|value| value.is_nan()));
     }

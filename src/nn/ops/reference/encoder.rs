@@ -4,7 +4,7 @@ use anyhow::Result;
 use candle_core::{D, DType, Device, Tensor};
 
 use super::super::*;
-use super::{Comparison, IDS, PIECES, Trial, compare};
+use super::{Comparison, IDS, OpCheck, PIECES, compare};
 use crate::nn::{Batch, Param};
 
 const HEADS: usize = 3;
@@ -14,7 +14,7 @@ const WIDTH: usize = HEADS * HEAD_SIZE;
 const ALIGNED_WIDTH: usize = 264;
 
 /// The sizes of heads are odd, even, and that of real models, whose rows a GPU reads in vectors.
-pub fn attentions(trial: &Trial) -> Result<Vec<Comparison>> {
+pub fn attentions(trial: &OpCheck) -> Result<Vec<Comparison>> {
     let (dropout, kind) = (Dropout::new(0.25, "reference"), if trial.batch.plain_attention { "plain " } else { "" });
     let cases = [
         ("", 1, 7, None, Dropout::NONE),
@@ -29,7 +29,7 @@ pub fn attentions(trial: &Trial) -> Result<Vec<Comparison>> {
     compared.into_iter().collect()
 }
 
-pub fn comparisons(trial: &Trial) -> Result<Vec<Comparison>> {
+pub fn comparisons(trial: &OpCheck) -> Result<Vec<Comparison>> {
     let (batch, dropout) = (&trial.batch, Dropout::new(0.25, "reference"));
     let factors: Vec<f32> = (0..PIECES).map(|piece| piece as f32 / 64.0).collect();
     let picked = [4, 0, 112, 4, 50];
@@ -42,7 +42,7 @@ pub fn comparisons(trial: &Trial) -> Result<Vec<Comparison>> {
     let norm = |p: &[Param]| Norm { gain: p[0].clone(), bias: p.get(1).cloned(), epsilon: 1e-5 };
     let normed_residual =
         |p: &[Param]| NormedResidual { residual: Residual { branch: Chain::of(Gelu), dropout }, norm: norm(p) };
-    let stacked = |_: &[Param]| Stacked(vec![Chain::of(SelectRows(vec![4])), Chain::of(ScaleRows(factors.clone()))]);
+    let stacked = |_: &[Param]| ConcatRows(vec![Chain::of(SelectRows(vec![4])), Chain::of(ScaleRows(factors.clone()))]);
     let embedding = |p: &[Param]| AddEmbedding { table: p[0].clone(), indices: Batch::ids, first_row: 2 };
     [
         compare("linear", trial, 811, &[(203, 811), (1, 203)], linear, &|x, p| {
@@ -158,10 +158,11 @@ fn plain_rotary(x: &Tensor, batch: &Batch) -> candle_core::Result<Tensor> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::nn::Runtime;
 
     #[test]
     fn dropout_drops_its_share_with_unrelated_masks() {
-        let mut batch = Batch::for_training();
+        let mut batch = Batch::for_training(Runtime::default());
         batch.push(&[0; 300], 300, 1);
         batch.push(&[0; 300], 300, 2);
         let dropped = |place, pieces, lane| {

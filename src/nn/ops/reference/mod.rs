@@ -8,14 +8,14 @@ mod taggers;
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use candle_core::Device::Cpu;
 use candle_core::{DType, Tensor, Var};
 use rand::Rng;
 
 use super::{Chain, Format, Kernel, Matrix, Op};
 use crate::job::seed;
-use crate::nn::{Batch, Device, Init, Param, Params};
+use crate::nn::{Batch, Device, Init, Param, Params, Runtime};
 
 /// No size is a multiple of a tile or a vector.
 const LENGTHS: [usize; 4] = [1, 37, 5, 150];
@@ -40,19 +40,19 @@ impl Comparison {
 type Plain<'a> = &'a dyn Fn(&Tensor, &[Tensor]) -> candle_core::Result<Tensor>;
 
 /// Where the fused ops run, and on what.
-struct Trial {
+struct OpCheck {
     device: Device,
     batch: Arc<Batch>,
 }
 
-impl Trial {
-    fn new(device: Device, kernel: &'static Kernel, plain_attention: bool) -> Trial {
-        let mut batch = Batch::for_training();
+impl OpCheck {
+    fn new(device: Device, kernel: &'static Kernel, plain_attention: bool) -> OpCheck {
+        let mut batch = Batch::for_training(Runtime::default());
         (batch.kernel, batch.plain_attention) = (kernel, plain_attention);
         for (sample, length) in LENGTHS.into_iter().enumerate() {
             batch.push(&(0..length).map(|at| (at * 7 % IDS) as u32).collect::<Vec<_>>(), length, sample as u64);
         }
-        Trial { device, batch: Arc::new(batch) }
+        OpCheck { device, batch: Arc::new(batch) }
     }
 
     /// The output, and the gradient of its weighted sum to the input. Those to `params` are left in them.
@@ -79,7 +79,7 @@ impl Trial {
 
 /// `kernel` is for the CPU.
 pub fn compare_all(device: Device, kernel: &'static Kernel) -> Result<Vec<Comparison>> {
-    let trial = &Trial::new(device, kernel, false);
+    let trial = &OpCheck::new(device, kernel, false);
     let mut all = vec![encoder::comparisons(trial)?, encoder::attentions(trial)?, taggers::comparisons(trial)?];
     all.push(recurrent::comparisons(trial)?);
     match device {
@@ -87,17 +87,23 @@ pub fn compare_all(device: Device, kernel: &'static Kernel) -> Result<Vec<Compar
         #[cfg(feature = "cuda")]
         Device::Cuda(gpu) => all.push(vec![optimizer::comparison(gpu)?]),
     }
-    all.extend(device.is_gpu().then(|| encoder::attentions(&Trial::new(device, kernel, true))).transpose()?);
+    all.extend(device.is_gpu().then(|| encoder::attentions(&OpCheck::new(device, kernel, true))).transpose()?);
     Ok(all.into_iter().flatten().collect())
 }
 
 /// A wrong fused attention is no fault where the plain one was asked for.
-pub fn ensure_all_pass(device: Device) -> Result<()> {
-    let is_used = |op: &str| !(Batch::for_inference().plain_attention && op.starts_with("attention"));
-    let comparisons = compare_all(device, Kernel::selected())?;
+#[cfg(feature = "cuda")]
+pub fn ensure_all_pass(device: Device, runtime: Runtime) -> Result<()> {
+    let is_used = |op: &str| !(runtime.attention == crate::nn::Attention::Plain && op.starts_with("attention"));
+    let comparisons = compare_all(device, runtime.kernel())?;
     let wrong = Vec::from_iter(comparisons.iter().filter(|found| is_used(&found.op) && !found.passes()));
     let names = Vec::from_iter(wrong.iter().map(|found| found.op.as_str()));
-    ensure!(wrong.is_empty(), "these ops differ from their references: {}; {}", names.join("; "), remedy(device));
+    anyhow::ensure!(
+        wrong.is_empty(),
+        "these ops differ from their references: {}; {}",
+        names.join("; "),
+        remedy(device)
+    );
     Ok(())
 }
 
@@ -107,7 +113,7 @@ pub fn remedy(device: Device) -> &'static str {
 
 fn compare<O: Op + 'static>(
     op: &str,
-    trial: &Trial,
+    trial: &OpCheck,
     columns: usize,
     shapes: &[(usize, usize)],
     fused: impl Fn(&[Param]) -> O,

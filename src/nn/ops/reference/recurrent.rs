@@ -6,7 +6,7 @@ use anyhow::Result;
 use candle_core::{DType, Tensor};
 
 use super::super::*;
-use super::{Comparison, IDS, PIECES, Trial, compare, random, tensor};
+use super::{Comparison, IDS, OpCheck, PIECES, compare, random, tensor};
 use crate::nn::Param;
 
 const STEPS: usize = 3;
@@ -16,7 +16,7 @@ const PROJECTED: usize = 7;
 
 type Plain = candle_core::Result<Tensor>;
 
-pub fn comparisons(trial: &Trial) -> Result<Vec<Comparison>> {
+pub fn comparisons(trial: &OpCheck) -> Result<Vec<Comparison>> {
     let sequences = &Vec::from_iter(trial.batch.sequences());
     let linear = |p: &[Param]| Linear { weight: p[0].clone(), bias: Some(p[1].clone()) };
     // At full size, recurrent weights would blow rounding up.
@@ -40,7 +40,7 @@ pub fn comparisons(trial: &Trial) -> Result<Vec<Comparison>> {
     let ids = Vec::from_iter((0..2 * PIECES).map(|at| (at * 5 % IDS) as u32));
     let look_up = |p: &[Param]| {
         let rows = Chain::of(LookUp { table: p[0].clone(), indices: ids.clone() }).then(JoinRows(2));
-        SideBySide(vec![Chain::default(), rows])
+        Concat(vec![Chain::default(), rows])
     };
     let winners = winners(trial, sequences)?;
     [
@@ -62,7 +62,7 @@ pub fn comparisons(trial: &Trial) -> Result<Vec<Comparison>> {
             let carried = sigmoid(&parts[2])?;
             (&carried * &parts[0])? + ((1.0 - carried)? * parts[1].relu()?)?
         }),
-        compare("largest in runs", trial, SIZE, &[], |_| LargestInRuns(sequences.clone()), &|x, _| {
+        compare("largest in runs", trial, SIZE, &[], |_| MaxPool(sequences.clone()), &|x, _| {
             by_run(&(x * &winners)?, sequences, |rows| rows.sum_keepdim(0))
         }),
         compare("weighed rows", trial, SIZE + 1, &[], |_| WeighRows, &|x, _| {
@@ -126,7 +126,7 @@ fn plain_lstm(inputs: &[Tensor], p: &[Tensor]) -> candle_core::Result<Vec<Tensor
 
 /// A 1 at the first largest input of each column of each run, as the device sees them. candle's `max` has a wrong
 /// gradient on ties, and rounding makes ties.
-fn winners(trial: &Trial, runs: &[Range<usize>]) -> Result<Tensor> {
+fn winners(trial: &OpCheck, runs: &[Range<usize>]) -> Result<Tensor> {
     let seen = if trial.device.is_gpu() { DType::BF16 } else { DType::F32 };
     let rows = tensor(&random("input", PIECES, SIZE))?.to_dtype(seen)?.to_dtype(DType::F32)?.to_vec2::<f32>()?;
     let mut winners = Matrix::zeros(PIECES, SIZE);
@@ -137,7 +137,7 @@ fn winners(trial: &Trial, runs: &[Range<usize>]) -> Result<Tensor> {
     Ok(tensor(&winners)?.to_dtype(DType::F64)?)
 }
 
-fn sampled_softmax(trial: &Trial) -> Result<Comparison> {
+fn sampled_softmax(trial: &OpCheck) -> Result<Comparison> {
     let classes = |purpose, rows: Vec<u32>| Classes { offsets: random(purpose, 1, rows.len()).data, rows };
     let (samples, targets) = (classes("samples", vec![3, 0, 3, 9, 4]), classes("targets", trial.batch.ids().to_vec()));
     let fused = |p: &[Param]| {

@@ -6,17 +6,17 @@ use anyhow::Result;
 use candle_core::Tensor;
 
 use super::super::*;
-use super::{Comparison, PIECES, Trial, compare, random, tensor};
+use super::{Comparison, OpCheck, PIECES, compare, random, tensor};
 use crate::nn::Param;
 
 const STEPS: usize = 3;
 const SIZE: usize = 19;
 const LABELS: usize = 5;
 
-pub fn comparisons(trial: &Trial) -> Result<Vec<Comparison>> {
+pub fn comparisons(trial: &OpCheck) -> Result<Vec<Comparison>> {
     let rows = random("given", PIECES, 2);
     let given = tensor(&rows)?;
-    let branches = |_: &[Param]| SideBySide(vec![Chain::of(Tanh), Chain::of(Given(rows.clone())), Chain::default()]);
+    let branches = |_: &[Param]| Concat(vec![Chain::of(Tanh), Chain::of(ConstantRows(rows.clone())), Chain::default()]);
     // The sentences start at each label, so some are cut inside a mention.
     let targets: Vec<u32> = (0..PIECES as u32).map(|word| (word + 2) % LABELS as u32).collect();
     let sentences: Vec<_> = trial.batch.sequences().collect();

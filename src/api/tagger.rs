@@ -1,0 +1,91 @@
+//! Finds entities in texts.
+
+use std::ops::Range;
+use std::path::Path;
+
+use rayon::prelude::*;
+
+use super::tokenizer::{ByteOffsets, analyze};
+use super::{Error, ErrorKind, Options, Result};
+use crate::nn::Runtime;
+use crate::processing::mentions;
+use crate::taggers::{self, Prediction, TaggerFolder};
+use crate::text::{Analysis, Analyzer, Markup, Post};
+
+/// A model that finds mentions of software, code and other entities. Threads can share one.
+pub struct Tagger {
+    pub(crate) model: Box<dyn taggers::Tagger>,
+    pub(crate) folder: TaggerFolder,
+    pub(super) runtime: Runtime,
+}
+
+/// One mention that a [`Tagger`] found.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Entity {
+    /// The mention, without its markup.
+    pub text: String,
+    /// Its type, such as `Library`. The `entities` table calls it `type`.
+    pub kind: String,
+    /// Where it lies in the given text, in bytes, so that `&text[entity.bytes]` is the mention in its markup.
+    pub bytes: Range<usize>,
+    /// Where it starts in the given text, in code points, as the `entities` table counts.
+    pub start: usize,
+    /// Where it ends in the given text, in code points.
+    pub end: usize,
+    /// The index of its sentence in the text.
+    pub sentence: usize,
+    /// The probability that both its span and its type are right.
+    pub score: f32,
+}
+
+impl Tagger {
+    /// Loads a tagger's folder, or a shipped tagger by its name.
+    ///
+    /// `small` needs no network. `base` is more accurate, and downloads its encoder on first use.
+    pub fn load(model: impl AsRef<Path>, options: Options) -> Result<Tagger> {
+        let (runtime, unusable) = (options.checked_runtime()?, Error::of(ErrorKind::Model));
+        let folder = TaggerFolder::find(model.as_ref()).map_err(&unusable)?;
+        Ok(Tagger { model: taggers::load(folder.path(), runtime).map_err(&unusable)?, folder, runtime })
+    }
+
+    /// Returns the types of entity that this tagger knows.
+    pub fn kinds(&self) -> Vec<&str> {
+        self.model.labels().iter().filter_map(|label| label.strip_prefix("B-")).collect()
+    }
+
+    /// Returns the entities of a plain text, in their order.
+    pub fn tag(&self, text: &str) -> Result<Vec<Entity>> {
+        Ok(self.tag_batch(&[text], Markup::None)?.remove(0))
+    }
+
+    /// Returns the entities of each text. It uses all cores, and a text's entities do not depend on the other texts.
+    ///
+    /// Give posts in their markup: the tagger skips code blocks, and is more accurate when it sees inline code.
+    pub fn tag_batch(&self, texts: &[impl AsRef<str> + Sync], markup: Markup) -> Result<Vec<Vec<Entity>>> {
+        let analyzer = || Analyzer::new(self.model.style());
+        let analyses = texts.par_iter().map_init(analyzer, |own, text| analyze(own, text.as_ref(), markup).cloned());
+        let analyses: Vec<Analysis> = analyses.collect::<Result<_>>()?;
+        let posts: Vec<Post> = analyses.iter().map(Analysis::post).collect();
+        let predictions = self.model.tag(&posts).map_err(Error::of(ErrorKind::Model))?;
+        let tagged = texts.par_iter().zip(&analyses).zip(&predictions);
+        Ok(tagged.map(|((text, analysis), predictions)| self.entities(text.as_ref(), analysis, predictions)).collect())
+    }
+
+    fn entities(&self, text: &str, analysis: &Analysis, predictions: &[Prediction]) -> Vec<Entity> {
+        let (offsets, mut entities) = (ByteOffsets::of(text), Vec::new());
+        for (index, sentence) in analysis.sentences.iter().enumerate() {
+            let found = mentions(analysis, sentence, &predictions[sentence.tokens.clone()], self.model.labels());
+            entities.extend(found.into_iter().map(|mention| Entity {
+                text: mention.text.to_owned(),
+                kind: mention.kind.to_owned(),
+                bytes: offsets.range(mention.start, mention.end),
+                start: mention.start as usize,
+                end: mention.end as usize,
+                sentence: index,
+                score: mention.score,
+            }));
+        }
+        entities
+    }
+}

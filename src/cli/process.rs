@@ -1,0 +1,142 @@
+//! `extract`, `tag` and `embed`.
+
+use std::io::{IsTerminal, Write, stdout};
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+
+use crate::api::{Embedder, Extract, Options, Summary, Tagger};
+use crate::job::settings::parse_bytes;
+use crate::job::{Shard, terminal};
+use crate::processing::Unit;
+use crate::sources::{Columns, Encoding, Format, Until};
+use crate::text::Markup;
+
+#[derive(Args)]
+struct InputArguments {
+    /// A dump, Parquet, JSON Lines, CSV, TSV, text or Markdown, perhaps compressed; a folder; or - for standard input
+    #[arg(value_name = "INPUT", required = true)]
+    inputs: Vec<PathBuf>,
+    /// Do the Ith of N shares of the work, counted from 0
+    #[arg(long, value_name = "I/N", default_value = "0/1", requires = "out")]
+    shard: Shard,
+    /// Replace the tables that other inputs, another model or other options left in --out
+    #[arg(long, requires = "out")]
+    overwrite: bool,
+    /// The source column, and the host of the links [default: from the input's name]
+    #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    site: Option<String>,
+    /// Keep the posts created up to the end of this day, month or year, such as 2018-03
+    #[arg(long, value_name = "DATE")]
+    until: Option<Until>,
+    /// Leave out the threads of a labelled corpus, or of a list of question ids; may be repeated
+    #[arg(long, value_name = "FILE")]
+    exclude: Vec<PathBuf>,
+    /// Read each dump's comments too
+    #[arg(long, conflicts_with = "exclude")]
+    comments: bool,
+    /// What the named files and standard input hold [default: by the name, or else by the first bytes]
+    #[arg(long, value_enum)]
+    format: Option<Format>,
+    /// A table's column of text; may be repeated [default: title, body and text]
+    #[arg(long, value_name = "NAME")]
+    text_column: Vec<String>,
+    /// A table's column of ids [default: id or doc_id, or else the row's number]
+    #[arg(long, value_name = "NAME")]
+    id_column: Option<String>,
+    /// The texts' markup [default: what a body shows, or a file's name; or else none]
+    #[arg(long, value_enum)]
+    markup: Option<Markup>,
+    /// The inputs' encoding, such as windows-1252 [default: UTF-8, or what a BOM says]
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<Encoding>,
+    /// Go on past the rows that cannot be read, and list them in the table rejects
+    #[arg(long)]
+    skip_bad_rows: bool,
+    /// The input behind each file, and so the most work that a kill loses [default: 64M; with a model, 2M]
+    #[arg(long, value_name = "SIZE", value_parser = parse_bytes)]
+    part_size: Option<u64>,
+}
+
+#[derive(Args)]
+pub struct ExtractArguments {
+    #[command(flatten)]
+    input: InputArguments,
+    /// The folder for the tables
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// Keep each document's source text, which the offsets point into
+    #[arg(long)]
+    keep_text: bool,
+}
+
+#[derive(Args)]
+pub struct TagArguments {
+    #[command(flatten)]
+    input: InputArguments,
+    /// The folder for the tables [default: only show the first sentences, with their entities]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// A tagger folder, or a shipped tagger: small, or base, which is more accurate [default: small]
+    #[arg(long, value_name = "DIR")]
+    model: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct EmbedArguments {
+    #[command(flatten)]
+    extract: ExtractArguments,
+    /// An encoder's or a tagger's folder, a model on the hub, or base
+    #[arg(long, value_name = "DIR")]
+    model: String,
+    /// What gets a vector
+    #[arg(long, value_enum, default_value_t = Unit::Sentence)]
+    per: Unit,
+}
+
+pub fn extract(ExtractArguments { input, out, keep_text }: ExtractArguments) -> Result<()> {
+    print("extract", &Extract::from(input).keep_text(keep_text).run(out)?)
+}
+
+pub fn tag(TagArguments { input, out, model }: TagArguments, options: Options) -> Result<()> {
+    let extract = Extract::from(input);
+    extract.check_inputs()?;
+    let tagger = Tagger::load(super::model_or_default(model), options)?;
+    let in_colour = stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    match out {
+        Some(out) => print("tag", &extract.tag(&tagger, out)?),
+        None => Ok(extract.preview(&tagger, in_colour, &mut stdout())?),
+    }
+}
+
+pub fn embed(EmbedArguments { extract, model, per }: EmbedArguments, options: Options) -> Result<()> {
+    let ExtractArguments { input, out, keep_text } = extract;
+    let extract = Extract::from(input).keep_text(keep_text);
+    extract.check_inputs()?;
+    print("embed", &extract.embed(&Embedder::load(&model, options)?, per, out)?)
+}
+
+fn print(command: &str, summary: &Summary) -> Result<()> {
+    Ok(writeln!(terminal::stdout(), "{command}: {summary}")?)
+}
+
+impl From<InputArguments> for Extract {
+    fn from(given: InputArguments) -> Extract {
+        Extract {
+            inputs: given.inputs,
+            shard: given.shard,
+            overwrite: given.overwrite,
+            site: given.site,
+            until: given.until,
+            exclude: given.exclude,
+            comments: given.comments,
+            format: given.format,
+            columns: Columns { texts: given.text_column, id: given.id_column, markup: given.markup },
+            encoding: given.encoding,
+            skip_bad_rows: given.skip_bad_rows,
+            part_size: given.part_size,
+            keep_text: false,
+        }
+    }
+}

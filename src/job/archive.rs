@@ -1,0 +1,66 @@
+//! Keeps the folders that took a model's time to make, so that a slip in a setting costs nothing.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::workspace::lock_shard;
+use super::{Recipe, Scope, Shard, files};
+
+/// The earlier versions of a stage's folder, `earlier/STAGE-1` and so on beside it.
+pub struct RunArchive {
+    folder: PathBuf,
+    earlier: PathBuf,
+    prefix: String,
+}
+
+impl RunArchive {
+    pub fn of(folder: &Path) -> RunArchive {
+        let prefix = format!("{}-", folder.file_name().unwrap_or_default().to_string_lossy());
+        RunArchive { folder: folder.to_owned(), earlier: folder.with_file_name("earlier"), prefix }
+    }
+
+    /// The latest folder that `recipe` made or began. One that cannot be read is passed over.
+    pub fn find(&self, recipe: &Recipe) -> Option<PathBuf> {
+        let mut latest_first = self.numbers().into_iter().rev().map(|number| self.path(number));
+        latest_first.find(|path| Scope::Folder.standing(path, recipe).is_ok_and(|standing| standing.has_work()))
+    }
+
+    /// Unless the folder holds `recipe`'s work, shelves it and brings back any folder that does.
+    pub fn make_way_for(&self, recipe: &Recipe) -> Result<()> {
+        fs_err::create_dir_all(&self.folder)?;
+        let _lock = lock_shard(&self.folder, Shard::WHOLE)?;
+        if Scope::Folder.standing(&self.folder, recipe)?.has_work() {
+            return Ok(());
+        }
+        let wanted = self.find(recipe);
+        if wanted.is_some() || !files::list_inside(&self.folder)?.is_empty() {
+            let place = self.path(self.numbers().last().map_or(1, |last| last + 1));
+            fs_err::create_dir_all(&self.earlier)?;
+            move_folder(&self.folder, &place)?;
+            note!("{}: the folder so far is kept as {}", recipe.stage, place.display());
+        }
+        wanted.map_or(Ok(()), |wanted| move_folder(&wanted, &self.folder))
+    }
+
+    fn path(&self, number: u64) -> PathBuf {
+        self.earlier.join(format!("{}{number}", self.prefix))
+    }
+
+    fn numbers(&self) -> Vec<u64> {
+        let names = self.earlier.read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
+        let numbers = names.filter_map(|name| name.to_str()?.strip_prefix(&self.prefix)?.parse::<u32>().ok());
+        let mut numbers: Vec<u64> = numbers.map(u64::from).collect();
+        numbers.sort_unstable();
+        numbers
+    }
+}
+
+/// A folder that is a link moves as one, and leads where it led.
+fn move_folder(from: &Path, to: &Path) -> Result<()> {
+    if !from.is_symlink() {
+        return Ok(fs_err::rename(from, to)?);
+    }
+    fs_err::os::unix::fs::symlink(fs_err::canonicalize(from)?, to)?;
+    Ok(fs_err::remove_file(from)?)
+}

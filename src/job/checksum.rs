@@ -1,0 +1,55 @@
+//! The sums that publishers give for their files.
+
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+use sha1::Sha1;
+use sha2::{Digest, Sha256};
+
+/// In hexadecimal digits of lower case.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Checksum {
+    Sha256(String),
+    /// The SHA-1 by which git knows a file.
+    GitBlob(String),
+}
+
+impl Checksum {
+    pub fn sha256(digits: &str) -> Checksum {
+        Checksum::Sha256(digits.to_ascii_lowercase())
+    }
+
+    /// The hub's ETag is a large file's SHA-256, and a small one's id in git.
+    pub fn of_etag(etag: &str) -> Option<Checksum> {
+        let digits = etag.trim_start_matches("W/").trim_matches('"').to_ascii_lowercase();
+        match digits.bytes().all(|digit| digit.is_ascii_hexdigit()).then_some(digits.len())? {
+            64 => Some(Checksum::Sha256(digits)),
+            40 => Some(Checksum::GitBlob(digits)),
+            _ => None,
+        }
+    }
+
+    pub fn of_file(path: &Path) -> Result<Checksum> {
+        digits(Sha256::new(), path).map(Checksum::Sha256)
+    }
+
+    pub fn check(&self, path: &Path) -> Result<()> {
+        let (kind, due, found) = match self {
+            Checksum::Sha256(due) => ("SHA-256", due, digits(Sha256::new(), path)?),
+            Checksum::GitBlob(due) => {
+                let header = format!("blob {}\0", fs_err::metadata(path)?.len());
+                ("id in git", due, digits(Sha1::new_with_prefix(header), path)?)
+            }
+        };
+        ensure!(found == *due, "its {kind} is {found} where {due} is due");
+        Ok(())
+    }
+}
+
+fn digits(mut hasher: impl Digest + Write, path: &Path) -> Result<String> {
+    std::io::copy(&mut fs_err::File::open(path)?, &mut hasher)?;
+    Ok(hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect())
+}

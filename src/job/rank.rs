@@ -1,0 +1,64 @@
+//! This process's place among those that a launcher started together.
+
+use anyhow::{Context, Result, ensure};
+
+use super::Shard;
+
+/// The variables for the rank, the number of ranks, and the rank on this machine. torchrun and mpirun come before
+/// Slurm, inside which they may run. Only `srun` sets Slurm's count, so a batch script's own commands are alone.
+pub const LAUNCHERS: [[&str; 3]; 3] = [
+    ["RANK", "WORLD_SIZE", "LOCAL_RANK"],
+    ["OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK"],
+    ["SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID"],
+];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct RankInfo {
+    pub rank: Shard,
+    pub on_machine: usize,
+}
+
+impl RankInfo {
+    pub fn of_process() -> Result<RankInfo> {
+        RankInfo::read(|name| std::env::var(name).ok())
+    }
+
+    fn read(variable: impl Fn(&str) -> Option<String>) -> Result<RankInfo> {
+        let Some(names) = LAUNCHERS.iter().find(|names| names.iter().all(|name| variable(name).is_some())) else {
+            return Ok(RankInfo { rank: Shard::WHOLE, on_machine: 0 });
+        };
+        let [index, count, on_machine] = names.map(|name| {
+            let value = variable(name).unwrap_or_default();
+            value.parse::<u32>().with_context(|| format!("{name} is {value:?}; set it to a number, or unset it"))
+        });
+        let rank = Shard { index: index?, count: count? };
+        ensure!(rank.index < rank.count, "{} must be below {}", names[0], names[1]);
+        Ok(RankInfo { rank, on_machine: on_machine? as usize })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(variables: &str) -> Result<(u32, u32, usize)> {
+        let value = |name: &str| variables.split(' ').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='));
+        RankInfo::read(|name| value(name).map(str::to_owned)).map(|at| (at.rank.index, at.rank.count, at.on_machine))
+    }
+
+    #[test]
+    fn the_innermost_launcher_counts() {
+        let slurm = "SLURM_PROCID=9 SLURM_STEP_NUM_TASKS=16 SLURM_LOCALID=1";
+        assert_eq!(read(slurm).unwrap(), (9, 16, 1));
+        assert_eq!(read(&format!("{slurm} RANK=2 WORLD_SIZE=3 LOCAL_RANK=2")).unwrap(), (2, 3, 2));
+        let open_mpi = "OMPI_COMM_WORLD_RANK=1 OMPI_COMM_WORLD_SIZE=2 OMPI_COMM_WORLD_LOCAL_RANK=0";
+        assert_eq!(read(&format!("{slurm} {open_mpi}")).unwrap(), (1, 2, 0));
+        assert_eq!(read("SLURM_PROCID=0 SLURM_NTASKS=8 SLURM_LOCALID=0 RANK=first").unwrap(), (0, 1, 0));
+    }
+
+    #[test]
+    fn a_bad_variable_is_named() {
+        assert!(read("RANK=x WORLD_SIZE=2 LOCAL_RANK=0").unwrap_err().to_string().starts_with("RANK is \"x\""));
+        assert!(read("RANK=2 WORLD_SIZE=2 LOCAL_RANK=0").unwrap_err().to_string().contains("below WORLD_SIZE"));
+    }
+}

@@ -1,0 +1,183 @@
+//! A job file, read and checked, and the order of its stages.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde_json::Value;
+
+use super::STAGE_KINDS;
+use super::{Configured, StageKind};
+use crate::job::settings::{self, UnknownKey};
+use crate::job::{Launch, files};
+use crate::stages::{GlobalSettings, Input, Origin, TableInputs};
+
+const BUILT_IN: [(&str, &str); 5] = [
+    ("demo", include_str!("../../jobs/demo.toml")),
+    ("cpu", include_str!("../../jobs/cpu.toml")),
+    ("best", include_str!("../../jobs/best.toml")),
+    ("fast", include_str!("../../jobs/fast.toml")),
+    ("paper", include_str!("../../jobs/paper.toml")),
+];
+
+const MOST_LENDERS: u32 = 16;
+
+pub struct Job {
+    pub(super) name: String,
+    pub(super) shared: GlobalSettings,
+    pub(super) stages: BTreeMap<&'static str, Configured>,
+    /// Of a variation, what tells each changed stage's folder from the others'.
+    pub(super) marks: BTreeMap<&'static str, String>,
+}
+
+impl Job {
+    /// `job` is a TOML file, or the name of one in `jobs/` or built in. `assignments` are `KEY=VALUE`.
+    pub fn load(job: &str, assignments: &[String]) -> Result<Job> {
+        let (name, text) = name_and_text(job)?;
+        // `corpus/sample` holds the demo's source files, and the dots would lead out of the job's folders.
+        ensure!(!["sample", ".", ".."].contains(&name.as_str()), "a job cannot be named {name}; rename {job}");
+        Job::parse(name, &text, assignments).with_context(|| format!("job {job}"))
+    }
+
+    fn parse(name: String, text: &str, assignments: &[String]) -> Result<Job> {
+        let mut table = settings::parse(text)?;
+        borrow_tables(&mut table)?;
+        for assignment in assignments {
+            settings::assign(&mut table, assignment, &GlobalSettings::PATH_KEYS)?;
+            borrow_tables(&mut table)?;
+        }
+        // An empty value leaves no key behind to be refused, so a value is tried in its place.
+        for emptied in assignments.iter().filter(|assignment| assignment.find('=') == Some(assignment.len() - 1)) {
+            let mut trial = serde_json::json!({});
+            settings::assign(&mut trial, &format!("{emptied}0"), &[])?;
+            if let Err(error) = Job::configure(name.clone(), trial)
+                && error.is::<UnknownKey>()
+            {
+                return Err(error);
+            }
+        }
+        Job::configure(name, table)
+    }
+
+    fn configure(name: String, table: Value) -> Result<Job> {
+        let Value::Object(mut table) = table else { unreachable!("a TOML document is a table") };
+        let mut stages = BTreeMap::new();
+        for kind in STAGE_KINDS {
+            let section = table.remove(kind.name).unwrap_or(serde_json::json!({}));
+            let section = settings::overlaid(settings::parse(&kind.defaults.join("\n"))?, section);
+            stages.insert(kind.name, (kind.configure)(kind.name, &section)?);
+        }
+        if let Some(unknown) = table.keys().find(|key| !GlobalSettings::KEYS.contains(&key.as_str())) {
+            let known: Vec<&str> =
+                GlobalSettings::KEYS.into_iter().chain(STAGE_KINDS.iter().map(|kind| kind.name)).collect();
+            return Err(UnknownKey::new(unknown, unknown, &known).into());
+        }
+        let shared: GlobalSettings = settings::typed("", &Value::Object(table))?;
+        shared.stages.iter().try_for_each(|stage| position(stage).map(drop)).context("key stages")?;
+        shared.launch.check().context("[launch]")?;
+        Ok(Job { name, shared, stages, marks: BTreeMap::new() })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn launch(&self) -> &Launch {
+        &self.shared.launch
+    }
+
+    pub fn table_inputs(&self) -> &TableInputs {
+        &self.shared.tables
+    }
+
+    /// As a recipe has them.
+    pub(super) fn settings(&self, kind: &StageKind) -> Value {
+        let Configured { stage, resolved_settings } = &self.stages[kind.name];
+        let mut settings = resolved_settings.clone();
+        if stage.is_seeded() {
+            settings["seed"] = self.shared.seed.into();
+        }
+        settings
+    }
+
+    /// The job's own list of stages, or every stage if it has none.
+    pub fn stages_of_interest(&self) -> Vec<String> {
+        match self.shared.stages.is_empty() {
+            true => STAGE_KINDS.iter().map(|kind| kind.name.to_owned()).collect(),
+            false => self.shared.stages.clone(),
+        }
+    }
+
+    pub(super) fn inputs(&self, kind: &StageKind) -> Vec<Input> {
+        self.stages[kind.name].stage.inputs(&self.shared)
+    }
+
+    /// The `wanted` stages, or else the job's own list, each after all that it needs.
+    pub(super) fn order(&self, wanted: &[String]) -> Result<Vec<&'static StageKind>> {
+        let wanted = if wanted.is_empty() { &self.shared.stages } else { wanted };
+        ensure!(!wanted.is_empty(), "job {} has no `stages` list; add one, or name a stage", self.name);
+        let mut positions = wanted.iter().map(|name| position(name)).collect::<Result<Vec<_>>>()?;
+        for (at, kind) in STAGE_KINDS.iter().enumerate().rev() {
+            if !positions.contains(&at) {
+                continue;
+            }
+            for input in self.inputs(kind) {
+                if let Origin::Stage { name, .. } = input.origin {
+                    let needed = position(&name)?;
+                    ensure!(needed < at, "{} cannot read @{name}, which does not come before it", kind.name);
+                    positions.push(needed);
+                }
+            }
+        }
+        Ok(STAGE_KINDS.iter().enumerate().filter(|(at, _)| positions.contains(at)).map(|(_, kind)| kind).collect())
+    }
+}
+
+/// A stage's key may hold the name of another job, and then stands for that job's table. With that name under `from`,
+/// the table's own keys go over the other's.
+fn borrow_tables(table: &mut Value) -> Result<()> {
+    for stage in STAGE_KINDS.iter().map(|kind| kind.name) {
+        for lenders in 0.. {
+            let Some(own) = table.get_mut(stage) else { break };
+            if let Some(job) = own.as_str() {
+                *own = serde_json::json!({ "from": job });
+            }
+            let Some(job) = own.as_object_mut().and_then(|keys| keys.remove("from")) else { break };
+            ensure!(lenders < MOST_LENDERS, "the [{stage}] tables of some jobs are taken from each other");
+            let lent = lent_table(&job, stage);
+            let lent = lent.with_context(|| format!("key {stage} must be a table, or a job to take one from"))?;
+            *own = settings::overlaid(lent, own.take());
+        }
+    }
+    Ok(())
+}
+
+fn lent_table(job: &Value, stage: &str) -> Result<Value> {
+    let job = job.as_str().context("from must name a job")?;
+    match settings::parse(&name_and_text(job)?.1)?[stage].clone() {
+        Value::String(next) => Ok(serde_json::json!({ "from": next })),
+        lent @ Value::Object(_) => Ok(lent),
+        _ => bail!("job {job} has no [{stage}] table of its own"),
+    }
+}
+
+pub(super) fn position(stage: &str) -> Result<usize> {
+    let names: Vec<&str> = STAGE_KINDS.iter().map(|kind| kind.name).collect();
+    names.iter().position(|name| *name == stage).ok_or_else(|| {
+        let nearest = settings::nearest(stage, &names).unwrap_or_default();
+        anyhow!("unknown stage {stage}; the nearest known one is {nearest}")
+    })
+}
+
+fn name_and_text(job: &str) -> Result<(String, String)> {
+    let in_jobs_folder = Path::new("jobs").join(format!("{job}.toml"));
+    if let Some(path) = [Path::new(job), &in_jobs_folder].into_iter().find(|path| path.is_file()) {
+        return Ok((path.file_stem().unwrap_or_default().to_string_lossy().into_owned(), files::read_text(path)?));
+    }
+    match BUILT_IN.iter().find(|(name, _)| *name == job) {
+        Some((_, text)) => Ok((job.to_owned(), (*text).to_owned())),
+        None => {
+            bail!("there is no job {job}; give a TOML file or one of {}", BUILT_IN.map(|(name, _)| name).join(", "))
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! Two stages stay done where a new run would differ, since all else is made from them: the sample, and a corpus whose
+//! job has other threads to leave out. `status` tells of it, and the user chooses whether to redo them.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+
+use super::audit::LeakCache;
+use super::{Runner, Step};
+use crate::job::{Recipe, StageStatus, fingerprint};
+use crate::pipeline::StageKind;
+use crate::sources::{self, Selection};
+use crate::stages::leaks;
+
+/// The role, in a corpus's recipe, of the threads that are left out.
+const THREADS: &str = "threads";
+
+impl Runner {
+    /// The recipe of the stage's finished folder if that may stay, or else `recipe` with its threads.
+    pub(super) fn lasting_recipe(&self, kind: &StageKind, mut recipe: Recipe) -> Result<Recipe> {
+        self.keep_earlier_listing(kind, &mut recipe)?;
+        if !["sample", "corpus"].contains(&kind.name) {
+            return Ok(recipe);
+        }
+        let (folder, scope, cache) = (self.folder(kind), self.scope(kind), LeakCache::default());
+        if let Some(last) = scope.last_recipe(&folder)? {
+            let differs_only_in = |roles: &[&str]| {
+                let [mut now, mut then] = [recipe.clone(), last.clone()];
+                [&mut now, &mut then]
+                    .into_iter()
+                    .for_each(|own| own.inputs.retain(|role, _| !roles.contains(&&**role)));
+                now.change_from(&then).is_none()
+            };
+            let is_clean = || self.kept_threads(&folder, &cache) == 0;
+            // A job that asks for every thread gets them.
+            let leaves_any_out = || !self.job.stages[kind.name].stage.threads_to_leave_out(&BTreeSet::new).is_empty();
+            let may_stay = kind.name == "sample"
+                || leaves_any_out()
+                    && (differs_only_in(&[THREADS])
+                        || differs_only_in(&[THREADS, "train", "dev", "test"]) && is_clean());
+            if may_stay && matches!(scope.standing(&folder, &last)?, StageStatus::Done(_)) {
+                return Ok(last);
+            }
+        }
+        recipe.inputs.extend(self.threads_fingerprint(kind, &cache)?.map(|print| (THREADS.to_owned(), print)));
+        Ok(recipe)
+    }
+
+    pub(super) fn threads_to_leave_out(&self, kind: &StageKind, cache: &LeakCache) -> BTreeSet<u64> {
+        self.job.stages[kind.name].stage.threads_to_leave_out(&|| self.own_threads(cache))
+    }
+
+    /// None where the recipe's other parts have always implied them, so that such a corpus can be made again under
+    /// the models that stand on it.
+    fn threads_fingerprint(&self, kind: &StageKind, cache: &LeakCache) -> Result<Option<String>> {
+        let threads = self.threads_to_leave_out(kind, cache);
+        let (dump, files): (Vec<_>, Vec<_>) = self.job.inputs(kind).into_iter().partition(|own| own.role == "dump");
+        let dump = Vec::from_iter(dump.iter().filter_map(|own| self.sound_path(own)));
+        let sources = match self.job.stages[kind.name].resolved_settings["site"].as_str() {
+            Some(site) => vec![site.to_owned()],
+            None if dump.is_empty() => vec![String::new()],
+            None => sources::Input::find(&dump, None)?.into_iter().map(|input| input.source).collect(),
+        };
+        let named = files.iter().filter_map(|file| self.read(file, cache));
+        let are_named = threads.is_subset(&named.flat_map(|corpus| corpus.question_ids().clone()).collect());
+        let is_implied =
+            |source: &String| !Selection::may_be_stack_overflow(source) || are_named && source == "stackoverflow.com";
+        let is_needed = !threads.is_empty() && !sources.iter().all(is_implied);
+        Ok(is_needed.then(|| fingerprint::of_bytes(serde_json::json!(threads).to_string().as_bytes())))
+    }
+
+    pub(super) fn is_old_sample(&self, step: &Step) -> bool {
+        step.kind.name == "sample" && step.recipe.settings != self.job.settings(step.kind)
+    }
+
+    /// What to add to the standing of a finished stage that a new run would make otherwise.
+    pub(super) fn remark(&self, step: &Step) -> String {
+        let folder = self.folder(step.kind);
+        let change = match step.kind.name {
+            _ if !step.is_done() => return String::new(),
+            _ if self.is_old_sample(step) => "this stackmill has another sample".to_owned(),
+            "somd_split" if leaks::is_stand_in(&folder.join("test.data.txt")) => {
+                "its test is cut from the training file".to_owned()
+            }
+            "tag" => return self.reading_remark(step),
+            "corpus" => match self.kept_threads(&folder, &LeakCache::default()) {
+                0 => return self.reading_remark(step),
+                // Without threads to leave out, the job asks for them.
+                kept if self.threads_to_leave_out(step.kind, &LeakCache::default()).is_empty() => {
+                    return format!("; it holds {kept} of the labelled threads");
+                }
+                kept => format!("it holds {kept} of the labelled threads"),
+            },
+            _ => return String::new(),
+        };
+        format!("; {change}: remove its folder to redo it and what is made from it")
+    }
+}

@@ -1,0 +1,268 @@
+//! Runs a job's stages in order, skipping those that are fresh.
+
+mod audit;
+mod estimates;
+mod lasting;
+mod parallel;
+mod planning;
+mod reading;
+mod results;
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail};
+
+pub use self::audit::LeakCache;
+pub use self::parallel::PendingStage;
+use self::planning::{Step, step_named};
+pub use self::results::FinishedStage;
+use super::STAGE_KINDS;
+use super::plan::{Job, position};
+use super::{OutputArea, Parallelism, StageKind};
+use crate::job::{Manifest, Outcome, Recheck, Recipe, RunArchive, Scope, StageStatus, Workspace, hub};
+use crate::nn::Runtime;
+use crate::processing::{self, DocumentPipeline};
+use crate::stages::{Origin, Run};
+use crate::train::Ranks;
+
+pub struct Runner {
+    pub job: Job,
+    pub root: PathBuf,
+    /// The memory budget in bytes.
+    pub memory: u64,
+    pub runtime: Runtime,
+}
+
+/// How one stage's folder stands.
+pub struct StageState {
+    pub name: &'static str,
+    pub folder: PathBuf,
+    pub description: String,
+    /// It is there if the stage is done and up to date.
+    pub outcome: Option<Outcome>,
+}
+
+impl Runner {
+    /// Runs the `wanted` stages and what they need, and prints each one's summary.
+    pub fn run(&self, wanted: &[String], out: &mut dyn Write) -> Result<()> {
+        self.run_helped(wanted, out, &|_| Ok(()))
+    }
+
+    /// As [`Self::run`]. `helper` first gets each stage that is not done, and may have other processes do it.
+    pub fn run_helped(
+        &self,
+        wanted: &[String],
+        out: &mut dyn Write,
+        helper: &dyn Fn(&PendingStage) -> Result<()>,
+    ) -> Result<()> {
+        let (mut steps, mut printed, mut has_run) = (self.plan_to_run(wanted)?, Ok(()), false);
+        for at in 0..steps.len() {
+            let name = steps[at].kind.name;
+            // A model counts by its weights too, which are known only once it is trained.
+            if has_run {
+                steps[at] = self.plan_step(steps[at].kind, &steps[..at]).context(name)?;
+                steps[at].refuse_missing_input()?;
+            }
+            let (step, was_done) = (&steps[at], steps[at].is_done());
+            note!("{name}: {}{}", step.describe(), self.remark(step));
+            let manifest = match &step.standing {
+                StageStatus::Done(manifest) => manifest.clone(),
+                _ => {
+                    self.refuse_leaks(&steps, at)?;
+                    helper(&self.describe_pending(step.kind).context(name)?).context(name)?;
+                    Box::new(self.run_step(step, &steps).context(name)?)
+                }
+            };
+            let summary = match was_done {
+                true => self.leaks(name, &LeakCache::default())?.noted(&manifest.outcome.summary),
+                false => manifest.outcome.summary.clone(),
+            };
+            // The manifest has the summary too, so a closed terminal need not stop the later stages.
+            printed = printed.and(writeln!(out, "{name}: {summary}"));
+            (steps[at].standing, has_run) = (StageStatus::Done(manifest), has_run || !was_done);
+            // Downloads count by their content, which is known only now.
+            if !was_done && matches!(self.scope(steps[at].kind), Scope::Downloads) {
+                steps = self.plan_to_run(wanted)?;
+            }
+        }
+        Ok(printed?)
+    }
+
+    fn run_step(&self, step: &Step, steps: &[Step]) -> Result<Manifest> {
+        match self.finish_shards(step, steps)? {
+            Some(manifest) => Ok(manifest),
+            None => self.ensure_step(step, |workspace| self.work(step, steps, workspace, Ranks::ALONE)),
+        }
+    }
+
+    fn ensure_step(&self, step: &Step, work: impl FnOnce(&Workspace) -> Result<Outcome>) -> Result<Manifest> {
+        let (folder, scope, recipe) = (self.folder(step.kind), self.scope(step.kind), self.make_way(step)?);
+        let always_runs = step.is_in_doubt;
+        match scope {
+            Scope::Downloads => {
+                let recheck = Recheck { always_runs, unchecked: |recipe| recipe, overwrites: &[] };
+                Workspace::recheck(&folder, scope, recipe, recheck, |own| own.begin().and_then(|()| work(own)))
+            }
+            _ if recipe.inputs.contains_key("dump") => {
+                Workspace::recheck(&folder, scope, recipe, DocumentPipeline::recheck(always_runs), work)
+            }
+            _ => Workspace::ensure(&folder, scope, recipe, work),
+        }
+    }
+
+    /// Shelves what the step would discard, and gives its recipe with the origin of each file of posts.
+    fn make_way(&self, step: &Step) -> Result<Recipe> {
+        let (folder, mut recipe) = (self.folder(step.kind), step.recipe.clone());
+        let Some(run_archive) = self.run_archive(step.kind) else { return Ok(recipe) };
+        let origins = self.posts(step.kind)?.into_iter().filter_map(|input| processing::origin(&input, &folder));
+        recipe.origins = (1..).map(|number| format!("dump {number}")).zip(origins).collect();
+        // An edited or grown input updates its own tables, and leaves no copy of what was edited out.
+        let is_update = Scope::Folder.last_recipe(&folder)?.is_some_and(|last| {
+            let is_kept =
+                |earlier: &String| recipe.origins.values().any(|now| processing::is_same_origin(earlier, now));
+            !last.origins.is_empty()
+                && last.origins.values().all(is_kept)
+                && processing::changed_option(&last, &recipe).is_none()
+        });
+        if !is_update || step.shelved.is_some() {
+            run_archive.make_way_for(&recipe)?;
+        }
+        Ok(recipe)
+    }
+
+    fn work(&self, step: &Step, steps: &[Step], workspace: &Workspace, ranks: &Ranks) -> Result<Outcome> {
+        for (folder, manifest) in self.standing_needs(step.kind, steps)? {
+            manifest.check_outputs(&folder)?;
+        }
+        let (seed, paths, unpacked_folder) =
+            (self.job.shared.seed, self.input_paths(step.kind)?, self.unpacked_folder());
+        let (stage, memory, leaks) = (step.kind.name, self.memory, &self.leaks(step.kind.name, &LeakCache::default())?);
+        let threads_to_leave_out = self.threads_to_leave_out(step.kind, &LeakCache::default());
+        let run = Run {
+            stage,
+            workspace,
+            seed,
+            memory,
+            runtime: self.runtime,
+            ranks,
+            leaks,
+            threads_to_leave_out,
+            paths,
+            unpacked_folder,
+        };
+        let mut outcome = self.job.stages[stage].stage.run(&run)?;
+        leaks.add_to(&mut outcome);
+        self.standing_needs(step.kind, steps)?;
+        Ok(outcome)
+    }
+
+    /// Only the folder being written is locked, so a run with other settings may have redone one that `kind` reads.
+    fn standing_needs(&self, kind: &StageKind, steps: &[Step]) -> Result<BTreeMap<PathBuf, Box<Manifest>>> {
+        let mut manifests = BTreeMap::new();
+        for input in self.job.inputs(kind) {
+            let Origin::Stage { name, .. } = input.origin else { continue };
+            let needed = step_named(steps, &name);
+            let (folder, scope) = (self.folder(needed.kind), self.scope(needed.kind));
+            let StageStatus::Done(manifest) = scope.standing(&folder, &needed.recipe)? else {
+                bail!("{} changed during this run; run one at a time, or give each its own --root", folder.display());
+            };
+            manifests.insert(folder, manifest);
+        }
+        Ok(manifests)
+    }
+
+    /// Prints how each of the `wanted` stages and what they need stands. Changes nothing.
+    pub fn status(&self, wanted: &[String], out: &mut dyn Write) -> Result<()> {
+        for StageState { name, folder, description, .. } in self.states(wanted)? {
+            writeln!(out, "{name:<15} {}: {description}", folder.display())?;
+        }
+        Ok(())
+    }
+
+    pub fn states(&self, wanted: &[String]) -> Result<Vec<StageState>> {
+        let state = |step: Step| {
+            let missing = step.missing_input.as_ref().filter(|_| !step.is_done());
+            let missing = missing.map(|missing| format!(" ({missing})")).unwrap_or_default();
+            let description = format!("{}{}{missing}", step.describe(), self.remark(&step));
+            let outcome = if let StageStatus::Done(manifest) = step.standing { Some(manifest.outcome) } else { None };
+            StageState { name: step.kind.name, folder: self.folder(step.kind), description, outcome }
+        };
+        Ok(self.plan(wanted)?.into_iter().map(state).collect())
+    }
+
+    /// The folders of the stages that have begun, in their order.
+    pub fn begun_folders(&self) -> Vec<PathBuf> {
+        super::STAGE_KINDS.iter().map(|kind| self.folder(kind)).filter(|folder| folder.exists()).collect()
+    }
+
+    /// Where the job's tables, pages and other outputs lie that are no models.
+    pub fn outputs_folder(&self) -> PathBuf {
+        self.root.join("corpus").join(&self.job.name)
+    }
+
+    fn folder(&self, kind: &StageKind) -> PathBuf {
+        let area = match kind.area {
+            OutputArea::Corpus => "corpus",
+            OutputArea::Checkpoints => "checkpoints",
+        };
+        let own = self
+            .job
+            .marks
+            .get(kind.name)
+            .map_or(kind.name.to_owned(), |mark| format!("variations/{}-{mark}", kind.name));
+        self.root.join(area).join(&self.job.name).join(own)
+    }
+
+    fn scope(&self, kind: &StageKind) -> Scope {
+        self.job.stages[kind.name].stage.scope()
+    }
+
+    /// Models and tagged tables are kept when they go stale. The rest is quick to make again.
+    fn run_archive(&self, kind: &StageKind) -> Option<RunArchive> {
+        let tags = kind.parallelism == Parallelism::Shards && kind.uses_device;
+        (tags || matches!(kind.area, OutputArea::Checkpoints)).then(|| RunArchive::of(&self.folder(kind)))
+    }
+
+    fn input_paths(&self, kind: &StageKind) -> Result<BTreeMap<String, PathBuf>> {
+        let mut paths = BTreeMap::new();
+        for input in self.job.inputs(kind) {
+            // `run` has refused those that are needed and not given.
+            paths.extend(self.locate(input.origin)?.map(|path| (input.role, path)));
+        }
+        Ok(paths)
+    }
+
+    fn locate(&self, origin: Origin) -> Result<Option<PathBuf>> {
+        Ok(Some(match origin {
+            Origin::Stage { name, inside } if inside.is_empty() => self.folder(&STAGE_KINDS[position(&name)?]),
+            Origin::Stage { name, inside } => self.folder(&STAGE_KINDS[position(&name)?]).join(inside),
+            Origin::Path(path) => path,
+            Origin::Shipped(shipped) => shipped.cached_folder()?,
+            Origin::Hub(name) => hub::model_folder(&name)?,
+            Origin::Unset { .. } => return Ok(None),
+        }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stage_does_not_finish_on_an_input_that_another_run_redid() {
+        let root = tempfile::tempdir().unwrap();
+        let runner = |setting: &str| {
+            let job = Job::load("demo", &[setting.to_owned()]).unwrap();
+            Runner { job, root: root.path().to_owned(), memory: 1 << 30, runtime: Runtime::default() }
+        };
+        let (ours, theirs) = (runner("vocab.size=100"), runner("vocab.size=200"));
+        let steps = ours.plan(&["pack".to_owned()]).unwrap();
+        let check = || ours.standing_needs(step_named(&steps, "pack").kind, &steps);
+        ours.run(&["vocab".to_owned()], &mut Vec::new()).unwrap();
+        check().unwrap();
+        theirs.run(&["vocab".to_owned()], &mut Vec::new()).unwrap();
+        assert!(check().unwrap_err().to_string().contains("vocab changed during this run"));
+    }
+}

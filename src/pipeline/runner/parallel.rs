@@ -1,0 +1,176 @@
+//! One stage's work over several processes: as shards that each do a part, or as ranks that train together.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::{Runner, Step};
+use crate::job::{Manifest, Scope, Shard, StageStatus, Workspace, files};
+use crate::pipeline::STAGE_KINDS;
+use crate::pipeline::plan::position;
+use crate::pipeline::{Parallelism, StageKind};
+use crate::sources;
+use crate::stages::{Input, Origin};
+use crate::train::{Ranks, Stopped};
+
+/// A stage that is still to run, as a launcher sees it.
+pub struct PendingStage {
+    pub name: &'static str,
+    pub parallelism: Parallelism,
+    pub uses_device: bool,
+    pub resumes: bool,
+    /// It needs the network, which a cluster's nodes may lack.
+    pub downloads: bool,
+    pub needs: Vec<String>,
+    /// Whether its shards would each have to decompress the whole input.
+    pub reads_archive: bool,
+}
+
+impl Runner {
+    /// Those of the `wanted` stages and their needs that are not done. With `to_run`, it refuses what would stop them.
+    pub fn pending(&self, wanted: &[String], to_run: bool) -> Result<Vec<PendingStage>> {
+        let steps = if to_run { self.plan_to_run(wanted)? } else { self.plan(wanted)? };
+        steps.iter().filter(|step| !step.is_done()).map(|step| self.describe_pending(step.kind)).collect()
+    }
+
+    pub(super) fn describe_pending(&self, kind: &StageKind) -> Result<PendingStage> {
+        let needs = self.job.inputs(kind).into_iter().filter_map(|input| match input.origin {
+            Origin::Stage { name, .. } => Some(name),
+            _ => None,
+        });
+        Ok(PendingStage {
+            name: kind.name,
+            parallelism: kind.parallelism,
+            uses_device: kind.uses_device,
+            resumes: kind.resumes,
+            downloads: matches!(self.scope(kind), Scope::Downloads),
+            needs: needs.collect(),
+            reads_archive: self.posts(kind)?.iter().any(sources::Input::is_archive),
+        })
+    }
+
+    /// What a stage with shards reads, as far as that exists yet.
+    pub(super) fn posts(&self, kind: &StageKind) -> Result<Vec<sources::Input>> {
+        let dump = self.job.inputs(kind).into_iter().find(|input| input.role == "dump");
+        let path = dump.and_then(|dump| self.sound_path(&dump));
+        path.map_or(Ok(Vec::new()), |path| sources::Input::find(&[path], Some("")))
+    }
+
+    /// Where `input` lies, if it exists and is no download that must be fetched again.
+    pub(super) fn sound_path(&self, input: &Input) -> Option<PathBuf> {
+        if let Origin::Stage { name, .. } = &input.origin
+            && self.job.stages[name.as_str()].stage.fault_in(&self.folder(&STAGE_KINDS[position(name).ok()?])).is_some()
+        {
+            return None;
+        }
+        self.local_path(input).filter(|path| path.exists())
+    }
+
+    /// Unpacks the archives that a stage reads, for its shards.
+    pub fn unpack(&self, wanted: &[String]) -> Result<()> {
+        let steps = self.plan_one(wanted, Parallelism::Shards, "--unpack")?;
+        let posts = self.posts(steps[steps.len() - 1].kind)?;
+        posts.iter().try_for_each(|input| input.unpack_into(&self.unpacked_folder()))
+    }
+
+    pub(super) fn unpacked_folder(&self) -> PathBuf {
+        self.outputs_folder().join("unpacked")
+    }
+
+    /// With `may_join`, the last shard to end joins them all, which makes the stage done. Otherwise a plain run does.
+    pub fn run_shard(&self, wanted: &[String], shard: Shard, may_join: bool, out: &mut dyn Write) -> Result<()> {
+        let steps = self.plan_one(wanted, Parallelism::Shards, "--shard")?;
+        let step = &steps[steps.len() - 1];
+        if shard == Shard::WHOLE || step.is_done() {
+            return self.run(wanted, out);
+        }
+        let summary = self.ensure_shard(step, &steps, shard).context(step.kind.name)?.outcome.summary;
+        writeln!(out, "{} {}/{}: {summary}", step.kind.name, shard.index, shard.count)?;
+        if !may_join {
+            return Ok(());
+        }
+        let shards = self.shards_folder(step);
+        let _lock = files::lock_dir(&shards.with_file_name(""))?;
+        let is_finished = |index| {
+            matches!(Scope::Shard(Shard { index, ..shard }).standing(&shards, &step.recipe), Ok(StageStatus::Done(_)))
+        };
+        if (0..shard.count).all(is_finished) { self.run(wanted, out) } else { Ok(()) }
+    }
+
+    /// Shards that stackmill 0.1.0 began have no `contents` in their folder's name.
+    fn shards_folder(&self, step: &Step) -> PathBuf {
+        let (all, name) = (self.folder(step.kind).with_file_name("shards"), step.kind.name);
+        let plain = all.join(format!("{name}-{}", step.recipe.fingerprint()));
+        match step.recipe.contents_fingerprint() {
+            Some(contents) if !plain.exists() => plain.with_added_extension(&contents[..8]),
+            _ => plain,
+        }
+    }
+
+    fn ensure_shard(&self, step: &Step, steps: &[Step], shard: Shard) -> Result<Manifest> {
+        let work = |workspace: &Workspace| self.work(step, steps, workspace, Ranks::ALONE);
+        Workspace::ensure(&self.shards_folder(step), Scope::Shard(shard), step.recipe.clone(), work)
+    }
+
+    /// If shards have begun the stage, does what they left undone and joins their work.
+    pub(super) fn finish_shards(&self, step: &Step, steps: &[Step]) -> Result<Option<Manifest>> {
+        let shards = self.shards_folder(step);
+        let Some(count) = Scope::begun_shards(&shards)? else { return Ok(None) };
+        (0..count).try_for_each(|index| self.ensure_shard(step, steps, Shard { index, count }).map(drop))?;
+        let join = |workspace: &Workspace| crate::processing::merge_shards(&shards, workspace);
+        let manifest = Workspace::ensure(&self.folder(step.kind), Scope::Folder, self.make_way(step)?, join)?;
+        Workspace::discard_shards(&shards)?;
+        Ok(Some(manifest))
+    }
+
+    /// As the rank `own` of several, all of which call this.
+    pub fn run_rank(&self, wanted: &[String], own: Shard, out: &mut dyn Write) -> Result<()> {
+        let steps = self.plan_one(wanted, Parallelism::Ranks, &format!("a run of {} ranks", own.count))?;
+        let step = &steps[steps.len() - 1];
+        if !step.is_done() {
+            let meeting = self.folder(step.kind).with_file_name("ranks");
+            let _only_run = (own.index == 0).then(|| Workspace::lock(&meeting)).transpose()?;
+            let ranks =
+                Ranks::join(own, &meeting, Duration::from_secs(self.job.shared.launch.timeout_seconds), self.runtime)?;
+            ranks.ensure_alike("their settings or inputs", step.recipe.fingerprint().as_bytes())?;
+            match self.train_together(step, &steps, &ranks).context(step.kind.name) {
+                Err(error) if !error.is::<Stopped>() => return Err(error),
+                trained => ranks.leave().and(if own.index == 0 { trained } else { Ok(()) })?,
+            }
+        }
+        if own.index == 0 { self.run(wanted, out) } else { Ok(()) }
+    }
+
+    /// The leader tells the others when the folder is ready, or that an earlier model has come back in its place.
+    fn train_together(&self, step: &Step, steps: &[Step], ranks: &Ranks) -> Result<()> {
+        if !ranks.is_leader() {
+            let folder = Workspace::of_leader(&self.folder(step.kind));
+            return if ranks.any(false)? { self.work(step, steps, &folder, ranks).map(drop) } else { Ok(()) };
+        }
+        let mut has_trained = false;
+        self.ensure_step(step, |workspace| {
+            has_trained = ranks.any(true)?;
+            self.work(step, steps, workspace, ranks)
+        })?;
+        if has_trained { Ok(()) } else { ranks.any(false).map(drop) }
+    }
+
+    /// The plan of one stage that can be spread so, and whose needs are done. `way` is for messages.
+    fn plan_one(&self, wanted: &[String], parallelism: Parallelism, way: &str) -> Result<Vec<Step>> {
+        let able =
+            Vec::from_iter(STAGE_KINDS.iter().filter(|kind| kind.parallelism == parallelism).map(|kind| kind.name));
+        let is_able = matches!(wanted, [stage] if able.contains(&stage.as_str()));
+        ensure!(is_able, "{way} takes one stage, {}; name it, or let LAUNCH start each stage", able.join(" or "));
+        let steps = self.plan_to_run(wanted)?;
+        if let Some(need) = steps[..steps.len() - 1].iter().find(|step| !step.is_done()) {
+            bail!(
+                "{} needs {}, which is not done; run that first, or let LAUNCH start each stage",
+                wanted[0],
+                need.kind.name
+            );
+        }
+        Ok(steps)
+    }
+}

@@ -1,0 +1,35 @@
+//! Joins the work of a stage's shards into the folder that one process would have written.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use super::summary::{self, EMPTY_INPUTS, RowCounts, UNREAD_FILES};
+use super::{DocumentPipeline, parts};
+use crate::job::{Outcome, Scope, Shard, Workspace, files};
+use crate::tables::{self, Table};
+
+/// The finished shards in `from` stay whole, so a kill loses nothing.
+pub fn merge_shards(from: &Path, workspace: &Workspace) -> Result<Outcome> {
+    let is_tagged = !tables::parts_of(from, Table::Entities)?.is_empty();
+    let (tables, mut tally) = (DocumentPipeline::tables_of(is_tagged), RowCounts::default());
+    workspace.remove(|_| true)?;
+    for part in tables::parts_of(from, Table::Documents)? {
+        let note = parts::finished(tables, from, part.shard, part.number);
+        tally
+            .add(note.with_context(|| format!("{} is damaged; remove {}", part.path.display(), from.display()))?.tally);
+        let has_rejects = Table::Rejects.part_path(from, part.shard, part.number).exists();
+        for table in tables.iter().chain(has_rejects.then_some(&Table::Rejects)) {
+            let source = table.part_path(from, part.shard, part.number);
+            let target = table.part_path(workspace.folder(), workspace.shard(), part.number);
+            fs_err::create_dir_all(target.with_file_name(""))?;
+            files::link_or_copy(&source, &target)?;
+        }
+    }
+    let first = Shard { index: 0, count: Scope::begun_shards(from)?.unwrap_or(1) };
+    let counts = Scope::Shard(first).manifest(from)?.map(|manifest| manifest.outcome.counts).unwrap_or_default();
+    for name in [UNREAD_FILES, EMPTY_INPUTS] {
+        counts.get(name).inspect(|count| tally.count(name, **count as usize));
+    }
+    summary::outcome(tally, workspace, tables)
+}

@@ -1,0 +1,162 @@
+//! Tells an edited or grown input, which updates its own tables, from a run that would discard them.
+
+use std::path::Path;
+
+use anyhow::{Result, bail, ensure};
+
+use super::DocumentPipeline;
+use crate::job::{Recipe, Scope, Shard, fingerprint};
+use crate::sources::{Chunk, Format, Input};
+use crate::tables::{self, Table};
+
+/// The commands whose tables `--overwrite` replaces.
+pub const COMMANDS: [&str; 3] = ["extract", "tag", "embed"];
+pub const MODEL: &str = "model";
+pub const PIPE: &str = "pipe";
+const REMEDY: &str = "give another --out, or --overwrite (OVERWRITE=1 in make) to replace them";
+/// The built-in tagger of stackmill 0.1.0, whose recipes have no name for it.
+const FIRST_BUILT_IN: (&str, &str) = ("small", "5aa8418ade7f1634b9fdb61e540ab657");
+/// So many stored sentences are sought in an input that is known by nothing else.
+const SOUGHT_SENTENCES: usize = 20;
+
+/// Where `input` lies, in a form that gives no path away: as seen from the root, and from the tables' `folder`.
+/// A pipe lies nowhere.
+pub fn origin(input: &Input, folder: &Path) -> Option<String> {
+    let file = input.files().next()?;
+    // Our own tables are one input, in any number of parts.
+    let place = if input.format == Some(Format::Tables) { file.parent()? } else { file }.canonicalize().ok()?;
+    let folder = std::path::absolute(folder).ok()?;
+    let (above, real) = folder.ancestors().find_map(|above| Some((above, above.canonicalize().ok()?)))?;
+    let folder = real.join(folder.strip_prefix(above).ok()?);
+    let (ups, down) =
+        folder.ancestors().enumerate().find_map(|(ups, above)| Some((ups, place.strip_prefix(above).ok()?)))?;
+    let hashed = |path: &Path| format!("{:.16}", fingerprint::of_bytes(path.as_os_str().as_encoded_bytes()));
+    Some(format!("{} {}", hashed(&place), hashed(&Path::new(&"../".repeat(ups)).join(down))))
+}
+
+/// Either form is enough, so that the tables may move alone or with their input.
+pub fn is_same_origin(one: &str, other: &str) -> bool {
+    one.split(' ').zip(other.split(' ')).any(|(one, other)| one == other)
+}
+
+impl DocumentPipeline<'_> {
+    /// Whether `last` had another release of the shipped tagger than `recipe` has.
+    pub(super) fn is_tagger_upgraded(&self, last: &Recipe, recipe: &Recipe) -> bool {
+        let (Some(name), Some(print)) = (self.shipped_tagger, last.inputs.get(MODEL)) else { return false };
+        let is_namesake = last.origins.get(MODEL).map_or((name, print.as_str()) == FIRST_BUILT_IN, |own| own == name);
+        is_namesake && recipe.inputs.get(MODEL) != Some(print)
+    }
+
+    /// Refuses to discard tables unless that is asked for. Gives whether only its rows can tell that the first input
+    /// is the one that the tables came from.
+    pub(super) fn allow_replacing(&self, folder: &Path, shard: Shard, recipe: &Recipe) -> Result<bool> {
+        let (scope, shown) = (Scope::Shard(shard), folder.display());
+        let Some(last) = scope.last_recipe(folder)? else { return Ok(false) };
+        let is_ours = COMMANDS.contains(&last.stage.as_str());
+        ensure!(is_ours, "{shown} holds the output of {}; choose another output folder", last.stage);
+        let change = recipe.change_from(&last);
+        let has_parts = tables::parts_of(folder, Table::Documents)?.iter().any(|part| part.shard == shard);
+        let is_guarded = has_parts && !self.overwrite;
+        if is_guarded {
+            ensure!(last.stage == recipe.stage, "{shown} holds the output of {}; {REMEDY}", last.stage);
+            let work = if scope.manifest(folder)?.is_some() { "tables" } else { "an unfinished run's tables" };
+            ensure!(
+                !self.is_tagger_upgraded(&last, recipe),
+                "{shown} holds {work} from an earlier built-in tagger, whose tags would mix with this one's; {REMEDY}"
+            );
+            if let Some(change) = changed_option(&last, recipe) {
+                bail!(
+                    "{shown} holds {work}, and {change} since they were made; repeat the options that made them, {REMEDY}"
+                );
+            }
+            if let Some(source) = lost_input(&last, recipe) {
+                bail!("{shown} holds {work} of another input, {source}; {REMEDY}");
+            }
+        }
+        change.inspect(|change| note!("{}: to redo, as {change}", self.name()));
+        let (earlier, now) = (Entry::all(&last), Entry::all(recipe));
+        let is_unknown = earlier
+            .first()
+            .zip(now.first())
+            .is_some_and(|(earlier, now)| earlier.kind == now.kind && earlier.origin.is_none() && !earlier.is(now));
+        Ok(is_guarded && is_unknown)
+    }
+
+    /// Refuses an input whose first `chunk` lacks most of the first sentences in `folder`.
+    pub(super) fn refuse_other_rows(&self, folder: &Path, input: &Input, chunk: &Chunk) -> Result<()> {
+        let is_known_by_name = input.size.is_some() && chunk.format().is_one_document();
+        let first = tables::parts_of(folder, Table::Sentences)?.into_iter().find(|part| part.number == 0);
+        let Some(first) = first.filter(|_| !is_known_by_name && chunk.format() != Format::Tables) else {
+            return Ok(());
+        };
+        // A damaged part is to be redone anyway.
+        let sought = tables::first_sentences(&first.path, SOUGHT_SENTENCES).unwrap_or_default();
+        let documents = Vec::from_iter(chunk.rows(&self.columns).flatten());
+        let texts = || documents.iter().flat_map(|document| &document.fields).map(|field| &*field.text);
+        let found = sought.iter().filter(|words| texts().any(|text| has_in_order(text, words))).count();
+        ensure!(
+            2 * found >= sought.len(),
+            "{} holds the tables of another input, which began with other rows; {REMEDY}. In a job, move the folder away",
+            folder.display()
+        );
+        Ok(())
+    }
+}
+
+/// Any other change than one of the inputs, in words. Naming their encoding for the first time is none.
+pub fn changed_option(last: &Recipe, recipe: &Recipe) -> Option<String> {
+    let (unchecked, encoding) = (DocumentPipeline::recheck(false).unchecked, &last.settings["encoding"]);
+    let has_other_encoding = !encoding.is_null() && *encoding != recipe.settings["encoding"];
+    let change = unchecked(recipe.clone()).change_from(&unchecked(last.clone()));
+    change.or(has_other_encoding.then(|| "setting encoding changed".to_owned()))
+}
+
+/// Words with punctuation in them are passed over, since markup may spell them otherwise.
+fn has_in_order(text: &str, words: &[String]) -> bool {
+    let is_plain = |word: &&String| word.bytes().all(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii());
+    let mut plain = words.iter().filter(is_plain);
+    plain.try_fold(text, |rest, word| rest.split_once(word.as_str()).map(|(_, after)| after)).is_some()
+}
+
+/// One input, as a command's recipe has it.
+struct Entry<'a> {
+    /// Its source and its format.
+    kind: [&'a serde_json::Value; 2],
+    print: &'a str,
+    origin: Option<&'a String>,
+}
+
+impl Entry<'_> {
+    fn all(recipe: &Recipe) -> Vec<Entry<'_>> {
+        let entry = |at: usize| {
+            let (role, kind) = ((at + 1).to_string(), ["sources", "formats"].map(|key| &recipe.settings[key][at]));
+            Some(Entry { kind, print: recipe.inputs.get(&role)?, origin: recipe.origins.get(&role) })
+        };
+        (0..).map_while(entry).collect()
+    }
+
+    /// Whether `other` has the same bytes, or lies in the same place.
+    fn is(&self, other: &Entry) -> bool {
+        let is_in_place = self.origin.zip(other.origin).is_some_and(|(own, other)| is_same_origin(own, other));
+        is_in_place || self.print == other.print && self.print != PIPE
+    }
+}
+
+/// The source of the first input that `last` had and `recipe` lacks.
+fn lost_input(last: &Recipe, recipe: &Recipe) -> Option<String> {
+    let by_kind = |recipe| {
+        let mut groups = std::collections::BTreeMap::<_, Vec<Entry>>::new();
+        for entry in Entry::all(recipe) {
+            groups.entry(entry.kind.map(ToString::to_string)).or_default().push(entry);
+        }
+        groups
+    };
+    let (earlier, mut now) = (by_kind(last), by_kind(recipe));
+    earlier.into_iter().find_map(|(kind, earlier)| {
+        let now = now.remove(&kind).unwrap_or_default();
+        // Without an origin, it is enough that as many inputs have its name.
+        let is_kept =
+            |entry: &Entry| now.iter().any(|any| entry.is(any)) || entry.origin.is_none() && now.len() >= earlier.len();
+        (!earlier.iter().all(is_kept)).then(|| earlier[0].kind[0].as_str().unwrap_or_default().to_owned())
+    })
+}

@@ -1,0 +1,100 @@
+//! The start of the inputs with its entities marked, for a person to read.
+
+use std::io::Write;
+
+use anyhow::{Result, bail};
+
+use super::DocumentPipeline;
+use super::bad_rows::Probe;
+use super::worker::{Selected, select};
+use crate::job::seed;
+use crate::job::terminal::printable;
+use crate::score::{Rule, spans};
+use crate::sources::{DeletedPosts, Document};
+use crate::taggers::{self, Tagger};
+use crate::text::{Analysis, Analyzer};
+
+const MOST_SENTENCES: usize = 40;
+const CHUNK_BYTES: usize = 16 << 10;
+/// ANSI's red, green, yellow, blue, magenta and cyan.
+const COLOURS: [u8; 6] = [31, 32, 33, 34, 35, 36];
+
+#[derive(Debug)]
+struct Enough;
+
+impl std::fmt::Display for Enough {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "these are the first {MOST_SENTENCES} sentences; give --out DIR to tag them all")
+    }
+}
+
+impl DocumentPipeline<'_> {
+    pub fn preview(&self, tagger: &dyn Tagger, in_colour: bool, out: &mut dyn Write) -> Result<()> {
+        self.check()?;
+        let mut preview = Preview { tagger, in_colour, out, room: MOST_SENTENCES };
+        // Looking ahead for deleted posts would hold up the first sentences.
+        let mut deleted = DeletedPosts::default();
+        let shown = self.inputs.iter().try_for_each(|input| {
+            input.unread_note().inspect(|note| note!("{note}"));
+            input.read(self.reading(), |chunks| {
+                let mut probe = Probe::default();
+                while let Some(mut chunk) = chunks.next_chunk(CHUNK_BYTES)? {
+                    probe.look_at(self, &chunk)?;
+                    deleted.mark(input, &mut chunk, &self.columns);
+                    let Selected { documents, tally, .. } = select(self, input, &chunk, usize::MAX)?;
+                    for document in documents {
+                        preview.show(&document, self.inputs.len() > 1 || !chunk.format().is_one_document())?;
+                    }
+                    tally.bad_rows.iter().for_each(|report| note!("skipped {report}"));
+                }
+                probe.end(self, chunks.format)?.then(|| note!("skipped {input}, which is empty"));
+                Ok(())
+            })
+        });
+        match shown.map_err(anyhow::Error::downcast::<Enough>) {
+            Err(Err(error)) => return Err(error),
+            Err(Ok(enough)) => note!("{enough}"),
+            Ok(()) => {}
+        }
+        Ok(())
+    }
+}
+
+struct Preview<'a> {
+    tagger: &'a dyn Tagger,
+    in_colour: bool,
+    out: &'a mut dyn Write,
+    /// In sentences.
+    room: usize,
+}
+
+impl Preview<'_> {
+    fn show(&mut self, document: &Document, with_id: bool) -> Result<()> {
+        let mut analyses = Vec::<Analysis>::new();
+        document.analyze(&mut Analyzer::new(self.tagger.style()), |_, analysis| analyses.push(analysis.clone()));
+        let all = analyses.iter().flat_map(|analysis| analysis.sentences.iter().map(move |own| (analysis, own)));
+        let shown: Vec<_> = all.clone().take(self.room).collect();
+        let post = shown.iter().map(|(analysis, sentence)| analysis.words(sentence).collect()).collect();
+        if with_id && !shown.is_empty() {
+            writeln!(self.out, "# {}", document.id.escape_debug())?;
+        }
+        for ((analysis, sentence), tags) in shown.iter().zip(taggers::predict(self.tagger, &[post])?) {
+            let mentions = spans(&tags, Rule::Conlleval).into_iter().map(|span| (span.start..span.end, span.kind));
+            let parts = analysis.marked(sentence, mentions).into_iter();
+            let line = parts.map(|(text, kind)| match (printable(text), kind.map(printable)) {
+                (text, None) => text,
+                (text, Some(kind)) if self.in_colour => {
+                    let colour = COLOURS[seed::derive(0, &kind, 0) as usize % COLOURS.len()];
+                    format!("\x1b[1;{colour}m{text}\x1b[0;2m[{kind}]\x1b[0m")
+                }
+                (text, Some(kind)) => format!("[{text}]({kind})"),
+            });
+            writeln!(self.out, "{}", line.collect::<String>())?;
+        }
+        self.room -= shown.len();
+        if all.count() > shown.len() {
+            bail!(Enough);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,104 @@
+//! What a run kept and dropped, in numbers and in words.
+
+use anyhow::Result;
+use indicatif::HumanCount;
+use serde::{Deserialize, Serialize};
+
+use crate::job::{Counts, Outcome, Progress, Workspace};
+use crate::tables::{self, Table};
+
+const MOST_REPORTED_ROWS: usize = 20;
+const NAMED_ENTITIES: usize = 8;
+const BAD_ROWS: &str = "dropped_bad_row";
+pub const UNREAD_FILES: &str = "unread_files";
+pub const EMPTY_INPUTS: &str = "empty_inputs";
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct RowCounts {
+    counts: Counts,
+    /// The columns and the markup that were used, in words.
+    #[serde(default)]
+    readings: Vec<String>,
+    /// The place and the fault of the first bad rows. They are for the terminal, as they hold paths and the rows' text.
+    #[serde(skip)]
+    pub bad_rows: Vec<String>,
+}
+
+impl RowCounts {
+    pub fn count(&mut self, name: &str, amount: usize) {
+        match self.counts.get_mut(name) {
+            Some(count) => *count += amount as u64,
+            None => drop(self.counts.insert(name.to_owned(), amount as u64)),
+        }
+    }
+
+    pub fn count_bad_row(&mut self, report: String) {
+        self.count(BAD_ROWS, 1);
+        self.bad_rows.push(report);
+        self.bad_rows.truncate(MOST_REPORTED_ROWS);
+    }
+
+    pub fn has_bad_rows(&self) -> bool {
+        self.counts.contains_key(BAD_ROWS)
+    }
+
+    pub fn add_readings(&mut self, readings: Vec<String>) {
+        for reading in readings {
+            self.readings.extend(Some(reading).filter(|reading| !self.readings.contains(reading)));
+        }
+    }
+
+    pub fn add(&mut self, other: RowCounts) {
+        self.add_readings(other.readings);
+        for (name, amount) in other.counts {
+            *self.counts.entry(name).or_default() += amount;
+        }
+        self.bad_rows.extend(other.bad_rows);
+        self.bad_rows.truncate(MOST_REPORTED_ROWS);
+    }
+
+    pub fn add_and_report(&mut self, other: RowCounts, progress: &Progress) {
+        let reported = self.bad_rows.len();
+        self.add(other);
+        self.bad_rows[reported..].iter().for_each(|report| progress.note(&format!("skipped {report}")));
+    }
+}
+
+/// `written` are the tables in the workspace.
+pub fn outcome(
+    RowCounts { mut counts, mut readings, .. }: RowCounts,
+    workspace: &Workspace,
+    written: &[Table],
+) -> Result<Outcome> {
+    let (folder, shard) = (workspace.folder(), workspace.shard());
+    let repeats = tables::repeated_ids(folder, Some(shard), counts.get("documents").copied().unwrap_or_default())?;
+    counts.extend((repeats > 0).then(|| ("repeated_ids".to_owned(), repeats)));
+    let of_model = written.iter().filter(|table| matches!(table, Table::Entities | Table::Embeddings));
+    let kept = ["documents", "sentences", "tokens", "snippets"].into_iter().chain(of_model.map(|table| table.name()));
+    let kept = kept.map(|name| format!("{} {name}", HumanCount(*counts.entry(name.to_owned()).or_default())));
+    let mut summary = kept.collect::<Vec<_>>().join(", ");
+    let drops = counts.iter().filter_map(|(name, count)| {
+        Some(format!("{} {}", HumanCount(*count), name.strip_prefix("dropped_")?.replace('_', " ")))
+    });
+    let counted = |names: &[&str]| {
+        let worded = |name: &&str| Some(format!("{} {}", HumanCount(*counts.get(*name)?), name.replace('_', " ")));
+        Vec::from_iter(names.iter().filter_map(worded))
+    };
+    // The order must not depend on where the parts end.
+    readings.sort_by_key(|reading| (reading.contains("ids"), !reading.starts_with("title"), reading.clone()));
+    let has_rejects = tables::parts_of(folder, Table::Rejects)?.iter().any(|part| part.shard == shard);
+    let commonest = tables::commonest_entities(folder, Some(shard), NAMED_ENTITIES)?.into_iter();
+    let commonest = commonest.map(|((text, kind), count)| format!("{text} ({kind}) {}", HumanCount(count))).collect();
+    let lists = [
+        ("; kept with: ", counted(&["null_texts", "empty_texts", "repeated_ids", "no_date", "unreadable_details"])),
+        ("; dropped: ", drops.collect()),
+        ("; left out: ", counted(&[UNREAD_FILES, EMPTY_INPUTS])),
+        ("\n  read: ", readings),
+        ("\n  bad rows: ", Vec::from_iter(has_rejects.then(|| "see the table rejects".to_owned()))),
+        ("\n  commonest: ", commonest),
+    ];
+    for (heading, items) in lists.iter().filter(|(_, items)| !items.is_empty()) {
+        summary = summary + heading + &items.join(", ");
+    }
+    Ok(Outcome { counts, summary, ..Default::default() })
+}
