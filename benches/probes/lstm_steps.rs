@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use anyhow::{Result, bail};
 use stackmill::internals::nn::ops::{Chain, LookUp, Lstm};
-use stackmill::internals::nn::{Batch, Init, Params};
+use stackmill::internals::nn::{Batch, Init, Params, Runtime};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -16,7 +16,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 fn main() -> Result<()> {
     let numbers = std::env::args().skip(1).map(|number| number.parse()).collect::<Result<Vec<usize>, _>>()?;
     let &[cells, size, ref lengths @ ..] = &numbers[..] else { bail!("give CELLS PROJECTION LENGTH...") };
-    let (mut params, mut batch) = (Params::default(), Batch::for_training());
+    let (mut params, mut batch) = (Params::default(), Batch::for_training(Runtime::default()));
     for length in lengths {
         batch.push(&vec![0; *length], *length, 0);
     }
