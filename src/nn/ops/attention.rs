@@ -1,6 +1,8 @@
 //! Self-attention inside each sequence of a packed batch, and rotary positions.
 
 #[cfg(target_arch = "x86_64")]
+mod avx2;
+#[cfg(target_arch = "x86_64")]
 mod avx512;
 
 use std::ops::Range;
@@ -16,7 +18,7 @@ use crate::nn::Batch;
 /// Takes rows of queries, keys and values, side by side.
 pub struct Attention {
     pub heads: usize,
-    /// How far to each side a piece sees, if not to the ends of its sequence.
+    /// A piece sees this far to each side. With `None`, it sees its whole sequence.
     pub reach: Option<usize>,
     pub dropout: Dropout,
 }
@@ -72,7 +74,7 @@ impl Attention {
         })
     }
 
-    /// Gives the attention weights.
+    /// Writes the head's output, and returns its attention weights.
     fn attend(&self, head: Head<1>, input: &Matrix, batch: &Batch) -> Matrix {
         let [queries, keys, values] = head.queries_keys_values(input);
         let length = head.pieces.len();
@@ -124,6 +126,10 @@ impl Op for Attention {
         if tape.batch.int8 && avx512::takes(input.columns / 3 / self.heads) {
             // SAFETY: the processor has the instructions.
             heads.for_each(|head| unsafe { avx512::attend(head, &input, self.reach) });
+            return output;
+        } else if tape.batch.int8 && avx2::takes(input.columns / 3 / self.heads) {
+            // SAFETY: the processor has the instructions.
+            heads.for_each(|head| unsafe { avx2::attend(head, &input, self.reach) });
             return output;
         }
         let weights = heads.map(|head| self.attend(head, &input, &tape.batch));

@@ -30,7 +30,7 @@ fn every_kernel_is_near_the_exact_product_with_the_same_bits_in_any_batch() {
             }
             assert_eq!(rounded.apply(&last_alone, Some(&bias)).data, found.row(rows - 1), "{}", kernel.name);
             let portable = *Int8Kernel::available().last().unwrap();
-            let portable = Int8Kernel { largest_weight: kernel.largest_weight, ..portable };
+            let portable = Int8Kernel { limits: kernel.limits, ..portable };
             let checked = Int8Weights::for_kernel(portable, &weights, inputs).apply(&input, Some(&bias));
             assert_eq!(checked.data, found.data, "{}", kernel.name);
         }
@@ -76,6 +76,26 @@ fn extreme_rows_neither_saturate_nor_touch_their_neighbours() {
     }
 }
 
+/// A row times itself or its negative is as near to the bound on a 16-bit sum as any product gets.
+#[test]
+fn sums_of_16_bits_do_not_overflow_on_aligned_rows() {
+    for (case, inputs) in (0..).zip([128, 384, 1152]) {
+        let generator = &mut seed::generator(1, "aligned", case);
+        let mut rows =
+            Vec::from_iter((0..32 * inputs).map(|_| generator.random_range(-1.0..1.0f32).powi(1 + 8 * case as i32)));
+        rows.extend(Vec::from_iter(rows.iter().map(|value| -value)));
+        for kernel in Int8Kernel::available() {
+            let found =
+                Int8Weights::for_kernel(kernel, &rows, inputs).apply(&Matrix::new(64, inputs, rows.clone()), None);
+            for (at, row) in rows.chunks(inputs).enumerate() {
+                let (wanted, found) = (exact(row, row), found.row(at));
+                let errors = [found[at] - wanted, found[(at + 32) % 64] + wanted];
+                assert!(errors.iter().all(|error| error.abs() < 0.02 * wanted), "{}: {errors:?}", kernel.name);
+            }
+        }
+    }
+}
+
 /// The ops that only int8 inference runs in another way.
 #[test]
 fn the_ops_between_products_are_near_their_exact_twins_in_any_batch() {
@@ -86,7 +106,9 @@ fn the_ops_between_products_are_near_their_exact_twins_in_any_batch() {
     let residual = Chain::of(Residual { branch: norm(None), dropout: Dropout::NONE });
     let mut ops = vec![(norm(Some(bias)), 210, 1e-4), (residual, 210, 1e-4)];
     ops.extend([(Chain::of(Gelu), 210, 2e-4), (Chain::of(GatedGelu), 210, 2e-3)]);
-    for (size, reach) in [(32, None), (64, Some(64)), (96, Some(0)), (32, Some(17)), (8, Some(3))] {
+    for (size, reach) in
+        [(32, None), (64, Some(64)), (96, Some(0)), (32, Some(17)), (8, Some(3)), (16, Some(5)), (48, None)]
+    {
         ops.push((Chain::of(Attention { heads: 2, reach, dropout: Dropout::NONE }), 6 * size, 0.06));
     }
     let lengths = [1, 2, 15, 16, 17, 150, 33];
