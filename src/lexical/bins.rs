@@ -1,4 +1,4 @@
-//! Gaussian binning (Maddela and Xu, 2018): a number as its shares in a few evenly spaced bins.
+//! Gaussian binning (Maddela and Xu, 2018) represents a number by its shares in a few evenly spaced bins.
 
 use serde::{Deserialize, Serialize};
 
@@ -20,7 +20,7 @@ impl GaussianBins {
         GaussianBins { least, most }
     }
 
-    /// The shares add up to 1. A value outside the covered range counts as its nearer end.
+    /// Returns the value's share in each bin. They add up to 1. A value outside the range counts as its nearer end.
     pub fn shares(self, value: f32) -> [f32; Self::COUNT] {
         let place = ((value - self.least) / (self.most - self.least).max(1e-6)).clamp(0.0, 1.0) * Self::COUNT as f32;
         let weights = std::array::from_fn(|bin| (-0.5 * ((place - bin as f32 - 0.5) / SPREAD).powi(2).min(60.0)).exp());

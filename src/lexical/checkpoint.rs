@@ -1,4 +1,5 @@
-//! Matrices between two epochs: a version, the epochs done and a checksum, each in 64 bits, and then the values.
+//! A checkpoint holds matrices between two epochs. Its file has a version, the number of finished epochs and a
+//! checksum, each in 64 bits, and then the values.
 
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
@@ -13,7 +14,7 @@ const FORMAT_VERSION: u32 = 1;
 pub struct Checkpoint(PathBuf);
 
 impl Checkpoint {
-    /// That of the stage with this folder.
+    /// Returns the checkpoint of the stage that writes to `folder`.
     pub fn of(folder: &Path) -> Self {
         Checkpoint(files::interim_folder(folder).join("checkpoint.bin"))
     }
@@ -27,7 +28,7 @@ impl Checkpoint {
         })
     }
 
-    /// Fills the matrices, and gives the epochs that they have had. With no checkpoint they stay, and it gives 0.
+    /// Fills the matrices, and returns the number of finished epochs. Without a checkpoint it only returns 0.
     pub fn restore(&self, matrices: &mut [&mut [f32]]) -> Result<u64> {
         if !self.0.exists() {
             return Ok(0);

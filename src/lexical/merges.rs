@@ -1,4 +1,4 @@
-//! The merge loop of byte-pair encoding. A merge visits only the words that hold its pair.
+//! This is the merge loop of byte-pair encoding. A merge visits only the words that hold its pair.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -14,7 +14,7 @@ pub(super) struct Merger {
     pieces: Vec<u32>,
     words: Vec<(Range<usize>, u64)>,
     pairs: Pairs,
-    /// Each pair is here with at least its present count. Lower counts are mended as they reach the top.
+    /// Each pair is here with at least its current count. A stale count is corrected when it reaches the top.
     heap: BinaryHeap<(u64, Reverse<Pair>)>,
 }
 
@@ -64,7 +64,7 @@ impl Merger {
         Merger { pieces, words, pairs, heap }
     }
 
-    /// The commonest pair and its count. Of equals, the one with the lowest ids.
+    /// Returns the commonest pair and its count. A tie goes to the pair with the lowest ids.
     pub fn commonest(&mut self) -> Option<(Pair, u64)> {
         loop {
             let top @ (count, Reverse(pair)) = *self.heap.peek()?;
@@ -77,7 +77,7 @@ impl Merger {
         }
     }
 
-    /// Puts `joined` for `pair` in every word, from left to right.
+    /// Replaces `pair` with `joined` in every word, from left to right.
     pub fn merge(&mut self, pair: Pair, joined: u32) {
         let mut grown = foldhash::HashSet::default();
         for index in self.pairs.0.remove(&pair).unwrap_or_default().words {

@@ -1,13 +1,13 @@
-//! Models of words and characters that need no network.
+//! This layer holds the models of words and characters that need no neural network.
 
 mod bins;
 mod checkpoint;
+mod checksummed;
 mod fasttext;
 mod glove;
 mod merges;
 mod ngrams;
 mod packed;
-mod sealed;
 mod shared_rows;
 mod subwords;
 mod word_corpus;

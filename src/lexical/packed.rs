@@ -1,4 +1,4 @@
-//! A corpus as piece ids in flat little-endian files, which training maps into memory.
+//! A packed corpus stores piece ids in flat little-endian files, which training maps into memory.
 
 use std::io::{BufWriter, Write};
 use std::ops::Range;
@@ -33,7 +33,7 @@ fn id_bytes(vocabulary_size: usize) -> usize {
     if vocabulary_size <= 1 << 16 { 2 } else { 4 }
 }
 
-/// Writes a [`PackedCorpus`], in flat memory.
+/// Writes a [`PackedCorpus`] in constant memory.
 pub struct PackWriter {
     folder: PathBuf,
     header: Header,
@@ -65,7 +65,7 @@ impl PackWriter {
         })
     }
 
-    /// The next sentence starts a document. One that gets no sentence is not stored.
+    /// Makes the next sentence start a document. A document that gets no sentence is not stored.
     pub fn start_document(&mut self) {
         self.document_pending = true;
     }
@@ -115,7 +115,7 @@ impl PackWriter {
     }
 }
 
-/// Documents of sentences of pieces, none of them empty. An index out of range panics.
+/// A corpus of documents, sentences and pieces. No document or sentence is empty. An index out of range panics.
 pub struct PackedCorpus {
     header: Header,
     ids: Mmap,
@@ -129,8 +129,8 @@ impl PackedCorpus {
         let path = folder.join(HEADER);
         let header: Header = files::read_versioned(&path, FORMAT_VERSION)?;
         let counted: u128 = header.piece_counts.iter().map(|count| u128::from(*count)).sum();
-        let is_sound = header.id_bytes == id_bytes(header.piece_counts.len()) && counted == header.pieces.into();
-        ensure!(is_sound, "{} is damaged; {REMEDY}", path.display());
+        let is_valid = header.id_bytes == id_bytes(header.piece_counts.len()) && counted == header.pieces.into();
+        ensure!(is_valid, "{} is damaged; {REMEDY}", path.display());
         Ok(PackedCorpus {
             ids: map(&folder.join(IDS), header.pieces.saturating_mul(header.id_bytes as u64))?,
             word_starts: map(&folder.join(WORD_STARTS), header.pieces.div_ceil(8))?,
@@ -152,12 +152,12 @@ impl PackedCorpus {
         self.header.documents
     }
 
-    /// The indices of a document's sentences.
+    /// Returns the indices of a document's sentences.
     pub fn document(&self, index: u64) -> Range<u64> {
         self.documents.range(index)
     }
 
-    /// The indices of a sentence's pieces. The next sentence starts where it ends.
+    /// Returns the indices of a sentence's pieces. The next sentence starts where it ends.
     pub fn sentence(&self, index: u64) -> Range<u64> {
         self.sentences.range(index)
     }
@@ -169,18 +169,18 @@ impl PackedCorpus {
         }
     }
 
-    /// A backtick around code counts as a word of its own.
+    /// Returns whether the piece starts a word. A backtick around code counts as a word of its own.
     pub fn starts_word(&self, piece: u64) -> bool {
         (self.word_starts[(piece / 8) as usize] >> (piece % 8)) & 1 == 1
     }
 
-    /// How often each id occurs.
+    /// Returns how often each id occurs.
     pub fn piece_counts(&self) -> &[u64] {
         &self.header.piece_counts
     }
 }
 
-/// Where each range starts, and then where the last one ends.
+/// The start of each range, and then the end of the last one.
 struct Offsets(Mmap);
 
 impl Offsets {

@@ -1,7 +1,7 @@
-//! Matrices that all threads train at once.
+//! All threads train these matrices at once.
 //!
-//! Threads take no turns, as in fastText and GloVe, but hold a row's lock while they use it. That costs little beside
-//! the row's arithmetic, and lets that be vector code on plain slices.
+//! As in fastText and GloVe, the threads update rows in no fixed order, but here each holds a row's lock while it uses
+//! it. That costs little beside the row's arithmetic, and lets the arithmetic be vector code on plain slices.
 
 use std::sync::{Mutex, MutexGuard};
 
@@ -21,9 +21,9 @@ impl<'a> SharedRows<'a> {
         SharedRows(matrix.chunks_exact_mut(columns).map(Mutex::new).collect())
     }
 
-    /// Loads the locks into the cache side by side. Taking them would wait for each in turn.
+    /// Loads the rows' locks into the cache in parallel. Taking them would wait for each in turn.
     #[inline(always)]
-    pub fn warm(&self, rows: &[u32]) {
+    pub fn prefetch(&self, rows: &[u32]) {
         std::hint::black_box(rows.iter().filter(|row| self.0[**row as usize].is_poisoned()).count());
     }
 
@@ -33,7 +33,7 @@ impl<'a> SharedRows<'a> {
     }
 }
 
-/// `count` values from -1 to 1, each divided by `divisor`.
+/// Returns `count` random values from -1 to 1, each divided by `divisor`.
 pub fn uniform(count: usize, divisor: f32, seed: u64, purpose: &str) -> Vec<f32> {
     let mut all = vec![0.0; count];
     all.par_chunks_mut(VALUES_PER_SEED).enumerate().for_each(|(index, values)| {
@@ -43,7 +43,7 @@ pub fn uniform(count: usize, divisor: f32, seed: u64, purpose: &str) -> Vec<f32>
     all
 }
 
-// Plain loops, as a closure that is not inlined is not compiled for the wider instruction sets.
+// These are plain loops, because a closure that is not inlined is not compiled for the wider instruction sets.
 #[inline(always)]
 pub fn add_scaled(to: &mut [f32], from: &[f32], factor: f32) {
     for (to, from) in to.iter_mut().zip(from) {

@@ -1,4 +1,4 @@
-//! Words to piece ids, through any Hugging Face `tokenizer.json`.
+//! Converts words to piece ids, through any Hugging Face `tokenizer.json`.
 
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
@@ -34,12 +34,13 @@ pub struct Pieces {
     pub word_starts: Vec<u32>,
 }
 
+/// A subword tokenizer with a cache of the words that it has encoded.
 pub struct Subwords {
     pub specials: SpecialTokens,
     tokenizer: Tokenizer,
     unknown: u32,
     special_by_id: Vec<bool>,
-    /// One for each thread of the pool and one for all others, so that common words are no point of contention.
+    /// There is a cache for each thread of the pool and one for all others, so that common words cause no contention.
     caches: Vec<Mutex<Cache>>,
 }
 
@@ -101,7 +102,7 @@ impl Subwords {
         files::write_json(&folder.join(casing::CONFIG_FILE), &config)
     }
 
-    /// The WordPiece tokenizer whose pieces are those at `ids`, in which each special one keeps its place.
+    /// Returns a WordPiece tokenizer with only the pieces at `ids`. Each special piece must keep its position.
     pub fn keeping(&self, ids: &[u32]) -> Result<Self> {
         let is_word_piece = matches!(self.tokenizer.get_model(), ModelWrapper::WordPiece(_));
         anyhow::ensure!(is_word_piece, "only a WordPiece vocabulary can be cut; leave model.pieces out");
@@ -110,18 +111,18 @@ impl Subwords {
         Subwords::new(json.to_string().parse().map_err(Error::from_boxed)?)
     }
 
-    /// One more than the highest id.
+    /// Returns one more than the highest id.
     #[expect(clippy::len_without_is_empty, reason = "the special pieces are always there")]
     pub fn len(&self) -> usize {
         self.special_by_id.len()
     }
 
-    /// True of [`SpecialTokens`], of the unknown piece, and of whatever else the tokenizer declares special.
+    /// Returns whether `id` is one of [`SpecialTokens`], the unknown piece, or declared special by the tokenizer.
     pub fn is_special(&self, id: u32) -> bool {
         self.special_by_id.get(id as usize) == Some(&true)
     }
 
-    /// The id of text that the vocabulary cannot spell.
+    /// Returns the id of text that the vocabulary cannot spell.
     pub fn unknown(&self) -> u32 {
         self.unknown
     }
@@ -177,7 +178,7 @@ impl Subwords {
         if in_code { emit(spacing.before_mark(false), CODE_MARK, false) } else { Ok(()) }
     }
 
-    /// The pieces of running text, of which there is at least one.
+    /// Returns the pieces of running text, of which there is at least one.
     pub fn encode_text(&self, text: &str) -> Result<Vec<u32>> {
         self.encode_word(text).map_err(Error::from_boxed)
     }
@@ -216,6 +217,7 @@ impl Subwords {
     }
 }
 
+/// Splits `text` into parts of at most [`PART_BYTES`] bytes.
 pub(super) fn parts(mut text: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         let (part, rest) = text.split_at(text.floor_char_boundary(PART_BYTES));

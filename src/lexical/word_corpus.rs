@@ -1,4 +1,4 @@
-//! A corpus as whole tokens: a sentence on each line, and the commonest words with their counts.
+//! A word corpus stores whole tokens: a sentence on each line, and the commonest words with their counts.
 
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
@@ -8,16 +8,17 @@ use memmap2::Mmap;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::sealed::SealedFiles;
+use super::checksummed::ChecksummedFiles;
 use super::{CountedWords, WordCounter};
 use crate::job::files;
 use crate::text::{Word, with_code_marks};
 
 const TEXT: &str = "sentences.txt";
-/// Where each line ends, as little-endian 64-bit numbers.
+/// This file has the end of each line, as a little-endian 64-bit number.
 const ENDS: &str = "ends.bin";
 const COUNTS: &str = "counts.json";
-const FILES: SealedFiles<3> = SealedFiles { index: "words.json", format_version: 1, names: [TEXT, ENDS, COUNTS] };
+const FILES: ChecksummedFiles<3> =
+    ChecksummedFiles { index: "words.json", format_version: 1, names: [TEXT, ENDS, COUNTS] };
 const LINES_PER_TASK: usize = 512;
 const BATCH_BYTES: usize = 1 << 20;
 
@@ -35,12 +36,12 @@ pub struct WordCorpus {
 }
 
 impl WordCorpus {
-    /// A sentence as the corpus holds it, with backticks around inline code.
+    /// Formats a sentence as the corpus holds it, with backticks around inline code.
     pub fn line<'a>(words: impl IntoIterator<Item = Word<'a>>) -> String {
         Vec::from_iter(with_code_marks(words).into_iter().flat_map(|(text, _)| text.split_ascii_whitespace())).join(" ")
     }
 
-    /// `fill` gives its argument all lines in batches. Empty ones are left out.
+    /// Writes a corpus to `folder`. `fill` passes all lines to its argument in batches. Empty lines are left out.
     pub fn write(
         folder: &Path,
         max_words: usize,
@@ -69,11 +70,11 @@ impl WordCorpus {
         ensure!(counted.words > 0, "the corpus has no words; give a dump with prose");
         let counts = Counts { tokens: counted.words + counted.long_words, commonest: counted.commonest };
         files::write_with(&folder.join(COUNTS), |file| Ok(serde_json::to_writer(file, &counts)?))?;
-        FILES.seal(folder)?;
+        FILES.write_index(folder)?;
         Ok(CountedWords { commonest: counts.commonest, ..counted })
     }
 
-    /// Keeps the counts of at most `max_words` words that occur `min_count` times.
+    /// Opens a corpus, and keeps the counts of at most `max_words` words that occur at least `min_count` times.
     pub fn open(folder: &Path, min_count: u64, max_words: usize) -> Result<Self> {
         let ([text, ends, _], mut counts) = (FILES.map(folder)?, files::read_json::<Counts>(&folder.join(COUNTS))?);
         let kept = counts.commonest.partition_point(|(_, count)| *count >= min_count).min(max_words);
@@ -90,7 +91,7 @@ impl WordCorpus {
         self.ends.len() as u64 / 8
     }
 
-    /// The commonest first.
+    /// Returns the words and their counts, the commonest first.
     pub fn commonest(&self) -> &[(Box<str>, u64)] {
         &self.counts.commonest
     }

@@ -1,4 +1,4 @@
-//! Exact word counts from many threads, within a memory budget.
+//! Counts words exactly, on many threads and within a memory budget.
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
@@ -17,9 +17,9 @@ use super::word_piece::{LONGEST_WORD, split};
 use crate::job::files;
 use crate::text::{Analyzer, Markup};
 
-/// Words are dealt to partitions by hash. Spilled counts are summed one partition at a time.
+/// Words are assigned to partitions by hash. Spilled counts are summed one partition at a time.
 const PARTITIONS: usize = 256;
-/// A table's slot just after the table has doubled, and the allocator's rounding of the word.
+/// This covers a table's slot just after the table has doubled, and the allocator's rounding of the word.
 const BYTES_PER_ENTRY: u64 = 80;
 const TEXTS_PER_TASK: usize = 128;
 const NOT_POISONED: &str = "no thread panics while it counts";
@@ -38,11 +38,11 @@ pub struct WordCounter {
 
 #[derive(Debug, PartialEq)]
 pub struct CountedWords {
-    /// The commonest words with their counts, the commonest first, and equals in order of their bytes.
+    /// The commonest words with their counts, the commonest first. Ties are in the order of their bytes.
     pub commonest: Vec<(Box<str>, u64)>,
     pub words: u64,
     pub distinct_words: u64,
-    /// Words too long for WordPiece, which are in none of the other figures.
+    /// The number of words that are too long for WordPiece. No other count includes them.
     pub long_words: u64,
     /// How often the counts went to disk.
     pub spills: u64,
@@ -72,7 +72,7 @@ impl WordCounter {
         Ok(())
     }
 
-    /// As [`Self::add`], but a token is a word.
+    /// Counts each of `tokens` as one word, without the splitting of [`Self::add`].
     pub fn add_whole<'a>(&self, tokens: impl IntoIterator<Item = &'a str>) {
         let mut counts = HashMap::<&str, u64>::default();
         tokens.into_iter().for_each(|token| *counts.entry(token).or_default() += 1);
@@ -110,7 +110,7 @@ impl WordCounter {
         self.words.fetch_add(words, Relaxed);
     }
 
-    /// The words so far, with their repeats.
+    /// Returns the number of words so far, including repeats.
     pub fn words(&self) -> u64 {
         self.words.load(Relaxed)
     }
@@ -138,7 +138,7 @@ impl WordCounter {
         self.finish_with(most, |_, _| Ok(()))
     }
 
-    /// As [`Self::finish`], and visits every word with its count, in no fixed order.
+    /// Does what [`Self::finish`] does, and also visits every word with its count, in no fixed order.
     pub fn finish_with(mut self, most: usize, mut visit: impl FnMut(&str, u64) -> Result<()>) -> Result<CountedWords> {
         let mut rarest_on_top = BinaryHeap::new();
         let mut distinct_words = 0;
@@ -174,7 +174,7 @@ impl WordCounter {
     }
 }
 
-/// Gives the bytes by which the table grew.
+/// Adds `count` to the word's total, and returns the number of bytes by which the table grew.
 fn add_to(table: &mut Table, word: &str, count: u64) -> u64 {
     if let Some(total) = table.get_mut(word) {
         *total += count;

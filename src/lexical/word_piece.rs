@@ -1,4 +1,4 @@
-//! A cased WordPiece vocabulary in BERT's form, and its training.
+//! Builds and trains a cased WordPiece vocabulary in BERT's form.
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
@@ -30,7 +30,7 @@ fn normalizer() -> BertNormalizer {
 }
 
 impl Subwords {
-    /// BERT's cased tokenizer over `[PAD] [UNK] [CLS] [SEP] [MASK]` and then `pieces`, which must all differ.
+    /// Builds BERT's cased tokenizer over `[PAD] [UNK] [CLS] [SEP] [MASK]` and then `pieces`, which must all differ.
     pub fn word_piece(pieces: impl IntoIterator<Item = impl Into<String>>) -> Result<Self> {
         let pieces = SPECIALS.into_iter().map(String::from).chain(pieces.into_iter().map(Into::into));
         Subwords::new(bert_tokenizer(pieces.zip(0..).collect()).map_err(Error::from_boxed)?)
@@ -59,7 +59,7 @@ pub(super) fn split<'a>(token: &'a str, mut take: impl FnMut(Cow<'a, str>)) -> R
     if !token.bytes().all(|byte| byte.is_ascii_graphic()) {
         return parts(token).try_for_each(|part| split_by_library(part, |word| take(word.to_owned().into())));
     }
-    // Nearly all tokens come here, and save the library's alignment tables.
+    // Nearly all tokens take this path, which avoids the library's alignment tables.
     let mut start = 0;
     for run in token.as_bytes().chunk_by(|left, right| left.is_ascii_alphanumeric() && right.is_ascii_alphanumeric()) {
         take(token[start..start + run.len()].into());
@@ -77,19 +77,19 @@ fn split_by_library(token: &str, mut take: impl FnMut(&str)) -> Result<()> {
 }
 
 pub struct WordPieceTrainer {
-    /// The most pieces, the special ones among them.
+    /// The maximum number of pieces, including the special ones.
     pub size: usize,
     /// A rarer character or pair of pieces makes no piece.
     pub min_frequency: u64,
-    /// The most characters.
+    /// The maximum number of distinct characters.
     pub alphabet: usize,
 }
 
 impl WordPieceTrainer {
-    /// The special pieces, the backtick, and one character in both its forms.
+    /// A vocabulary needs the special pieces, the backtick, and one character in both its forms.
     pub const LEAST_SIZE: usize = SPECIALS.len() + 3;
 
-    /// An upper estimate of the bytes that `words` and their training take.
+    /// Returns an upper estimate of the bytes that `words` and their training take.
     pub fn memory_for(words: &[(Box<str>, u64)]) -> u64 {
         words.iter().map(|(word, _)| 96 + 24 * word.len() as u64).sum()
     }
@@ -121,7 +121,7 @@ impl WordPieceTrainer {
         Subwords::word_piece(pieces)
     }
 
-    /// The pieces of one character: the backtick, then the commonest ones that fit.
+    /// Returns the pieces of one character: the backtick, and then the commonest ones that fit.
     fn characters(&self, words: &[(Box<str>, u64)]) -> Result<Vec<String>> {
         let mut counts = HashMap::<char, u64>::default();
         for (word, count) in words.iter().filter(|(word, _)| &**word != CODE_MARK) {

@@ -1,17 +1,17 @@
-//! How far a score would move on another sample of documents.
+//! The bootstrap estimates how far a score would move on another sample of documents.
 
 use anyhow::Result;
 use rand::Rng;
 use rayon::prelude::*;
 
-use super::report::{CountsByType, tally};
+use super::report::{CountsByType, count_matches};
 use super::{Report, Rule};
 use crate::job::seed;
 
 const DRAWS: usize = 2000;
 
-/// The middle 95% of the weighted F1 over samples of the documents, drawn with replacement.
-/// `lengths` has each document's number of sentences: mentions in one document succeed and fail together.
+/// Returns the middle 95% of the weighted F1 over samples of the documents, drawn with replacement. `lengths` has each
+/// document's number of sentences, since mentions in one document succeed and fail together.
 pub fn weighted_f1_interval(
     gold: &[Vec<String>],
     predicted: &[Vec<String>],
@@ -21,13 +21,13 @@ pub fn weighted_f1_interval(
     let (mut documents, mut end) = (Vec::new(), 0);
     for length in lengths {
         end += length;
-        documents.push(tally(&gold[end - length..end], &predicted[end - length..end], rule)?);
+        documents.push(count_matches(&gold[end - length..end], &predicted[end - length..end], rule)?);
     }
     let draw = |index: usize| {
         let (mut generator, mut sample) = (seed::generator(0, "bootstrap", index as u64), CountsByType::new());
         for _ in 0..documents.len() {
-            for (kind, tally) in &documents[generator.random_range(0..documents.len())] {
-                sample.entry(kind).or_default().add(tally);
+            for (kind, counts) in &documents[generator.random_range(0..documents.len())] {
+                sample.entry(kind).or_default().add(counts);
             }
         }
         Report::of(&sample, rule).weighted.f1

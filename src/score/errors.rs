@@ -1,4 +1,4 @@
-//! What kinds of errors a tagger makes, and how it does on words that it never saw in training.
+//! Counts a tagger's errors by kind, and scores it on words that it never saw in training.
 
 use std::collections::HashSet;
 use std::fmt;
@@ -12,22 +12,22 @@ use crate::text::Post;
 pub const CODE_TYPES: [&str; 8] =
     ["Class", "Code_Block", "Data_Type", "Function", "HTML_XML_Tag", "Library", "Value", "Variable"];
 
-/// Each gold mention is right, or one of the first three.
+/// The number of errors of each kind. A gold mention is right, has the wrong boundary or type, or is missed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Errors {
-    /// A predicted mention overlaps it, with another start or end.
+    /// Gold mentions that a predicted one overlaps, with another start or end.
     pub boundary: usize,
     #[serde(rename = "type")]
     pub kind: usize,
     pub missed: usize,
     /// Predicted mentions that overlap no gold one.
     pub spurious: usize,
-    /// The errors of type that take one of [`CODE_TYPES`] for another type, or the reverse.
+    /// The type errors that confuse one of [`CODE_TYPES`] with a type outside them, in either direction.
     pub type_across_code: usize,
 }
 
 impl Errors {
-    /// Of one sentence's mentions.
+    /// Adds the errors among one sentence's mentions.
     pub(super) fn add(&mut self, gold: &[Span], predicted: &[Span]) {
         for span in gold {
             match first_overlap(span, predicted) {
@@ -63,7 +63,7 @@ impl fmt::Display for Errors {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Unseen {
     pub tokens: usize,
-    /// In percent of the tokens inside gold mentions.
+    /// Their percentage of the tokens inside gold mentions.
     pub share: f64,
     /// The percentage that lie in a predicted mention of their gold type.
     pub accuracy: f64,

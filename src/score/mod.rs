@@ -1,4 +1,4 @@
-//! Span scores.
+//! This layer scores predicted spans against gold ones.
 
 mod bootstrap;
 mod errors;

@@ -1,4 +1,4 @@
-//! How much of the sentences to be scored a model has already seen in training.
+//! Measures how many of the sentences to be scored a model has already seen in training.
 
 use std::collections::HashSet;
 use std::fmt;
@@ -8,7 +8,7 @@ use indicatif::HumanCount;
 use super::{Rule, spans};
 use crate::text::{Post, Word};
 
-/// Each pair is the number that training has too, and the number in all.
+/// The overlap of a split with the training data. Each pair is the number that training also has, and the total.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Overlap {
     pub sentences: [u64; 2],
@@ -16,7 +16,7 @@ pub struct Overlap {
 }
 
 impl Overlap {
-    /// `gold` has the tags of each sentence of `scored`.
+    /// Compares `scored` with `train`. `gold` has the tags of each sentence of `scored`.
     pub fn of(train: &[Post], scored: &[Post], gold: &[Vec<String>]) -> Self {
         // A copy stays the same sentence in another letter case, or cut into other tokens.
         let spelling = |words: &Vec<Word>| words.iter().map(|word| word.text.to_lowercase()).collect::<String>();
@@ -36,7 +36,7 @@ impl Overlap {
         self.sentences[0] == 0
     }
 
-    /// Whether a score would mostly measure memory.
+    /// Returns whether a score would mostly measure memorization.
     pub fn is_most(&self) -> bool {
         [self.sentences, self.mentions].iter().any(|[shared, all]| 2 * shared > *all)
     }

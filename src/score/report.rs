@@ -1,4 +1,4 @@
-//! Exact-span precision, recall and F1.
+//! Computes precision, recall and F1 over exact spans.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -14,7 +14,7 @@ const FORMAT_VERSION: u32 = 1;
 /// In [`Report::confusion`], the type of a span that the other side does not have.
 pub const NO_MENTION: &str = "(none)";
 
-/// Scores in percent.
+/// Precision, recall and F1, in percent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Scores {
     pub precision: f64,
@@ -25,15 +25,15 @@ pub struct Scores {
 }
 
 impl Scores {
-    /// Of a yes-or-no answer, from pairs of the gold one and the predicted one.
+    /// Scores a binary decision, given pairs of the gold answer and the predicted one.
     pub fn of_flags(pairs: impl IntoIterator<Item = (bool, bool)>) -> Self {
-        let mut tally = MatchCounts::default();
+        let mut counts = MatchCounts::default();
         for (gold, predicted) in pairs {
-            tally.gold += usize::from(gold);
-            tally.predicted += usize::from(predicted);
-            tally.correct += usize::from(gold && predicted);
+            counts.gold += usize::from(gold);
+            counts.predicted += usize::from(predicted);
+            counts.correct += usize::from(gold && predicted);
         }
-        tally.scores()
+        counts.scores()
     }
 }
 
@@ -49,9 +49,9 @@ pub struct Report {
     pub confusion: BTreeMap<String, BTreeMap<String, usize>>,
     #[serde(default)]
     pub errors: Errors,
-    /// None where the training sentences are not known.
+    /// This is `None` if the training sentences are not known.
     pub unseen: Option<Unseen>,
-    /// What else a reader of the scores must know, such as what training saw of the sentences.
+    /// Caveats for a reader of the scores, such as an overlap with the training data.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
 }
@@ -63,7 +63,7 @@ pub(super) struct MatchCounts {
     gold: usize,
 }
 
-/// By type.
+/// The match counts of each entity type.
 pub(super) type CountsByType<'a> = BTreeMap<&'a str, MatchCounts>;
 
 impl MatchCounts {
@@ -86,7 +86,7 @@ impl MatchCounts {
 
 /// Scores sentences of BIO tags. An entity is correct if its type and both its ends are.
 pub fn score(gold: &[Vec<String>], predicted: &[Vec<String>], rule: Rule) -> Result<Report> {
-    let mut report = Report::of(&tally(gold, predicted, rule)?, rule);
+    let mut report = Report::of(&count_matches(gold, predicted, rule)?, rule);
     for (gold, predicted) in gold.iter().zip(predicted) {
         let (sides, mut kinds) = ([gold, predicted].map(|tags| spans(tags, rule)), BTreeMap::new());
         report.errors.add(&sides[0], &sides[1]);
@@ -102,9 +102,13 @@ pub fn score(gold: &[Vec<String>], predicted: &[Vec<String>], rule: Rule) -> Res
     Ok(report)
 }
 
-pub(super) fn tally<'a>(gold: &'a [Vec<String>], predicted: &'a [Vec<String>], rule: Rule) -> Result<CountsByType<'a>> {
+pub(super) fn count_matches<'a>(
+    gold: &'a [Vec<String>],
+    predicted: &'a [Vec<String>],
+    rule: Rule,
+) -> Result<CountsByType<'a>> {
     ensure!(gold.len() == predicted.len(), "{} sentences were predicted for {} gold ones", predicted.len(), gold.len());
-    let mut tallies = CountsByType::new();
+    let mut by_type = CountsByType::new();
     for (number, (gold, predicted)) in (1..).zip(gold.iter().zip(predicted)) {
         ensure!(
             gold.len() == predicted.len(),
@@ -114,24 +118,24 @@ pub(super) fn tally<'a>(gold: &'a [Vec<String>], predicted: &'a [Vec<String>], r
         );
         let gold = spans(gold, rule);
         for span in &gold {
-            tallies.entry(span.kind).or_default().gold += 1;
+            by_type.entry(span.kind).or_default().gold += 1;
         }
         for span in spans(predicted, rule) {
-            let tally = tallies.entry(span.kind).or_default();
-            tally.predicted += 1;
-            tally.correct += usize::from(gold.binary_search(&span).is_ok());
+            let counts = by_type.entry(span.kind).or_default();
+            counts.predicted += 1;
+            counts.correct += usize::from(gold.binary_search(&span).is_ok());
         }
     }
-    Ok(tallies)
+    Ok(by_type)
 }
 
 impl Report {
-    pub(super) fn of(tallies: &CountsByType, rule: Rule) -> Self {
+    pub(super) fn of(by_type: &CountsByType, rule: Rule) -> Self {
         let mut total = MatchCounts::default();
-        tallies.values().for_each(|tally| total.add(tally));
-        let types: BTreeMap<_, _> = tallies.iter().map(|(kind, tally)| (kind.to_string(), tally.scores())).collect();
-        let mean = |figure: fn(&Scores) -> f64| {
-            types.values().fold(0.0, |sum, scores| sum + figure(scores) * scores.support as f64)
+        by_type.values().for_each(|counts| total.add(counts));
+        let types: BTreeMap<_, _> = by_type.iter().map(|(kind, counts)| (kind.to_string(), counts.scores())).collect();
+        let mean = |field: fn(&Scores) -> f64| {
+            types.values().fold(0.0, |sum, scores| sum + field(scores) * scores.support as f64)
                 / total.gold.max(1) as f64
         };
         let weighted = Scores {
@@ -154,7 +158,7 @@ impl Report {
         files::write_json(&Report::path(folder, split), &json)
     }
 
-    /// None if `split` was not scored.
+    /// Reads the report of `split`, or returns `None` if it was not scored.
     pub fn read(folder: &Path, split: &str) -> Result<Option<Self>> {
         let path = Report::path(folder, split);
         path.exists().then(|| files::read_versioned(&path, FORMAT_VERSION)).transpose()

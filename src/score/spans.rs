@@ -1,4 +1,4 @@
-//! BIO tags to spans.
+//! Converts BIO tags to spans.
 
 use std::fmt;
 
@@ -33,7 +33,7 @@ pub struct Span<'a> {
     pub kind: &'a str,
 }
 
-/// One sentence's entities, in order. A tag that starts with neither `B-` nor `I-` is outside all of them.
+/// Returns one sentence's entities, in order. A tag that starts with neither `B-` nor `I-` is outside all of them.
 pub fn spans<S: AsRef<str>>(tags: &[S], rule: Rule) -> Vec<Span<'_>> {
     let mut found: Vec<Span> = Vec::new();
     for (index, tag) in tags.iter().enumerate() {

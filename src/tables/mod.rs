@@ -1,6 +1,6 @@
-//! The Parquet tables: their columns, their files, and reading them back.
+//! This layer defines the columns of the Parquet tables, writes their files, and reads them back.
 
-mod census;
+mod counts;
 mod read;
 mod rows;
 mod snippets;
@@ -10,7 +10,7 @@ mod write;
 
 use std::path::{Path, PathBuf};
 
-pub use census::{commonest_entities, repeated_ids, tag_counts};
+pub use counts::{commonest_entities, repeated_ids, tag_counts};
 pub use read::{SentenceBatch, SentenceReader, damaged_part, first_sentences, is_part, part_at, part_note, parts_of};
 pub use rows::{
     DocumentRow, DocumentRows, EmbeddingRows, EntityRow, EntityRows, PostColumns, RejectRows, SentenceRows, SnippetRows,
@@ -24,7 +24,8 @@ use crate::job::Shard;
 
 const FORMAT_VERSION: u32 = 1;
 const VERSION_KEY: &str = "stackmill.format_version";
-/// The number of bytes before the footer, and their fingerprint. Damaged pages may otherwise decode to other rows.
+/// This footer key holds the number of bytes before the footer, and their fingerprint. Without the check, damaged pages
+/// could decode to other rows.
 const CHECKSUM_KEY: &str = "stackmill.checksum";
 const NOTE_KEY: &str = "stackmill.part";
 
@@ -35,7 +36,7 @@ pub enum Table {
     Snippets,
     Entities,
     Embeddings,
-    /// Only a part with skipped rows has a file in it.
+    /// Only a part with skipped rows has a file in this table.
     Rejects,
 }
 
@@ -51,7 +52,7 @@ impl Table {
         }
     }
 
-    /// Parts are numbered through the whole input, whichever shard writes them.
+    /// Returns the path of a part's file. Parts are numbered through the whole input, whichever shard writes them.
     pub fn part_path(self, folder: &Path, shard: Shard, part: u64) -> PathBuf {
         folder.join(self.name()).join(format!("{}{part:06}.parquet", shard.file_prefix()))
     }

@@ -23,13 +23,14 @@ pub struct PartFile {
     pub path: PathBuf,
 }
 
-/// The part whose file lies at `path`, by its name.
+/// Parses the shard and the part number from a file's name.
 pub fn part_at(path: &Path) -> Option<PartFile> {
     let (shard, rest) = Shard::of_file(path.file_name()?.to_str()?)?;
     Some(PartFile { number: rest.strip_suffix(".parquet")?.parse().ok()?, shard, path: path.to_owned() })
 }
 
-/// The table's files from every shard, in the order of the input. A folder among them is a user's.
+/// Lists the table's files from every shard, in the order of the input. A folder among them is a user's, and is
+/// skipped.
 pub fn parts_of(folder: &Path, table: Table) -> Result<Vec<PartFile>> {
     let (table_folder, mut parts) = (folder.join(table.name()), Vec::new());
     for entry in table_folder.is_dir().then(|| fs_err::read_dir(&table_folder)).transpose()?.into_iter().flatten() {
@@ -43,7 +44,7 @@ pub(super) fn damaged(path: &Path) -> String {
     format!("{} is damaged; remove it, and run the command that made it again", path.display())
 }
 
-/// Refuses a file whose rows are not those that were written.
+/// Opens a table's file, and refuses it if its rows are not those that were written.
 pub(super) fn open(path: &Path) -> Result<ParquetRecordBatchReaderBuilder<File>> {
     let reader = open_footer(path)?;
     let checksum = stored(&reader, CHECKSUM_KEY).unwrap_or_default();
@@ -64,17 +65,17 @@ fn stored(reader: &ParquetRecordBatchReaderBuilder<File>, key: &str) -> Option<S
     reader.metadata().file_metadata().key_value_metadata()?.iter().find(|pair| pair.key == key)?.value.clone()
 }
 
-/// Whether it is a file of our own tables, whole or not.
+/// Returns whether `path` is a file of our own tables. It checks only the footer.
 pub fn is_part(path: &Path) -> bool {
     open_footer(path).is_ok_and(|reader| stored(&reader, NOTE_KEY).is_some())
 }
 
-/// The note that a file was finished with, unless the file is missing or damaged.
+/// Returns the note that a file was finished with, unless the file is missing or damaged.
 pub fn part_note(path: &Path) -> Option<String> {
     stored(&open(path).ok()?, NOTE_KEY)
 }
 
-/// A file that was written to after `scope`'s manifest, and no longer has its rows. The manifest knows only its size.
+/// Finds a file that was modified after `scope`'s manifest and fails its checksum. The manifest knows only its size.
 pub fn damaged_part(folder: &Path, scope: Scope) -> Option<String> {
     let modified = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
     let (finished, manifest) = (modified(&scope.manifest_path(folder)), scope.manifest(folder).ok()??);
@@ -82,7 +83,7 @@ pub fn damaged_part(folder: &Path, scope: Scope) -> Option<String> {
     manifest.outputs.into_keys().find(|name| is_damaged(&folder.join(name)))
 }
 
-/// `typed` gives `None` for a batch that lacks a column or has it in another type.
+/// Visits the file's `columns` in batches. `typed` returns `None` if a column is missing or has another type.
 pub(super) fn for_each_batch<T>(
     path: &Path,
     columns: &[&str],
@@ -97,14 +98,14 @@ pub(super) fn for_each_batch<T>(
     Ok(())
 }
 
-/// The words of the first `most` sentences in the file at `path`, whose folder need not be finished.
+/// Returns the words of the first `most` sentences in the file at `path`, whose folder need not be finished.
 pub fn first_sentences(path: &Path, most: usize) -> Result<Vec<Vec<String>>> {
     let Some(batch) = open(path)?.with_batch_size(most).build()?.next().transpose()? else { return Ok(Vec::new()) };
     let batch = SentenceBatch::new(&batch).with_context(|| damaged(path))?;
     Ok((0..batch.len()).map(|row| batch.words(row).map(|word| word.text.to_owned()).collect()).collect())
 }
 
-/// The table's files and its number of rows, if every shard of the folder is finished and whole.
+/// Returns the table's files and its row count. Fails unless every shard of the folder is finished and complete.
 pub(super) fn finished_parts(folder: &Path, table: Table) -> Result<(Vec<PartFile>, u64)> {
     let (parts, shown, table) = (parts_of(folder, table)?, folder.display(), table.name());
     let first = parts.first().with_context(|| format!("{shown} has no {table}; give a folder from extract"))?;
@@ -123,7 +124,7 @@ pub(super) fn finished_parts(folder: &Path, table: Table) -> Result<(Vec<PartFil
     Ok((parts, rows))
 }
 
-/// The words of a finished folder's sentences, in the same order at any shard count.
+/// Reads the words of a finished folder's sentences, in the same order at any shard count.
 pub struct SentenceReader {
     parts: Vec<PartFile>,
     rows: u64,
@@ -138,7 +139,7 @@ impl SentenceReader {
         self.rows
     }
 
-    /// Where one batch ends and the next begins is not part of the order: a document may span two.
+    /// Visits the sentences in batches. Batch boundaries are arbitrary, so a document may span two batches.
     pub fn for_each_batch(&self, mut visit: impl FnMut(&SentenceBatch) -> Result<()>) -> Result<()> {
         let columns = ["sentence", "tokens", "in_code"];
         self.parts.iter().try_for_each(|part| for_each_batch(&part.path, &columns, SentenceBatch::new, &mut visit))

@@ -1,4 +1,4 @@
-//! The columns of each table, filled a row at a time.
+//! These builders define the columns of each table, and fill them a row at a time.
 
 use std::sync::Arc;
 
@@ -13,6 +13,7 @@ use arrow_schema::{DataType, Field};
 use super::RowGroup;
 use crate::text::Word;
 
+/// A column's name, its values, and whether it is nullable.
 type Column<'a> = (&'a str, ArrayRef, bool);
 
 fn required(name: &str, values: ArrayRef) -> Column<'_> {
@@ -31,7 +32,7 @@ fn integers(values: Vec<i32>) -> ArrayRef {
     Arc::new(Int32Array::from(values))
 }
 
-/// The offsets of lists that end at `ends`.
+/// Returns the offsets of lists that end at `ends`.
 fn list_offsets(mut ends: Vec<i32>) -> OffsetBuffer<i32> {
     ends.insert(0, 0);
     OffsetBuffer::new(ends.into())
@@ -42,14 +43,14 @@ fn lists(offsets: &OffsetBuffer<i32>, values: ArrayRef, mut present: NullBufferB
     Arc::new(ListArray::new(element, offsets.clone(), values, present.finish()))
 }
 
-/// Puts the columns that every table starts with in front.
+/// Encodes a row group of `source` and `doc_id`, which every table starts with, and the `further` columns.
 fn encode(source: &str, doc_ids: StringBuilder, further: Vec<Column>) -> Result<RowGroup> {
     let sources = Arc::new(StringArray::new_repeated(source, doc_ids.len()));
     let keys = [required("source", sources), required("doc_id", built(doc_ids))];
     RowGroup::encode(&RecordBatch::try_from_iter_with_nullable(keys.into_iter().chain(further))?)
 }
 
-/// What a dump or an export tells of a post. All of it is null for other documents.
+/// A post's metadata from a dump or an export. All of it is null for other documents.
 #[derive(Default)]
 pub struct PostColumns<'a> {
     pub post_type: Option<&'a str>,
@@ -86,7 +87,7 @@ impl<'a> DocumentRows<'a> {
         Ok(())
     }
 
-    /// Each of `kept_fields` becomes a column of source text.
+    /// Creates the rows. Each of `kept_fields` becomes a column of source text.
     pub fn new(kept_fields: &'a [&'a str], rows: Vec<DocumentRow<'a>>) -> Self {
         DocumentRows { kept_fields, rows }
     }
@@ -239,14 +240,14 @@ pub struct EntityRows {
     starts: Vec<i32>,
     ends: Vec<i32>,
     scores: Vec<f32>,
-    /// The software kind and the mention kind.
-    halves: Option<[StringBuilder; 2]>,
+    /// The columns of the software kind and the mention kind.
+    type_parts: Option<[StringBuilder; 2]>,
 }
 
 impl EntityRows {
-    /// `with_halves` gives each half of a type such as `PlugIn_Usage` a column of its own.
-    pub fn new(with_halves: bool) -> Self {
-        EntityRows { halves: with_halves.then(Default::default), ..Default::default() }
+    /// With `split_types`, each half of a type such as `PlugIn_Usage` gets a column of its own.
+    pub fn new(split_types: bool) -> Self {
+        EntityRows { type_parts: split_types.then(Default::default), ..Default::default() }
     }
 
     pub fn push(&mut self, row: EntityRow) {
@@ -258,7 +259,7 @@ impl EntityRows {
         self.starts.push(row.start as i32);
         self.ends.push(row.end as i32);
         self.scores.push(row.score);
-        if let Some([software, mention]) = &mut self.halves {
+        if let Some([software, mention]) = &mut self.type_parts {
             let (first, second) = row.kind.split_once('_').unzip();
             software.append_option(first);
             mention.append_option(second);
@@ -275,8 +276,8 @@ impl EntityRows {
             required("end", integers(self.ends)),
             required("score", Arc::new(Float32Array::from(self.scores))),
         ];
-        let halves = ["software_kind", "mention_kind"].into_iter().zip(self.halves.into_iter().flatten());
-        columns.extend(halves.map(|(name, values)| nullable(name, built(values))));
+        let type_parts = ["software_kind", "mention_kind"].into_iter().zip(self.type_parts.into_iter().flatten());
+        columns.extend(type_parts.map(|(name, values)| nullable(name, built(values))));
         encode(source, self.doc_ids, columns)
     }
 }
@@ -295,7 +296,7 @@ impl EmbeddingRows {
         EmbeddingRows { dimension, ..Default::default() }
     }
 
-    /// `sentence` is its field and its index. A whole document has none.
+    /// Adds a vector. `sentence` has the sentence's field and index, and is `None` for a whole document.
     pub fn push(&mut self, doc_id: &str, sentence: Option<(&str, usize)>, vector: &[f32]) {
         self.doc_ids.append_value(doc_id);
         self.fields.append_option(sentence.map(|(field, _)| field));
@@ -329,7 +330,7 @@ impl RejectRows {
         self.causes.append_value(cause);
     }
 
-    /// None if there are no rows. `file` is the input's name.
+    /// Encodes the rows, or returns `None` if there are none. `file` is the input's name.
     pub fn encode(self, source: &str, file: &str) -> Result<Option<RowGroup>> {
         let count = self.lines.len();
         let repeated = |text| Arc::new(StringArray::new_repeated(text, count));

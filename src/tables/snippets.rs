@@ -9,7 +9,7 @@ use arrow_array::{RecordBatch, StringArray};
 use super::Table;
 use super::read::{PartFile, finished_parts, for_each_batch};
 
-/// The code blocks of a finished folder, in the same order at any shard count.
+/// Reads the code blocks of a finished folder, in the same order at any shard count.
 pub struct SnippetReader {
     parts: Vec<PartFile>,
     rows: u64,

@@ -29,18 +29,19 @@ pub struct StoredDocument {
     pub id: String,
     /// The name and the source text of each kept field.
     pub texts: Vec<(String, String)>,
-    /// Each field with sentences, and last one with the snippets.
+    /// The analysis of each field that has sentences, and then one that holds the snippets.
     pub analyses: Vec<(String, Analysis)>,
-    /// For each sentence, if the folder is tagged.
+    /// The labels of each sentence, if the folder is tagged.
     pub labels: Vec<Vec<String>>,
 }
 
 impl StoredPart {
+    /// Returns whether `folder` has the documents and sentences tables.
     pub fn are_in(folder: &Path) -> Result<bool> {
         Ok(!parts_of(folder, Table::Documents)?.is_empty() && !parts_of(folder, Table::Sentences)?.is_empty())
     }
 
-    /// The parts that have documents.
+    /// Returns the parts that have documents.
     pub fn all(folder: &Path) -> Result<Vec<Self>> {
         let mut parts = Vec::new();
         for part in finished_parts(folder, Table::Documents)?.0 {
@@ -109,6 +110,7 @@ impl StoredDocument {
     }
 }
 
+/// A cursor over the rows of one file.
 struct Rows {
     path: PathBuf,
     batches: ParquetRecordBatchReader,
@@ -133,7 +135,7 @@ impl Rows {
     }
 }
 
-/// Its cells are `None` if they are null, missing or of another type.
+/// One row of a batch. Its accessors return `None` for a cell that is null, missing or of another type.
 struct Row {
     batch: RecordBatch,
     index: usize,

@@ -1,4 +1,4 @@
-//! Which threads a folder's posts belong to.
+//! Finds the threads that a folder's posts belong to.
 
 use std::path::Path;
 

@@ -73,7 +73,7 @@ pub struct TableFile {
 }
 
 impl TableFile {
-    /// An empty file with the columns of `like`.
+    /// Creates an empty file with the columns of `like`.
     pub fn create(path: &Path, like: &RowGroup) -> Result<Self> {
         path.parent().map(fs_err::create_dir_all).transpose()?;
         let (writer, _) = open(files::create_partial(path)?, &like.schema)?;
@@ -89,7 +89,7 @@ impl TableFile {
         Ok(())
     }
 
-    /// Keeps `note` in the file's footer, for [`super::part_note`].
+    /// Completes the file, and keeps `note` in its footer for [`super::part_note`].
     pub fn finish(mut self, note: &str) -> Result<()> {
         self.writer.flush()?;
         let length = self.writer.bytes_written() as u64;

@@ -1,4 +1,4 @@
-//! A tagger folder's model card.
+//! Writes the model card of a tagger folder.
 
 use std::fmt::Display;
 use std::path::Path;
@@ -8,20 +8,23 @@ use anyhow::Result;
 use crate::job::{files, hub};
 use crate::sources::labelled::{LabelledCorpus, Layout};
 
+/// The contents of a tagger's `README.md`.
 pub struct ModelCard<'a, R> {
     pub title: &'a str,
-    /// How the model works, in a sentence or two.
+    /// A sentence or two on how the model works.
     pub method: &'a str,
     pub origin: ModelOrigin<'a>,
     pub train: &'a LabelledCorpus,
+    /// The name and the report of each scored split.
     pub scores: &'a [(&'a str, R)],
 }
 
-/// What a tagger's training started from.
+/// The model that a tagger's training started from.
 pub enum ModelOrigin<'a> {
     Scratch,
-    /// As the job names it.
+    /// An encoder, by the name that the job gives it.
     Encoder(&'a str),
+    /// The tagger combines models that other stages trained.
     Parts,
 }
 

@@ -1,4 +1,4 @@
-//! The token classifier: a backbone that scores each word, perhaps with other features and a CRF.
+//! The token classifier is a backbone that scores each word, optionally with extra features and a CRF.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -11,62 +11,37 @@ use super::decode::Decoder;
 use super::folder::{TaggerKind, TaggerMetadata, reads_word_shapes};
 use super::soft_labels::{self, SoftLabel, TeacherOutput};
 use super::windows::Window;
-use super::{Prediction, Tagger, TaggerConfig, WEIGHTS_FILE, without_markup};
+use super::{ClassifierStart, Prediction, Tagger, TaggerConfig, without_markup};
 use crate::lexical::Subwords;
 use crate::nn::ops::{Chain, CrfLoss, CrossEntropy};
-use crate::nn::{Batch, Fusion, Head, Init, Param, Params, Runtime, Storage, runs_within};
+use crate::nn::{Batch, Fusion, Head, Init, Param, Params, Runtime, Storage, WEIGHTS_FILE, runs_within};
 use crate::text::Post;
 use crate::train::Loss;
 
 pub struct TokenClassifier {
     params: Params,
     pub(super) backbone: Box<dyn Backbone>,
+    /// The transition scores of the CRF, if there is one.
     transitions: Option<Param>,
     pub(super) labels: Vec<String>,
     pub(super) tagger_config: TaggerConfig,
-    /// How many numbers each word brings besides its text.
+    /// The number of extra features of each word.
     feature_width: usize,
+    /// The number format in which the weights are saved.
     pub storage: Storage,
 }
 
-/// Where a classifier's training starts, and how fast its parts learn.
-pub struct ClassifierStart<'a> {
-    pub encoder: &'a Path,
-    /// The encoder's name on the hub, if it came from there.
-    pub hub_name: Option<&'a str>,
-    /// Trains adapters of this rank in place of the encoder's matrices.
-    pub adapter_rank: Option<usize>,
-    pub random_weights: bool,
-    /// Keeps only this many of the encoder's lowest layers.
-    pub layers: Option<usize>,
-    pub dropout: Option<f64>,
-    pub head_rate_factor: f32,
-    pub layer_decay: f32,
-    pub freeze_layers: usize,
-    pub freeze_word_embeddings: bool,
-    /// None if the encoder must be a transformer.
-    pub lstm: Option<LstmSettings>,
-    pub seed: u64,
-    pub runtime: Runtime,
-}
-
-/// For the BiLSTM that goes over word vectors or ELMo.
-#[derive(Clone, Copy, Default)]
-pub struct LstmSettings {
-    pub cells: Option<usize>,
-    pub max_vectors: Option<usize>,
-}
-
-/// A window as one step of training sees it.
+/// A window with its targets, ready for one training step.
 pub(super) struct TrainingExample<'a> {
     pub window: Window,
     pub targets: &'a [u32],
-    /// In place of the targets of the words that they name.
+    /// These replace the targets of the words that they refer to.
     pub soft_labels: &'a [SoftLabel],
     pub dropout_seed: u64,
 }
 
 impl TokenClassifier {
+    /// Creates a classifier that is ready to train.
     pub fn start(
         start: &ClassifierStart,
         labels: Vec<String>,
@@ -77,25 +52,25 @@ impl TokenClassifier {
             word_shapes: tagger_config.word_shapes || reads_word_shapes(start.encoder)?,
             ..tagger_config
         };
-        let mut classifier =
-            TokenClassifier::declare(labels, tagger_config, fusion, start.runtime, |purpose, params| {
-                backbone::to_train(start, purpose, params)
-            })?;
+        let mut classifier = TokenClassifier::declare(labels, tagger_config, fusion, start.runtime, |spec, params| {
+            backbone::for_training(start, spec, params)
+        })?;
         let TokenClassifier { params, backbone, .. } = &mut classifier;
         params.scale_rates(|slot| if slot.name.starts_with(Head::CLASSIFIER) { start.head_rate_factor } else { 1.0 });
-        backbone.begin(start, params)?;
+        backbone.initialize(start, params)?;
         Ok(classifier)
     }
 
-    pub(super) fn load(folder: &Path, description: &TaggerMetadata, fusion: &Fusion, runtime: Runtime) -> Result<Self> {
-        let classifier = TokenClassifier::unloaded(folder, description, fusion, runtime)?;
+    pub(super) fn load(folder: &Path, metadata: &TaggerMetadata, fusion: &Fusion, runtime: Runtime) -> Result<Self> {
+        let classifier = TokenClassifier::without_weights(folder, metadata, fusion, runtime)?;
         classifier.load_weights(folder)?;
         Ok(classifier)
     }
 
-    /// As [`Self::load`], for a classifier that is neither trained nor saved. In 8 bits it needs far less memory.
-    pub(super) fn load_to_tag(folder: &Path, description: &TaggerMetadata, runtime: Runtime) -> Result<Self> {
-        let mut classifier = TokenClassifier::unloaded(folder, description, &Fusion::default(), runtime)?;
+    /// Loads a classifier for tagging only. In int8 it needs far less memory than [`Self::load`], but it cannot be
+    /// trained or saved.
+    pub(super) fn load_to_tag(folder: &Path, metadata: &TaggerMetadata, runtime: Runtime) -> Result<Self> {
+        let mut classifier = TokenClassifier::without_weights(folder, metadata, &Fusion::default(), runtime)?;
         if classifier.infers_in_int8() {
             classifier.params.round_as_read()?;
         }
@@ -107,16 +82,17 @@ impl TokenClassifier {
         self.params.runtime().infers_in_int8(self.tagger_config.int8)
     }
 
-    fn unloaded(folder: &Path, description: &TaggerMetadata, fusion: &Fusion, runtime: Runtime) -> Result<Self> {
-        let (labels, tagger_config) = (description.labels.clone(), description.tagger_config);
-        let classifier = TokenClassifier::declare(labels, tagger_config, fusion, runtime, |purpose, params| {
-            backbone::of_tagger(folder, purpose, params)
+    fn without_weights(folder: &Path, metadata: &TaggerMetadata, fusion: &Fusion, runtime: Runtime) -> Result<Self> {
+        let (labels, tagger_config) = (metadata.labels.clone(), metadata.tagger_config);
+        let classifier = TokenClassifier::declare(labels, tagger_config, fusion, runtime, |spec, params| {
+            backbone::from_tagger(folder, spec, params)
         })?;
-        description.check_vocabulary(folder, &*classifier.backbone)?;
+        let backbone = &classifier.backbone;
+        metadata.check_vocabulary(folder, &backbone.vocabulary()?, backbone.subwords().is_some())?;
         Ok(classifier)
     }
 
-    /// Takes the weights that a classifier of the same design saved.
+    /// Loads the weights that a classifier with the same architecture saved in `folder`.
     pub fn load_weights(&self, folder: &Path) -> Result<()> {
         self.backbone.load_weights(&self.params, folder)?;
         self.params.check_none_unused(folder)
@@ -153,30 +129,36 @@ impl TokenClassifier {
         self.save_as(TaggerKind::TokenClassifier, &[], folder)
     }
 
-    /// Saves it as the head of a tagger whose other models already lie in the folders `models` under `folder`.
-    pub(super) fn save_beside(&self, kind: TaggerKind, models: &[impl AsRef<str>], folder: &Path) -> Result<()> {
+    /// Saves the classifier as the main model of a tagger. The tagger's other models must already be in the subfolders
+    /// `models` of `folder`.
+    pub(super) fn save_with_submodels(
+        &self,
+        kind: TaggerKind,
+        models: &[impl AsRef<str>],
+        folder: &Path,
+    ) -> Result<()> {
         let others: Vec<String> = models.iter().map(|name| format!("{}/{WEIGHTS_FILE}", name.as_ref())).collect();
         self.save_as(kind, &Vec::from_iter(others.iter().map(String::as_str)), folder)
     }
 
-    /// `others` are the files in `folder` that must stay together with its weights.
+    /// Saves the classifier as a tagger of `kind`. `others` are the files in `folder` that belong with its weights.
     pub(super) fn save_as(&self, kind: TaggerKind, others: &[&str], folder: &Path) -> Result<()> {
         let weights = self.backbone.save_weights(&self.params, folder, self.storage)?;
-        // transformers has no class with the other heads, and loads just their encoder.
+        // transformers has no class for the other heads, so it loads only their encoder.
         let is_usual = matches!(kind, TaggerKind::TokenClassifier)
             && !self.tagger_config.plain_head
             && !self.tagger_config.word_shapes;
         let class = if is_usual { "ForTokenClassification" } else { "Model" };
         self.backbone.save(folder, class)?;
-        let description = TaggerMetadata::new(kind, self.tagger_config, &self.labels, self.backbone.vocabulary()?);
-        description.save(folder, &[&[weights], others].concat())
+        let metadata = TaggerMetadata::new(kind, self.tagger_config, &self.labels, self.backbone.vocabulary()?);
+        metadata.save(folder, &[&[weights], others].concat())
     }
 
     pub fn params(&self) -> &Params {
         &self.params
     }
 
-    /// As [`Tagger::tag`]. `features` has, for each post, a row for each word.
+    /// Tags `posts` as [`Tagger::tag`] does. For each post, `features` has a row for each word.
     pub fn tag_with(&self, posts: &[Post], features: &[Vec<f32>]) -> Result<Vec<Vec<Prediction>>> {
         Ok(self.decoder().decode_posts(posts, &self.word_scores(posts, features)?))
     }
@@ -185,7 +167,7 @@ impl TokenClassifier {
         Decoder::of(&self.labels, self.transitions().as_deref(), self.tagger_config)
     }
 
-    /// A row for each word of `posts`.
+    /// Returns a row of label scores for each word of `posts`.
     pub(super) fn word_scores(&self, posts: &[Post], features: &[Vec<f32>]) -> Result<Vec<f32>> {
         let by_post = posts.par_iter().zip_eq(features).map(|(post, features)| self.windows(post, features));
         self.scores(&Vec::from_iter(by_post.collect::<Result<Vec<_>>>()?.into_iter().flatten()))
@@ -219,7 +201,7 @@ impl TokenClassifier {
         Loss { losses, batch, count }
     }
 
-    /// A row for each word of `windows`.
+    /// Returns a row of label scores for each word of `windows`.
     pub(super) fn scores(&self, windows: &[Window]) -> Result<Vec<f32>> {
         let batches = runs_within(windows, self.params.runtime().inference_pieces()?, |window| window.ids.len());
         Ok(batches.into_par_iter().map(|batch| self.batch_scores(batch)).collect::<Result<Vec<_>>>()?.concat())
@@ -235,7 +217,7 @@ impl TokenClassifier {
         Ok(scores)
     }
 
-    /// Fills `batch`, and gives it with the ops that make the words' scores.
+    /// Adds `windows` to `batch`. Returns the batch and the ops that compute the words' scores.
     fn encode<'w>(&self, mut batch: Batch, windows: impl Iterator<Item = (&'w Window, u64)>) -> (Arc<Batch>, Chain) {
         let (mut words, mut read) = (Vec::new(), Vec::new());
         for (window, dropout_seed) in windows {

@@ -1,4 +1,4 @@
-//! How a token classifier reads and decodes, as its folder records it.
+//! A tagger folder records how its token classifier reads text and decodes labels.
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -7,25 +7,26 @@ use super::Calibration;
 
 pub(super) const SHORTEST_WINDOW: usize = 8;
 
+/// The settings that a classifier needs both in training and in tagging.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct TaggerConfig {
-    /// The most pieces in a sequence.
+    /// The maximum number of pieces in a sequence.
     pub window: usize,
     /// Whether inline code is read in backticks.
     pub markup: bool,
     pub crf: bool,
-    /// Keeps each mention that is this likely. Without it, a sentence gets its likeliest labels.
+    /// Keeps each mention that has at least this probability. Without it, a sentence gets its likeliest labels.
     pub min_probability: Option<f64>,
     /// Whether a label's score is the sum of those of its parts, such as `B`, `PlugIn` and `Usage`.
     #[serde(default)]
     pub halves: bool,
-    /// Whether a sequence gets its class at the words that decide it, and not at its first piece.
+    /// Whether a sequence is classified at the words that decide its class, and not at its first piece.
     #[serde(default)]
     pub read_at_words: bool,
     /// Whether the head reads ModernBERT's vectors as they are, and not through its masked-word head's first layer.
     #[serde(default)]
     pub plain_head: bool,
-    /// Whether each piece's token type tells its word's letter case, its place in the word, and if it is inline code.
+    /// Whether each piece's token type encodes its word's letter case, its place in the word and its code markup.
     #[serde(default)]
     pub word_shapes: bool,
     /// Whether a CPU infers in int8 unless `--precision` says otherwise.

@@ -1,4 +1,4 @@
-//! Several token classifiers that label each word by a weighted mean of their scores.
+//! An ensemble labels each word by the weighted mean of several token classifiers' scores.
 
 use std::path::Path;
 
@@ -10,7 +10,7 @@ use super::{Prediction, Tagger, TaggerConfig, TeacherOutput, TokenClassifier};
 use crate::nn::{Fusion, Runtime};
 use crate::text::Post;
 
-/// The first member lies in the tagger folder itself, and its design says how all of them decode.
+/// The first member is stored in the tagger folder itself, and its configuration decides how the mean is decoded.
 pub struct Ensemble {
     members: Vec<TokenClassifier>,
     weights: Vec<f32>,
@@ -27,19 +27,25 @@ impl Ensemble {
         Ok(())
     }
 
+    /// Loads the classifiers in `folders` as the members of a new, uncalibrated ensemble.
     pub fn of(folders: &[&Path], weights: &[f32], min_probability: Option<f64>, runtime: Runtime) -> Result<Self> {
         let mut first = Ensemble::member(folders.first().context("an ensemble needs members")?, runtime)?;
         first.tagger_config = TaggerConfig { min_probability, calibration: None, ..first.tagger_config };
-        Ensemble::joining(first, folders[1..].iter().copied(), weights, runtime)
+        Ensemble::with_partners(first, folders[1..].iter().copied(), weights, runtime)
     }
 
     pub(super) fn alone(member: TokenClassifier) -> Self {
         Ensemble { members: vec![member], weights: vec![1.0] }
     }
 
-    pub(super) fn open(folder: &Path, description: &TaggerMetadata, weights: &[f32], runtime: Runtime) -> Result<Self> {
-        let first = TokenClassifier::load(folder, description, &Fusion::default(), runtime)?;
-        Ensemble::joining(first, (1..weights.len()).map(|number| folder.join(partner_folder(number))), weights, runtime)
+    pub(super) fn open(folder: &Path, metadata: &TaggerMetadata, weights: &[f32], runtime: Runtime) -> Result<Self> {
+        let first = TokenClassifier::load(folder, metadata, &Fusion::default(), runtime)?;
+        Ensemble::with_partners(
+            first,
+            (1..weights.len()).map(|number| folder.join(partner_folder(number))),
+            weights,
+            runtime,
+        )
     }
 
     pub(super) fn first(&self) -> &TokenClassifier {
@@ -50,7 +56,7 @@ impl Ensemble {
         self.members[0].tagger_config.min_probability = least;
     }
 
-    /// Adds the members of `other`, which came from `folder`.
+    /// Adds the members of `other`. An error names `folder`, which `other` was loaded from.
     pub(super) fn join(&mut self, other: Ensemble, folder: &Path) -> Result<()> {
         let (fits, shown) = (other.labels() == self.labels(), folder.display());
         ensure!(fits, "{shown} has other labels than the first member; train all on the same types");
@@ -60,13 +66,13 @@ impl Ensemble {
     }
 
     fn member(folder: &Path, runtime: Runtime) -> Result<TokenClassifier> {
-        let description = TaggerMetadata::read(folder)?;
-        let is_plain = matches!(description.kind, TaggerKind::TokenClassifier);
+        let metadata = TaggerMetadata::read(folder)?;
+        let is_plain = matches!(metadata.kind, TaggerKind::TokenClassifier);
         ensure!(is_plain, "{} is not a plain token classifier; give a folder that finetune wrote", folder.display());
-        TokenClassifier::load(folder, &description, &Fusion::default(), runtime)
+        TokenClassifier::load(folder, &metadata, &Fusion::default(), runtime)
     }
 
-    fn joining(
+    fn with_partners(
         first: TokenClassifier,
         partners: impl Iterator<Item = impl AsRef<Path>>,
         weights: &[f32],
@@ -81,20 +87,20 @@ impl Ensemble {
     }
 
     pub fn save(&self, folder: &Path) -> Result<()> {
-        self.save_beside(TaggerKind::Ensemble { weights: self.weights.clone() }, Vec::new(), folder)
+        self.save_with_submodels(TaggerKind::Ensemble { weights: self.weights.clone() }, Vec::new(), folder)
     }
 
-    /// As [`TokenClassifier::save_beside`].
-    pub(super) fn save_beside(&self, kind: TaggerKind, mut models: Vec<String>, folder: &Path) -> Result<()> {
+    /// Saves the partners in subfolders, and then the first member with [`TokenClassifier::save_with_submodels`].
+    pub(super) fn save_with_submodels(&self, kind: TaggerKind, mut models: Vec<String>, folder: &Path) -> Result<()> {
         for (name, partner) in (1..).map(partner_folder).zip(&self.members[1..]) {
             fs_err::create_dir_all(folder.join(&name))?;
             partner.save(&folder.join(&name))?;
             models.push(name);
         }
-        self.first().save_beside(kind, &models, folder)
+        self.first().save_with_submodels(kind, &models, folder)
     }
 
-    /// A row for each word of `posts`.
+    /// Returns a row of mean label scores for each word of `posts`.
     pub(super) fn word_scores(&self, posts: &[Post]) -> Result<Vec<f32>> {
         self.mean(|member| member.word_scores(posts, &vec![Vec::new(); posts.len()]))
     }
@@ -108,7 +114,7 @@ impl Ensemble {
         Ok(Decoder::of(self.labels(), self.transitions()?.as_deref(), self.first().tagger_config))
     }
 
-    /// A member that gives no numbers counts as zeros.
+    /// Returns the weighted mean of `of` over the members. An empty vector counts as zeros.
     fn mean(&self, of: impl Fn(&TokenClassifier) -> Result<Vec<f32>>) -> Result<Vec<f32>> {
         let (mut mean, total) = (Vec::new(), self.weights.iter().sum::<f32>());
         for (member, weight) in self.members.iter().zip(&self.weights) {

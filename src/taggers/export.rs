@@ -1,4 +1,4 @@
-//! A tagger as a whole model that transformers loads.
+//! Exports a tagger as a complete model that transformers can load.
 
 use std::path::Path;
 
@@ -10,20 +10,20 @@ use crate::nn::{Fusion, Runtime};
 
 /// Writes the tagger in `from` to the new folder `to`, in f32 and with any adapter merged.
 pub fn export(from: &Path, to: &Path) -> Result<()> {
-    let description = TaggerMetadata::read(from)?;
-    let tagger_config = description.tagger_config;
+    let metadata = TaggerMetadata::read(from)?;
+    let config = metadata.tagger_config;
     let unknown_parts = [
-        (!matches!(description.kind, TaggerKind::TokenClassifier), "is made of several models"),
-        (tagger_config.crf, "has a CRF"),
-        (tagger_config.plain_head || tagger_config.halves, "has another head"),
-        (tagger_config.word_shapes, "reads word shapes"),
+        (!matches!(metadata.kind, TaggerKind::TokenClassifier), "is made of several models"),
+        (config.crf, "has a CRF"),
+        (config.plain_head || config.halves, "has another head"),
+        (config.word_shapes, "reads word shapes"),
     ];
     for (has_it, part) in unknown_parts {
         ensure!(!has_it, "this tagger {part}, so transformers would give other tags; export `base` or a plain one");
     }
     let is_new = !to.exists() || fs_err::read_dir(to)?.next().is_none();
     ensure!(is_new, "{} already holds files; give a new folder", to.display());
-    let tagger = TokenClassifier::load(from, &description, &Fusion::default(), Runtime::default())?;
+    let tagger = TokenClassifier::load(from, &metadata, &Fusion::default(), Runtime::default())?;
     ensure!(tagger.backbone.subwords().is_some(), "this tagger is a BiLSTM, which transformers has no class for");
     fs_err::create_dir_all(to)?;
     tagger.save(to)?;

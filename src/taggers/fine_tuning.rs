@@ -1,4 +1,4 @@
-//! A token classifier's training task.
+//! The task that trains a token classifier plans its batches, and computes their loss.
 
 use anyhow::Result;
 use rand::Rng;
@@ -15,13 +15,14 @@ use crate::nn::runs_within;
 use crate::score::{Rule, score};
 use crate::train::{Loss, Metrics, Task};
 
+/// The settings that decide which examples each training step gets.
 #[derive(Clone, Copy)]
 pub struct SamplerConfig {
     pub epochs: u64,
     pub batch_pieces: usize,
     /// The share of the posts that an epoch shows as plain text.
     pub markup_dropout: f64,
-    /// The share of the pieces that an epoch hides behind the mask piece.
+    /// The share of the pieces that an epoch replaces with the mask piece.
     pub piece_dropout: f64,
     pub seed: u64,
 }
@@ -29,18 +30,20 @@ pub struct SamplerConfig {
 pub struct FineTuning<'a> {
     pub classifier: &'a TokenClassifier,
     dev: &'a [LabelledPost<'a>],
-    /// For each post, its windows with markup and those without. The latter are empty if they are never shown, or alike.
+    /// Each post's windows with markup and without. The second list is empty if it is never used or equals the first.
     examples: Vec<[Vec<Example>; 2]>,
     steps: Vec<Vec<Sample>>,
     sampler: SamplerConfig,
 }
 
+/// A window with its targets, before any pieces are masked.
 pub(super) struct Example {
     pub window: Window,
     pub targets: Vec<u32>,
     pub soft_labels: Vec<SoftLabel>,
 }
 
+/// A reference to one example, with the seed of its masking and dropout.
 #[derive(Clone, Copy)]
 pub struct Sample {
     post: usize,
@@ -51,7 +54,7 @@ pub struct Sample {
 }
 
 impl<'a> FineTuning<'a> {
-    /// `dev` may be empty.
+    /// Plans the training on `train`. `dev` may be empty.
     pub fn new(
         classifier: &'a TokenClassifier,
         train: &[LabelledPost],
@@ -66,11 +69,11 @@ impl<'a> FineTuning<'a> {
             Ok([marked, plain].map(|windows| with_targets(windows, post, classifier.labels())))
         };
         let examples = train.par_iter().map(both_ways).collect::<Result<Vec<_>>>()?;
-        let epochs = Vec::from_iter((0..sampler.epochs).map(|epoch| shown_posts(train, sampler.seed, epoch)));
-        Ok(FineTuning { dev, ..FineTuning::planned(classifier, examples, &epochs, sampler) })
+        let epochs = Vec::from_iter((0..sampler.epochs).map(|epoch| epoch_posts(train, sampler.seed, epoch)));
+        Ok(FineTuning { dev, ..FineTuning::plan(classifier, examples, &epochs, sampler) })
     }
 
-    /// Each epoch has posts of its own, which have no markup or features.
+    /// Plans a training in which each epoch has its own posts, without markup or features.
     pub fn of_epochs<'w>(
         classifier: &'a TokenClassifier,
         epochs: impl Iterator<Item = Vec<LabelledPost<'w>>>,
@@ -87,7 +90,7 @@ impl<'a> FineTuning<'a> {
         Ok(FineTuning::of_examples(classifier, examples, &indices, sampler))
     }
 
-    /// `epochs` lists, for each epoch, the groups of `examples` that it shows.
+    /// Plans a training on groups of `examples`. `epochs` lists the groups that each epoch uses.
     pub(super) fn of_examples(
         classifier: &'a TokenClassifier,
         examples: Vec<Vec<Example>>,
@@ -95,10 +98,10 @@ impl<'a> FineTuning<'a> {
         sampler: SamplerConfig,
     ) -> Self {
         let examples = examples.into_iter().map(|group| [group, Vec::new()]).collect();
-        FineTuning::planned(classifier, examples, epochs, SamplerConfig { markup_dropout: 0.0, ..sampler })
+        FineTuning::plan(classifier, examples, epochs, SamplerConfig { markup_dropout: 0.0, ..sampler })
     }
 
-    fn planned(
+    fn plan(
         classifier: &'a TokenClassifier,
         examples: Vec<[Vec<Example>; 2]>,
         epochs: &[Vec<usize>],
@@ -142,11 +145,11 @@ impl<'a> FineTuning<'a> {
     }
 }
 
-/// The index of each post, as often as its weight says.
-fn shown_posts(posts: &[LabelledPost], seed: u64, epoch: u64) -> Vec<usize> {
+/// Returns the index of each post, repeated as often as its weight says.
+fn epoch_posts(posts: &[LabelledPost], seed: u64, epoch: u64) -> Vec<usize> {
     let mut generator = seed::generator(seed, "weights", epoch);
-    let mut showings = |weight: f64| weight as usize + usize::from(generator.random::<f64>() < weight.fract());
-    posts.iter().enumerate().flat_map(|(at, post)| std::iter::repeat_n(at, showings(post.weight))).collect()
+    let mut repeats = |weight: f64| weight as usize + usize::from(generator.random::<f64>() < weight.fract());
+    posts.iter().enumerate().flat_map(|(at, post)| std::iter::repeat_n(at, repeats(post.weight))).collect()
 }
 
 fn with_targets(windows: Vec<Window>, post: &LabelledPost, labels: &[String]) -> Vec<Example> {
@@ -154,7 +157,7 @@ fn with_targets(windows: Vec<Window>, post: &LabelledPost, labels: &[String]) ->
     let example = |window: Window| {
         let words = end..end + window.word_starts.len();
         end = words.end;
-        let soft_labels = soft_labels::moved(&post.soft_labels, words.clone(), 0).collect();
+        let soft_labels = soft_labels::renumbered(&post.soft_labels, words.clone(), 0).collect();
         Example { targets: targets.by_ref().take(words.len()).collect(), soft_labels, window }
     };
     windows.into_iter().map(example).collect()

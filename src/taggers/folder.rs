@@ -1,27 +1,24 @@
-//! The tagger folder: what says which tagger it holds, and the checks that its parts match.
+//! Reads and writes a tagger folder's metadata, and checks that the folder's files belong together.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::backbone::Backbone;
-use super::feature_crf::FeatureCrf;
-use super::somd::{Somd, SomdParts};
-use super::{
-    Ensemble, Segmenter, SegmenterFeatures, Softner, SoftnerParts, Tagger, TaggerConfig, TokenClassifier, label_set,
-};
+use super::parts::{SegmenterFeatures, SoftnerParts, SomdParts};
+use super::{TaggerConfig, label_set};
 use crate::job::settings::UnknownKey;
 use crate::job::{files, fingerprint};
-use crate::nn::{CONFIG_FILE, Runtime};
+use crate::nn::CONFIG_FILE;
 
 const FORMAT_VERSION: u32 = 2;
-const DESCRIPTION_FILE: &str = "tagger.json";
+const METADATA_FILE: &str = "tagger.json";
 const LABELS_FILE: &str = "labels.txt";
 const REMEDY: &str = "restore the files that were saved together";
 
+/// The kind of tagger in a folder, with the settings that are needed to load it.
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
 pub(super) enum TaggerKind {
@@ -43,6 +40,7 @@ pub(super) enum TaggerKind {
     SequenceClassifier,
 }
 
+/// The contents of `tagger.json`, and the labels from `labels.txt`.
 #[derive(Serialize, Deserialize)]
 pub(super) struct TaggerMetadata {
     format_version: u32,
@@ -50,7 +48,7 @@ pub(super) struct TaggerMetadata {
     pub kind: TaggerKind,
     #[serde(flatten)]
     pub tagger_config: TaggerConfig,
-    /// The fingerprint of what turns words into ids.
+    /// A fingerprint of the mapping from words to ids.
     vocabulary: String,
     fingerprints: Fingerprints,
     #[serde(skip)]
@@ -63,50 +61,50 @@ impl TaggerMetadata {
         TaggerMetadata { format_version: FORMAT_VERSION, kind, tagger_config, vocabulary, fingerprints, labels }
     }
 
-    /// Call it last: a folder without its description does not load.
+    /// Writes the labels and the metadata, with the fingerprints of `parts`. Call it last, because a folder without
+    /// metadata does not load.
     pub fn save(mut self, folder: &Path, parts: &[&str]) -> Result<()> {
         self.fingerprints = Fingerprints::of(folder, parts)?;
         files::write(&folder.join(LABELS_FILE), self.labels.join("\n") + "\n")?;
         self.rewrite(folder)
     }
 
-    /// Writes only the description itself, of a folder whose other files are as it says.
+    /// Writes only the metadata file. The folder's other files must already match it.
     pub fn rewrite(&self, folder: &Path) -> Result<()> {
-        files::write_json(&folder.join(DESCRIPTION_FILE), self)
+        files::write_json(&folder.join(METADATA_FILE), self)
     }
 
     pub fn lies_in(folder: &Path) -> bool {
-        folder.join(DESCRIPTION_FILE).exists()
+        folder.join(METADATA_FILE).exists()
     }
 
+    /// Reads the metadata, and checks the labels and the fingerprints against it.
     pub fn read(folder: &Path) -> Result<Self> {
-        let (labels, path) = (read_labels(folder)?, folder.join(DESCRIPTION_FILE));
+        let (labels, path) = (read_labels(folder)?, folder.join(METADATA_FILE));
         ensure!(path.exists(), "{} is missing; {REMEDY}", path.display());
-        let description: TaggerMetadata = files::read_versioned(&path, FORMAT_VERSION)?;
-        let keys = refuse_unknown_keys(&files::read_json(&path)?, &serde_json::to_value(&description)?);
-        keys.and(description.tagger_config.check()).with_context(|| path.display().to_string())?;
-        if !matches!(description.kind, TaggerKind::SequenceClassifier) {
+        let metadata: TaggerMetadata = files::read_versioned(&path, FORMAT_VERSION)?;
+        let keys = refuse_unknown_keys(&files::read_json(&path)?, &serde_json::to_value(&metadata)?);
+        keys.and(metadata.tagger_config.check()).with_context(|| path.display().to_string())?;
+        if !matches!(metadata.kind, TaggerKind::SequenceClassifier) {
             check_bio(folder, &labels)?;
         }
-        description.fingerprints.check(folder)?;
-        Ok(TaggerMetadata { labels, ..description })
+        metadata.fingerprints.check(folder)?;
+        Ok(TaggerMetadata { labels, ..metadata })
     }
 
-    pub fn check_vocabulary(&self, folder: &Path, backbone: &dyn Backbone) -> Result<()> {
-        let fault = match backbone.subwords() {
-            Some(_) => "tokenizer.json has other pieces or rules",
-            None => "words.txt has other words",
+    /// Refuses a `vocabulary` fingerprint that differs from the one that the model was trained with.
+    pub fn check_vocabulary(&self, folder: &Path, vocabulary: &str, has_subwords: bool) -> Result<()> {
+        let fault = match has_subwords {
+            true => "tokenizer.json has other pieces or rules",
+            false => "words.txt has other words",
         };
-        ensure!(
-            backbone.vocabulary()? == self.vocabulary,
-            "{}: {fault} than the model learned; {REMEDY}",
-            folder.display()
-        );
+        ensure!(vocabulary == self.vocabulary, "{}: {fault} than the model learned; {REMEDY}", folder.display());
         Ok(())
     }
 }
 
-/// `known` is what was read of `given`. serde cannot refuse unknown keys in a struct with flattened parts.
+/// Refuses the keys of `given` that are missing from `known`, which is `given` parsed and serialized again. serde
+/// cannot refuse unknown keys in a struct with flattened fields.
 fn refuse_unknown_keys(given: &Value, known: &Value) -> Result<()> {
     let (Value::Object(given), Value::Object(known)) = (given, known) else { return Ok(()) };
     given.iter().try_for_each(|(key, value)| match known.get(key) {
@@ -115,14 +113,14 @@ fn refuse_unknown_keys(given: &Value, known: &Value) -> Result<()> {
     })
 }
 
-/// Of the files and folders in a model's folder that were trained to work together.
+/// The fingerprints of the files and subfolders of a model that were trained to work together.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Fingerprints(BTreeMap<String, String>);
 
 impl Fingerprints {
     pub fn of(folder: &Path, parts: &[&str]) -> Result<Self> {
-        let print = |part: &&str| Ok((part.to_string(), fingerprint::checksum(&folder.join(part))?));
-        Ok(Fingerprints(parts.iter().map(print).collect::<Result<_>>()?))
+        let entry = |part: &&str| Ok((part.to_string(), fingerprint::checksum(&folder.join(part))?));
+        Ok(Fingerprints(parts.iter().map(entry).collect::<Result<_>>()?))
     }
 
     pub fn check(&self, folder: &Path) -> Result<()> {
@@ -136,30 +134,12 @@ impl Fingerprints {
     }
 }
 
-pub fn load(folder: &Path, runtime: Runtime) -> Result<Box<dyn Tagger>> {
-    open(folder, &TaggerMetadata::read(folder)?, runtime)
-}
-
-/// Whether `folder` holds a tagger whose encoder expects word shapes as its token types. Refuses a damaged tagger.
+/// Returns whether `folder` holds a tagger whose encoder takes word shapes as token types. Refuses a damaged tagger.
 pub fn reads_word_shapes(folder: &Path) -> Result<bool> {
     Ok(TaggerMetadata::lies_in(folder) && TaggerMetadata::read(folder)?.tagger_config.word_shapes)
 }
 
-pub(super) fn open(folder: &Path, description: &TaggerMetadata, runtime: Runtime) -> Result<Box<dyn Tagger>> {
-    Ok(match description.kind {
-        TaggerKind::TokenClassifier => Box::new(TokenClassifier::load_to_tag(folder, description, runtime)?),
-        TaggerKind::FeatureCrf => Box::new(FeatureCrf::open(folder, description)?),
-        TaggerKind::Ensemble { ref weights } => Box::new(Ensemble::open(folder, description, weights, runtime)?),
-        TaggerKind::Segmenter { features } => Box::new(Segmenter::open(folder, description, features, runtime)?),
-        TaggerKind::Softner { parts } => Box::new(Softner::open(folder, description, parts, runtime)?),
-        TaggerKind::Somd { parts } => Box::new(Somd::open(folder, description, parts, runtime)?),
-        TaggerKind::SequenceClassifier => {
-            bail!("{} is only a part of a tagger; give the folder that somd wrote", folder.display())
-        }
-    })
-}
-
-/// The labels, which `config.json` repeats for transformers.
+/// Reads the labels, and checks them against the copy that `config.json` holds for transformers.
 fn read_labels(folder: &Path) -> Result<Vec<String>> {
     #[derive(Deserialize)]
     struct Classes {
@@ -185,7 +165,7 @@ fn read_labels(folder: &Path) -> Result<Vec<String>> {
     Ok(labels)
 }
 
-/// Types may be renamed, as long as each keeps its pair of labels.
+/// Checks that the labels are `O` and a `B-` and `I-` pair for each type. A user may rename the types.
 fn check_bio(folder: &Path, labels: &[String]) -> Result<()> {
     let shown = folder.display();
     let is_pair = |pair: &[String]| label_set(&[pair.to_vec()])[1..] == *pair;

@@ -1,4 +1,4 @@
-//! What an auxiliary model says of training posts that it did not learn from.
+//! Out-of-fold predictions are an auxiliary model's output on training posts that it was not trained on.
 
 use std::ops::Range;
 use std::path::Path;
@@ -6,21 +6,19 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::LabelledPost;
+use super::{LabelledPost, WordFlags};
 use crate::job::{files, fingerprint};
 
 const FORMAT_VERSION: u32 = 1;
 const FILE: &str = "out_of_fold.json";
 
-/// A yes or no for each word of a post.
-pub type WordFlags = Vec<bool>;
-
-/// Runs of neighbouring posts, so that a thread and its names stay on one side, as between training and test.
+/// Splits the posts into `count` contiguous ranges, so that a thread and its names stay on one side of a split, as they
+/// do between training and test.
 pub fn folds(posts: usize, count: usize) -> impl Iterator<Item = Range<usize>> {
     (0..count).map(move |fold| fold * posts / count..(fold + 1) * posts / count)
 }
 
-/// For each of `count` folds, the posts to learn from and the posts held out.
+/// Returns the training posts and the held-out posts of each of `count` folds.
 pub fn splits<'a, 'w>(
     posts: &'a [LabelledPost<'w>],
     count: usize,
@@ -29,11 +27,12 @@ pub fn splits<'a, 'w>(
     Ok(folds(posts.len(), count).map(|held| ([&posts[..held.start], &posts[held.end..]].concat(), &posts[held])))
 }
 
+/// An auxiliary model's out-of-fold flags for the training posts.
 #[derive(Default, Serialize, Deserialize)]
 pub struct OutOfFold {
-    /// For each post.
+    /// The flags of each post, read with its markup.
     pub marked: Vec<WordFlags>,
-    /// The same, for the posts without their markup.
+    /// The flags of each post, read without its markup.
     pub plain: Vec<WordFlags>,
 }
 
@@ -59,6 +58,7 @@ impl OutOfFold {
         files::write(&folder.join(FILE), serde_json::to_vec(&stored)?)
     }
 
+    /// Reads the flags, and refuses them if they were made from other posts than `posts`.
     pub fn read(folder: &Path, posts: &[LabelledPost]) -> Result<Self> {
         let path = folder.join(FILE);
         let Stored { words, flags, .. }: Stored<OutOfFold> = files::read_versioned(&path, FORMAT_VERSION)?;

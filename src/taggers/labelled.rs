@@ -1,27 +1,32 @@
-//! Between a labelled corpus's tags and a tagger's labels.
+//! Labelled posts carry a corpus's BIO tags, which this module converts to a tagger's label indices.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
 
-use anyhow::Result;
-
-use super::{Prediction, SoftLabel, Tagger, TeacherOutput, TokenClassifier, WordFlags};
-use crate::job::files;
+use super::{SoftLabel, TeacherOutput};
 use crate::score::{Rule, spans};
 use crate::sources::labelled::LabelledCorpus;
 use crate::text::{Post, Word};
 
+/// A flag for each word of a post.
+pub type WordFlags = Vec<bool>;
+
+/// Encodes a word's flag as two features.
+pub(super) fn one_hot(flag: bool) -> [f32; 2] {
+    [f32::from(!flag), f32::from(flag)]
+}
+
+/// A post with a list of BIO tags for each sentence.
 #[derive(Clone)]
 pub struct LabelledPost<'a> {
     pub sentences: Post<'a>,
     pub tags: Vec<Vec<String>>,
     /// A row for each word, for a classifier that takes features.
     pub features: Vec<f32>,
-    /// The same for the post without its markup; only training needs them.
+    /// The features of the post without its markup. Only training needs them.
     pub plain_features: Vec<f32>,
-    /// A teacher's doubts, in the order of the words. Their labels are indices into those of the student.
+    /// A teacher's probabilities for uncertain words, in word order. Their labels index the student's labels.
     pub soft_labels: Vec<SoftLabel>,
-    /// How often an epoch shows the post. A fraction is the chance of one more showing.
+    /// How often an epoch uses the post. The fractional part is the probability of one more use.
     pub weight: f64,
 }
 
@@ -38,7 +43,7 @@ impl<'a> LabelledPost<'a> {
         posts.map(|(at, post)| LabelledPost { weight: corpus.weight(at), ..post }).collect()
     }
 
-    /// `tags` has a list for each sentence of `posts`.
+    /// Pairs `posts` with `tags`, which has a list for each of their sentences.
     pub fn of(posts: Vec<Post<'a>>, tags: &[Vec<String>]) -> Vec<Self> {
         let mut tags = tags.iter().cloned();
         let labelled = |sentences: Post<'a>| LabelledPost {
@@ -49,11 +54,11 @@ impl<'a> LabelledPost<'a> {
         posts.into_iter().map(labelled).collect()
     }
 
-    /// The post as a tagger with `labels` teaches it.
-    pub fn taught(sentences: Post<'a>, teaching: TeacherOutput, labels: &[String]) -> Self {
-        let mut tags = teaching.labels.into_iter().map(|label| labels[label].clone());
+    /// Labels a post with the output of a teacher whose labels are `labels`.
+    pub fn taught(sentences: Post<'a>, output: TeacherOutput, labels: &[String]) -> Self {
+        let mut tags = output.labels.into_iter().map(|label| labels[label].clone());
         let tags = sentences.iter().map(|words| tags.by_ref().take(words.len()).collect()).collect();
-        LabelledPost { sentences, tags, soft_labels: teaching.soft_labels, ..Default::default() }
+        LabelledPost { sentences, tags, soft_labels: output.soft_labels, ..Default::default() }
     }
 
     pub fn words(&self) -> impl Iterator<Item = Word<'a>> {
@@ -71,13 +76,18 @@ impl<'a> LabelledPost<'a> {
         }
     }
 
-    /// Whether each word lies in a gold mention.
+    /// Returns whether each word lies in a gold mention.
     pub fn entity_flags(&self) -> WordFlags {
         self.tags.iter().flatten().map(|tag| tag != "O").collect()
     }
 }
 
-/// The posts without their tags.
+/// Returns a copy of the post in which no word is marked as code.
+pub fn without_markup<'a>(post: &Post<'a>) -> Post<'a> {
+    post.iter().map(|words| words.iter().map(|word| Word { in_code: false, ..*word }).collect()).collect()
+}
+
+/// Returns the posts without their tags.
 pub fn sentences<'a>(posts: &[LabelledPost<'a>]) -> Vec<Post<'a>> {
     posts.iter().map(|post| post.sentences.clone()).collect()
 }
@@ -92,7 +102,7 @@ pub fn word_counts(posts: &[LabelledPost]) -> BTreeMap<String, u64> {
     counts
 }
 
-/// `O`, and then `B-` and `I-` for each type in `tags`, by name.
+/// Returns `O`, and then `B-` and `I-` for each type in `tags`, sorted by name.
 pub fn label_set(tags: &[Vec<String>]) -> Vec<String> {
     let kinds: BTreeSet<&str> =
         tags.iter().flat_map(|tags| spans(tags, Rule::Conlleval)).map(|span| span.kind).collect();
@@ -100,7 +110,7 @@ pub fn label_set(tags: &[Vec<String>]) -> Vec<String> {
     ["O".to_owned()].into_iter().chain(labels).collect()
 }
 
-/// A sentence's tags as indices into their [`label_set`]. A mention that opens with `I-` gets its `B-`.
+/// Converts a sentence's tags to indices into their [`label_set`]. A mention that opens with `I-` gets its `B-`.
 pub(super) fn label_indices(tags: &[String], labels: &[String]) -> Vec<u32> {
     let mut indices = vec![0; tags.len()];
     for span in spans(tags, Rule::Conlleval) {
@@ -110,24 +120,4 @@ pub(super) fn label_indices(tags: &[String], labels: &[String]) -> Vec<u32> {
         indices[span.start + 1..span.end].fill(opening + 1);
     }
     indices
-}
-
-/// The tagger's tags for each sentence.
-pub fn predict(tagger: &dyn Tagger, posts: &[Post]) -> Result<Vec<Vec<String>>> {
-    Ok(by_sentence(tagger.tag(posts)?, posts, tagger.labels()))
-}
-
-pub fn predict_with_features(classifier: &TokenClassifier, posts: &[LabelledPost]) -> Result<Vec<Vec<String>>> {
-    let (features, posts): (Vec<_>, _) = (posts.iter().map(|post| post.features.clone()).collect(), sentences(posts));
-    Ok(by_sentence(classifier.tag_with(&posts, &features)?, &posts, classifier.labels()))
-}
-
-fn by_sentence(predictions: Vec<Vec<Prediction>>, posts: &[Post], labels: &[String]) -> Vec<Vec<String>> {
-    let mut tags = predictions.into_iter().flatten().map(|prediction| labels[prediction.label].clone());
-    posts.iter().flatten().map(|sentence| tags.by_ref().take(sentence.len()).collect()).collect()
-}
-
-/// One sentence a line, its tags separated by spaces.
-pub fn write_predictions(path: &Path, predicted: &[Vec<String>]) -> Result<()> {
-    files::write(path, predicted.iter().map(|tags| tags.join(" ") + "\n").collect::<String>())
 }

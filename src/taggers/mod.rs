@@ -1,6 +1,7 @@
-//! Taggers and the folder that holds one.
+//! This layer holds the taggers, their training tasks, and the folder format that stores them.
 
 mod backbone;
+mod calibrate;
 mod calibration;
 mod card;
 mod classifier;
@@ -12,10 +13,13 @@ pub mod feature_crf;
 mod fine_tuning;
 mod folder;
 mod folds;
-mod halves;
+mod label_parts;
 mod labelled;
 mod learning_on;
+mod loading;
 mod name_swaps;
+mod parts;
+mod predictions;
 pub mod recognizer;
 mod segmenter;
 mod sequence;
@@ -24,82 +28,37 @@ mod shipped;
 mod soft_labels;
 mod softner;
 pub mod somd;
+mod start;
 mod student;
+mod tagger;
 mod windows;
 
-use anyhow::Result;
-
 pub use backbone::EncoderKind;
-pub use calibration::{Calibration, calibrate, scored_mentions};
+pub use calibrate::{calibrate, scored_mentions};
+pub use calibration::Calibration;
 pub use card::{ModelCard, ModelOrigin};
-pub use classifier::{ClassifierStart, LstmSettings, TokenClassifier};
+pub use classifier::TokenClassifier;
 pub use config::TaggerConfig;
 pub use ensemble::Ensemble;
 pub use export::export;
 pub use fine_tuning::{FineTuning, SamplerConfig};
-pub use folder::{load, reads_word_shapes};
-pub use folds::{OutOfFold, WordFlags, splits};
-pub use labelled::{
-    LabelledPost, gold_tags, label_set, predict, predict_with_features, sentences, word_counts, write_predictions,
-};
+pub use folder::reads_word_shapes;
+pub use folds::{OutOfFold, splits};
+pub use labelled::{LabelledPost, WordFlags, gold_tags, label_set, sentences, without_markup, word_counts};
 pub use learning_on::EarlierTagger;
+pub use loading::load;
 pub use name_swaps::NameTable;
+pub use parts::{SegmenterFeatures, SoftnerParts};
+pub use predictions::{predict, predict_with_features, write_predictions};
 pub use recognizer::Recognizer;
-pub use segmenter::{Segmenter, SegmenterFeatures, WordDescriber};
+pub use segmenter::{Segmenter, WordDescriber};
 pub use sequence::SequenceClassifier;
 pub use shipped::{Shipped, TaggerFolder};
 pub use soft_labels::{SoftLabel, TeacherOutput};
-pub use softner::{AuxiliaryModels, Softner, SoftnerParts};
+pub use softner::{AuxiliaryModels, Softner};
+pub use start::{ClassifierStart, LstmSettings};
 pub use student::{StudentShape, shrink};
-
-use crate::nn::WEIGHTS_FILE;
-use crate::text::{Post, Style, Word};
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Prediction {
-    /// An index into [`Tagger::labels`].
-    pub label: usize,
-    /// For a word in a mention, the probability that the whole mention is right, in span and type.
-    pub probability: f32,
-}
-
-pub trait Tagger: Sync {
-    /// The BIO labels.
-    fn labels(&self) -> &[String];
-
-    /// For each post, one prediction for each of its words, through all its sentences.
-    /// A post's predictions do not depend on the other posts.
-    fn tag(&self, posts: &[Post]) -> Result<Vec<Vec<Prediction>>>;
-
-    /// As [`Self::tag`], for a student. A tagger that can, also says how it doubts.
-    fn teach(&self, posts: &[Post]) -> Result<Vec<TeacherOutput>> {
-        let labels = |post: Vec<Prediction>| post.iter().map(|word| word.label).collect();
-        Ok(self
-            .tag(posts)?
-            .into_iter()
-            .map(|post| TeacherOutput { labels: labels(post), ..TeacherOutput::default() })
-            .collect())
-    }
-
-    /// How its training text was cut into tokens and sentences, and so how raw text must be.
-    fn style(&self) -> Style {
-        Style::StackOverflow
-    }
-
-    /// Of a tagger that is several models in a row, the score of each on gold input.
-    fn stages_alone(&self, _: &[LabelledPost]) -> Result<Vec<somd::StageScore>> {
-        Ok(Vec::new())
-    }
-}
-
-/// The post as plain text would give it.
-pub fn without_markup<'a>(post: &Post<'a>) -> Post<'a> {
-    post.iter().map(|words| words.iter().map(|word| Word { in_code: false, ..*word }).collect()).collect()
-}
-
-fn one_hot(flag: bool) -> [f32; 2] {
-    [f32::from(!flag), f32::from(flag)]
-}
+pub use tagger::{Prediction, Tagger};
 
 #[cfg(test)]
 mod tests;

@@ -1,4 +1,4 @@
-//! Copies of training sentences with other software's names in them, from which a tagger learns to go by the context.
+//! Name swapping copies training sentences with other software names in them, so that a tagger learns to use context.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
@@ -13,9 +13,9 @@ use crate::job::{files, seed};
 use crate::score::{Rule, spans};
 use crate::text::Word;
 
-/// The share of the swaps that bring in a made-up name, which no model can know by heart.
+/// The share of the swaps that use a made-up name, which no model can have memorized.
 const MADE_UP_SHARE: f64 = 0.25;
-/// So many names are made up for each real one.
+/// The number of made-up names for each real one.
 const MADE_UP_FOR_EACH: usize = 8;
 
 /// A name's words, as they are usually written and in lower case.
@@ -27,9 +27,10 @@ struct NamesOfType {
     made_up: Vec<Spellings>,
 }
 
+/// The names that swaps draw from, by entity type.
 pub struct NameTable {
     by_type: BTreeMap<String, NamesOfType>,
-    /// In lower case. Only these are swapped out, since a mention may also be a common noun such as "server".
+    /// The real names, in lower case. Only these are replaced, since a mention may be a common noun such as "server".
     known: HashSet<String>,
 }
 
@@ -40,7 +41,7 @@ impl Spellings {
 }
 
 impl NameTable {
-    /// Reads lines of a name and its type, with a tab between them. A header is passed over.
+    /// Reads lines of a name and its type, with a tab between them. A header is skipped.
     pub fn read(path: &Path, labels: &[String], seed: u64) -> Result<Self> {
         NameTable::parse(&files::read_text(path)?, labels, seed).with_context(|| path.display().to_string())
     }
@@ -74,7 +75,7 @@ impl NameTable {
         Ok(NameTable { by_type: names.iter().map(of_type).collect(), known })
     }
 
-    /// For a `share` of the posts, their sentences that have a known name, with another name of its type in its place.
+    /// Copies the sentences that have a known name from a `share` of the posts, with another name of the same type.
     pub fn swapped<'a>(&'a self, posts: &[LabelledPost<'a>], share: f64, seed: u64) -> Vec<LabelledPost<'a>> {
         let copy = |(at, post): (usize, &LabelledPost<'a>)| {
             let mut generator = seed::generator(seed, "name swaps", at as u64);
@@ -85,18 +86,21 @@ impl NameTable {
 
     fn swap_in<'a>(&'a self, post: &LabelledPost<'a>, generator: &mut impl Rng) -> LabelledPost<'a> {
         let (mut copy, mut chosen) = (LabelledPost::default(), HashMap::new());
-        // These count the words before the sentence at hand, in the post and in its copy.
+        // These count the words before the current sentence, in the post and in its copy.
         let (mut read, mut written) = (0, 0);
         for (words, tags) in post.sentences.iter().zip(&post.tags) {
             let (mut new_words, mut new_tags, mut done) = (Vec::new(), Vec::new(), 0);
-            let mut keep = |own: std::ops::Range<usize>,
-                            words_so_far: &mut Vec<Word<'a>>,
-                            tags_so_far: &mut Vec<String>| {
-                let in_post = read + own.start..read + own.end;
-                copy.soft_labels.extend(soft_labels::moved(&post.soft_labels, in_post, written + words_so_far.len()));
-                words_so_far.extend(&words[own.clone()]);
-                tags_so_far.extend_from_slice(&tags[own]);
-            };
+            let mut keep =
+                |own: std::ops::Range<usize>, words_so_far: &mut Vec<Word<'a>>, tags_so_far: &mut Vec<String>| {
+                    let in_post = read + own.start..read + own.end;
+                    copy.soft_labels.extend(soft_labels::renumbered(
+                        &post.soft_labels,
+                        in_post,
+                        written + words_so_far.len(),
+                    ));
+                    words_so_far.extend(&words[own.clone()]);
+                    tags_so_far.extend_from_slice(&tags[own]);
+                };
             for span in spans(tags, Rule::Conlleval) {
                 let text = Vec::from_iter(words[span.start..span.end].iter().map(|word| word.text)).join(" ");
                 let lower = text.to_lowercase();
@@ -129,7 +133,7 @@ impl NamesOfType {
     }
 }
 
-/// The first half of one name, and the second half of another.
+/// Joins the first half of one name to the second half of another.
 fn made_up_name(names: &[&str], generator: &mut impl Rng) -> String {
     let [first, second] = [(); 2].map(|()| *names.choose(generator).expect("a type has a name"));
     let middle = |name: &str| name.ceil_char_boundary(name.len().div_ceil(2));
@@ -151,11 +155,11 @@ mod tests {
     fn a_known_name_is_swapped_alike_through_its_post_and_the_other_words_keep_their_labels() {
         let words = |text: &'static str| Vec::from_iter(text.split(' ').map(|text| Word { text, in_code: false }));
         let tags = |text: &str| Vec::from_iter(text.bytes().map(|digit| LABELS[usize::from(digit - b'0')].to_owned()));
-        let doubt = |word| SoftLabel { word, label: 0, probability: 1.0 };
+        let soft_label = |word| SoftLabel { word, label: 0, probability: 1.0 };
         let post = LabelledPost {
             sentences: ["the API", "Vue or vue fails"].map(words).into(),
             tags: ["01", "1010"].map(tags).into(),
-            soft_labels: [0, 2, 5].map(doubt).into(),
+            soft_labels: [0, 2, 5].map(soft_label).into(),
             ..Default::default()
         };
         let table = table("Name\tType\r\n\nVue\tLibrary\nReact Native\tLibrary\n").unwrap();
@@ -168,7 +172,7 @@ mod tests {
             assert_eq!(first.to_lowercase(), second);
             let name = "1".to_owned() + &"2".repeat(first.matches(' ').count());
             assert_eq!(copy.tags, [tags(&format!("{name}0{name}0"))]);
-            assert_eq!(copy.soft_labels, [doubt(copy.tags[0].len() as u32 - 1)]);
+            assert_eq!(copy.soft_labels, [soft_label(copy.tags[0].len() as u32 - 1)]);
             first_names.insert(first.to_owned());
         }
         assert_eq!(first_names, ["Vue", "React Native", "VuNative", "React e"].map(String::from).into());

@@ -1,4 +1,4 @@
-//! The entity segmenter: finds mentions of any type, from the encoder, word frequency and code markup.
+//! The entity segmenter finds mentions of any type, from the encoder, word frequency and code markup.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -7,35 +7,22 @@ use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
 use super::folder::{TaggerKind, TaggerMetadata};
-use super::folds::{WordFlags, folds};
-use super::{LabelledPost, Prediction, Tagger, TokenClassifier, without_markup, word_counts};
+use super::folds::folds;
+use super::labelled::one_hot;
+use super::{
+    LabelledPost, Prediction, SegmenterFeatures, Tagger, TokenClassifier, WordFlags, without_markup, word_counts,
+};
 use crate::job::files;
 use crate::lexical::GaussianBins;
-use crate::nn::{Feature, Fusion, Runtime};
+use crate::nn::Runtime;
 use crate::text::{Post, Word};
 
 const FORMAT_VERSION: u32 = 1;
 const FREQUENCIES_FILE: &str = "frequencies.json";
-const MARKUP_SIZE: usize = 100;
-/// A training post's frequencies leave out its own tenth of the corpus, or no training word would ever be unseen.
+/// A training post's frequencies leave out its own tenth of the corpus. Otherwise no training word would be unseen.
 const FREQUENCY_FOLDS: usize = 10;
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct SegmenterFeatures {
-    pub frequency: bool,
-    pub markup: bool,
-}
-
-impl SegmenterFeatures {
-    pub fn fusion(self) -> Fusion {
-        let frequency =
-            self.frequency.then_some(Feature { width: GaussianBins::COUNT, size: Some(GaussianBins::COUNT) });
-        let markup = self.markup.then_some(Feature { width: 2, size: Some(MARKUP_SIZE) });
-        Fusion { features: frequency.into_iter().chain(markup).collect(), attention: None }
-    }
-}
-
-/// Gives each word its features.
+/// Computes the segmenter's frequency and markup features.
 #[derive(Serialize, Deserialize)]
 pub struct WordDescriber {
     format_version: u32,
@@ -46,7 +33,7 @@ pub struct WordDescriber {
 }
 
 impl WordDescriber {
-    /// Also gives the training posts their features.
+    /// Counts the words of `train`, and fills in the features of its posts.
     pub fn learn(features: SegmenterFeatures, train: &mut [LabelledPost]) -> Self {
         let counts = word_counts(train);
         let bins = GaussianBins::covering(counts.values().chain([&0]).map(|count| log_count(*count)));
@@ -54,19 +41,19 @@ impl WordDescriber {
         for fold in folds(train.len(), FREQUENCY_FOLDS) {
             let own = word_counts(&train[fold.clone()]);
             for post in &mut train[fold] {
-                post.features = describer.describe_less(&post.sentences, &own);
-                post.plain_features = describer.describe_less(&without_markup(&post.sentences), &own);
+                post.features = describer.features_excluding(&post.sentences, &own);
+                post.plain_features = describer.features_excluding(&without_markup(&post.sentences), &own);
             }
         }
         describer
     }
 
-    /// A row for each word.
+    /// Returns a row of features for each word.
     pub fn describe(&self, post: &Post) -> Vec<f32> {
-        self.describe_less(post, &BTreeMap::new())
+        self.features_excluding(post, &BTreeMap::new())
     }
 
-    fn describe_less(&self, post: &Post, left_out: &BTreeMap<String, u64>) -> Vec<f32> {
+    fn features_excluding(&self, post: &Post, left_out: &BTreeMap<String, u64>) -> Vec<f32> {
         let mut rows = Vec::new();
         for Word { text, in_code } in post.iter().flatten() {
             if self.features.frequency {
@@ -74,7 +61,7 @@ impl WordDescriber {
                 rows.extend(self.bins.shares(log_count(all - own)));
             }
             if self.features.markup {
-                rows.extend(super::one_hot(*in_code));
+                rows.extend(one_hot(*in_code));
             }
         }
         rows
@@ -95,21 +82,21 @@ impl Segmenter {
     pub const TYPE: &str = "Entity";
 
     pub fn load(folder: &Path, runtime: Runtime) -> Result<Self> {
-        let description = TaggerMetadata::read(folder)?;
-        let TaggerKind::Segmenter { features } = description.kind else {
+        let metadata = TaggerMetadata::read(folder)?;
+        let TaggerKind::Segmenter { features } = metadata.kind else {
             bail!("{} holds another tagger; give a folder that segmenter wrote", folder.display())
         };
-        Segmenter::open(folder, &description, features, runtime)
+        Segmenter::open(folder, &metadata, features, runtime)
     }
 
     pub(super) fn open(
         folder: &Path,
-        description: &TaggerMetadata,
+        metadata: &TaggerMetadata,
         features: SegmenterFeatures,
         runtime: Runtime,
     ) -> Result<Self> {
         let describer = files::read_versioned(&folder.join(FREQUENCIES_FILE), FORMAT_VERSION)?;
-        let classifier = TokenClassifier::load(folder, description, &features.fusion(), runtime)?;
+        let classifier = TokenClassifier::load(folder, metadata, &features.fusion(), runtime)?;
         Ok(Segmenter { classifier, describer: WordDescriber { features, ..describer } })
     }
 
@@ -119,7 +106,7 @@ impl Segmenter {
         self.classifier.save_as(kind, &[FREQUENCIES_FILE], folder)
     }
 
-    /// Whether each word lies in a mention.
+    /// Returns whether each word lies in a mention.
     pub fn flags(&self, posts: &[Post]) -> Result<Vec<WordFlags>> {
         Ok(self.tag(posts)?.iter().map(|post| post.iter().map(|word| word.label != 0).collect()).collect())
     }

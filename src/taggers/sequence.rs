@@ -1,4 +1,4 @@
-//! A classifier of whole sequences: the token classifier's network, read at one piece of each.
+//! A sequence classifier is the token classifier's network, read at one piece of each sequence.
 
 use std::path::Path;
 
@@ -13,10 +13,10 @@ pub struct SequenceClassifier(pub TokenClassifier);
 
 impl SequenceClassifier {
     pub fn load(folder: &Path, runtime: Runtime) -> Result<Self> {
-        let description = TaggerMetadata::read(folder)?;
-        let is_own = matches!(description.kind, TaggerKind::SequenceClassifier);
+        let metadata = TaggerMetadata::read(folder)?;
+        let is_own = matches!(metadata.kind, TaggerKind::SequenceClassifier);
         ensure!(is_own, "{} holds another model; restore the files that were saved together", folder.display());
-        let classifier = TokenClassifier::load(folder, &description, &Fusion::default(), runtime)?;
+        let classifier = TokenClassifier::load(folder, &metadata, &Fusion::default(), runtime)?;
         classifier.subwords()?;
         Ok(SequenceClassifier(classifier))
     }
@@ -26,7 +26,7 @@ impl SequenceClassifier {
         self.0.save_as(TaggerKind::SequenceClassifier, &[], folder)
     }
 
-    /// For each place at which a sequence is read, the probability of each class.
+    /// Returns the class probabilities at each position where one of `sequences` is classified.
     pub(super) fn probabilities(&self, sequences: &[Window]) -> Result<Vec<Vec<f32>>> {
         let softmax = |scores: &[f32]| {
             let highest = scores.iter().copied().fold(f32::MIN, f32::max);
@@ -37,7 +37,7 @@ impl SequenceClassifier {
     }
 }
 
-/// A sequence that gets its class at the piece `at`.
+/// Returns a window that is classified at the piece `at`.
 pub(super) fn read_at(ids: Vec<u32>, at: usize) -> Window {
     Window { ids, word_starts: vec![at], sentence_lengths: vec![1], ..Window::default() }
 }

@@ -1,4 +1,4 @@
-//! Word shapes as token types. They tell an uncased encoder what its pieces have lost.
+//! Word shapes are encoded as token types, which give an uncased encoder the information that its pieces have lost.
 
 use crate::text::Word;
 
@@ -9,7 +9,7 @@ const CASES: u8 = 4;
 const PLACES: u8 = 3;
 pub const TYPES: usize = 1 + 2 * (CASES * PLACES) as usize;
 
-/// The type of each of the `pieces` of a word, or of a mark.
+/// Returns the token type of each of a word's `pieces`. `word` is `None` for a code mark.
 pub fn of_pieces(word: Option<&Word>, pieces: usize) -> impl Iterator<Item = u8> + use<> {
     let whole = word.map(|word| 1 + PLACES * (letter_case(word.text) + CASES * u8::from(word.in_code)));
     (0..pieces).map(move |at| whole.map_or(MARK, |whole| whole + u8::from(pieces > 1) + u8::from(at > 0)))

@@ -1,4 +1,4 @@
-//! The taggers inside the executable.
+//! The shipped taggers are embedded in the executable.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -10,11 +10,12 @@ use super::folder::TaggerMetadata;
 use crate::job::{files, fingerprint, hub};
 use crate::nn::CONFIG_FILE;
 
+/// A tagger whose files are embedded in the executable.
 pub struct Shipped {
     pub name: &'static str,
     /// The ids of the StackOverflow NER corpus's threads that it was trained on, one a line.
     learnt_threads: &'static str,
-    /// The description comes last, so that a folder that has it is whole.
+    /// The name and the bytes of each file. The metadata comes last, so a folder that has it is complete.
     files: &'static [(&'static str, &'static [u8])],
 }
 
@@ -28,20 +29,20 @@ macro_rules! shipped {
     };
 }
 
-/// The first is the default.
+/// The first tagger is the default.
 static SHIPPED: [Shipped; 2] = [
     shipped!("small": "config.json", "labels.txt", "model.safetensors", "tokenizer.json", "tagger.json"),
     shipped!("base": "config.json", "labels.txt", "adapter.safetensors", "adapter.json", "tokenizer.json", "tagger.json"),
 ];
 
 impl Shipped {
-    /// A model's folder of the same name wins.
+    /// Returns the shipped tagger called `name`, unless there is a model folder of that name.
     pub fn named(name: &Path) -> Option<&'static Shipped> {
         let is_model = TaggerMetadata::lies_in(name) || name.join(CONFIG_FILE).exists();
         SHIPPED.iter().find(|shipped| name.as_os_str() == shipped.name && !is_model)
     }
 
-    /// What to say beside a score on the labelled `threads`, if this tagger has learnt any of them.
+    /// Returns a warning for a score on the labelled `threads`, if this tagger was trained on any of them.
     pub fn note_on(&self, threads: &BTreeSet<u64>) -> Option<String> {
         let learnt = self.learnt_threads.lines().filter(|id| id.parse().is_ok_and(|id| threads.contains(&id))).count();
         let all = threads.len();
@@ -50,11 +51,11 @@ impl Shipped {
     }
 
     pub fn fingerprint(&self) -> String {
-        let prints = String::from_iter(self.files.iter().map(|(_, bytes)| fingerprint::of_bytes(bytes)));
-        fingerprint::of_bytes(prints.as_bytes())
+        let fingerprints = String::from_iter(self.files.iter().map(|(_, bytes)| fingerprint::of_bytes(bytes)));
+        fingerprint::of_bytes(fingerprints.as_bytes())
     }
 
-    /// A copy beside the hub's models, which outlasts the process as a job's other inputs do.
+    /// Unpacks the tagger beside the hub's models, where it outlasts the process as a job's other inputs do.
     pub fn cached_folder(&self) -> Result<PathBuf> {
         let folder = hub::place_of(&format!("stackmill/{}-{}", self.name, self.fingerprint()))?;
         let _lock = files::lock_dir(&folder)?;
@@ -71,10 +72,10 @@ impl Shipped {
     }
 }
 
-/// What `--model` names.
+/// The folder of the tagger that `--model` names.
 pub enum TaggerFolder {
     Given(PathBuf),
-    /// It is written out, so that it is read and fingerprinted as any other.
+    /// A shipped tagger is unpacked, so that it is read and fingerprinted like any other.
     Shipped(&'static Shipped, TempDir),
 }
 

@@ -1,4 +1,4 @@
-//! Soft labels: a teacher's probabilities for the words that it has doubts about, and the loss that learns from them.
+//! Soft labels are a teacher's probabilities for the words that it is uncertain about. A student is trained on them.
 
 use std::ops::Range;
 
@@ -6,11 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::nn::ops::{Chain, CrossEntropy, ScaleRows, SelectRows};
 
-/// A word whose label is at least this likely has only that label.
+/// A word whose label is at least this likely gets no soft labels.
 pub(super) const CERTAIN: f64 = 0.99;
-/// A label that is less likely is left out.
+/// A label that is less likely than this is left out.
 const NEGLIGIBLE: f32 = 0.004;
 
+/// The probability of one label for one word.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(from = "(u32, u32, f32)", into = "(u32, u32, f32)")]
 pub struct SoftLabel {
@@ -32,30 +33,30 @@ impl From<SoftLabel> for (u32, u32, f32) {
     }
 }
 
-/// What a teacher says of one post.
+/// A teacher's labels for one post.
 #[derive(Default)]
 pub struct TeacherOutput {
     /// For each word, an index into the teacher's labels.
     pub labels: Vec<usize>,
-    /// In the order of the words.
+    /// The soft labels of the uncertain words, in word order.
     pub soft_labels: Vec<SoftLabel>,
 }
 
-/// `probabilities` has one for each label. Those that are kept add up to 1.
+/// Returns a word's soft labels, given the probability of each label. Those that are kept are scaled to add up to 1.
 pub(super) fn of_word(word: usize, probabilities: impl Iterator<Item = f32>) -> impl Iterator<Item = SoftLabel> {
     let kept = Vec::from_iter((0..).zip(probabilities).filter(|(_, probability)| *probability >= NEGLIGIBLE));
     let total: f32 = kept.iter().map(|(_, probability)| probability).sum();
     kept.into_iter().map(move |(label, share)| SoftLabel { word: word as u32, label, probability: share / total })
 }
 
-/// The soft labels of `words`, renumbered so that the first of those words is `first`.
-pub(super) fn moved(all: &[SoftLabel], words: Range<usize>, first: usize) -> impl Iterator<Item = SoftLabel> {
+/// Returns the soft labels of `words`, renumbered so that the first of those words is `first`.
+pub(super) fn renumbered(all: &[SoftLabel], words: Range<usize>, first: usize) -> impl Iterator<Item = SoftLabel> {
     let [start, end] = [words.start, words.end].map(|word| all.partition_point(|soft| (soft.word as usize) < word));
     all[start..end].iter().map(move |soft| SoftLabel { word: soft.word - words.start as u32 + first as u32, ..*soft })
 }
 
-/// From the words' scores to losses that add up to their cross-entropy. Each window has its words' targets, and the
-/// soft labels that replace some of them.
+/// Returns the ops that turn the words' scores into losses whose sum is the cross-entropy. Each window has its words'
+/// targets, and the soft labels that replace some of them.
 pub(super) fn cross_entropy<'a>(windows: impl Iterator<Item = (&'a [u32], &'a [SoftLabel])>) -> Chain {
     let (mut terms, mut row) = (Vec::new(), 0);
     for (targets, mut soft_labels) in windows {
@@ -85,7 +86,7 @@ mod tests {
         let student = [[0.5f32, 0.3, 0.2], [0.1, 0.6, 0.3], [0.7, 0.2, 0.1]];
         let scores = Matrix::new(3, 3, student.as_flattened().iter().map(|share| share.ln()).collect());
         let of_post = Vec::from_iter(of_word(2, [0.001, 0.75, 0.25].into_iter()));
-        let of_window = Vec::from_iter(moved(&of_post, 1..3, 0));
+        let of_window = Vec::from_iter(renumbered(&of_post, 1..3, 0));
         let loss = cross_entropy([(&[2][..], &[][..]), (&[1, 1], &of_window)].into_iter());
         let losses = Chain::of(ConstantRows(scores))
             .then(loss)

@@ -1,4 +1,4 @@
-//! The start of a small student: an encoder's lowest layers, with the pieces that a text uses most.
+//! A small student starts from an encoder's lowest layers, and from the pieces that a text uses most.
 
 use std::cmp::Reverse;
 use std::path::Path;
@@ -12,7 +12,7 @@ use crate::nn::{Config, Encoder, Params};
 
 const POSTS_AT_ONCE: usize = 1024;
 
-/// How a student's encoder differs from the one that it starts from.
+/// The ways in which a student's encoder differs from the one that it starts from.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct StudentShape {
     pub layers: Option<usize>,
@@ -42,7 +42,7 @@ pub fn shrink(from: &Path, to: &Path, shape: StudentShape, text: &[LabelledPost]
         for (to, from) in shrunk.slots().iter().zip(whole.slots()) {
             let (own, all) = (&mut values[to.range.clone()], whole.values());
             let given = &all[from.range.clone()];
-            // A table of another height starts with its first row throughout, which for token types changes nothing.
+            // A resized table starts with its first row in every row. For token types, that changes no output.
             let part = if to.shape == from.shape { given } else { &given[..config.hidden_size] };
             own.chunks_mut(part.len()).for_each(|own| own.copy_from_slice(part));
         }
@@ -56,11 +56,11 @@ pub fn shrink(from: &Path, to: &Path, shape: StudentShape, text: &[LabelledPost]
     config.save(to, "Model")
 }
 
-/// For each new id, the old one. A kept piece whose id is below `count` keeps it, and so the special ones do.
+/// Returns the old id of each new one. A kept piece whose id is below `count` keeps it, as all special pieces do.
 fn commonest_pieces(subwords: &Subwords, count: usize, text: &[LabelledPost]) -> Result<Vec<u32>> {
     let uses = piece_counts(subwords, text)?;
     let spelling = |id: u32| subwords.piece(id).unwrap_or_default();
-    // With every ASCII letter, a word of code is never unknown.
+    // Keeping every ASCII character means that a word of code is never unknown.
     let is_needed = |id: &u32| subwords.is_special(*id) || spelling(*id).trim_start_matches("##").len() == 1;
     let mut ids: Vec<u32> = (0..subwords.len() as u32).collect();
     let fewest = ids.iter().filter(|id| is_needed(id)).count();
@@ -70,8 +70,8 @@ fn commonest_pieces(subwords: &Subwords, count: usize, text: &[LabelledPost]) ->
     ids.truncate(count);
     ids.sort_unstable();
     let mut moved = ids.iter().copied().filter(|id| *id as usize >= count);
-    let taker = |id: u32| if ids.binary_search(&id).is_ok() { Some(id) } else { moved.next() };
-    Ok((0..count as u32).filter_map(taker).collect())
+    let old_id = |id: u32| if ids.binary_search(&id).is_ok() { Some(id) } else { moved.next() };
+    Ok((0..count as u32).filter_map(old_id).collect())
 }
 
 fn piece_counts(subwords: &Subwords, text: &[LabelledPost]) -> Result<Vec<u64>> {

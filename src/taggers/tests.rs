@@ -2,9 +2,11 @@ use std::collections::BTreeMap;
 
 use serde_json::json;
 
+use super::labelled::one_hot;
 use super::*;
 use crate::job::files;
 use crate::lexical::Subwords;
+use crate::text::Word;
 use crate::train::Task;
 
 const PLAIN: SamplerConfig =

@@ -8,31 +8,33 @@ use super::{TaggerConfig, shapes};
 use crate::lexical::{Pieces, Subwords};
 use crate::text::Post;
 
+/// One input sequence of a backbone, and the words in it that get labels.
 #[derive(Clone, Default)]
 pub struct Window {
-    /// With the special pieces around them.
+    /// The piece ids, with the special pieces around them.
     pub ids: Vec<u32>,
     /// The token type of each of `ids`. It is empty unless the tagger reads word shapes.
     pub types: Vec<u8>,
     /// Where in `ids` each word that this window labels starts. A post's windows give its words in order.
     pub word_starts: Vec<usize>,
-    /// How many of those words each of its sentences has.
+    /// The number of those words in each of its sentences.
     pub sentence_lengths: Vec<usize>,
-    /// Their rows of the post's features or, for a BiLSTM, a row for each of `ids`.
+    /// The feature rows of those words or, for a BiLSTM, a row for each of `ids`.
     pub features: Vec<f32>,
     /// For a BiLSTM, the bytes of each of `ids`.
     pub spellings: Vec<Box<[u8]>>,
 }
 
-/// Whole sentences share a window of at most `design.window` pieces. A longer sentence gets overlapping windows.
-pub fn windows(post: &Post, features: &[f32], subwords: &Subwords, tagger_config: TaggerConfig) -> Result<Vec<Window>> {
+/// Splits `post` into windows of at most `config.window` pieces. Whole sentences share a window, and a longer sentence
+/// gets overlapping windows.
+pub fn windows(post: &Post, features: &[f32], subwords: &Subwords, config: TaggerConfig) -> Result<Vec<Window>> {
     let (mut pieces, mut types, mut sentence_ends) = (Pieces::default(), Vec::new(), Vec::new());
     for sentence in post {
         let mut words = sentence.iter();
         subwords.encode_each(sentence.iter().copied(), |ids, is_word| {
             pieces.word_starts.extend(is_word.then_some(pieces.ids.len() as u32));
             pieces.ids.extend_from_slice(ids);
-            if tagger_config.word_shapes {
+            if config.word_shapes {
                 types.extend(shapes::of_pieces(is_word.then(|| words.next()).flatten(), ids.len()));
             }
         })?;
@@ -41,7 +43,7 @@ pub fn windows(post: &Post, features: &[f32], subwords: &Subwords, tagger_config
     let word_at = |piece: usize| pieces.word_starts.partition_point(|start| (*start as usize) < piece);
     let feature_width = features.len() / pieces.word_starts.len().max(1);
     let sentence_of = |piece: &u32| sentence_ends.partition_point(|end| *end <= *piece as usize);
-    let window = |Cut { seen, labelled }| {
+    let window = |WindowSpan { seen, labelled }| {
         let words = word_at(labelled.start)..word_at(labelled.end);
         let starts = &pieces.word_starts[words.clone()];
         Window {
@@ -53,23 +55,25 @@ pub fn windows(post: &Post, features: &[f32], subwords: &Subwords, tagger_config
             spellings: Vec::new(),
         }
     };
-    Ok(cuts(&sentence_ends, tagger_config.window - 2)
+    Ok(window_spans(&sentence_ends, config.window - 2)
         .into_iter()
         .map(window)
         .filter(|window| !window.word_starts.is_empty())
         .collect())
 }
 
-pub struct Cut {
+/// The pieces that a window contains, and the part of them that it labels.
+pub struct WindowSpan {
     pub seen: Range<usize>,
     /// The window labels the words whose first piece lies here.
     pub labelled: Range<usize>,
 }
 
-pub fn cuts(sentence_ends: &[usize], room: usize) -> Vec<Cut> {
-    let mut cuts: Vec<Cut> = Vec::new();
+/// Divides pieces into windows of at most `room` pieces. Each sentence ends at one of `sentence_ends`.
+pub fn window_spans(sentence_ends: &[usize], room: usize) -> Vec<WindowSpan> {
+    let mut window_spans: Vec<WindowSpan> = Vec::new();
     for (&start, &end) in [0].iter().chain(sentence_ends).zip(sentence_ends) {
-        match cuts.last_mut() {
+        match window_spans.last_mut() {
             Some(last) if end - last.seen.start <= room => (last.seen.end, last.labelled.end) = (end, end),
             _ => {
                 // Each window labels up to a quarter of its length before its end, and the next one goes on from there.
@@ -79,12 +83,12 @@ pub fn cuts(sentence_ends: &[usize], room: usize) -> Vec<Cut> {
                     let last = end.min(first + room);
                     let labelled = next..if last == end { end } else { last - room / 4 };
                     next = labelled.end;
-                    cuts.push(Cut { seen: first..last, labelled });
+                    window_spans.push(WindowSpan { seen: first..last, labelled });
                 }
             }
         }
     }
-    cuts
+    window_spans
 }
 
 #[cfg(test)]
@@ -106,7 +110,7 @@ mod tests {
                 ends.push(ends[ends.len() - 1] + generator.random_range(0..longest));
             }
             let mut next = 0;
-            for Cut { seen, labelled } in cuts(&ends[1..], room) {
+            for WindowSpan { seen, labelled } in window_spans(&ends[1..], room) {
                 assert!(seen.len() <= room && labelled.start == next, "case {case}");
                 assert!(seen.start + room / 4 <= labelled.start || ends.contains(&seen.start), "case {case}");
                 assert!(labelled.end + room / 4 <= seen.end || ends.contains(&seen.end), "case {case}");

@@ -1,4 +1,4 @@
-//! What one field of a document holds: sentences, tokens and snippets.
+//! An analysis holds the sentences, tokens and snippets of one field of a document.
 
 use std::ops::Range;
 
@@ -6,7 +6,7 @@ use super::{Post, Word};
 
 #[derive(Clone, Debug, Default)]
 pub struct Analysis {
-    /// The decoded text outside code blocks: a block a line, with single spaces.
+    /// The decoded text outside code blocks, with one block on each line and single spaces.
     pub prose: String,
     pub sentences: Vec<Sentence>,
     pub tokens: Vec<Token>,
@@ -17,7 +17,7 @@ pub struct Analysis {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Sentence {
-    /// Never empty.
+    /// The range of its tokens, which is never empty.
     pub tokens: Range<usize>,
     /// Whether the sentence lies in a block quote.
     pub quoted: bool,
@@ -71,7 +71,8 @@ impl Analysis {
         self.sentences.iter().map(|sentence| self.words(sentence).collect()).collect()
     }
 
-    /// The sentence's text in parts, each with the mark of its mention, if it is one. `mentions` count words, in order.
+    /// Splits the sentence's text into parts, each with its mention's mark if it is a mention. `mentions` are ranges of
+    /// words, in order.
     pub fn marked<M>(
         &self,
         sentence: &Sentence,
@@ -88,7 +89,8 @@ impl Analysis {
         parts
     }
 
-    /// Adds a stored sentence, each of whose tokens comes with its place in the source. `None` if they do not spell `text`.
+    /// Adds a stored sentence, each of whose tokens comes with its place in the source. Returns `None` if the tokens do
+    /// not spell `text`.
     pub fn push_sentence<'w>(
         &mut self,
         text: &str,

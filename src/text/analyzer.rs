@@ -1,4 +1,4 @@
-//! Runs the phases over one field of a document.
+//! The analyzer takes one field of a document from markup to prose, tokens and sentences.
 
 use std::ops::Range;
 
@@ -36,7 +36,7 @@ pub enum Style {
     Papers,
 }
 
-/// Keeps its buffers from one text to the next: have one for each thread.
+/// Analyzes texts. It reuses its buffers from one text to the next, so keep one for each thread.
 #[derive(Default)]
 pub struct Analyzer {
     style: Style,
@@ -50,7 +50,7 @@ impl Analyzer {
         Analyzer { style, ..Default::default() }
     }
 
-    /// Takes time linear in the source, which is at most [`MAX_SOURCE_BYTES`] long.
+    /// Analyzes `source`, which is at most [`MAX_SOURCE_BYTES`] long, in linear time.
     pub fn analyze(&mut self, source: &str, markup: Markup) -> &Analysis {
         self.analysis.clear();
         let Analysis { prose, sentences, tokens, snippets, code } = &mut self.analysis;

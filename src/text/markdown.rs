@@ -1,4 +1,4 @@
-//! GitHub's Markdown to prose and snippets. Its parts go to the HTML reader, as the elements that they stand for.
+//! Converts GitHub's Markdown to prose and snippets, by passing the equivalent elements to the HTML reader.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -50,7 +50,7 @@ pub fn read<'a>(source: &'a str, reader: &mut Reader<'a, '_>) {
     }
 }
 
-/// A copy for the parser, in which a quote or a list item that starts too far to the right is text.
+/// Returns a copy for the parser, in which a quote or a list item that starts too far to the right is text.
 fn without_deep_markers(source: &str) -> Cow<'_, str> {
     let (mut shallow, bytes) = (Cow::Borrowed(source), source.as_bytes());
     for start in [0].into_iter().chain(memchr::memchr2_iter(b'\n', b'\r', bytes).map(|end| end + 1)) {
@@ -61,7 +61,7 @@ fn without_deep_markers(source: &str) -> Cow<'_, str> {
     shallow
 }
 
-/// The parser misreads code blocks whose lines end in a bare carriage return.
+/// Replaces bare carriage returns with line feeds, because the parser misreads code blocks that have them.
 fn with_line_feeds(mut source: Cow<'_, str>) -> Cow<'_, str> {
     let is_bare = |at: &usize| source.as_bytes().get(at + 1) != Some(&b'\n');
     for at in Vec::from_iter(memchr::memchr_iter(b'\r', source.as_bytes()).filter(is_bare)) {
@@ -70,7 +70,7 @@ fn with_line_feeds(mut source: Cow<'_, str>) -> Cow<'_, str> {
     source
 }
 
-/// Where it is in the line that starts `bytes`.
+/// Returns the position of the first marker that is too deep in the line that starts `bytes`.
 fn first_deep_marker(bytes: &[u8]) -> Option<usize> {
     let (mut at, mut column) = (0, 0);
     loop {
@@ -90,7 +90,8 @@ fn first_deep_marker(bytes: &[u8]) -> Option<usize> {
     }
 }
 
-/// Inside a sentence such a tag is spoken of, and would swallow the rest of the document.
+/// Returns whether `tag` opens a block. Inside a sentence such a tag is only being mentioned, and as markup it would
+/// swallow the rest of the document.
 fn opens_a_block(tag: &str) -> bool {
     ["<pre>", "<blockquote>"].iter().any(|opening| tag.eq_ignore_ascii_case(opening))
 }
@@ -104,7 +105,7 @@ fn element_of(tag: TagEnd) -> Element {
     }
 }
 
-/// The first word after a block's opening fence.
+/// Returns the first word after a block's opening fence.
 fn language_of<'a>(kind: &CodeBlockKind, block: &'a str) -> Option<&'a str> {
     let info =
         block.split(['\r', '\n']).next().filter(|_| kind.is_fenced())?.trim_start().trim_start_matches(['`', '~']);

@@ -1,4 +1,4 @@
-//! Markup to prose to sentences to tokens, with offsets. No I/O.
+//! This layer turns markup into prose, sentences and tokens, with offsets. It does no I/O.
 
 mod analysis;
 mod analyzer;

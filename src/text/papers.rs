@@ -1,4 +1,4 @@
-//! Tokens and sentences as the SoMeSci corpus of scholarly papers has them.
+//! Splits tokens and sentences as the SoMeSci corpus of scholarly papers does.
 
 use std::ops::Range;
 
@@ -6,7 +6,7 @@ use super::Token;
 use super::sentences::Block;
 
 const ADDRESS_STARTS: [&str; 4] = ["http://", "https://", "ftp://", "www."];
-/// The only words that keep their last dot.
+/// These are the only words that keep their last dot.
 const DOTTED_WORDS: [&str; 5] = ["e.g.", "i.e.", "i.v.", "ver.", "v."];
 /// A dot after one of these never ends a sentence.
 const LEADING_ABBREVIATIONS: [&str; 20] = [
@@ -17,12 +17,13 @@ const LEADING_ABBREVIATIONS: [&str; 20] = [
 const NUMBERING_ABBREVIATIONS: [&str; 4] = ["no", "cat", "tab", "sec"];
 /// A dot after one of these ends a sentence only before a capital.
 const OTHER_ABBREVIATIONS: [&str; 8] = ["al", "etc", "inc", "corp", "co", "ltd", "sp", "spp"];
-/// A parenthesis that is still open after this many tokens is taken for a slip.
+/// A parenthesis that is still open after this many tokens is taken for a typo.
 const LONGEST_PARENTHESIS: usize = 30;
-/// Less than the line of a narrow column has.
+/// This is shorter than a line of a narrow column.
 const LONGEST_HEADING: usize = 40;
 
-/// The byte after each heading that no blank line follows: a short line with no final mark, between two sentences.
+/// Returns the offset after each heading that no blank line follows. A heading is a short line with no final mark,
+/// between two sentences.
 pub fn heading_ends(source: &str) -> impl Iterator<Item = usize> {
     let opens_sentence = |text: &str| text.starts_with(|first: char| first.is_uppercase() || first.is_ascii_digit());
     let (mut end, mut is_between_sentences) = (0, true);
@@ -37,7 +38,7 @@ pub fn heading_ends(source: &str) -> impl Iterator<Item = usize> {
     })
 }
 
-/// Gives the byte range of each token, in order. The only white space in `text` is the space.
+/// Emits the byte range of each token, in order. The only white space in `text` is the space.
 pub fn split_tokens(text: &str, mut emit: impl FnMut(Range<usize>)) {
     let mut start = 0;
     while let Some(first) = text[start..].chars().next() {
@@ -55,7 +56,7 @@ fn starts_with(text: &str, start: &str) -> bool {
     text.get(..start.len()).is_some_and(|own| own.eq_ignore_ascii_case(start))
 }
 
-/// The length of a leading URL or DOI.
+/// Returns the length of a leading URL or DOI.
 fn address(text: &str) -> Option<usize> {
     let is_doi = text.starts_with("10.") && matches!(text.as_bytes().get(3..8), Some([b'0'..=b'9', _, _, _, b'/']));
     (is_doi || ADDRESS_STARTS.iter().any(|start| starts_with(text, start))).then(|| {
@@ -64,7 +65,7 @@ fn address(text: &str) -> Option<usize> {
     })
 }
 
-/// The length of a leading `[3,5-7]`.
+/// Returns the length of a leading citation such as `[3,5-7]`.
 fn citation(text: &str) -> Option<usize> {
     let inside = text.strip_prefix('[').filter(|inside| inside.starts_with(|first: char| first.is_ascii_digit()))?;
     let after = inside.trim_start_matches(|letter: char| letter.is_ascii_digit() || ",-–".contains(letter));
@@ -76,7 +77,8 @@ fn dotted_word(text: &str) -> Option<usize> {
     DOTTED_WORDS.iter().find(|word| starts_with(text, word)).map(|word| word.len()).filter(ends_word)
 }
 
-/// The length of a leading word or number. A name loses its version, as in `GPLv3` and `v2.0`, but `S1` stays whole.
+/// Returns the length of a leading word or number. A name is split from its version, as in `GPLv3` and `v2.0`, but `S1`
+/// stays whole.
 fn word(text: &str, opens_word: bool) -> Option<usize> {
     let (mut before, mut length) = (' ', 0);
     let mut letters = text.chars().peekable();
@@ -100,7 +102,7 @@ fn word(text: &str, opens_word: bool) -> Option<usize> {
     (length > 0).then_some(length)
 }
 
-/// Gives each sentence as a range of `tokens`, which are one block's.
+/// Emits each sentence as a range of `tokens`, which are one block's.
 pub fn split_sentences(prose: &str, tokens: &[Token], mut emit: impl FnMut(Range<usize>)) {
     let block = Block { prose, tokens };
     let (mut start, mut at, mut parenthesis) = (0, 0, None);
@@ -118,7 +120,7 @@ pub fn split_sentences(prose: &str, tokens: &[Token], mut emit: impl FnMut(Range
         // A superscript citation becomes a number after the dot.
         let cites = |text: &str| citation(text).is_some() || text.bytes().all(|byte| byte.is_ascii_digit());
         let trails = |at| block.is_final_mark(at) || block.is_closer(at) || cites(block.text(at));
-        while at < tokens.len() && block.is_glued(at) && trails(at) {
+        while at < tokens.len() && block.is_attached(at) && trails(at) {
             parenthesis = parenthesis.filter(|_| block.text(at) != ")");
             at += 1;
         }
@@ -140,7 +142,8 @@ fn ends_sentence(block: &Block, mark: usize, next: usize) -> bool {
     let after_mark = block.text(mark + 1);
     let is_numbered =
         after_mark.starts_with(|first: char| first.is_ascii_digit()) || ["#", "No", "no"].contains(&after_mark);
-    if block.is_glued(next) || is_among(&LEADING_ABBREVIATIONS) || is_numbered && is_among(&NUMBERING_ABBREVIATIONS) {
+    if block.is_attached(next) || is_among(&LEADING_ABBREVIATIONS) || is_numbered && is_among(&NUMBERING_ABBREVIATIONS)
+    {
         return false;
     }
     match is_among(&OTHER_ABBREVIATIONS) {

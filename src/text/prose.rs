@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+/// The structure of the prose, and the place in the source of each part of it.
 #[derive(Default)]
 pub struct Layout {
     runs: Vec<Run>,
@@ -9,7 +10,7 @@ pub struct Layout {
 }
 
 impl Layout {
-    /// Paragraphs, list items, table cells and the like. No sentence crosses one's edge.
+    /// Returns the runs of each paragraph, list item, table cell or the like. No sentence crosses a block's edge.
     pub fn blocks(&self) -> impl Iterator<Item = &[Run]> {
         self.runs.split_inclusive(|run| run.ends_block)
     }
@@ -39,7 +40,7 @@ pub struct ProseWriter<'a> {
     quoted: bool,
     /// Whether only white space follows the last line end.
     on_blank_line: bool,
-    /// A byte offset in the source and the code points before it. `None` if the source is ASCII.
+    /// A byte offset in the source and the number of code points before it. It is `None` if the source is ASCII.
     counted: Option<(usize, usize)>,
 }
 
@@ -117,7 +118,7 @@ impl<'a> ProseWriter<'a> {
         }
     }
 
-    /// Call it between blocks.
+    /// Sets whether the following blocks are quoted. Call it between blocks.
     pub fn set_quoted(&mut self, quoted: bool) {
         self.quoted = quoted;
     }
@@ -146,7 +147,7 @@ impl<'a> ProseWriter<'a> {
         matches!(self.prose.as_bytes().last(), None | Some(b' ' | b'\n'))
     }
 
-    /// Calls come in the source's order, so each byte is counted once.
+    /// Converts a byte range to code points. Calls come in the source's order, so each byte is counted once.
     fn code_points(&mut self, bytes: Range<usize>) -> Range<u32> {
         let Some((byte, count)) = self.counted else { return bytes.start as u32..bytes.end as u32 };
         let start = count + self.source[byte..bytes.start].chars().count();
@@ -156,7 +157,7 @@ impl<'a> ProseWriter<'a> {
     }
 }
 
-/// The length of the leading printable ASCII in which no space follows another.
+/// Returns the length of the leading printable ASCII in which no space follows another.
 fn plain_length(bytes: &[u8], mut after_space: bool) -> usize {
     let stops = |&byte: &u8| {
         let is_space = byte == b' ';
@@ -166,21 +167,21 @@ fn plain_length(bytes: &[u8], mut after_space: bool) -> usize {
     bytes.iter().position(stops).unwrap_or(bytes.len())
 }
 
-/// White space, controls, zero-width spaces and marks of writing direction.
+/// Returns whether `character` is white space, a control, a zero-width space or a mark of writing direction.
 fn is_gap(character: char) -> bool {
     character.is_whitespace()
         || character.is_control()
         || matches!(character, '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
 }
 
-/// Invisible characters that have a meaning only inside a word: the soft hyphen and the joiners.
+/// Returns whether `character` is the soft hyphen or a joiner, which have a meaning only inside a word.
 fn only_joins(character: char) -> bool {
     matches!(character, '\u{ad}' | '\u{200c}' | '\u{200d}' | '\u{2060}')
 }
 
-/// Finds tokens in the source. Give it them in order.
+/// Finds the place of tokens in the source. The tokens must come in order.
 pub struct SourceFinder<'a> {
-    /// From the origin that held the last token's end.
+    /// The origins from the one that held the last token's end.
     origins: &'a [Origin],
 }
 

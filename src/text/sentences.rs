@@ -1,4 +1,4 @@
-//! Where sentences end within a block.
+//! Finds where sentences end within a block.
 
 use std::ops::Range;
 
@@ -13,7 +13,7 @@ const LEADING_ABBREVIATIONS: [&str; 23] = [
 const OTHER_ABBREVIATIONS: [&str; 14] =
     ["etc", "al", "inc", "ltd", "corp", "co", "resp", "ex", "no", "vol", "ver", "v", "p", "sec"];
 
-/// Gives each sentence as a range of `tokens`, which are one block's.
+/// Emits each sentence as a range of `tokens`, which are one block's.
 pub fn split(prose: &str, tokens: &[Token], mut emit: impl FnMut(Range<usize>)) {
     let block = Block { prose, tokens };
     let (mut start, mut at) = (0, 0);
@@ -23,7 +23,7 @@ pub fn split(prose: &str, tokens: &[Token], mut emit: impl FnMut(Range<usize>)) 
         if !block.is_final_mark(mark) {
             continue;
         }
-        while at < tokens.len() && block.is_glued(at) && (block.is_final_mark(at) || block.is_closer(at)) {
+        while at < tokens.len() && block.is_attached(at) && (block.is_final_mark(at) || block.is_closer(at)) {
             at += 1;
         }
         if at < tokens.len() && block.ends_sentence(start, mark..at) {
@@ -36,6 +36,7 @@ pub fn split(prose: &str, tokens: &[Token], mut emit: impl FnMut(Range<usize>)) 
     }
 }
 
+/// The tokens of one block, and the prose that they point into.
 pub struct Block<'a> {
     pub prose: &'a str,
     pub tokens: &'a [Token],
@@ -46,8 +47,8 @@ impl Block<'_> {
         self.tokens[index].text(self.prose)
     }
 
-    /// Whether no space comes before the token.
-    pub fn is_glued(&self, index: usize) -> bool {
+    /// Returns whether no space comes before the token.
+    pub fn is_attached(&self, index: usize) -> bool {
         index > 0 && self.tokens[index - 1].bytes.end == self.tokens[index].bytes.start
     }
 
@@ -66,14 +67,17 @@ impl Block<'_> {
             && matches!(self.text(index), ")" | "]" | "\"" | "'" | "”" | "’" | "»" | "）" | "」" | "』")
     }
 
-    /// Whether `ending`, a final mark with the marks and closers glued to it, ends the sentence from `start`.
+    /// Returns whether `ending`, a final mark with its attached marks and closers, ends the sentence from `start`.
     fn ends_sentence(&self, start: usize, ending: Range<usize>) -> bool {
         let (mark, next) = (self.text(ending.start), self.text(ending.end));
         if matches!(mark, "。" | "？" | "！") {
             return true;
         }
         let is_emoticon_or_pause = !self.tokens[ending.end].in_code && next.starts_with([',', ';', ':', ')']);
-        if ending.start == start || self.is_glued(ending.end) || is_emoticon_or_pause || self.is_final_mark(ending.end)
+        if ending.start == start
+            || self.is_attached(ending.end)
+            || is_emoticon_or_pause
+            || self.is_final_mark(ending.end)
         {
             return false;
         }
@@ -90,7 +94,7 @@ impl Block<'_> {
             }
         }
         // Many writers use no capitals, so a plain mark is enough. An ellipsis, a quoted mark or a lone one is not.
-        let is_plain = self.is_glued(ending.start) && !mark.starts_with("..") && mark != "…";
+        let is_plain = self.is_attached(ending.start) && !mark.starts_with("..") && mark != "…";
         before_capital || is_plain && (ending.len() == 1 || mark != "." && self.is_final_mark(ending.end - 1))
     }
 }

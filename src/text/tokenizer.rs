@@ -1,4 +1,4 @@
-//! Tokens as the StackOverflow NER corpus has them.
+//! Splits tokens as the StackOverflow NER corpus does.
 //!
 //! White space cuts the text into chunks. A chunk loses the punctuation of the sentence around it and its clitic,
 //! and what remains stays whole, so code needs no grammar of its own.
@@ -23,7 +23,7 @@ const IS_WORD_BYTE: [bool; 256] = {
 
 #[derive(Default)]
 pub struct Tokenizer {
-    /// Parentheses of this block that are still open. With none, `1)` is a list's number.
+    /// The number of this block's parentheses that are still open. With none, `1)` is a list's number.
     open_parentheses: usize,
     /// The lengths of the tokens taken off a chunk's end, the last one first.
     suffixes: Vec<usize>,
@@ -34,7 +34,7 @@ impl Tokenizer {
         self.open_parentheses = 0;
     }
 
-    /// Gives the byte range of each token, in order. The only white space in `text` is the space.
+    /// Emits the byte range of each token, in order. The only white space in `text` is the space.
     #[inline]
     pub fn split(&mut self, text: &str, mut emit: impl FnMut(Range<usize>)) {
         let bytes = text.as_bytes();
@@ -65,7 +65,7 @@ impl Tokenizer {
         }
     }
 
-    /// Cuts at the punctuation that parts words without a space. `emit` takes the length of each token.
+    /// Cuts at the punctuation that separates words without a space. `emit` takes the length of each token.
     fn split_chunk(&mut self, chunk: &str, emit: &mut dyn FnMut(usize)) {
         let (mut start, mut depth) = (0, 0usize);
         let is_address = chunk.len() > 8 && chunk.as_bytes().windows(3).any(|window| window == b"://");
@@ -157,7 +157,7 @@ impl Tokenizer {
 /// The marks in what remains of a word. Counting them once keeps peeling linear.
 #[derive(Default)]
 struct Marks {
-    /// Opening less closing brackets of each kind.
+    /// The number of opening brackets of each kind, minus the number of closing ones.
     unclosed: [isize; 3],
     quotes: [usize; 3],
     just_peeled: Option<u8>,
@@ -181,12 +181,12 @@ impl Marks {
     }
 }
 
-/// Whether `word` is one token although it starts or ends with a mark.
+/// Returns whether `word` is one token although it starts or ends with a mark.
 fn is_fixed(word: &str) -> bool {
     word.len() <= 3 && (EMOTICONS.contains(&word) || PAIRS.contains(&word) || clitic_length(word) == word.len())
 }
 
-/// Whether the first byte is a quote or a bracket that belongs to the sentence, unlike that of `(int)x` or `'a'.b`.
+/// Returns whether the first byte is a quote or a bracket of the sentence, unlike that of `(int)x` or `'a'.b`.
 fn opens_phrase(word: &str) -> bool {
     /// Looking no further keeps a long run of brackets linear.
     const REACH: usize = 64;
@@ -206,7 +206,8 @@ fn opens_phrase(word: &str) -> bool {
     after.starts_with(b"'") || !after.iter().take(REACH).any(u8::is_ascii_alphanumeric)
 }
 
-/// The length of the comma or the dots at `at` if they part two words, as in `red,green` or `well...maybe`, or else 0.
+/// Returns the length of the comma or the dots at `at` if they separate two words, as in `red,green` or
+/// `well...maybe`, and otherwise 0.
 fn separator_between_words(bytes: &[u8], at: usize) -> usize {
     if at == 0 || !bytes[at - 1].is_ascii_alphabetic() {
         return 0;
@@ -216,7 +217,7 @@ fn separator_between_words(bytes: &[u8], at: usize) -> usize {
     if is_separator && bytes.get(at + length).is_some_and(u8::is_ascii_alphabetic) { length } else { 0 }
 }
 
-/// The length of a final `n't`, `'s` or the like, or 0.
+/// Returns the length of a final `n't`, `'s` or the like, or 0.
 fn clitic_length(word: &str) -> usize {
     let letters = word.bytes().rev().take(3).take_while(u8::is_ascii_alphabetic).count();
     let (head, ending) = word.split_at(word.len() - letters);

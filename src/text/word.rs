@@ -1,4 +1,4 @@
-//! Text as models see it.
+//! Models read text as words, sentences and posts.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Word<'a> {
@@ -10,10 +10,10 @@ pub struct Word<'a> {
 /// The sentences of one document, which serve each other as context.
 pub type Post<'a> = Vec<Vec<Word<'a>>>;
 
-/// What a model reads before and after inline code.
+/// The token that a model reads before and after inline code.
 pub const CODE_MARK: &str = "`";
 
-/// Each word's text with `true`, and a [`CODE_MARK`] with `false` at both ends of each run of code.
+/// Returns each word's text with `true`, and a [`CODE_MARK`] with `false` at both ends of each run of code.
 pub fn with_code_marks<'a>(words: impl IntoIterator<Item = Word<'a>>) -> Vec<(&'a str, bool)> {
     let (mut tokens, mut in_code) = (Vec::new(), false);
     for word in words {

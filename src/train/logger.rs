@@ -1,4 +1,4 @@
-//! What a run shows of itself: the progress bar and the metrics file.
+//! The logger shows a run's progress bar, and writes its metrics file.
 
 use std::path::Path;
 use std::time::Instant;
@@ -6,10 +6,28 @@ use std::time::Instant;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{Metrics, StepReport};
+use super::Metrics;
 use crate::job::Progress;
 use crate::job::metrics::{self, MetricsLog};
 use crate::nn::Runtime;
+
+/// The measurements of one step, over all ranks.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct StepReport {
+    pub loss: f64,
+    pub gradient_norm: f64,
+    pub pieces: f64,
+    pub(super) count: f64,
+    pub(super) operations: f64,
+    /// Whether any rank has had the signal to stop.
+    pub(super) is_signalled: bool,
+}
+
+impl StepReport {
+    pub(super) fn is_finite(self) -> bool {
+        self.loss.is_finite() && self.gradient_norm.is_finite()
+    }
+}
 
 /// Sums over the steps since the last line of metrics. A checkpoint keeps them, so that resuming changes no line.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -22,13 +40,13 @@ pub struct PendingMetrics {
 
 pub struct MetricsLogger {
     progress: Progress,
-    metrics: MetricsLog,
-    /// The operations a second that all ranks could do in large matrix products.
+    log: MetricsLog,
+    /// The operations per second that all ranks could do in large matrix products.
     product_rate: f64,
-    pub unlogged: PendingMetrics,
-    /// Those of the unlogged steps that this process took.
-    stretch: Vec<StepReport>,
-    stretch_start: Instant,
+    pub pending: PendingMetrics,
+    /// The reports of the pending steps that this process ran.
+    interval: Vec<StepReport>,
+    interval_start: Instant,
 }
 
 impl MetricsLogger {
@@ -47,48 +65,49 @@ impl MetricsLogger {
         }
         Ok(MetricsLogger {
             progress,
-            metrics: MetricsLog::resume(&folder.join(metrics::FILE), resumed_after.unwrap_or(0))?,
+            log: MetricsLog::resume(&folder.join(metrics::FILE), resumed_after.unwrap_or(0))?,
             product_rate: runtime.device()?.product_rate(runtime.kernel())? * f64::from(ranks),
-            unlogged: PendingMetrics::default(),
-            stretch: Vec::new(),
-            stretch_start: Instant::now(),
+            pending: PendingMetrics::default(),
+            interval: Vec::new(),
+            interval_start: Instant::now(),
         })
     }
 
     pub fn add_step(&mut self, report: StepReport) {
-        self.unlogged.steps += 1.0;
-        self.unlogged.count += report.count;
-        self.unlogged.loss += report.loss * report.count;
-        self.unlogged.gradient_norm += report.gradient_norm;
-        self.stretch.push(report);
+        self.pending.steps += 1.0;
+        self.pending.count += report.count;
+        self.pending.loss += report.loss * report.count;
+        self.pending.gradient_norm += report.gradient_norm;
+        self.interval.push(report);
         self.progress.advance(1);
     }
 
-    pub fn end_stretch(&mut self, step: u64, learning_rate: f64) -> Result<()> {
-        let (reports, sums) = (std::mem::take(&mut self.stretch), std::mem::take(&mut self.unlogged));
-        let seconds = std::mem::replace(&mut self.stretch_start, Instant::now()).elapsed().as_secs_f64();
-        let total = |figure: fn(&StepReport) -> f64| reports.iter().map(figure).sum::<f64>();
+    /// Writes a line of metrics for the steps since the last line.
+    pub fn log_interval(&mut self, step: u64, learning_rate: f64) -> Result<()> {
+        let (reports, sums) = (std::mem::take(&mut self.interval), std::mem::take(&mut self.pending));
+        let seconds = std::mem::replace(&mut self.interval_start, Instant::now()).elapsed().as_secs_f64();
+        let total = |field: fn(&StepReport) -> f64| reports.iter().map(field).sum::<f64>();
         let loss = sums.loss / sums.count;
         let (speed, utilisation) =
             (total(|step| step.pieces) / seconds, total(|step| step.operations) / seconds / self.product_rate);
         self.progress
             .set_message(format!("loss {loss:.3}, {speed:.0} tokens/s, {:.0}% utilisation", 100.0 * utilisation));
-        let figures = [
+        let metrics = [
             ("loss", loss),
             ("pieces_per_second", speed),
             ("utilisation", utilisation),
             ("gradient_norm", sums.gradient_norm / sums.steps),
             ("learning_rate", learning_rate),
         ];
-        self.metrics.record(step, &figures)
+        self.log.record(step, &metrics)
     }
 
-    /// The time since `started` does not count towards the speed.
-    pub fn add_evaluation(&mut self, step: u64, figures: &Metrics, started: Instant) -> Result<()> {
-        self.stretch_start += started.elapsed();
-        if !figures.is_empty() {
-            self.metrics.record(step, figures)?;
-            let words: Vec<_> = figures.iter().map(|(name, figure)| format!("{name} {figure:.3}")).collect();
+    /// Records an evaluation. The time since `started` does not count towards the speed.
+    pub fn add_evaluation(&mut self, step: u64, metrics: &Metrics, started: Instant) -> Result<()> {
+        self.interval_start += started.elapsed();
+        if !metrics.is_empty() {
+            self.log.record(step, metrics)?;
+            let words: Vec<_> = metrics.iter().map(|(name, value)| format!("{name} {value:.3}")).collect();
             self.progress.note(&format!("step {step}, {}", words.join(", ")));
         }
         Ok(())

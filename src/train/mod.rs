@@ -1,4 +1,4 @@
-//! The one training loop. Tasks pass in their loss.
+//! All networks are trained by this one loop. Each task supplies its samples and its loss.
 
 mod checkpoint;
 pub mod language_modelling;
@@ -15,4 +15,4 @@ mod trainer;
 pub use ranks::Ranks;
 pub use settings::{Schedule, TrainingSettings};
 pub use task::{Loss, Metrics, Task};
-pub use trainer::{StepReport, Stopped, Trainer};
+pub use trainer::{Stopped, Trainer};

@@ -1,10 +1,10 @@
-//! AdamW's state on the host, and its update in place on the flat buffers.
+//! AdamW keeps its state on the host, and updates the flat buffers in place.
 
 use crate::nn::Params;
 use crate::nn::ops::AdamUpdate;
 
 pub struct AdamW {
-    /// Updates so far.
+    /// The number of updates so far.
     pub step: u64,
     pub means: Vec<f32>,
     pub squares: Vec<f32>,

@@ -1,4 +1,4 @@
-//! The loop's settings, and the schedule of the learning rate.
+//! These are the settings of the training loop, and the schedule of the learning rate.
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct TrainingSettings {
-    /// Applies to matrices, not to biases and gains.
+    /// The weight decay applies to matrices, not to biases and gains.
     pub weight_decay: f64,
     /// The largest norm of a step's gradient, or 0 for no limit.
     pub clip: f64,
@@ -44,7 +44,7 @@ impl Default for TrainingSettings {
 }
 
 impl TrainingSettings {
-    /// By default a pass fits a CPU's cache, or keeps a GPU busy.
+    /// Returns the number of pieces in a pass. By default a pass fits a CPU's cache, or keeps a GPU busy.
     pub fn pass_pieces_on(&self, is_gpu: bool) -> usize {
         self.pass_pieces.unwrap_or(if is_gpu { 32_768 } else { 2048 })
     }
@@ -62,7 +62,7 @@ impl TrainingSettings {
     }
 }
 
-/// A straight rise to `peak_rate`, then a straight fall towards 0.
+/// A learning rate that rises linearly to `peak_rate`, and then falls linearly towards 0.
 #[derive(Clone, Copy, Debug)]
 pub struct Schedule {
     pub steps: u64,
@@ -78,7 +78,7 @@ impl Schedule {
         Ok(())
     }
 
-    /// The rate of the update that follows `done` others.
+    /// Returns the rate of the update that follows `done` others.
     pub fn rate(self, done: u64) -> f64 {
         let rising = (self.warmup * self.steps as f64).round() as u64;
         match done < rising {

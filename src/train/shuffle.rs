@@ -1,8 +1,8 @@
-//! A random order of any number of items, in no memory.
+//! Shuffles any number of items without storing their order.
 
 use crate::job::seed;
 
-/// Where `index` goes in the permutation of `0..count` that `key` picks.
+/// Returns the position of `index` in the permutation of `0..count` that `key` picks.
 pub fn shuffled(index: u64, count: u64, key: u64) -> u64 {
     // A Feistel network permutes a power of four; it is applied until it lands inside the range.
     let half = (count.next_power_of_two().ilog2()).div_ceil(2).max(1);

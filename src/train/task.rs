@@ -1,4 +1,4 @@
-//! What a model's training gives the loop.
+//! A task supplies the training loop with one model's samples, loss and evaluation.
 
 use std::sync::Arc;
 
@@ -10,26 +10,28 @@ use crate::nn::ops::Chain;
 /// Named measurements, such as a held-out loss.
 pub type Metrics = Vec<(&'static str, f64)>;
 
-/// One pass, ready to run. A step's loss is the sum of its passes' `losses` over that of their `count`.
+/// One pass, ready to run. A step's loss is the sum of its passes' `losses`, divided by the sum of their `count`.
 pub struct Loss {
-    /// Gives a column.
+    /// The ops that compute a column of losses.
     pub losses: Chain,
     pub batch: Arc<Batch>,
     pub count: usize,
 }
 
+/// The data and the objective of one training.
 pub trait Task: Sync {
     type Sample: Send + Sync;
 
-    /// This rank's samples of the step that follows `done` others. They depend on nothing else, so resuming is exact.
+    /// Returns this rank's samples for the step after `done` others. They depend on nothing else, so resuming is exact.
     fn samples(&self, done: u64) -> Vec<Self::Sample>;
 
+    /// Returns the sample's size, by which samples are packed into passes.
     fn pieces(sample: &Self::Sample) -> usize;
 
-    /// It is called steps ahead, on another thread, so it must read no weights.
+    /// Builds the pass for `samples`. It is called steps ahead on another thread, so it must read no weights.
     fn loss(&self, samples: &[Self::Sample]) -> Loss;
 
-    /// How many steps lie between evaluations. One always follows the last step.
+    /// Returns the number of steps between evaluations. An evaluation always follows the last step.
     fn evaluation_steps(&self) -> u64;
 
     fn evaluate(&self) -> Result<Metrics>;

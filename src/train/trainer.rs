@@ -1,4 +1,4 @@
-//! The loop: passes, sums over ranks, clipping, updates and checkpoints.
+//! The training loop runs passes, sums over ranks, clips gradients, updates weights and saves checkpoints.
 
 use std::path::Path;
 use std::sync::mpsc;
@@ -7,7 +7,7 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 
 use super::learner::{self, Learner, Totals};
-use super::logger::{MetricsLogger, PendingMetrics};
+use super::logger::{MetricsLogger, PendingMetrics, StepReport};
 use super::optimizer::AdamW;
 use super::{Loss, Metrics, Ranks, Schedule, Task, TrainingSettings, checkpoint};
 use crate::job::{TimeLimit, files};
@@ -16,23 +16,6 @@ use crate::nn::{Params, runs_within};
 
 const CHECKPOINT_FILE: &str = "checkpoint.safetensors";
 const STEPS_AHEAD: usize = 2;
-
-/// Over all ranks.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct StepReport {
-    pub loss: f64,
-    pub gradient_norm: f64,
-    pub pieces: f64,
-    pub(super) count: f64,
-    pub(super) operations: f64,
-    is_signalled: bool,
-}
-
-impl StepReport {
-    fn is_finite(self) -> bool {
-        self.loss.is_finite() && self.gradient_norm.is_finite()
-    }
-}
 
 /// The run was asked to stop, and its checkpoint is saved. All ranks get this error together.
 #[derive(Debug)]
@@ -66,12 +49,12 @@ impl<'a, T: Task> Trainer<'a, T> {
         Ok(Trainer { task, params, settings, schedule, ranks: Ranks::ALONE, optimizer, learner, save_model: None })
     }
 
-    /// The task must give each rank its own share of a step's samples.
+    /// Trains together with the other `ranks`. The task must give each rank its own share of a step's samples.
     pub fn among(self, ranks: &'a Ranks) -> Self {
         Trainer { ranks, ..self }
     }
 
-    /// A run that `stop_after` ends also leaves its model, which `save` writes into a folder.
+    /// Makes a run that `stop_after` ends also leave its model, which `save` writes into a folder.
     pub fn saving_with(self, save: SaveModel<'a>) -> Self {
         Trainer { save_model: Some(save), ..self }
     }
@@ -82,9 +65,9 @@ impl<'a, T: Task> Trainer<'a, T> {
         let checkpoint_path = files::interim_folder(folder).join(CHECKPOINT_FILE);
         fs_err::create_dir_all(files::interim_folder(folder))?;
         let resumes = checkpoint_path.exists();
-        let mut unlogged = PendingMetrics::default();
+        let mut pending = PendingMetrics::default();
         if resumes {
-            unlogged = checkpoint::restore(&checkpoint_path, self.params, &mut self.optimizer)?;
+            pending = checkpoint::restore(&checkpoint_path, self.params, &mut self.optimizer)?;
             // The device's memory is freed before it is taken again.
             drop(self.learner);
             self.learner = learner::on_device(self.params, &self.optimizer)?;
@@ -104,9 +87,9 @@ impl<'a, T: Task> Trainer<'a, T> {
         });
         let (mut logger, task, pass_pieces) = (logger.transpose()?, self.task, self.pass_pieces()?);
         if let Some(logger) = &mut logger {
-            logger.unlogged = unlogged;
+            logger.pending = pending;
         }
-        // A pool of its own, since the loop may hold the global one's only thread.
+        // Preparation has its own pool, since the loop may hold the global pool's only thread.
         let preparer = rayon::ThreadPoolBuilder::new().num_threads(1).build()?;
         preparer.in_place_scope(|ahead| {
             let (prepared, passes) = mpsc::sync_channel(STEPS_AHEAD);
@@ -114,7 +97,7 @@ impl<'a, T: Task> Trainer<'a, T> {
                 drop((first..steps).try_for_each(|done| prepared.send(prepare(task, done, pass_pieces))))
             });
             // On a thread of the pool, ops hand out their work without waking or waiting for anyone.
-            rayon::scope(move |_| self.follow(passes, logger, &checkpoint_path))
+            rayon::scope(move |_| self.run_steps(passes, logger, &checkpoint_path))
         })
     }
 
@@ -132,14 +115,14 @@ impl<'a, T: Task> Trainer<'a, T> {
         Ok(self.settings.pass_pieces_on(self.params.runtime().device()?.is_gpu()))
     }
 
-    fn follow(
+    fn run_steps(
         &mut self,
         steps: mpsc::Receiver<Vec<Loss>>,
         mut logger: Option<MetricsLogger>,
         checkpoint: &Path,
     ) -> Result<Metrics> {
         let mut saved_step = checkpoint.exists().then_some(self.optimizer.step);
-        let (mut last_save, mut figures, mut report) = (Instant::now(), Metrics::new(), StepReport::default());
+        let (mut last_save, mut metrics, mut report) = (Instant::now(), Metrics::new(), StepReport::default());
         for passes in steps {
             let (done, stop) = (self.optimizer.step, self.reason_to_stop(report));
             self.compute_gradients(passes)?;
@@ -148,7 +131,7 @@ impl<'a, T: Task> Trainer<'a, T> {
                 // Weights are saved only once they have given a finite loss and gradient.
                 ensure!(self.report()?.is_finite(), self.diverged(done + 1, saved_step, checkpoint));
                 self.learner.fetch(Some(&mut self.optimizer))?;
-                checkpoint::save(checkpoint, self.params, &self.optimizer, logger.unlogged)?;
+                checkpoint::save(checkpoint, self.params, &self.optimizer, logger.pending)?;
                 (saved_step, last_save) = (Some(done), Instant::now());
             }
             if let Some(reason) = stop {
@@ -164,20 +147,20 @@ impl<'a, T: Task> Trainer<'a, T> {
             let Some(logger) = &mut logger else { continue };
             logger.add_step(report);
             if is_last || step.is_multiple_of(self.settings.log_steps) {
-                logger.end_stretch(step, self.schedule.rate(done))?;
+                logger.log_interval(step, self.schedule.rate(done))?;
             }
             if is_last || step.is_multiple_of(self.task.evaluation_steps()) {
                 let clock = Instant::now();
                 self.learner.fetch(None)?;
-                figures = self.task.evaluate()?;
+                metrics = self.task.evaluate()?;
                 ensure!(
-                    figures.iter().all(|(_, figure)| figure.is_finite()),
+                    metrics.iter().all(|(_, value)| value.is_finite()),
                     self.diverged(step, saved_step, checkpoint)
                 );
-                logger.add_evaluation(step, &figures, clock)?;
+                logger.add_evaluation(step, &metrics, clock)?;
             }
         }
-        Ok(figures)
+        Ok(metrics)
     }
 
     fn is_asked_to_stop(&self) -> bool {
@@ -189,7 +172,8 @@ impl<'a, T: Task> Trainer<'a, T> {
         asked.or(last.is_signalled.then_some("on the signal SIGUSR1; run again to go on"))
     }
 
-    /// Gives the end of the message. A signal leaves no time for it.
+    /// Saves the model if `stop_after` ended the run, and returns the end of the message. A signal leaves no time for
+    /// this.
     fn save_if_asked(&self, checkpoint: &Path) -> Result<String> {
         let Some(save) = self.save_model.filter(|_| self.is_asked_to_stop()) else { return Ok(String::new()) };
         let folder = checkpoint.with_file_name("model");
@@ -211,17 +195,17 @@ impl<'a, T: Task> Trainer<'a, T> {
     }
 
     fn compute_gradients(&mut self, passes: Vec<Loss>) -> Result<()> {
-        let total = |figure: fn(&Loss) -> u64| passes.iter().map(figure).sum::<u64>() as f32;
-        let tally = || {
+        let total = |field: fn(&Loss) -> u64| passes.iter().map(field).sum::<u64>() as f32;
+        let read_counters = || {
             let (count, pieces) = (total(|pass| pass.count as u64), total(|pass| pass.batch.len() as u64));
             [count, pieces, total(|pass| pass.batch.operations()), f32::from(TimeLimit::is_near())]
         };
-        self.learner.forward_backward(&passes, self.ranks, &tally)
+        self.learner.forward_backward(&passes, self.ranks, &read_counters)
     }
 
     fn report(&self) -> Result<StepReport> {
-        let Totals { losses, tallies, squares } = self.learner.totals(self.ranks)?;
-        let [count, pieces, operations, signals] = tallies.map(f64::from);
+        let Totals { losses, counters, squares } = self.learner.totals(self.ranks)?;
+        let [count, pieces, operations, signals] = counters.map(f64::from);
         let (count, is_signalled) = (count.max(1.0), signals > 0.0);
         let (loss, gradient_norm) = (losses / count, squares.sqrt() / count);
         Ok(StepReport { loss, gradient_norm, pieces, count, operations, is_signalled })
@@ -238,6 +222,7 @@ impl<'a, T: Task> Trainer<'a, T> {
     }
 }
 
+/// Builds the passes of the step that follows `done` others.
 fn prepare<T: Task>(task: &T, done: u64, pass_pieces: usize) -> Vec<Loss> {
     runs_within(&task.samples(done), pass_pieces, T::pieces).into_iter().map(|pass| task.loss(pass)).collect()
 }

@@ -1,4 +1,4 @@
-//! fastText's `.bin` format, version 12: settings, dictionary, input matrix, output matrix.
+//! Version 12 of fastText's `.bin` format has the settings, the dictionary, the input matrix and the output matrix.
 
 use std::io::Write;
 use std::ops::Range;
@@ -14,7 +14,7 @@ const MAGIC: u32 = 793_712_314;
 const VERSION: u32 = 12;
 const NEGATIVE_SAMPLING: u32 = 2;
 const SKIPGRAM: u32 = 2;
-/// Settings of fastText's that make no difference here.
+/// The file must have these fastText settings, which make no difference here.
 const WORD_NGRAMS: u32 = 1;
 const RATE_UPDATE_INTERVAL: u32 = 100;
 const NOT_PRUNED: i64 = -1;
@@ -29,7 +29,7 @@ pub struct Weights {
 pub struct Model<'a> {
     pub settings: &'a VectorSettings,
     pub words: &'a [(Box<str>, u64)],
-    /// The text's words, with those too rare to keep.
+    /// The number of tokens in the text, including those of words too rare to keep.
     pub tokens: u64,
     pub weights: &'a Weights,
 }
@@ -45,16 +45,16 @@ impl Model<'_> {
             head.iter().chain(&rest).try_for_each(|number| out.write_all(&number.to_le_bytes()))?;
             out.write_all(&self.settings.subsampling.to_le_bytes())?;
 
-            // Entries, of which words, and labels.
+            // These are the numbers of entries, of words and of labels.
             out.write_all([words, words, 0].map(u32::to_le_bytes).as_flattened())?;
             out.write_all([self.tokens.to_le_bytes(), NOT_PRUNED.to_le_bytes()].as_flattened())?;
             for (word, count) in self.words {
-                // The last zero says that it is no label.
+                // The last zero marks the entry as a word, not a label.
                 out.write_all(&[word.as_bytes(), &[0], &count.to_le_bytes(), &[0]].concat())?;
             }
             for matrix in [&self.weights.input, &self.weights.output] {
                 let shape = [matrix.len() as u64 / u64::from(dimension), dimension.into()];
-                // Not quantized.
+                // The zero says that the matrix is not quantized.
                 out.write_all(&[0])?;
                 out.write_all(shape.map(u64::to_le_bytes).as_flattened())?;
                 out.write_all(bytemuck::cast_slice(matrix))?;
@@ -64,12 +64,12 @@ impl Model<'_> {
     }
 }
 
-/// The values of a matrix, which the format does not align.
+/// Decodes the values of a matrix, which the format does not align.
 pub fn floats(bytes: &[u8]) -> impl Iterator<Item = f32> {
     bytes.as_chunks().0.iter().map(|value| f32::from_le_bytes(*value))
 }
 
-/// What a file holds, and where.
+/// The sizes of a file's model, and the position of its input matrix.
 pub struct Layout {
     pub dimension: usize,
     pub subwords: SubwordRows,
@@ -77,7 +77,7 @@ pub struct Layout {
 }
 
 impl Layout {
-    /// Visits each word with its id on the way.
+    /// Parses the file's `bytes`, and visits each word with its id.
     pub fn read(path: &Path, bytes: &[u8], visit: impl FnMut(&str, u32)) -> Result<Self> {
         Self::parse(&mut Cursor { bytes, at: 0 }, visit)
             .with_context(|| format!("{} is damaged; remove it, and run the fasttext stage again", path.display()))

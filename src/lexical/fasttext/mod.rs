@@ -1,4 +1,4 @@
-//! Subword skip-gram vectors (Bojanowski et al., 2017), in fastText's file format.
+//! Trains and reads subword skip-gram vectors (Bojanowski et al., 2017), in fastText's file format.
 
 mod format;
 mod settings;
@@ -15,10 +15,10 @@ use memmap2::Mmap;
 use self::format::{Layout, floats};
 pub use self::settings::VectorSettings;
 pub use self::training::{TrainedVectors, VectorTrainer};
-use super::sealed::SealedFiles;
+use super::checksummed::ChecksummedFiles;
 
 const MODEL_FILE: &str = "fasttext.bin";
-const FILES: SealedFiles<1> = SealedFiles { index: "fasttext.json", format_version: 1, names: [MODEL_FILE] };
+const FILES: ChecksummedFiles<1> = ChecksummedFiles { index: "fasttext.json", format_version: 1, names: [MODEL_FILE] };
 
 pub struct SubwordVectors {
     bytes: Mmap,
@@ -45,7 +45,8 @@ impl SubwordVectors {
         self.layout.dimension
     }
 
-    /// The mean of the vectors of the word, if it is known, and of its character n-grams. With none, zeros.
+    /// Returns the mean of the vectors of the word, if it is known, and of its character n-grams. Returns zeros if
+    /// there are none.
     pub fn vector(&self, word: &str) -> Vec<f32> {
         let (matrix, row_bytes) = (&self.bytes[self.layout.input.clone()], self.dimension() * size_of::<f32>());
         let (mut sum, mut rows) = (vec![0.0; self.dimension()], 0usize);

@@ -1,4 +1,4 @@
-//! The settings of training. The defaults are fastText's own, but for the paper's dimension and the cap on words.
+//! The default settings are fastText's own, except for the paper's dimension and the cap on words.
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -18,7 +18,7 @@ pub struct VectorSettings {
     pub buckets: u32,
     pub min_ngram: u32,
     pub max_ngram: u32,
-    /// The least time between checkpoints, which are written between epochs.
+    /// The minimum time between checkpoints, which are written between epochs.
     #[serde(skip_serializing)]
     pub checkpoint_seconds: u64,
 }

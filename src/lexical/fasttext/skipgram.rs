@@ -1,4 +1,4 @@
-//! Skip-gram steps with negative sampling, on matrices that all threads share.
+//! Runs skip-gram steps with negative sampling, on matrices that all threads share.
 
 use anyhow::Result;
 use foldhash::HashMap;
@@ -14,11 +14,11 @@ use crate::lexical::shared_rows::{SharedRows, add_scaled, dot};
 /// Beyond this score the sigmoid is flat. Stopping here keeps subnormal numbers, which are slow, out of the updates.
 const LARGEST_SCORE: f32 = 16.0;
 
-/// What training needs to know of each word.
+/// Each word's id, input rows and sampling probabilities.
 pub struct Dictionary<'a> {
     ids: HashMap<&'a str, u32>,
     rows: Vec<Box<[u32]>>,
-    chances_to_stay: Vec<f32>,
+    keep_probabilities: Vec<f32>,
     negatives: WeightedAliasIndex<f64>,
 }
 
@@ -34,7 +34,7 @@ impl<'a> Dictionary<'a> {
         Ok(Dictionary {
             ids: numbered().collect(),
             rows: numbered().map(rows_of).collect(),
-            chances_to_stay: rarities.map(|rarity| (rarity.sqrt() + rarity) as f32).collect(),
+            keep_probabilities: rarities.map(|rarity| (rarity.sqrt() + rarity) as f32).collect(),
             negatives: WeightedAliasIndex::new(words.iter().map(|(_, count)| (*count as f64).sqrt()).collect())?,
         })
     }
@@ -45,7 +45,7 @@ impl<'a> Dictionary<'a> {
 
     /// Drops frequent words at random.
     pub fn subsample(&self, text: &mut Vec<u32>, random: &mut Generator) {
-        text.retain(|id| random.random::<f32>() < self.chances_to_stay[*id as usize]);
+        text.retain(|id| random.random::<f32>() < self.keep_probabilities[*id as usize]);
     }
 }
 
@@ -96,8 +96,8 @@ pub fn train(model: &Skipgram, text: &[u32], rate: f32, random: &mut Generator) 
             targets.push(context);
             targets.extend((0..negatives).map(|_| random.sample(&model.dictionary.negatives) as u32));
         }
-        model.input.warm(rows);
-        model.output.warm(&targets);
+        model.input.prefetch(rows);
+        model.output.prefetch(&targets);
 
         mean.fill(0.0);
         update.fill(0.0);

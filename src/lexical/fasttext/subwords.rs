@@ -1,4 +1,4 @@
-//! Which rows of the input matrix make up a word, by fastText's rules.
+//! Finds the rows of the input matrix that make up a word, by fastText's rules.
 
 /// fastText's own mark for the end of a line, which it never cuts into n-grams.
 const END_OF_LINE: &str = "</s>";

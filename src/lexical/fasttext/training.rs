@@ -1,4 +1,4 @@
-//! The epochs: texts stream from one reader to all threads, with checkpoints between epochs.
+//! In each epoch, texts stream from one reader to all threads. Checkpoints are saved between epochs.
 
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -20,12 +20,12 @@ use crate::lexical::{CountedWords, WordCounter};
 use crate::text::{Analyzer, Markup};
 
 const BYTES_PER_TASK: usize = 1 << 14;
-/// Tasks that wait, enough to last while the reader decodes its next batch.
+/// The queue holds enough tasks to last while the reader decodes its next batch.
 const QUEUED_TASKS: usize = 256;
-/// A word's text, its entries in the dictionary, and the rows of its n-grams.
+/// This covers a word's text, its entries in the dictionary, and the rows of its n-grams.
 const BYTES_PER_WORD: u64 = 384;
 
-/// Gives its argument all texts in batches, in the same order on each call.
+/// A function that passes all texts to its argument in batches, in the same order on each call.
 type Texts<'a> = &'a (dyn Fn(&mut dyn FnMut(&[&str]) -> Result<()>) -> Result<()> + Sync);
 
 pub struct VectorTrainer<'a> {
@@ -38,23 +38,23 @@ pub struct VectorTrainer<'a> {
 }
 
 pub struct TrainedVectors {
-    /// Its `commonest` are the words that have vectors of their own.
+    /// The word counts. Their `commonest` are the words that have vectors of their own.
     pub counted: CountedWords,
-    /// The last epoch's mean.
+    /// The mean loss of the last epoch.
     pub loss: f64,
 }
 
-/// What the threads share through all epochs.
-struct Course<'a> {
+/// The state that the threads share through all epochs.
+struct TrainingState<'a> {
     dictionary: Dictionary<'a>,
-    /// Occurrences of the dictionary's words: in all epochs, and so far.
+    /// The number of occurrences of the dictionary's words in all epochs. `done` counts those trained on so far.
     total: u64,
     done: AtomicU64,
     progress: Progress,
 }
 
 impl VectorTrainer<'_> {
-    /// Writes what [`super::SubwordVectors::load`] reads, going on from the folder's checkpoint if it has one.
+    /// Writes what [`super::SubwordVectors::load`] reads. It resumes from the folder's checkpoint if there is one.
     pub fn train(&self) -> Result<TrainedVectors> {
         let &VectorSettings { epochs, buckets, min_ngram, max_ngram, subsampling, .. } = self.settings;
         self.check_memory(0)?;
@@ -73,11 +73,11 @@ impl VectorTrainer<'_> {
             progress.note(&format!("going on after epoch {resumed}"));
         }
         let dictionary = Dictionary::new(words, tokens, subwords, subsampling)?;
-        let course = Course { dictionary, total, done: done.into(), progress };
+        let state = TrainingState { dictionary, total, done: done.into(), progress };
         let (mut loss, mut last_saved) = (0.0, Instant::now());
         for epoch in resumed + 1..=epochs {
-            loss = self.train_epoch(epoch, &course, &mut weights)?;
-            course.progress.set_message(format!("loss {loss:.3}"));
+            loss = self.train_epoch(epoch, &state, &mut weights)?;
+            state.progress.set_message(format!("loss {loss:.3}"));
             let is_finite = weights.input.par_iter().chain(&weights.output).all(|value| value.is_finite());
             ensure!(is_finite, "training diverged in epoch {epoch}; lower fasttext.learning_rate");
             if epoch == epochs {
@@ -88,8 +88,8 @@ impl VectorTrainer<'_> {
                 last_saved = Instant::now();
             }
         }
-        FILES.seal(self.folder)?;
-        drop(course);
+        FILES.write_index(self.folder)?;
+        drop(state);
         Ok(TrainedVectors { counted, loss })
     }
 
@@ -129,24 +129,24 @@ impl VectorTrainer<'_> {
         Weights { input, output: vec![0.0; subwords.words as usize * dimension] }
     }
 
-    /// Gives the mean loss.
-    fn train_epoch(&self, epoch: u32, course: &Course, weights: &mut Weights) -> Result<f64> {
-        let model = Skipgram::new(self.settings, &course.dictionary, weights);
+    /// Trains one epoch, and returns its mean loss.
+    fn train_epoch(&self, epoch: u32, state: &TrainingState, weights: &mut Weights) -> Result<f64> {
+        let model = Skipgram::new(self.settings, &state.dictionary, weights);
         let epoch_seed = seed::derive(self.seed, "fasttext epoch", epoch.into());
         let train_task = |analyzer: &mut Analyzer, (index, texts): (usize, Vec<String>)| {
             let mut random = seed::generator(epoch_seed, "task", index as u64);
             let (mut loss, mut words) = (Loss::default(), 0);
             for text in texts {
                 let analysis = analyzer.analyze(&text, Markup::None);
-                let known = analysis.tokens.iter().filter_map(|token| course.dictionary.id(analysis.token_text(token)));
+                let known = analysis.tokens.iter().filter_map(|token| state.dictionary.id(analysis.token_text(token)));
                 let mut ids: Vec<u32> = known.collect();
                 words += ids.len() as u64;
-                let share_done = course.done.fetch_add(ids.len() as u64, Relaxed) as f64 / course.total as f64;
-                course.dictionary.subsample(&mut ids, &mut random);
+                let share_done = state.done.fetch_add(ids.len() as u64, Relaxed) as f64 / state.total as f64;
+                state.dictionary.subsample(&mut ids, &mut random);
                 let rate = self.settings.learning_rate * (1.0 - share_done);
                 loss = loss + skipgram::train(&model, &ids, rate as f32, &mut random);
             }
-            course.progress.advance(words);
+            state.progress.advance(words);
             loss
         };
         let (sender, tasks) = mpsc::sync_channel(QUEUED_TASKS);
@@ -159,7 +159,7 @@ impl VectorTrainer<'_> {
         })
     }
 
-    /// Tasks do not depend on where batches end, and so not on how the corpus was sharded.
+    /// Groups the texts into tasks. Those do not depend on where batches end, and so not on how the corpus was sharded.
     fn send_tasks(&self, sender: mpsc::SyncSender<Vec<String>>) -> Result<()> {
         let (mut task, mut bytes) = (Vec::new(), 0);
         (self.texts)(&mut |texts| {

@@ -1,4 +1,4 @@
-//! GloVe (Pennington et al., 2014): word vectors whose products fit the logs of the words' co-occurrence counts.
+//! GloVe (Pennington et al., 2014) fits word vectors whose products match the logs of co-occurrence counts.
 
 mod model;
 mod pairs;
@@ -18,21 +18,21 @@ use self::pairs::{Pair, PairCounter};
 pub use self::settings::GloveSettings;
 use super::WordCorpus;
 use super::checkpoint::Checkpoint;
-use super::sealed::SealedFiles;
+use super::checksummed::ChecksummedFiles;
 use crate::job::{Progress, files, seed};
 use crate::sources::vectors;
 
 const PAIRS_FILE: &str = "pairs.bin";
-const PAIRS: SealedFiles<1> = SealedFiles { index: "pairs.json", format_version: 1, names: [PAIRS_FILE] };
-/// The two ids and the count, each in four little-endian bytes.
+const PAIRS: ChecksummedFiles<1> = ChecksummedFiles { index: "pairs.json", format_version: 1, names: [PAIRS_FILE] };
+/// A stored pair has two ids and a count, each in four little-endian bytes.
 const PAIR_BYTES: usize = 12;
 const PAIRS_PER_READ: usize = 1 << 18;
-/// A word's text, its count and its entry in the table of ids.
+/// This covers a word's text, its count and its entry in the table of ids.
 const BYTES_PER_WORD: u64 = 96;
 
 pub struct GloveTrainer<'a> {
     pub settings: &'a GloveSettings,
-    /// Opened with the settings' limits on words.
+    /// The corpus, which must be opened with the settings' limits on words.
     pub corpus: &'a WordCorpus,
     pub folder: &'a Path,
     pub seed: u64,
@@ -42,17 +42,17 @@ pub struct GloveTrainer<'a> {
 
 pub struct TrainedGlove {
     pub words: u64,
-    /// The occurrences of those words.
+    /// The number of occurrences of those words.
     pub tokens: u64,
     pub pairs: u64,
     /// How often the counts went to disk in this run.
     pub spills: u64,
-    /// The last epoch's mean.
+    /// The mean loss of the last epoch.
     pub loss: f64,
 }
 
 impl GloveTrainer<'_> {
-    /// Goes on from the folder's counts and checkpoint, if it has them.
+    /// Trains and writes the vectors. It resumes from the folder's counts and checkpoint if it has them.
     pub fn train(&self) -> Result<TrainedGlove> {
         let &GloveSettings { dimension, epochs, min_count, .. } = self.settings;
         let (words, interim) = (self.corpus.commonest(), files::interim_folder(self.folder));
@@ -98,7 +98,8 @@ impl GloveTrainer<'_> {
         files::interim_folder(self.folder).join(PAIRS_FILE)
     }
 
-    /// Rare words are taken out before distances are measured, as in the original.
+    /// Writes the co-occurrence counts, and returns the number of spills. As in the original GloVe, rare words are
+    /// removed before distances are measured.
     fn count_pairs(&self, words: &[(Box<str>, u64)], memory: u64) -> Result<u64> {
         let ids: HashMap<&[u8], u32> = words.iter().map(|(word, _)| word.as_bytes()).zip(0..).collect();
         let (order, spill_path) = (seed::derive(self.seed, "pairs", 0), self.pairs_path().with_file_name("spill"));
@@ -116,11 +117,11 @@ impl GloveTrainer<'_> {
                 Ok(file.write_all([first, second, count.to_bits()].map(u32::to_le_bytes).as_flattened())?)
             })
         })?;
-        PAIRS.seal(&files::interim_folder(self.folder))?;
+        PAIRS.write_index(&files::interim_folder(self.folder))?;
         Ok(spills)
     }
 
-    /// Gives the summed loss.
+    /// Trains one epoch, and returns its summed loss.
     fn train_epoch(&self, model: &mut Model, words: usize, progress: &Progress) -> Result<f64> {
         let (learner, mut file) = (model.learner(self.settings), fs_err::File::open(self.pairs_path())?);
         let (mut bytes, mut loss) = (Vec::new(), 0.0);
@@ -130,9 +131,9 @@ impl GloveTrainer<'_> {
                 count: f32::from_le_bytes(*count),
             };
             let pairs: Vec<Pair> = bytes.as_chunks().0.as_chunks().0.par_iter().map(pair).collect();
-            let is_sound =
+            let is_valid =
                 pairs.iter().all(|pair| (pair.words[0].max(pair.words[1]) as usize) < words && pair.count > 0.0);
-            ensure!(is_sound, "{} is damaged; remove its folder to count again", self.pairs_path().display());
+            ensure!(is_valid, "{} is damaged; remove its folder to count again", self.pairs_path().display());
             loss += learner.learn(&pairs);
             progress.advance(pairs.len() as u64);
             bytes.clear();

@@ -1,4 +1,4 @@
-//! The vectors and their AdaGrad steps.
+//! GloVe's vectors are trained by AdaGrad steps.
 
 use rayon::prelude::*;
 
@@ -10,8 +10,8 @@ const WEIGHT_POWER: f32 = 0.75;
 const LARGEST_SLOPE: f32 = 100.0;
 const PAIRS_PER_TASK: usize = 1 << 12;
 
-/// A row for each word, and then one for each as a context. A row has a vector and a bias, and then the sums of the
-/// squares of their steps.
+/// The parameters, with a row for each word and then one for each context word. A row has a vector and a bias, and then
+/// the sums of the squares of their steps.
 pub struct Model {
     pub values: Vec<f32>,
     dimension: usize,
@@ -46,7 +46,7 @@ impl Model {
         Learner { words: SharedRows::new(words, columns), contexts: SharedRows::new(contexts, columns), rate, x_max }
     }
 
-    /// The sum of a word's two vectors.
+    /// Returns the sum of a word's two vectors.
     pub fn vector(&self, word: usize) -> Vec<f32> {
         let [own, context] =
             [0, self.values.len() / 2].map(|half| &self.values[half + word * columns(self.dimension)..]);
@@ -55,13 +55,13 @@ impl Model {
 }
 
 impl Learner<'_> {
-    /// Trains on all threads, and gives the summed loss.
+    /// Trains on all threads, and returns the summed loss.
     pub fn learn(&self, pairs: &[Pair]) -> f64 {
         pairs.par_chunks(PAIRS_PER_TASK).map(|pairs| learn(self, pairs)).sum()
     }
 }
 
-/// Each word of a pair is the other's context once.
+/// Trains on each pair in both directions, so that each word is the other's context once.
 #[multiversion::multiversion(targets("x86_64+avx512f+avx512bw+avx512dq+avx512vl", "x86_64+avx2+fma"))]
 fn learn(learner: &Learner, pairs: &[Pair]) -> f64 {
     let mut loss = 0.0;

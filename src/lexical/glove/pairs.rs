@@ -1,7 +1,7 @@
-//! Weighted counts of the pairs of words that stand near each other, within a memory budget.
+//! Counts the pairs of words that stand near each other, weighted by distance and within a memory budget.
 //!
-//! Pairs are sorted by a seeded hash. So equal ones meet, and the result is shuffled for training, in an order that
-//! depends on neither the budget nor the threads.
+//! Pairs are sorted by a seeded hash. That brings equal pairs together and shuffles the result for training, in an
+//! order that depends on neither the budget nor the threads.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -15,7 +15,7 @@ use rayon::prelude::*;
 
 use crate::job::files;
 
-/// The weight of neighbours. Weights are integers, so that sums are exact in any order; 1 to 16 all divide it.
+/// The weight of adjacent words. Weights are integers, so that sums are exact in any order; 1 to 16 all divide it.
 const NEIGHBOURS: u64 = 720_720;
 const MIXER: u64 = 0x9e37_79b9_7f4a_7c15;
 /// Its product with `MIXER` wraps to 1.
@@ -25,7 +25,7 @@ const MOST_BUFFERED_ENTRIES: usize = 1 << 16;
 /// A pair's hash, and its weight.
 type Entry = [u64; 2];
 
-/// The first word's id is not above the second's.
+/// Two words and their weighted count. The first word's id is not above the second's.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Pair {
     pub words: [u32; 2],
@@ -48,7 +48,7 @@ impl PairCounter {
         PairCounter { entries: Vec::new(), room, window, seed, spill_path, runs: Vec::new() }
     }
 
-    /// Counts each two ids at most a window apart, as one over their distance.
+    /// Counts each pair of ids that are at most a window apart, with a weight of one over their distance.
     pub fn add(&mut self, sentence: &[u32]) -> Result<()> {
         for (at, &word) in sentence.iter().enumerate() {
             for (distance, &other) in (1..).zip(sentence[..at].iter().rev().take(self.window)) {
@@ -63,7 +63,7 @@ impl PairCounter {
         Ok(())
     }
 
-    /// Gives the number of runs that went to disk.
+    /// Visits each distinct pair, and returns the number of runs that were spilled to disk.
     pub fn finish(mut self, mut visit: impl FnMut(Pair) -> Result<()>) -> Result<u64> {
         self.merge_equals();
         let seed = self.seed;
@@ -102,7 +102,7 @@ impl PairCounter {
     fn make_room(&mut self) -> Result<()> {
         self.merge_equals();
         let (held, capacity) = (self.entries.len(), self.entries.capacity());
-        // While the entries move to a larger place, both places count.
+        // While the entries move to a larger allocation, both allocations count towards the budget.
         let larger = (4 * capacity).max(MOST_BUFFERED_ENTRIES).min(self.room.saturating_sub(capacity));
         match 2 * held < capacity {
             true => {}
@@ -128,7 +128,7 @@ impl PairCounter {
     fn spill(&mut self) -> Result<()> {
         let start = self.runs.last().map_or(0, |last| last.end);
         let file = files::append(&self.spill_path)?;
-        // A killed run may have left some.
+        // A killed process may have left entries in the file.
         file.set_len(start)?;
         let (mut writer, bytes) = (BufWriter::new(file), bytemuck::cast_slice(&self.entries));
         writer.write_all(bytes).and_then(|()| writer.flush())?;
@@ -143,6 +143,7 @@ fn unhashed(hash: u64, seed: u64) -> [u32; 2] {
     [(both >> 32) as u32, both as u32]
 }
 
+/// A reader of one sorted run in the spill file.
 struct Run {
     rest: Range<u64>,
     /// The next entries, last first.

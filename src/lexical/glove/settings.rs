@@ -1,4 +1,4 @@
-//! The settings of training. The defaults are GloVe's own, with the paper's dimension and cut-off.
+//! The default settings are GloVe's own, with the paper's dimension and cut-off.
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -17,7 +17,7 @@ pub struct GloveSettings {
     pub x_max: f64,
     pub min_count: u64,
     pub max_words: usize,
-    /// The least time between checkpoints, which are written between epochs.
+    /// The minimum time between checkpoints, which are written between epochs.
     #[serde(skip_serializing)]
     pub checkpoint_seconds: u64,
 }

@@ -1,16 +1,16 @@
-//! The models in the ARPA text format, which KenLM and SRILM read.
+//! Writes the models in the ARPA text format, which KenLM and SRILM read.
 
 use std::io::Write;
 use std::path::Path;
 
 use anyhow::Result;
 
-use super::characters::{CharacterModel, NEVER};
+use super::characters::{CharacterModel, LOG_ZERO};
 use super::gram::{BEGIN, END, ORDER, UNKNOWN};
 use super::words::WordModel;
 use crate::job::files;
 
-/// Words to which readers give a meaning. In a text they are plain words, such as HTML's `<s>`.
+/// ARPA readers give these words a special meaning. In a text they are plain words, such as HTML's `<s>`.
 const MARKS: [&str; 4] = ["<s>", "</s>", "<unk>", "<UNK>"];
 
 fn write_header(out: &mut impl Write, sizes: &[usize]) -> Result<()> {
@@ -22,7 +22,7 @@ pub fn write_words(path: &Path, model: &WordModel) -> Result<()> {
     files::write_with(path, |out| {
         // KenLM takes no model without a section of bigrams.
         write_header(out, &[model.known.len() + 3, 0])?;
-        writeln!(out, "\n\\1-grams:\n{}\t<unk>\n{NEVER}\t<s>\n{NEVER}\t</s>", model.unknown)?;
+        writeln!(out, "\n\\1-grams:\n{}\t<unk>\n{LOG_ZERO}\t<s>\n{LOG_ZERO}\t</s>", model.unknown)?;
         for (word, probability) in &model.known {
             let escape = if MARKS.contains(&word.trim_start_matches('\\')) { "\\" } else { "" };
             writeln!(out, "{probability}\t{escape}{word}")?;

@@ -1,4 +1,4 @@
-//! The character model of single words: interpolated modified Kneser-Ney, stored in backoff form.
+//! The character model of single words uses interpolated modified Kneser-Ney, and is stored in backoff form.
 
 use anyhow::{Result, ensure};
 use indicatif::HumanCount;
@@ -8,14 +8,15 @@ use super::discounts::Discounts;
 use super::gram::{BEGIN, Gram, ORDER, Symbol, UNKNOWN, symbols};
 use super::table::{Entry, ScoreTable, Scores};
 
-/// A row, and as much again for the repeats that wait to be summed or for the stored form.
+/// This covers a row, and as much again for the repeats that wait to be summed or for the stored form.
 const BYTES_PER_NGRAM: u64 = 2 * size_of::<Row>() as u64;
 /// ARPA's stand-in for the logarithm of zero.
-pub const NEVER: f32 = -99.0;
+pub const LOG_ZERO: f32 = -99.0;
 
 pub struct Row {
     pub gram: Gram,
-    /// Occurrences at the highest order and after the begin mark; otherwise the distinct symbols that come before.
+    /// The number of occurrences, at the highest order and after the begin mark. Otherwise it is the number of distinct
+    /// symbols that precede the n-gram.
     count: u64,
     pub scores: Scores,
 }
@@ -27,7 +28,7 @@ pub struct CharacterModel {
 }
 
 impl CharacterModel {
-    /// `words` come with their counts, and there is at least one.
+    /// Estimates the model from `words` and their counts. There must be at least one word.
     pub fn estimate(words: Vec<(Box<str>, u64)>, memory: u64) -> Result<Self> {
         let mut model = CharacterModel { orders: count(words, memory)?, orders_with_fixed_discounts: 0 };
         (1..=ORDER).for_each(|order| model.interpolate(order));
@@ -49,7 +50,7 @@ impl CharacterModel {
             for row in rows.iter_mut() {
                 let shorter = place(row.gram.suffix()).map(|at| 10f64.powf(lower[at].scores.probability.into()));
                 row.scores.probability = match row.gram == Gram::of(BEGIN) {
-                    true => NEVER,
+                    true => LOG_ZERO,
                     false => discounted.log_probability(row.count, shorter.unwrap_or(uniform)),
                 };
             }
@@ -72,36 +73,36 @@ impl CharacterModel {
 }
 
 fn count(words: Vec<(Box<str>, u64)>, memory: u64) -> Result<[Vec<Row>; ORDER]> {
-    let mut tally = Tally { orders: Default::default(), summed: [0; ORDER], memory };
-    tally.add(Gram::of(BEGIN), 0)?;
-    tally.add(Gram::of(UNKNOWN), 0)?;
+    let mut counter = NgramCounter { orders: Default::default(), summed: [0; ORDER], memory };
+    counter.add(Gram::of(BEGIN), 0)?;
+    counter.add(Gram::of(UNKNOWN), 0)?;
     for (word, count) in words {
         let mut gram = Gram::of(BEGIN);
         for symbol in symbols(&word) {
             gram = gram.then(symbol);
-            tally.add(gram, count)?;
+            counter.add(gram, count)?;
         }
     }
     for index in (1..ORDER).rev() {
-        tally.sum(index)?;
-        tally.orders[index].shrink_to_fit();
-        for at in 0..tally.orders[index].len() {
-            tally.add(tally.orders[index][at].gram.suffix(), 1)?;
+        counter.sum(index)?;
+        counter.orders[index].shrink_to_fit();
+        for at in 0..counter.orders[index].len() {
+            counter.add(counter.orders[index][at].gram.suffix(), 1)?;
         }
     }
-    tally.sum(0)?;
-    Ok(tally.orders)
+    counter.sum(0)?;
+    Ok(counter.orders)
 }
 
-/// Counts by sorting: rows pile up, and equal ones are summed on all threads whenever an order's have grown by half.
-struct Tally {
+/// Counts n-grams by sorting. Equal rows are summed on all threads whenever an order's rows have grown by half.
+struct NgramCounter {
     orders: [Vec<Row>; ORDER],
-    /// The rows that each order had after its last summing.
+    /// The number of rows that each order had after it was last summed.
     summed: [usize; ORDER],
     memory: u64,
 }
 
-impl Tally {
+impl NgramCounter {
     fn add(&mut self, gram: Gram, count: u64) -> Result<()> {
         let index = gram.order() - 1;
         let most = self.summed[index] * 3 / 2 + 4096;
@@ -130,7 +131,7 @@ impl Tally {
     }
 }
 
-/// The log probability of `symbol` after `history`, and as much of both as the model knows.
+/// Returns the log probability of `symbol` after `history`, and the longest suffix of both that the model knows.
 pub fn step(table: &ScoreTable, history: Gram, symbol: Symbol) -> (f64, Gram) {
     let scores = |gram: Gram| table.get(&gram.bytes());
     let (mut gram, mut backoff) = (history.then(symbol), 0.0);

@@ -1,11 +1,11 @@
-//! The three discounts of modified Kneser-Ney (Chen and Goodman, 1998).
+//! Estimates and applies the three discounts of modified Kneser-Ney (Chen and Goodman, 1998).
 
-/// What is taken off a count of 0, 1, 2, and 3 or more.
+/// The amounts that are subtracted from a count of 0, 1, 2, and 3 or more.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Discounts([f64; 4]);
 
 impl Discounts {
-    /// For text whose counts give no estimate, such as text without singletons.
+    /// These discounts serve for text whose counts give no estimate, such as text without singletons.
     pub const FIXED: Discounts = Discounts([0.0, 0.5, 1.0, 1.5]);
 
     pub fn estimate(counts: impl Iterator<Item = u64>) -> Option<Self> {
@@ -23,7 +23,7 @@ impl Discounts {
         self.0[count.min(3) as usize]
     }
 
-    /// `counts` are those of all that follows one context.
+    /// Returns the distribution after one context, given the `counts` of everything that follows it.
     pub fn apply(self, counts: impl Iterator<Item = u64>) -> Discounted {
         let (total, freed) = counts.fold((0, 0.0), |(total, freed), count| (total + count, freed + self.of(count)));
         Discounted { discounts: self, total: total as f64, backoff: freed / total as f64 }
@@ -39,7 +39,7 @@ pub struct Discounted {
 }
 
 impl Discounted {
-    /// `lower` is the probability under the lower order.
+    /// Returns the interpolated log probability. `lower` is the probability under the lower order.
     pub fn log_probability(&self, count: u64, lower: f64) -> f32 {
         let probability = (count as f64 - self.discounts.of(count)) / self.total + self.backoff * lower;
         probability.log10().min(0.0) as f32

@@ -1,4 +1,4 @@
-//! Word unigram and character 6-gram models of code and of English.
+//! Estimates and reads word unigram and character 6-gram models of code and of English.
 
 mod arpa;
 mod characters;
@@ -17,17 +17,17 @@ use self::selection::Selection;
 use self::table::ScoreTable;
 use self::words::WordModel;
 use super::WordCounter;
-use super::sealed::SealedFiles;
+use super::checksummed::ChecksummedFiles;
 use crate::job::Counts;
 
-const FILES: SealedFiles<4> = SealedFiles {
+const FILES: ChecksummedFiles<4> = ChecksummedFiles {
     index: "lms.json",
     format_version: 1,
     names: ["code-words.bin", "english-words.bin", "code-characters.bin", "english-characters.bin"],
 };
 
 pub struct LanguageModels {
-    /// In the order of [`FILES`].
+    /// The tables are in the order of [`FILES`].
     tables: [ScoreTable; 4],
 }
 
@@ -41,7 +41,8 @@ impl LanguageModels {
         FILES.copy(from, to)
     }
 
-    /// Finite log10 probabilities of the word in code and in English, then of its characters and end mark in each.
+    /// Returns the log10 probabilities of the word in code and in English, and then those of its characters and end
+    /// mark in each. All are finite.
     pub fn log_probabilities(&self, word: &str) -> [f32; 4] {
         let [code_words, english_words, code_characters, english_characters] = &self.tables;
         [
@@ -82,7 +83,7 @@ impl LanguageModelWriter<'_> {
         WordCounter::new(self.memory / 2, self.folder)
     }
 
-    /// Estimates the two models of a domain from one word or more, and gives the figures for the manifest.
+    /// Estimates the two models of a domain from one word or more, and returns the counts for the manifest.
     pub fn write(&self, domain: Domain, counter: WordCounter) -> Result<Counts> {
         let path = |kind: &str| self.folder.join(format!("{}-{kind}.bin", domain.name()));
         let Selection { counted, sample } = Selection::draw(counter, self.max_words, self.memory / 2)?;
@@ -111,9 +112,9 @@ impl LanguageModelWriter<'_> {
         Ok(counts)
     }
 
-    /// Call it when both domains are written.
+    /// Writes the index. Call it when both domains are written.
     pub fn finish(self) -> Result<()> {
-        FILES.seal(self.folder)
+        FILES.write_index(self.folder)
     }
 }
 

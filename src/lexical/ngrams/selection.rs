@@ -1,4 +1,4 @@
-//! The words that the models are estimated from, when there are too many to keep.
+//! Selects the words that the models are estimated from, when there are too many to keep.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -9,14 +9,15 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::lexical::{CountedWords, WordCounter};
 
-/// A word of usual length in each of two heaps.
+/// This covers a word of usual length in each of two heaps.
 const BYTES_PER_WORD: u64 = 128;
 
 pub struct Selection {
-    /// For the word model.
+    /// The commonest words, for the word model.
     pub counted: CountedWords,
-    /// For the character model, which is there to score rare words and so must see some. It is a priority sample
-    /// (Duffield, Lund and Thorup, 2007), with counts scaled to those of a text that small: all words, if they fit.
+    /// The words for the character model, which is there to score rare words and so must see some. They are a priority
+    /// sample (Duffield, Lund and Thorup, 2007), with counts scaled to those of a text that small. If all words fit,
+    /// the sample has them all.
     pub sample: Vec<(Box<str>, u64)>,
 }
 

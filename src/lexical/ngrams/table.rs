@@ -1,4 +1,4 @@
-//! A model as it is stored: entries sorted by a 64-bit hash of their keys, searched where they are mapped.
+//! A stored model is a list of entries sorted by a 64-bit hash of their keys. It is searched in its memory map.
 
 use std::io::Write;
 use std::path::Path;
@@ -10,7 +10,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::job::files;
 
-/// Both are logarithms to base 10.
+/// An n-gram's probability and backoff weight, as logarithms to base 10.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Scores {
     pub probability: f32,

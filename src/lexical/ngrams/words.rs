@@ -1,12 +1,12 @@
-//! The word unigram model: discounted counts, and an equal share of the rest for each word and for the unknown one.
+//! The word unigram model discounts the counts, and shares the rest equally among all words and the unknown one.
 
 use super::discounts::Discounts;
 use super::table::{Entry, ScoreTable, Scores};
 
-/// It is not UTF-8, so no word has it.
+/// This key is not UTF-8, so no word has it.
 const UNKNOWN_KEY: &[u8] = b"\xff";
 
-/// Logarithms to base 10.
+/// The probability of each word, as a logarithm to base 10.
 pub struct WordModel {
     pub known: Vec<(Box<str>, f32)>,
     pub unknown: f32,

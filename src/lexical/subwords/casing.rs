@@ -1,4 +1,4 @@
-//! What `tokenizer_config.json` says over `tokenizer.json`, as transformers reads a BERT's tokenizer.
+//! Applies the overrides in `tokenizer_config.json` to `tokenizer.json`, as transformers does for a BERT tokenizer.
 
 use std::path::Path;
 
@@ -30,7 +30,7 @@ pub fn apply(folder: &Path, tokenizer: &mut Tokenizer) -> Result<()> {
     if settings.tokenizer_class.is_some_and(|class| PLAIN_CLASSES.contains(&class.as_str())) {
         return Ok(());
     }
-    // Unless the settings speak of accents too, those are stripped just when the case is lowered.
+    // Unless the settings also cover accents, those are stripped exactly when the case is lowered.
     let accents = normalizer.strip_accents.filter(|_| settings.do_lower_case.is_none());
     normalizer.lowercase = settings.do_lower_case.unwrap_or(normalizer.lowercase);
     normalizer.strip_accents = settings.strip_accents.or(accents);

@@ -1,10 +1,10 @@
-//! Where a writer would have put spaces between words. A byte-level BPE has other pieces after a space.
+//! Guesses where a writer would have put spaces between words. A byte-level BPE has other pieces after a space.
 
 const JOINS_PREVIOUS: [&str; 18] =
     [".", ",", ":", ";", "?", "!", ")", "]", "}", "%", "...", "n't", "'s", "'m", "'d", "'ve", "'re", "'ll"];
 const JOINS_NEXT: [&str; 3] = ["(", "[", "{"];
 
-/// Follows one sentence.
+/// The spacing state within one sentence.
 #[derive(Default)]
 pub struct Spacing {
     joins_next: bool,
@@ -12,6 +12,7 @@ pub struct Spacing {
 }
 
 impl Spacing {
+    /// Returns whether a space comes before `word`.
     pub fn before_word(&mut self, word: &str) -> bool {
         if word == "\"" {
             self.in_quotes = !self.in_quotes;
@@ -20,7 +21,7 @@ impl Spacing {
         !std::mem::replace(&mut self.joins_next, JOINS_NEXT.contains(&word)) && !JOINS_PREVIOUS.contains(&word)
     }
 
-    /// For one of a pair of marks that are spelled alike.
+    /// Returns whether a space comes before a mark that opens and closes with the same character.
     pub fn before_mark(&mut self, opens: bool) -> bool {
         !std::mem::replace(&mut self.joins_next, opens) && opens
     }

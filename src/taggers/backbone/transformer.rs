@@ -1,4 +1,4 @@
-//! The encoder, with a head on each word's first piece.
+//! The transformer backbone is an encoder with a head on each word's first piece.
 
 use std::path::Path;
 
@@ -10,60 +10,63 @@ use crate::lexical::{Pieces, Subwords};
 use crate::nn::ops::Chain;
 use crate::nn::{AdapterConfig, Config, Encoder, Family, Head, Params, Storage, WEIGHTS_FILE};
 use crate::taggers::windows::{Window, windows};
-use crate::taggers::{ClassifierStart, TaggerConfig, halves, shapes};
+use crate::taggers::{ClassifierStart, TaggerConfig, label_parts, shapes};
 use crate::text::{Post, Word};
 
-/// Words whose pieces show a change in case folding, accents or splitting.
+/// The pieces of these words reveal any change in case folding, accent stripping or splitting.
 const PROBES: [&str; 4] = ["The", "café", "os.Path_2()", "語"];
 
 pub struct Transformer {
     encoder: Encoder,
     head: Head,
     subwords: Subwords,
-    /// With halves, the parts of each label.
+    /// The parts that each label has, if [`TaggerConfig::halves`] is set.
     incidence: Option<Vec<Vec<f32>>>,
-    /// Set while adapters learn on a hub model, which then need not be saved with them.
+    /// This is set while adapters are trained on a hub model, which then need not be saved with them.
     adapter: Option<AdapterConfig>,
 }
 
 impl Transformer {
-    pub fn to_train(start: &ClassifierStart, purpose: &HeadSpec, params: &mut Params) -> Result<Self> {
+    pub fn for_training(start: &ClassifierStart, spec: &HeadSpec, params: &mut Params) -> Result<Self> {
         let has_lstm_settings = start.lstm.is_some_and(|lstm| lstm.cells.or(lstm.max_vectors).is_some());
         ensure!(!has_lstm_settings, "lstm_cells and max_vectors do not apply to a transformer; leave them out");
         let mut config = Config::read(start.encoder)?;
         start.layers.map(|layers| config.keep_layers(layers)).transpose()?;
         let layers = config.num_hidden_layers;
         ensure!(start.freeze_layers <= layers, "the encoder has only {layers} layers; lower freeze_layers");
-        config.set_labels(purpose.labels);
+        config.set_labels(spec.labels);
         start.dropout.inspect(|rate| config.set_dropout(*rate));
-        let transformer = Transformer::declare(start.encoder, config, start.adapter_rank, purpose, params)?;
+        let transformer = Transformer::declare(start.encoder, config, start.adapter_rank, spec, params)?;
         Ok(Transformer { adapter: adapter_config(start)?, ..transformer })
     }
 
     pub fn declare(
         folder: &Path,
-        config: Config,
+        encoder_config: Config,
         rank: Option<usize>,
-        purpose: &HeadSpec,
+        spec: &HeadSpec,
         params: &mut Params,
     ) -> Result<Self> {
-        let (subwords, HeadSpec { labels, tagger_config, fusion }) = (Subwords::load(folder)?, purpose);
-        let fits = config.check_tokenizer(subwords.len()).and(config.check_length("window", tagger_config.window));
+        let (subwords, HeadSpec { labels, tagger_config, fusion }) = (Subwords::load(folder)?, spec);
+        let fits = encoder_config
+            .check_tokenizer(subwords.len())
+            .and(encoder_config.check_length("window", tagger_config.window));
         fits.with_context(|| folder.display().to_string())?;
-        let has_shapes = config.family != Family::ModernBert && config.segment_types() == shapes::TYPES;
+        let has_shapes = encoder_config.family != Family::ModernBert && encoder_config.segment_types() == shapes::TYPES;
         ensure!(
             has_shapes || !tagger_config.word_shapes,
             "{}: this model has no token types for word_shapes",
             folder.display()
         );
-        let encoder = Encoder::with_adapters(config, rank, params);
-        let incidence = tagger_config.halves.then(|| halves::incidence(labels));
+        let encoder = Encoder::with_adapters(encoder_config, rank, params);
+        let incidence = tagger_config.halves.then(|| label_parts::incidence(labels));
         let factors = incidence.as_ref().map(|rows| rows[0].len());
         let head = Head::token_classes_with(fusion, &encoder, params, labels.len(), factors, tagger_config.plain_head);
         Ok(Transformer { encoder, head, subwords, incidence, adapter: None })
     }
 }
 
+/// Returns the adapter's configuration if training adds an adapter to a hub model, or continues one.
 fn adapter_config(start: &ClassifierStart) -> Result<Option<AdapterConfig>> {
     let Some(rank) = start.adapter_rank else { return Ok(None) };
     let Some(earlier) = AdapterConfig::read(start.encoder)? else {
@@ -74,7 +77,7 @@ fn adapter_config(start: &ClassifierStart) -> Result<Option<AdapterConfig>> {
 }
 
 impl Backbone for Transformer {
-    fn begin(&mut self, start: &ClassifierStart, params: &mut Params) -> Result<()> {
+    fn initialize(&mut self, start: &ClassifierStart, params: &mut Params) -> Result<()> {
         if start.random_weights {
             params.initialize(start.seed);
         } else {
@@ -119,8 +122,8 @@ impl Backbone for Transformer {
         Some(&self.subwords)
     }
 
-    fn windows(&self, post: &Post, features: &[f32], tagger_config: TaggerConfig) -> Result<Vec<Window>> {
-        windows(post, features, &self.subwords, tagger_config)
+    fn windows(&self, post: &Post, features: &[f32], config: TaggerConfig) -> Result<Vec<Window>> {
+        windows(post, features, &self.subwords, config)
     }
 
     fn mask(&self) -> u32 {

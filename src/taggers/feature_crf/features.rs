@@ -1,4 +1,4 @@
-//! What the feature CRF knows of each word. A saved model has weights for these names, so keep their spelling.
+//! Computes the CRF's features of each word. A saved model has weights for these names, so keep their spelling.
 
 use std::sync::LazyLock;
 
@@ -9,7 +9,7 @@ use super::Gazetteer;
 use crate::text::Word;
 
 const LONGEST_AFFIX: usize = 4;
-/// A longer word is known by its start and its affixes.
+/// A longer word is represented by its start and its affixes.
 const LONGEST_WORD: usize = 60;
 
 const PATTERNS: [(&str, &str); 20] = [
@@ -38,7 +38,7 @@ const PATTERNS: [(&str, &str); 20] = [
 static PATTERN_SET: LazyLock<RegexSet> =
     LazyLock::new(|| RegexSet::new(PATTERNS.map(|(_, pattern)| pattern)).expect("the patterns are valid"));
 
-/// The groups that can be left out. Orthography is always there.
+/// The feature groups that can be switched off. Orthographic features are always used.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct FeatureGroups {
@@ -55,8 +55,8 @@ impl Default for FeatureGroups {
 }
 
 impl FeatureGroups {
-    /// The names of each word's features.
-    pub(super) fn describe(self, words: &[Word], tags: &Gazetteer, mentions: &Gazetteer) -> Vec<Vec<String>> {
+    /// Returns the names of each word's features.
+    pub(super) fn word_features(self, words: &[Word], tags: &Gazetteer, mentions: &Gazetteer) -> Vec<Vec<String>> {
         let lowered = Vec::from_iter(words.iter().map(|word| format!("{:.LONGEST_WORD$}", word.text).to_lowercase()));
         let shapes = Vec::from_iter(words.iter().map(|word| shape(word.text)));
         let of_word = |(at, word): (usize, &Word)| {
@@ -82,22 +82,22 @@ impl FeatureGroups {
             }
             names
         };
-        let mut described = Vec::from_iter(words.iter().enumerate().map(of_word));
+        let mut features = Vec::from_iter(words.iter().enumerate().map(of_word));
         for (list, gazetteer) in [("tag", tags), ("mention", mentions)].into_iter().filter(|_| self.gazetteers) {
-            for (stretch, known) in gazetteer.matches(words) {
+            for (range, known) in gazetteer.matches(words) {
                 let place = |at| {
-                    if stretch.len() == 1 {
+                    if range.len() == 1 {
                         "alone"
-                    } else if at == stretch.start {
+                    } else if at == range.start {
                         "first"
                     } else {
                         "later"
                     }
                 };
-                stretch.clone().for_each(|at| described[at].push(format!("{list} {}={known}", place(at))));
+                range.clone().for_each(|at| features[at].push(format!("{list} {}={known}", place(at))));
             }
         }
-        described
+        features
     }
 }
 
@@ -116,7 +116,7 @@ fn orthography(word: &str) -> Vec<String> {
     names
 }
 
-/// `getName2()` has the shape `aAa0()`.
+/// Returns the word's shape. For example, `getName2()` has the shape `aAa0()`.
 fn shape(word: &str) -> String {
     let class = |letter: char| match letter {
         _ if letter.is_uppercase() => 'A',
@@ -126,7 +126,7 @@ fn shape(word: &str) -> String {
     };
     let mut classes = Vec::from_iter(word.chars().map(class));
     classes.dedup();
-    // A long shape is known by its ends.
+    // A long shape keeps only its ends.
     classes.drain(classes.len().min(3)..classes.len().saturating_sub(3).max(classes.len().min(3)));
     String::from_iter(classes)
 }
@@ -145,7 +145,7 @@ mod tests {
             (Gazetteer::of_tags([("visual-studio".into(), 20)].into()), Gazetteer::of_mentions(posts.iter()));
         let none = FeatureGroups { context: false, markup: false, patterns: false, gazetteers: false };
         let has = |groups: FeatureGroups, at: usize, name: &str| {
-            groups.describe(&words, &tags, &mentions)[at].contains(&name.into())
+            groups.word_features(&words, &tags, &mentions)[at].contains(&name.into())
         };
         assert!(has(none, 2, "shape=aAa()") && has(none, 2, "last part=Name"));
         for (groups, at, name) in [

@@ -1,4 +1,4 @@
-//! Lists of names: the mentions in the training sentences, and the tags of a dump's questions.
+//! A gazetteer lists names: the mentions in the training sentences, or the tags of a dump's questions.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -11,7 +11,7 @@ use crate::text::Word;
 
 const LONGEST_NAME: usize = 4;
 
-/// What is known of each name, which is spelled as a tag is: in lower case, with hyphens between its words.
+/// A map from each name to its feature value. Names are spelled like tags: in lower case, with hyphens between words.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Gazetteer(BTreeMap<String, String>);
 
@@ -20,7 +20,7 @@ fn spelled(words: &[Word]) -> String {
 }
 
 impl Gazetteer {
-    /// It knows how common each tag is.
+    /// Maps each tag to a bucket of its frequency.
     pub fn of_tags(counts: BTreeMap<String, u64>) -> Self {
         Gazetteer(
             counts
@@ -30,7 +30,7 @@ impl Gazetteer {
         )
     }
 
-    /// It knows each name's commonest type, and whether the name is a mention more often than not.
+    /// Maps each name to its commonest type, and to whether it is a mention more often than not.
     pub fn of_mentions<'a>(posts: impl Iterator<Item = &'a LabelledPost<'a>> + Clone) -> Self {
         let sentences = posts.flat_map(|post| post.sentences.iter().zip(&post.tags));
         let mut kinds = BTreeMap::<String, BTreeMap<&str, usize>>::new();
@@ -40,7 +40,7 @@ impl Gazetteer {
             }
         }
         let mut uses = BTreeMap::<String, usize>::new();
-        for name in sentences.flat_map(|(words, _)| stretches(words.len()).map(|stretch| spelled(&words[stretch]))) {
+        for name in sentences.flat_map(|(words, _)| name_ranges(words.len()).map(|range| spelled(&words[range]))) {
             if kinds.contains_key(&name) {
                 *uses.entry(name).or_default() += 1;
             }
@@ -57,13 +57,14 @@ impl Gazetteer {
         self.0.len()
     }
 
-    /// Each name in the sentence, with what is known of it.
+    /// Returns the range and the feature value of each known name in the sentence.
     pub fn matches<'a>(&'a self, words: &'a [Word]) -> impl Iterator<Item = (Range<usize>, &'a str)> {
-        stretches(words.len())
-            .filter_map(|stretch| Some((stretch.clone(), self.0.get(&spelled(&words[stretch]))?.as_str())))
+        name_ranges(words.len())
+            .filter_map(|range| Some((range.clone(), self.0.get(&spelled(&words[range]))?.as_str())))
     }
 }
 
-fn stretches(words: usize) -> impl Iterator<Item = Range<usize>> {
+/// Returns every range of a sentence's words that is short enough to be a name.
+fn name_ranges(words: usize) -> impl Iterator<Item = Range<usize>> {
     (0..words).flat_map(move |start| (start + 1..=words.min(start + LONGEST_NAME)).map(move |end| start..end))
 }

@@ -1,4 +1,4 @@
-//! The feature CRF (Tabassum et al., 2020, Appendix A): a linear-chain CRF on features of words, with no network.
+//! The feature CRF (Tabassum et al., 2020, Appendix A) is a linear-chain CRF on word features, with no network.
 
 mod features;
 mod gazetteer;
@@ -38,17 +38,17 @@ struct Model {
     groups: FeatureGroups,
     tags: Gazetteer,
     mentions: Gazetteer,
-    /// For each feature, the labels that it has a weight for.
+    /// The labels and the nonzero weights of each feature.
     weights: BTreeMap<String, Vec<(usize, f32)>>,
-    /// As a lattice takes them.
+    /// The transition scores, in the layout that [`crate::nn::Lattice`] takes.
     transitions: Vec<f32>,
 }
 
 impl FeatureCrf {
     pub(super) const MODEL_TYPE: &str = "stackmill-feature-crf";
 
-    pub(super) fn open(folder: &Path, description: &TaggerMetadata) -> Result<Self> {
-        let (path, labels) = (folder.join(MODEL_FILE), description.labels.clone());
+    pub(super) fn open(folder: &Path, metadata: &TaggerMetadata) -> Result<Self> {
+        let (path, labels) = (folder.join(MODEL_FILE), metadata.labels.clone());
         let model: Model = files::read_versioned(&path, FORMAT_VERSION)?;
         let fits = model.transitions.len() == (labels.len() + 1) * labels.len()
             && model.weights.values().flatten().all(|(label, _)| *label < labels.len());
@@ -57,7 +57,7 @@ impl FeatureCrf {
             "{} has other labels than its folder; restore the files that were saved together",
             path.display()
         );
-        Ok(FeatureCrf { model, labels, min_probability: description.tagger_config.min_probability })
+        Ok(FeatureCrf { model, labels, min_probability: metadata.tagger_config.min_probability })
     }
 
     pub fn save(&self, folder: &Path) -> Result<()> {
@@ -67,13 +67,13 @@ impl FeatureCrf {
             &folder.join(CONFIG_FILE),
             &json!({"model_type": FeatureCrf::MODEL_TYPE, "id2label": id2label}),
         )?;
-        // It reads every sentence whole, and has no vocabulary apart from its weights.
+        // The CRF reads every sentence whole, and has no vocabulary apart from its weights.
         let (window, markup, min_probability) = (u32::MAX as usize, self.model.groups.markup, self.min_probability);
-        let tagger_config = TaggerConfig { window, markup, crf: true, min_probability, ..Default::default() };
-        TaggerMetadata::new(TaggerKind::FeatureCrf, tagger_config, &self.labels, String::new())
-            .save(folder, &[MODEL_FILE])
+        let config = TaggerConfig { window, markup, crf: true, min_probability, ..Default::default() };
+        TaggerMetadata::new(TaggerKind::FeatureCrf, config, &self.labels, String::new()).save(folder, &[MODEL_FILE])
     }
 
+    /// Returns the model's sizes, for the manifest.
     pub fn counts(&self) -> [(&'static str, usize); 3] {
         let Model { tags, mentions, weights, .. } = &self.model;
         [
@@ -83,11 +83,12 @@ impl FeatureCrf {
         ]
     }
 
-    /// A row for each word.
+    /// Returns a row of label scores for each word.
     fn scores(&self, words: &[Word]) -> Vec<f32> {
         let Model { groups, tags, mentions, weights, .. } = &self.model;
         let mut scores = vec![0.0; words.len() * self.labels.len()];
-        for (row, names) in scores.chunks_exact_mut(self.labels.len()).zip(groups.describe(words, tags, mentions)) {
+        for (row, names) in scores.chunks_exact_mut(self.labels.len()).zip(groups.word_features(words, tags, mentions))
+        {
             names
                 .iter()
                 .filter_map(|name| weights.get(name))

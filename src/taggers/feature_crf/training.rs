@@ -16,12 +16,12 @@ use crate::taggers::folds::folds;
 use crate::taggers::labelled::label_indices;
 use crate::taggers::{LabelledPost, gold_tags, label_set};
 
-/// A training post's gazetteer leaves out its own tenth of the corpus, or every training mention would be in it.
+/// A training post's gazetteer leaves out its own tenth of the corpus. Otherwise it would list every training mention.
 const GAZETTEER_FOLDS: usize = 10;
 
 pub struct CrfTraining {
     pub groups: FeatureGroups,
-    /// The weights of the two penalties.
+    /// The weights of the L1 and L2 penalties.
     pub l1: f64,
     pub l2: f64,
     pub iterations: u16,
@@ -73,7 +73,7 @@ impl CrfTraining {
             let mentions = Gazetteer::of_mentions(posts[..fold.start].iter().chain(&posts[fold.end..]));
             for (words, gold) in posts[fold].iter().flat_map(|post| post.sentences.iter().zip(&post.tags)) {
                 instances.push(Instance {
-                    items: self.groups.describe(words, tags, &mentions).into_iter().map(&mut item).collect(),
+                    items: self.groups.word_features(words, tags, &mentions).into_iter().map(&mut item).collect(),
                     labels: label_indices(gold, labels).into_iter().map(u32::cast_signed).collect(),
                     ..Instance::default()
                 });

@@ -1,32 +1,33 @@
-//! The token-frequency baseline of the paper's Table 5.
+//! This is the token-frequency baseline of Table 5 in Tabassum et al. (2020).
 
 use std::collections::BTreeMap;
 
 /// A decision tree of one split, on how often a word occurs in the training sentences.
 pub struct FrequencyThreshold {
-    most: u64,
-    /// The answers up to `most` and above it.
+    threshold: u64,
+    /// The predictions for counts up to `threshold` and above it.
     answers: [bool; 2],
 }
 
 impl FrequencyThreshold {
     /// Takes each word's count and whether it is code, and finds the split with the fewest errors.
     pub fn fit(examples: impl IntoIterator<Item = (u64, bool)>) -> Self {
-        let mut leads: BTreeMap<u64, i64> = BTreeMap::new();
+        let mut margins: BTreeMap<u64, i64> = BTreeMap::new();
         for (count, is_code) in examples {
-            *leads.entry(count).or_default() += if is_code { 1 } else { -1 };
+            *margins.entry(count).or_default() += if is_code { 1 } else { -1 };
         }
-        let total: i64 = leads.values().sum();
-        let splits = leads.into_iter().scan(0, |below, (most, lead)| {
-            *below += lead;
-            Some((most, [*below, total - *below]))
+        let total: i64 = margins.values().sum();
+        let splits = margins.into_iter().scan(0, |below, (threshold, margin)| {
+            *below += margin;
+            Some((threshold, [*below, total - *below]))
         });
-        let (most, leads) = splits.max_by_key(|(_, [below, above])| below.abs() + above.abs()).unwrap_or_default();
-        FrequencyThreshold { most, answers: leads.map(|lead| lead > 0) }
+        let (threshold, margins) =
+            splits.max_by_key(|(_, [below, above])| below.abs() + above.abs()).unwrap_or_default();
+        FrequencyThreshold { threshold, answers: margins.map(|margin| margin > 0) }
     }
 
     pub fn is_code(&self, count: u64) -> bool {
-        self.answers[usize::from(count > self.most)]
+        self.answers[usize::from(count > self.threshold)]
     }
 }
 

@@ -1,11 +1,11 @@
-//! A stand-in for SOLexicon, from labelled sentences.
+//! Derives a substitute for SOLexicon from labelled sentences.
 
 use std::collections::BTreeMap;
 
 use crate::sources::lexicon::Lexicon;
 use crate::taggers::LabelledPost;
 
-/// Each distinct word of `posts`. It is code if most of its occurrences lie in mentions of the `code_types`.
+/// Lists each distinct word of `posts`. A word is code if most of its occurrences lie in mentions of `code_types`.
 pub fn derive_lexicon(posts: &[LabelledPost], code_types: &[String]) -> Lexicon {
     let mut votes: BTreeMap<&str, i64> = BTreeMap::new();
     for (word, tag) in posts.iter().flat_map(|post| post.words().zip(post.tags.iter().flatten())) {

@@ -1,4 +1,4 @@
-//! What the code recognizer knows of a word: four language models' probabilities and a fastText vector.
+//! The code recognizer's features of a word are four language models' probabilities and a fastText vector.
 
 use std::path::{Path, PathBuf};
 
@@ -10,6 +10,7 @@ use crate::lexical::{LanguageModels, SubwordVectors};
 const MODELS_FOLDER: &str = "lms";
 const VECTORS_FOLDER: &str = "fasttext";
 
+/// The feature groups that the recognizer uses.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct RecognizerInputs {
@@ -30,7 +31,7 @@ impl RecognizerInputs {
     }
 }
 
-/// The models, each with the folder that it came from.
+/// The models that compute a word's features, each with the folder that it was loaded from.
 pub struct WordKnowledge {
     pub(super) inputs: RecognizerInputs,
     models: Option<(LanguageModels, PathBuf)>,
@@ -38,7 +39,7 @@ pub struct WordKnowledge {
 }
 
 impl WordKnowledge {
-    /// `locate` gives the folder of the stage `lms` or `fasttext`.
+    /// Loads the models that `inputs` needs. `locate` returns the folder of the stage `lms` or `fasttext`.
     pub fn load(inputs: RecognizerInputs, locate: impl Fn(&str) -> PathBuf) -> Result<Self> {
         let models = inputs.needs_language_models().then(|| locate(MODELS_FOLDER));
         let vectors = inputs.fasttext.then(|| locate(VECTORS_FOLDER));
@@ -51,7 +52,7 @@ impl WordKnowledge {
         })
     }
 
-    /// Gives the names of the folders that it makes in `folder`.
+    /// Copies the models into subfolders of `folder`, and returns the subfolders' names.
     pub(super) fn copy_into(&self, folder: &Path) -> Result<Vec<&'static str>> {
         let mut names = Vec::new();
         let mut add_folder = |name| {
@@ -70,7 +71,7 @@ impl WordKnowledge {
     pub(super) fn log_probabilities(&self, word: &str) -> Vec<f32> {
         let Some((models, _)) = &self.models else { return Vec::new() };
         let [code, english, spelled_in_code, spelled_in_english] = models.log_probabilities(word);
-        // A total would mostly tell the word's length, and a few long words would stretch the bins.
+        // A total would mostly measure the word's length, and a few long words would stretch the bins.
         let spelled = [spelled_in_code, spelled_in_english].map(|total| total / (word.chars().count() + 1) as f32);
         let pairs = self.inputs.word_models.then_some([code, english]).into_iter();
         pairs.chain(self.inputs.character_models.then_some(spelled)).flatten().collect()

@@ -1,4 +1,4 @@
-//! The code recognizer: whether a word is code, whatever its context.
+//! The code recognizer decides whether a word is code, without looking at its context.
 
 mod baselines;
 mod derived;
@@ -18,21 +18,21 @@ pub use derived::derive_lexicon;
 pub use features::{RecognizerInputs, WordKnowledge};
 pub use training::RecognizerTraining;
 
+use super::WordFlags;
 use super::folder::Fingerprints;
-use super::{WEIGHTS_FILE, WordFlags};
 use crate::job::files;
 use crate::lexical::GaussianBins;
 use crate::nn::ops::{Chain, Concat, ConstantRows, Gelu, Linear, Matrix};
-use crate::nn::{Batch, Params, Runtime};
+use crate::nn::{Batch, Params, Runtime, WEIGHTS_FILE};
 use crate::sources::lexicon::Lexicon;
 use crate::text::Post;
 
 const FORMAT_VERSION: u32 = 1;
-const DESCRIPTION_FILE: &str = "recognizer.json";
+const METADATA_FILE: &str = "recognizer.json";
 const INFERENCE_WORDS: usize = 1024;
 
 #[derive(Serialize, Deserialize)]
-struct TaggerMetadata {
+struct RecognizerMetadata {
     format_version: u32,
     inputs: RecognizerInputs,
     hidden: usize,
@@ -41,8 +41,8 @@ struct TaggerMetadata {
 }
 
 pub struct Recognizer {
-    knowledge: Arc<WordKnowledge>,
-    /// One set for each log probability.
+    features: Arc<WordKnowledge>,
+    /// The bins of each log probability.
     bins: Vec<GaussianBins>,
     hidden: usize,
     params: Params,
@@ -50,7 +50,7 @@ pub struct Recognizer {
     joined_layers: Chain,
 }
 
-/// A word as the network takes it.
+/// The network's inputs for one word.
 struct Encoded {
     binned: Vec<f32>,
     vector: Vec<f32>,
@@ -59,68 +59,63 @@ struct Encoded {
 impl Recognizer {
     pub const LARGEST_HIDDEN: usize = 4096;
 
-    /// An untrained recognizer whose bins cover the words of `lexicon`.
+    /// Creates an untrained recognizer whose bins cover the words of `lexicon`.
     pub fn start(
-        knowledge: Arc<WordKnowledge>,
+        features: Arc<WordKnowledge>,
         lexicon: &Lexicon,
         hidden: usize,
         seed: u64,
         runtime: Runtime,
     ) -> Result<Self> {
-        let rows: Vec<Vec<f32>> = lexicon.keys().map(|word| knowledge.log_probabilities(word)).collect();
+        let rows: Vec<Vec<f32>> = lexicon.keys().map(|word| features.log_probabilities(word)).collect();
         let cover = |column: usize| GaussianBins::covering(rows.iter().map(|row| row[column]));
-        let bins = (0..knowledge.log_probabilities("").len()).map(cover).collect();
-        let recognizer = Recognizer::declare(knowledge, bins, hidden, runtime)?;
+        let bins = (0..features.log_probabilities("").len()).map(cover).collect();
+        let recognizer = Recognizer::declare(features, bins, hidden, runtime)?;
         recognizer.params.initialize(seed);
         Ok(recognizer)
     }
 
     pub fn load(folder: &Path, runtime: Runtime) -> Result<Self> {
-        let TaggerMetadata { inputs, hidden, bins, fingerprints, .. } =
-            files::read_versioned(&folder.join(DESCRIPTION_FILE), FORMAT_VERSION)?;
+        let RecognizerMetadata { inputs, hidden, bins, fingerprints, .. } =
+            files::read_versioned(&folder.join(METADATA_FILE), FORMAT_VERSION)?;
         fingerprints.check(folder)?;
-        let knowledge = WordKnowledge::load(inputs, |name| folder.join(name))?;
-        let recognizer = Recognizer::declare(Arc::new(knowledge), bins, hidden, runtime)?;
+        let features = WordKnowledge::load(inputs, |name| folder.join(name))?;
+        let recognizer = Recognizer::declare(Arc::new(features), bins, hidden, runtime)?;
         recognizer.params.load_plain(folder)?;
         Ok(recognizer)
     }
 
-    fn declare(
-        knowledge: Arc<WordKnowledge>,
-        bins: Vec<GaussianBins>,
-        hidden: usize,
-        runtime: Runtime,
-    ) -> Result<Self> {
-        let (probabilities, dimension) = (knowledge.log_probabilities("").len(), knowledge.vector("").len());
+    fn declare(features: Arc<WordKnowledge>, bins: Vec<GaussianBins>, hidden: usize, runtime: Runtime) -> Result<Self> {
+        let (probabilities, dimension) = (features.log_probabilities("").len(), features.vector("").len());
         let fits = bins.len() == probabilities && probabilities + dimension > 0;
-        ensure!(fits && (1..=Self::LARGEST_HIDDEN).contains(&hidden), "{DESCRIPTION_FILE} is damaged; restore it");
+        ensure!(fits && (1..=Self::LARGEST_HIDDEN).contains(&hidden), "{METADATA_FILE} is damaged; restore it");
         let mut params = Params::new(runtime);
         let mut layer = |name, inputs, outputs| Chain::of(Linear::declare(name, inputs, outputs, &mut params));
         let binned_layer =
             (probabilities > 0).then(|| layer("binned", probabilities * GaussianBins::COUNT, hidden).then(Gelu));
         let joined = if binned_layer.is_some() { hidden + dimension } else { dimension };
         let joined_layers = layer("joined", joined, hidden).then(Gelu).then(layer("output", hidden, 1));
-        Ok(Recognizer { knowledge, bins, hidden, params, binned_layer, joined_layers })
+        Ok(Recognizer { features, bins, hidden, params, binned_layer, joined_layers })
     }
 
     pub fn save(&self, folder: &Path) -> Result<()> {
         self.params.save(folder)?;
-        let parts = [self.knowledge.copy_into(folder)?, vec![WEIGHTS_FILE]].concat();
-        let description = TaggerMetadata {
+        let parts = [self.features.copy_into(folder)?, vec![WEIGHTS_FILE]].concat();
+        let metadata = RecognizerMetadata {
             format_version: FORMAT_VERSION,
-            inputs: self.knowledge.inputs,
+            inputs: self.features.inputs,
             hidden: self.hidden,
             bins: self.bins.clone(),
             fingerprints: Fingerprints::of(folder, &parts)?,
         };
-        files::write_json(&folder.join(DESCRIPTION_FILE), &description)
+        files::write_json(&folder.join(METADATA_FILE), &metadata)
     }
 
     pub fn params(&self) -> &Params {
         &self.params
     }
 
-    /// Whether the sigmoid of each word's logit is above one half.
+    /// Returns whether each word's probability of being code is above one half.
     pub fn are_code(&self, words: &[&str]) -> Result<WordFlags> {
         let decide = |words: &[&str]| {
             let encoded: Vec<Encoded> = words.iter().map(|word| self.encode(word)).collect();
@@ -131,6 +126,7 @@ impl Recognizer {
         Ok(words.par_chunks(INFERENCE_WORDS).map(decide).collect::<Result<Vec<WordFlags>>>()?.concat())
     }
 
+    /// Returns whether each word of each post is code.
     pub fn flags(&self, posts: &[Post]) -> Result<Vec<WordFlags>> {
         let distinct: BTreeSet<&str> = posts.iter().flatten().flatten().map(|word| word.text).collect();
         let distinct = Vec::from_iter(distinct);
@@ -139,19 +135,19 @@ impl Recognizer {
     }
 
     fn encode(&self, word: &str) -> Encoded {
-        let probabilities = self.knowledge.log_probabilities(word);
+        let probabilities = self.features.log_probabilities(word);
         let binned = self.bins.iter().zip(probabilities).flat_map(|(bins, value)| bins.shares(value)).collect();
-        Encoded { binned, vector: self.knowledge.vector(word) }
+        Encoded { binned, vector: self.features.vector(word) }
     }
 
-    /// Gives a column with a logit for each of `words`, of which there is at least one.
+    /// Returns the ops that compute a column with a logit for each of `words`, which must not be empty.
     fn logits(&self, words: &[&Encoded]) -> Chain {
         let given = |part: fn(&Encoded) -> &[f32]| {
             let rows = words.iter().flat_map(|word| part(word)).copied().collect();
             Chain::of(ConstantRows(Matrix::new(words.len(), part(words[0]).len(), rows)))
         };
         let binned = self.binned_layer.clone().map(|layer| given(|word| &word.binned).then(layer));
-        let vectors = self.knowledge.inputs.fasttext.then(|| given(|word| &word.vector));
+        let vectors = self.features.inputs.fasttext.then(|| given(|word| &word.vector));
         Chain::of(Concat(binned.into_iter().chain(vectors).collect())).then(self.joined_layers.clone())
     }
 }

@@ -1,4 +1,4 @@
-//! The code recognizer's training task.
+//! This task trains the code recognizer on a lexicon.
 
 use std::sync::Arc;
 

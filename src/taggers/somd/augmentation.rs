@@ -1,4 +1,4 @@
-//! What keeps an epoch from being mostly the use of a few famous programs.
+//! Oversampling and name swaps keep an epoch from consisting mostly of uses of a few famous programs.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -7,13 +7,13 @@ use rand::Rng;
 use rand::seq::IndexedRandom;
 use serde::{Deserialize, Serialize};
 
-use super::regroup;
+use super::sampling::regroup;
 use crate::job::seed::{self, Generator};
 use crate::score::{Rule, spans};
 use crate::taggers::{LabelledPost, gold_tags};
 use crate::text::Word;
 
-/// Its mentions are words such as `It` and `code`, which do not fit in each other's sentences.
+/// The mentions of this kind are words such as `It` and `code`, which do not fit in each other's sentences.
 const NAMELESS_KIND: &str = "SoftwareCoreference";
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -34,7 +34,7 @@ impl Augmentation {
         Ok(())
     }
 
-    /// The posts of each epoch, which has the sentences that `chosen` lists for it.
+    /// Returns the augmented posts of each epoch. `chosen` lists each epoch's sentences.
     pub fn epochs<'a>(
         &self,
         articles: &'a [LabelledPost<'a>],
@@ -53,7 +53,8 @@ impl Augmentation {
         (0..).zip(chosen).map(epoch).collect()
     }
 
-    /// How often an epoch shows each sentence on average: by its rarest type, and once on the whole.
+    /// Returns each sentence's expected number of uses in an epoch. It depends on the sentence's rarest type, and its
+    /// mean is 1.
     fn repeats(&self, tags: &[Vec<String>]) -> Vec<f64> {
         let (mentions, mut counts) =
             (Vec::from_iter(tags.iter().map(|tags| spans(tags, Rule::Conlleval))), HashMap::<_, u32>::new());
@@ -64,15 +65,15 @@ impl Augmentation {
         weights.into_iter().map(|weight| weight.map_or(1.0, |weight| weight / mean)).collect()
     }
 
-    /// All of a post's mentions of one name get the same stand-in.
+    /// Replaces names at random. All of a post's mentions of one name get the same replacement.
     fn swap<'a>(&self, post: &mut LabelledPost<'a>, names: &BTreeMap<&str, Vec<Name<'a>>>, generator: &mut Generator) {
-        let mut stand_ins = HashMap::new();
+        let mut replacements = HashMap::new();
         for (words, tags) in post.sentences.iter_mut().zip(&mut post.tags) {
             for span in spans(&tags.clone(), Rule::Conlleval).into_iter().rev() {
                 let Some(others) = names.get(software_kind(span.kind)) else { continue };
                 let draw = || others.choose(generator).filter(|_| generator.random_bool(self.swap_names));
                 let place = span.start..span.end;
-                let Some(name) = *stand_ins
+                let Some(name) = *replacements
                     .entry((software_kind(span.kind).to_owned(), spelling(&words[place.clone()])))
                     .or_insert_with(draw)
                 else {
@@ -94,7 +95,7 @@ fn spelling<'a>(words: &[Word<'a>]) -> Vec<&'a str> {
     words.iter().map(|word| word.text).collect()
 }
 
-/// Each name once, however often it is mentioned.
+/// Returns the distinct names of each software kind.
 fn names_by_kind<'a>(articles: &'a [LabelledPost<'a>]) -> BTreeMap<&'a str, Vec<Name<'a>>> {
     let mut names = BTreeMap::<_, BTreeMap<_, _>>::new();
     for (words, tags) in articles.iter().flat_map(|article| article.sentences.iter().zip(&article.tags)) {
@@ -116,8 +117,8 @@ mod tests {
         LabelledPost::of(vec![vec![words]], &[tags.split(' ').map(String::from).collect()]).remove(0)
     }
 
-    fn shown(variety: Augmentation, posts: &[LabelledPost], epochs: usize) -> Vec<(String, String)> {
-        let epochs = variety.epochs(posts, &vec![(0..posts.len()).collect(); epochs], false, 1);
+    fn shown(augmentation: Augmentation, posts: &[LabelledPost], epochs: usize) -> Vec<(String, String)> {
+        let epochs = augmentation.epochs(posts, &vec![(0..posts.len()).collect(); epochs], false, 1);
         epochs.iter().flatten().map(|post| (spelling(&post.sentences[0]).join(" "), post.tags[0].join(" "))).collect()
     }
 

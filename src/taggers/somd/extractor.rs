@@ -1,33 +1,36 @@
-//! The second stage: where a sentence's mentions lie, whatever their types.
+//! The second stage finds where a sentence's mentions lie, whatever their types.
 
 use anyhow::Result;
 
-use super::Somd;
 use crate::taggers::decode::Decoder;
-use crate::taggers::{Ensemble, Prediction, Tagger, label_set};
+use crate::taggers::{Ensemble, Prediction, Tagger};
 use crate::text::Post;
 
-/// A mention's words in one sentence, and how the extractor rates each of its own types for it.
-pub struct Found {
+/// A mention's words in one sentence, and the extractor's score for each of its own types.
+pub struct ExtractedMention {
     pub words: std::ops::Range<usize>,
     pub type_scores: Vec<f32>,
 }
 
-/// For each sentence, its words' `O`, `B` and `I` and its mentions. Of a typed extractor, the types are summed out.
-pub fn extract(extractor: &Ensemble, posts: &[Post]) -> Result<Vec<(Vec<Prediction>, Vec<Found>)>> {
+/// Returns each sentence's `O`, `B` and `I` predictions and its mentions. A typed extractor's types are summed out.
+/// `untyped_labels` names those three labels.
+pub fn extract(
+    extractor: &Ensemble,
+    untyped_labels: &[String],
+    posts: &[Post],
+) -> Result<Vec<(Vec<Prediction>, Vec<ExtractedMention>)>> {
     let (scores, width) = (extractor.word_scores(posts)?, extractor.labels().len());
     let transitions = extractor.transitions()?;
-    let decoder =
-        Decoder::new(&untyped_labels(), transitions.as_deref(), extractor.first().tagger_config.min_probability);
+    let decoder = Decoder::new(untyped_labels, transitions.as_deref(), extractor.first().tagger_config.min_probability);
     let mut rows = scores.chunks_exact(width);
     let in_sentence = |words: usize| {
         let rows: Vec<&[f32]> = rows.by_ref().take(words).collect();
         let predictions = decoder.decode(&Vec::from_iter(rows.iter().copied().flat_map(without_types)));
-        let mut mentions = Vec::<Found>::new();
+        let mut mentions = Vec::<ExtractedMention>::new();
         for (at, (row, word)) in rows.into_iter().zip(&predictions).enumerate().filter(|(_, (_, word))| word.label > 0)
         {
             if word.label == 1 {
-                mentions.push(Found { words: at..at, type_scores: vec![0.0; width / 2] });
+                mentions.push(ExtractedMention { words: at..at, type_scores: vec![0.0; width / 2] });
             }
             let mention = mentions.last_mut().expect("no I opens a mention");
             mention.words.end += 1;
@@ -40,11 +43,7 @@ pub fn extract(extractor: &Ensemble, posts: &[Post]) -> Result<Vec<(Vec<Predicti
     Ok(posts.iter().flatten().map(Vec::len).map(in_sentence).collect())
 }
 
-pub fn untyped_labels() -> Vec<String> {
-    label_set(&[vec![format!("B-{}", Somd::UNTYPED)]])
-}
-
-/// The scores of `O`, of any `B` and of any `I`.
+/// Returns the scores of `O`, of any `B` and of any `I`.
 fn without_types(row: &[f32]) -> [f32; 3] {
     let any = |first: usize| {
         let scores = row[first..].iter().step_by(2);

@@ -1,4 +1,4 @@
-//! The first stage: how likely a sentence is to mention software.
+//! The first stage estimates how likely a sentence is to mention software.
 
 use anyhow::Result;
 use rayon::prelude::*;
@@ -14,7 +14,8 @@ pub struct SentenceFilter(pub SequenceClassifier);
 impl SentenceFilter {
     pub const CLASSES: [&str; 2] = ["without_mention", "with_mention"];
 
-    /// A sentence that is read in several windows, or at each word, is as likely as the likeliest of them.
+    /// Returns each sentence's probability of having a mention. A sentence that is classified in several windows, or at
+    /// each word, gets the highest of those probabilities.
     pub fn probabilities(&self, sentences: &[&[Word]]) -> Result<Vec<f32>> {
         let read = |words: &&[Word]| Ok(self.windows(words)?.into_iter().map(|window| self.as_read(window)).collect());
         let windows = sentences.par_iter().map(read).collect::<Result<Vec<Vec<_>>>>()?;
@@ -28,7 +29,7 @@ impl SentenceFilter {
             .collect())
     }
 
-    /// Each of `sentences` is a post of one sentence, and `epochs` lists those that each epoch shows.
+    /// Plans the training. Each of `sentences` is a post of one sentence, and `epochs` lists those of each epoch.
     pub fn task(
         &self,
         sentences: &[LabelledPost],

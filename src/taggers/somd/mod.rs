@@ -1,4 +1,5 @@
-//! Software mentions in papers (Thuy et al., 2024): a sentence filter, an extractor and a type classifier in a row.
+//! The SOMD tagger (Thuy et al., 2024) finds software mentions in papers with three stages: a sentence filter, an
+//! extractor and a type classifier.
 
 mod augmentation;
 mod extractor;
@@ -10,18 +11,20 @@ mod sampling;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use serde::{Deserialize, Serialize};
 
 pub use augmentation::Augmentation;
-pub use extractor::untyped_labels;
 pub use filter::SentenceFilter;
 pub use prompt::{Mention, TypeClassifier};
-pub use report::{SomdReport, StageScore};
+pub use report::SomdReport;
 pub use sampling::{Negatives, Ranking, has_mention, regroup};
 
-use self::extractor::Found;
+use self::extractor::ExtractedMention;
 use super::folder::{TaggerKind, TaggerMetadata};
-use super::{Ensemble, LabelledPost, Prediction, SequenceClassifier, Tagger, TokenClassifier, gold_tags, sentences};
+pub use super::parts::SomdParts;
+pub use super::tagger::StageScore;
+use super::{
+    Ensemble, LabelledPost, Prediction, SequenceClassifier, Tagger, TokenClassifier, gold_tags, label_set, sentences,
+};
 use crate::nn::Runtime;
 use crate::nn::ops::softmax;
 use crate::score::{Rule, Scores, score};
@@ -30,34 +33,10 @@ use crate::text::{Post, Style, Word};
 const FILTER_FOLDER: &str = "filter";
 const CLASSIFIER_FOLDER: &str = "classifier";
 
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct SomdParts {
-    /// Whether the extractor reads together those sentences of a post that reach it.
-    pub context: bool,
-    /// The least probability with which the filter passes a sentence. Without it there is no filter.
-    pub threshold: Option<f32>,
-    pub classifier: bool,
-    pub pool_names: bool,
-    /// The say that a typed extractor has in a mention's type, beside the classifier.
-    #[serde(default)]
-    pub extractor_share: f32,
-    /// How many more models the extractor's scores are the mean of.
-    #[serde(default)]
-    pub partners: u8,
-}
-
-impl SomdParts {
-    pub fn check(&self) -> Result<()> {
-        ensure!(self.threshold.is_none_or(|least| (0.0..=1.0).contains(&least)), "threshold must be from 0 to 1");
-        ensure!((0.0..=1.0).contains(&self.extractor_share), "extractor_share must be from 0 to 1");
-        Ok(())
-    }
-}
-
 pub struct Somd {
     parts: SomdParts,
     filter: Option<SentenceFilter>,
-    /// Without a classifier, its labels are the tagger's.
+    /// Without a classifier, the extractor's labels are the tagger's.
     extractor: Ensemble,
     classifier: Option<TypeClassifier>,
     labels: Vec<String>,
@@ -67,6 +46,7 @@ impl Somd {
     /// The one type of an extractor that leaves typing to a classifier.
     pub const UNTYPED: &str = "Software";
 
+    /// Creates a tagger that has only an extractor.
     pub fn alone(extractor: TokenClassifier, context: bool) -> Self {
         Somd::of(Ensemble::alone(extractor), SomdParts { context, ..Default::default() })
     }
@@ -79,6 +59,7 @@ impl Somd {
         self.extractor.set_min_probability(Some(probability));
     }
 
+    /// Adds the extractors of the tagger in `folder` to this tagger's ensemble.
     pub fn with_partner(mut self, folder: &Path, runtime: Runtime) -> Result<Self> {
         let partner = Somd::load(folder, runtime)?;
         ensure!(partner.parts.context == self.parts.context, "give the partner the same model.context as the tagger");
@@ -120,20 +101,15 @@ impl Somd {
     }
 
     pub fn load(folder: &Path, runtime: Runtime) -> Result<Self> {
-        let description = TaggerMetadata::read(folder)?;
-        let TaggerKind::Somd { parts } = description.kind else { bail!("{} holds another tagger", folder.display()) };
-        Somd::open(folder, &description, parts, runtime)
+        let metadata = TaggerMetadata::read(folder)?;
+        let TaggerKind::Somd { parts } = metadata.kind else { bail!("{} holds another tagger", folder.display()) };
+        Somd::open(folder, &metadata, parts, runtime)
     }
 
-    pub(super) fn open(
-        folder: &Path,
-        description: &TaggerMetadata,
-        parts: SomdParts,
-        runtime: Runtime,
-    ) -> Result<Self> {
+    pub(super) fn open(folder: &Path, metadata: &TaggerMetadata, parts: SomdParts, runtime: Runtime) -> Result<Self> {
         parts.check().with_context(|| folder.display().to_string())?;
         let weights = vec![1.0; 1 + usize::from(parts.partners)];
-        let mut somd = Somd::of(Ensemble::open(folder, description, &weights, runtime)?, parts);
+        let mut somd = Somd::of(Ensemble::open(folder, metadata, &weights, runtime)?, parts);
         if let Some(threshold) = parts.threshold {
             somd = somd.with_filter(&folder.join(FILTER_FOLDER), threshold, runtime)?;
         }
@@ -156,27 +132,28 @@ impl Somd {
             model.save(&folder.join(name))?;
             names.push(name.to_owned());
         }
-        self.extractor.save_beside(TaggerKind::Somd { parts: self.parts }, names, folder)
+        self.extractor.save_with_submodels(TaggerKind::Somd { parts: self.parts }, names, folder)
     }
 
-    /// The filter's probability for each sentence that it stops.
-    fn stops(&self, sentences: &[&[Word]]) -> Result<Vec<Option<f32>>> {
+    /// Returns the filter's probability for each sentence that it rejects, and `None` for each that it passes.
+    fn rejections(&self, sentences: &[&[Word]]) -> Result<Vec<Option<f32>>> {
         let (Some(filter), Some(least)) = (&self.filter, self.parts.threshold) else {
             return Ok(vec![None; sentences.len()]);
         };
         Ok(filter.probabilities(sentences)?.into_iter().map(|share| (share < least).then_some(share)).collect())
     }
 
-    /// The tagger's labels for `sentences`, each with its post. `groups` has them as the extractor reads them.
+    /// Labels `sentences`, each of which comes with its post's index. `groups` has them as the extractor reads them.
     fn label(&self, sentences: &[(usize, &[Word])], groups: &[Post]) -> Result<Vec<Prediction>> {
         let Some(classifier) = &self.classifier else { return Ok(self.extractor.tag(groups)?.concat()) };
-        let (mut predictions, mut mentions, mut starts, mut leanings) =
+        let (mut predictions, mut mentions, mut starts, mut extractor_scores) =
             (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        for (&(post, sentence), (words, found)) in sentences.iter().zip(extractor::extract(&self.extractor, groups)?) {
-            for Found { words, type_scores } in found {
+        let extracted = extractor::extract(&self.extractor, &untyped_labels(), groups)?;
+        for (&(post, sentence), (words, found)) in sentences.iter().zip(extracted) {
+            for ExtractedMention { words, type_scores } in found {
                 starts.push(predictions.len() + words.start);
                 mentions.push(Mention { post, sentence, words });
-                leanings.push(type_scores);
+                extractor_scores.push(type_scores);
             }
             predictions.extend(words);
         }
@@ -184,7 +161,7 @@ impl Somd {
         if self.parts.extractor_share > 0.0 {
             probabilities
                 .iter_mut()
-                .zip(leanings)
+                .zip(extractor_scores)
                 .for_each(|(own, other)| blend(own, &other, self.parts.extractor_share));
         }
         let types = classifier.choose(&mentions, probabilities, self.parts.pool_names);
@@ -198,7 +175,12 @@ impl Somd {
     }
 }
 
-/// A weighted geometric mean with the softmax of `scores`.
+/// Returns the labels of an extractor that leaves typing to a classifier.
+pub fn untyped_labels() -> Vec<String> {
+    label_set(&[vec![format!("B-{}", Somd::UNTYPED)]])
+}
+
+/// Replaces `probabilities` with the weighted geometric mean of themselves and the softmax of `scores`.
 fn blend(probabilities: &mut [f32], scores: &[f32], share: f32) {
     for (own, score) in probabilities.iter_mut().zip(scores) {
         *own = (1.0 - share) * own.max(f32::MIN_POSITIVE).ln() + share * score;
@@ -219,34 +201,39 @@ impl Tagger for Somd {
         let with_post =
             posts.iter().enumerate().flat_map(|(post, own)| own.iter().map(move |words| (post, &words[..])));
         let sentences: Vec<(usize, &[Word])> = with_post.collect();
-        let stops = self.stops(&Vec::from_iter(sentences.iter().map(|(_, words)| *words)))?;
-        let passed: Vec<_> =
-            sentences.iter().zip(&stops).filter(|(_, stop)| stop.is_none()).map(|(own, _)| *own).collect();
+        let rejections = self.rejections(&Vec::from_iter(sentences.iter().map(|(_, words)| *words)))?;
+        let passed: Vec<_> = sentences
+            .iter()
+            .zip(&rejections)
+            .filter(|(_, rejection)| rejection.is_none())
+            .map(|(own, _)| *own)
+            .collect();
         let groups = passed.chunk_by(|a, b| self.parts.context && a.0 == b.0);
         let groups: Vec<Post> = groups.map(|group| group.iter().map(|(_, words)| words.to_vec()).collect()).collect();
         let mut extracted = self.label(&passed, &groups)?.into_iter();
-        let mut predictions = sentences.iter().zip(stops).map(|((_, words), stop)| match stop {
+        let mut predictions = sentences.iter().zip(rejections).map(|((_, words), rejection)| match rejection {
             Some(share) => vec![Prediction { label: 0, probability: 1.0 - share }; words.len()],
             None => extracted.by_ref().take(words.len()).collect(),
         });
         Ok(posts.iter().map(|post| predictions.by_ref().take(post.len()).flatten().collect()).collect())
     }
 
-    fn stages_alone(&self, posts: &[LabelledPost]) -> Result<Vec<StageScore>> {
+    fn stage_scores(&self, posts: &[LabelledPost]) -> Result<Vec<StageScore>> {
         let (gold, mut stages) = (gold_tags(posts), Vec::new());
         if self.filter.is_some() {
-            let stops =
-                self.stops(&Vec::from_iter(posts.iter().flat_map(|post| &post.sentences).map(Vec::as_slice)))?;
-            let scores =
-                Scores::of_flags(gold.iter().zip(stops).map(|(tags, stop)| (has_mention(tags), stop.is_none())));
+            let rejections =
+                self.rejections(&Vec::from_iter(posts.iter().flat_map(|post| &post.sentences).map(Vec::as_slice)))?;
+            let scores = Scores::of_flags(
+                gold.iter().zip(rejections).map(|(tags, rejection)| (has_mention(tags), rejection.is_none())),
+            );
             stages.push(StageScore { stage: "filter", measure: "all sentences, for the class with a mention", scores });
         }
         let Some(classifier) = &self.classifier else { return Ok(stages) };
 
         let mut positives = regroup(posts, Ranking::unmined(&gold).positives, self.parts.context);
         positives.iter_mut().for_each(|post| post.merge_types(Somd::UNTYPED));
-        let (found, names) =
-            (extractor::extract(&self.extractor, &sentences(&positives))?, extractor::untyped_labels());
+        let names = untyped_labels();
+        let found = extractor::extract(&self.extractor, &names, &sentences(&positives))?;
         let tags = |(words, _): (Vec<Prediction>, _)| words.iter().map(|word| names[word.label].clone()).collect();
         let predicted: Vec<Vec<String>> = found.into_iter().map(tags).collect();
         let scores = score(&gold_tags(&positives), &predicted, Rule::Conlleval)?.micro;

@@ -1,4 +1,4 @@
-//! The last stage: a mention's type, from the prompt `What is <entity> in the sentence: <sentence>`.
+//! The last stage chooses a mention's type from the prompt `What is <entity> in the sentence: <sentence>`.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -14,7 +14,7 @@ use crate::taggers::windows::Window;
 use crate::taggers::{FineTuning, LabelledPost, Prediction, SamplerConfig, SequenceClassifier};
 use crate::text::Word;
 
-/// Room for the question, and for some of the sentence.
+/// A window needs room for the question and for some of the sentence.
 const SHORTEST_WINDOW: usize = 32;
 
 pub struct TypeClassifier(pub SequenceClassifier);
@@ -28,7 +28,7 @@ pub struct Mention<'a> {
 }
 
 impl<'a> Mention<'a> {
-    /// The gold mentions, each with its type.
+    /// Returns the gold mentions and their types.
     pub fn all_in(posts: &'a [LabelledPost]) -> (Vec<Self>, Vec<&'a str>) {
         let mut found = (Vec::new(), Vec::new());
         for (post, labelled) in posts.iter().enumerate() {
@@ -55,7 +55,7 @@ impl TypeClassifier {
         &self.0.0.labels
     }
 
-    /// Each epoch has posts of its own.
+    /// Plans a training in which each epoch has its own posts.
     pub fn task(&self, epochs: &[Vec<LabelledPost>], sampler: SamplerConfig) -> Result<FineTuning<'_>> {
         let example = |(mention, name): (&Mention, &str)| {
             let class = self.types().iter().position(|own| own == name).expect("the types come from these posts");
@@ -70,12 +70,12 @@ impl TypeClassifier {
         Ok(FineTuning::of_examples(&self.0.0, examples, &Vec::from_iter(own), sampler))
     }
 
-    /// For each mention, that of each of [`Self::types`].
+    /// Returns each mention's probability of each of [`Self::types`].
     pub fn probabilities(&self, mentions: &[Mention]) -> Result<Vec<Vec<f32>>> {
         self.0.probabilities(&mentions.par_iter().map(|mention| self.prompt(mention)).collect::<Result<Vec<_>>>()?)
     }
 
-    /// Each label is an index into [`Self::types`].
+    /// Returns each mention's likeliest type, as an index into [`Self::types`].
     pub fn choose(&self, mentions: &[Mention], mut probabilities: Vec<Vec<f32>>, pool_names: bool) -> Vec<Prediction> {
         if pool_names {
             pool_software_kinds(self.types(), mentions, &mut probabilities);
@@ -87,34 +87,34 @@ impl TypeClassifier {
         probabilities.into_iter().map(likeliest).collect()
     }
 
-    /// A sentence that is too long keeps what lies around the mention.
+    /// Builds the mention's prompt. A sentence that is too long is cut to the part around the mention.
     fn prompt(&self, mention: &Mention) -> Result<Window> {
-        let (subwords, tagger_config) = (self.0.0.subwords()?, self.0.0.tagger_config);
+        let (subwords, config) = (self.0.0.subwords()?, self.0.0.tagger_config);
         let encode = |words: &mut dyn Iterator<Item = &str>| {
             let mut pieces = Pieces::default();
             subwords.encode_sentence(words.map(|text| Word { text, in_code: false }), &mut pieces).map(|()| pieces)
         };
-        // A word has a piece at least, so no word beyond these can be shown.
-        let near = mention.words.start.saturating_sub(tagger_config.window)
-            ..mention.sentence.len().min(mention.words.start + tagger_config.window);
+        // Every word has at least one piece, so no word beyond these can fit.
+        let near = mention.words.start.saturating_sub(config.window)
+            ..mention.sentence.len().min(mention.words.start + config.window);
         let Pieces { ids: sentence, word_starts } =
             encode(&mut mention.sentence[near.clone()].iter().map(|word| word.text))?;
         let piece_of = |word: usize| word_starts.get(word - near.start).map_or(sentence.len(), |start| *start as usize);
         let entity = piece_of(mention.words.start)..piece_of(mention.words.end);
         let mut question = encode(&mut ["What", "is"].into_iter())?.ids;
-        question.extend(sentence[entity.clone()].iter().take(tagger_config.window / 4));
+        question.extend(sentence[entity.clone()].iter().take(config.window / 4));
         question.extend(encode(&mut ["in", "the", "sentence", ":"].into_iter())?.ids);
-        question.truncate(tagger_config.window * 3 / 4);
-        let room = tagger_config.window - 2 - question.len();
+        question.truncate(config.window * 3 / 4);
+        let room = config.window - 2 - question.len();
         let first = entity.start.saturating_sub(room / 2).min(sentence.len().saturating_sub(room));
         let shown = &sentence[first..sentence.len().min(first + room)];
-        let at = if tagger_config.read_at_words { 1 + question.len() + entity.start - first } else { 0 };
+        let at = if config.read_at_words { 1 + question.len() + entity.start - first } else { 0 };
         Ok(read_at([&[subwords.specials.cls], &question[..], shown, &[subwords.specials.sep]].concat(), at))
     }
 }
 
-/// Mentions of one name in one post share the mean probability of each software kind, since often just one sentence
-/// says that it is "an R package". Each keeps its own odds of the mention kinds.
+/// Gives the mentions of one name in one post their mean probability of each software kind, since often just one
+/// sentence says that it is "an R package". Each mention keeps its own odds of the mention kinds.
 fn pool_software_kinds(types: &[String], mentions: &[Mention], probabilities: &mut [Vec<f32>]) {
     let software = |class: usize| types[class].split('_').next();
     let of_kind = |shares: &[f32], class: usize| -> f32 {

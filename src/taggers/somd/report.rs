@@ -1,4 +1,4 @@
-//! A score as the SOMD task gives it, with its uncertainty and each stage's own score.
+//! The report has the SOMD task's score, its confidence interval, and each stage's own score.
 
 use std::fmt;
 
@@ -7,16 +7,8 @@ use serde::Serialize;
 
 use crate::score::{Report, Rule, Scores, score, weighted_f1_interval};
 use crate::sources::labelled::LabelledCorpus;
+use crate::taggers::tagger::StageScore;
 use crate::taggers::{LabelledPost, Tagger};
-
-/// One stage of a tagger, given what the stages before it should have said.
-#[derive(Serialize)]
-pub struct StageScore {
-    pub stage: &'static str,
-    pub measure: &'static str,
-    #[serde(flatten)]
-    pub scores: Scores,
-}
 
 #[derive(Serialize)]
 pub struct SomdReport {
@@ -38,7 +30,7 @@ impl SomdReport {
         Ok(SomdReport {
             report,
             weighted_f1_interval: weighted_f1_interval(gold.tags(), predicted, lengths, rule)?,
-            stages_given_gold_input: tagger.map_or(Ok(Vec::new()), |tagger| tagger.stages_alone(&posts))?,
+            stages_given_gold_input: tagger.map_or(Ok(Vec::new()), |tagger| tagger.stage_scores(&posts))?,
         })
     }
 

@@ -1,4 +1,4 @@
-//! Which of the many sentences without a mention each epoch shows.
+//! Negative sampling chooses which of the many sentences without a mention each epoch uses.
 
 use std::path::Path;
 
@@ -11,15 +11,15 @@ use crate::taggers::{LabelledPost, SamplerConfig};
 
 const FORMAT_VERSION: u32 = 1;
 const RANKING_FILE: &str = "negatives.json";
-/// Hard negatives are drawn from this many times as many as an epoch takes, so that epochs differ.
+/// The pool of hard negatives is this many times as large as an epoch's share of it, so that epochs differ.
 const HARD_POOL_FACTOR: usize = 2;
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Negatives {
-    /// Sentences without a mention for each one with. Without it, an epoch has them all.
+    /// The number of sentences without a mention for each sentence with one. Without it, an epoch has them all.
     pub ratio: Option<f64>,
-    /// The share of them that is drawn from those which fooled a first filter most.
+    /// The share of the negatives that is drawn from those to which a first filter gave the highest probability.
     pub hard: f64,
 }
 
@@ -31,7 +31,7 @@ impl Negatives {
         Ok(())
     }
 
-    /// For each epoch, its sentences in the corpus's order.
+    /// Returns the indices of each epoch's sentences, in the corpus's order.
     pub fn epochs(&self, ranking: &Ranking, sampler: SamplerConfig) -> Vec<Vec<usize>> {
         let Ranking { positives, negatives, .. } = ranking;
         let wanted = self.ratio.map_or(usize::MAX, |ratio| (ratio * positives.len() as f64) as usize);
@@ -54,7 +54,7 @@ impl Negatives {
 pub struct Ranking {
     format_version: u32,
     pub positives: Vec<usize>,
-    /// Once mined, the hardest first.
+    /// After mining, the hardest negatives come first.
     pub negatives: Vec<usize>,
 }
 
@@ -64,7 +64,7 @@ impl Ranking {
         Ranking { format_version: FORMAT_VERSION, positives, negatives }
     }
 
-    /// `probabilities` are a filter's, for each of the negatives.
+    /// Sorts the negatives by a filter's probability for each of them, the highest first.
     pub fn sort_by(&mut self, probabilities: Vec<f32>) {
         let mut scored: Vec<_> = probabilities.into_iter().zip(self.negatives.drain(..)).collect();
         scored.sort_by(|a, b| b.0.total_cmp(&a.0));
@@ -95,7 +95,7 @@ pub fn has_mention(tags: &[String]) -> bool {
     tags.iter().any(|tag| tag != "O")
 }
 
-/// The sentences at `chosen`, which are in order. With `context` those of one post stay together.
+/// Makes posts of the sentences at the ascending indices `chosen`. With `context`, those of one post stay together.
 pub fn regroup<'a>(
     posts: &[LabelledPost<'a>],
     chosen: impl IntoIterator<Item = usize>,

@@ -1,4 +1,4 @@
-//! HTML to prose and snippets.
+//! Converts HTML to prose and snippets.
 
 mod references;
 mod tags;
@@ -12,12 +12,13 @@ use tags::{Scanner, Tag};
 
 const MAX_LANGUAGE_BYTES: usize = 32;
 
+/// Sends the text of a source to the prose or to a snippet, as its tags direct.
 pub struct Reader<'a, 'out> {
     source: &'a str,
     prose: &'out mut ProseWriter<'a>,
     code: &'out mut String,
     snippets: &'out mut Vec<Snippet>,
-    /// How many of each are open.
+    /// The numbers of open block quotes and of open inline code elements.
     quotes: usize,
     inline_codes: usize,
     block: Option<CodeBlock<'a>>,
@@ -29,7 +30,7 @@ struct CodeBlock<'a> {
     language: Option<&'a str>,
 }
 
-/// Languages from `<!-- language: lang-py -->` and `<!-- language-all: lang-py -->`.
+/// The languages that `<!-- language: lang-py -->` and `<!-- language-all: lang-py -->` have set.
 #[derive(Default)]
 struct Hints<'a> {
     next_block: Option<&'a str>,
@@ -143,7 +144,7 @@ impl<'a, 'out> Reader<'a, 'out> {
         }
     }
 
-    /// Inline code that was left open ends with its block.
+    /// Ends the block, and any inline code that was left open in it.
     fn end_block(&mut self) {
         self.inline_codes = 0;
         self.prose.set_in_code(false);
@@ -166,7 +167,7 @@ impl<'a, 'out> Reader<'a, 'out> {
     }
 }
 
-/// `py` from a class such as `lang-py` or `language-py`.
+/// Returns `py` from a class such as `lang-py` or `language-py`.
 fn language_in(attributes: &str) -> Option<&str> {
     let name = attributes
         .split([' ', '"', '\'', '='])

@@ -1,4 +1,4 @@
-//! Character references such as `&lt;` and `&#233;`.
+//! Decodes character references such as `&lt;` and `&#233;`.
 
 use std::borrow::Cow;
 
@@ -8,7 +8,7 @@ use html5gum::{Token, Tokenizer};
 const COMMON: [(&str, &str); 6] =
     [("&lt;", "<"), ("&gt;", ">"), ("&amp;", "&"), ("&quot;", "\""), ("&#39;", "'"), ("&nbsp;", "\u{a0}")];
 
-/// The text and the length of the reference at the start of `source`, which is an ampersand.
+/// Returns the text and the length of the reference at the start of `source`, which starts with an ampersand.
 pub fn decode(source: &str) -> Option<(Cow<'static, str>, usize)> {
     if let Some((reference, text)) = COMMON.iter().find(|(reference, _)| source.starts_with(reference)) {
         return Some((Cow::Borrowed(text), reference.len()));

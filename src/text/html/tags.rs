@@ -4,14 +4,15 @@
 
 use memchr::{memchr, memmem};
 
+/// The effect that an element has on the text.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Element {
-    /// Leaves a word whole.
+    /// The element leaves a word whole.
     Inline,
-    /// Stands apart from the words around it.
+    /// The element separates the words around it.
     Separate,
     Break,
-    /// Separates sentences.
+    /// The element separates sentences.
     Block,
     Code,
     Pre,
@@ -34,7 +35,7 @@ pub struct Scanner<'a> {
     is_page: bool,
 }
 
-/// Whether `source` is a whole web page, and not a post's body.
+/// Returns whether `source` is a whole web page, and not a post's body.
 pub fn is_page(source: &str) -> bool {
     let head = &source.as_bytes().trim_ascii_start();
     let head = &head[..head.len().min(1024)];
@@ -47,12 +48,12 @@ fn find_in_any_case(bytes: &[u8], wanted: &str) -> Option<usize> {
 }
 
 impl<'a> Scanner<'a> {
-    /// In a page every tag is markup. In a post, one of an unknown name is text.
+    /// Creates a scanner. In a page every tag is markup, but in a post a tag of an unknown name is text.
     pub fn new(source: &'a str, is_page: bool) -> Self {
         Scanner { source, text_until: 0, has_comment_end: true, is_page }
     }
 
-    /// The tag whose `<` is at `start`, and its end. `None` if that `<` is text.
+    /// Returns the tag whose `<` is at `start`, and its end. Returns `None` if that `<` is text.
     pub fn tag_at(&mut self, start: usize) -> Option<(Tag<'a>, usize)> {
         let bytes = self.source.as_bytes();
         if start < self.text_until {

@@ -1,4 +1,4 @@
-//! ELMo's task: each word from those before it and from those after it, under a sampled softmax.
+//! ELMo's task predicts each word from those before it and from those after it, with a sampled softmax.
 
 use std::sync::Arc;
 
@@ -14,18 +14,18 @@ use crate::lexical::WordCorpus;
 use crate::nn::ops::{Classes, ConcatRows, CrossEntropy, SampledScores, SelectRows};
 use crate::nn::{Batch, Elmo, ElmoShape, Init, Param, Params, Runtime, SENTENCE_END, SENTENCE_START, runs_within};
 
-/// The scores of a pass of the evaluation, which has the full softmax.
+/// The number of scores in one pass of the evaluation, which uses the full softmax.
 const EVALUATION_SCORES: usize = 1 << 24;
 /// Rare words are sampled more often than they occur, as in word2vec.
 const SAMPLING_POWER: f64 = 0.75;
 
-/// What is predicted: each of the commonest words, then any other word, then the edge of a sentence.
+/// The classes to predict: each of the commonest words, then any other word, then the edge of a sentence.
 pub struct Outputs<'a> {
     classes: HashMap<&'a [u8], u32>,
     /// The log of each class's share of the corpus. It is the scores' bias, and is not learned.
     log_shares: Vec<f32>,
     sampler: WeightedAliasIndex<f64>,
-    log_chances: Vec<f32>,
+    log_sampling_probabilities: Vec<f32>,
 }
 
 impl<'a> Outputs<'a> {
@@ -43,7 +43,7 @@ impl<'a> Outputs<'a> {
         Ok(Outputs {
             classes: words.iter().map(|(word, _)| word.as_bytes()).zip(0..).chain(edges).collect(),
             log_shares: log_shares_of(&counts),
-            log_chances: log_shares_of(&weights),
+            log_sampling_probabilities: log_shares_of(&weights),
             sampler: WeightedAliasIndex::new(weights)?,
         })
     }
@@ -52,7 +52,7 @@ impl<'a> Outputs<'a> {
         self.log_shares.len()
     }
 
-    /// In nats: the loss of the best guess that ignores context.
+    /// Returns the loss, in nats, of the best guess that ignores context.
     pub fn unigram_entropy(&self) -> f64 {
         self.log_shares.iter().map(|log| f64::from(-log * log.exp())).sum()
     }
@@ -65,10 +65,12 @@ impl<'a> Outputs<'a> {
         Classes { offsets: rows.iter().map(|class| self.log_shares[*class as usize]).collect(), rows }
     }
 
-    /// With these offsets, the samples' exponentials add up to an unbiased estimate of the sum over all classes.
+    /// Samples `count` classes. Their offsets make the sum of their exponentials an unbiased estimate of the sum over
+    /// all classes.
     fn sampled(&self, count: usize, generator: &mut seed::Generator) -> Classes {
         let rows = Vec::from_iter((0..count).map(|_| generator.sample(&self.sampler) as u32));
-        let offset = |class: usize| self.log_shares[class] - self.log_chances[class] - (count as f32).ln();
+        let offset =
+            |class: usize| self.log_shares[class] - self.log_sampling_probabilities[class] - (count as f32).ln();
         Classes { offsets: rows.iter().map(|class| offset(*class as usize)).collect(), rows }
     }
 }
@@ -76,12 +78,12 @@ impl<'a> Outputs<'a> {
 pub struct LanguageModel {
     pub params: Params,
     elmo: Elmo,
-    /// A row for each class. Both directions share it.
+    /// The output weights, with a row for each class. Both directions share them.
     softmax: Param,
 }
 
 impl LanguageModel {
-    /// The parameters have no values yet.
+    /// Declares the model. Its parameters have no values yet.
     pub fn declare(shape: &ElmoShape, dropout: f32, classes: usize, runtime: Runtime) -> Self {
         let mut params = Params::new(runtime);
         let elmo = Elmo::declare(shape, dropout, &mut params);
@@ -96,7 +98,7 @@ pub struct LanguageModelling<'a> {
     pub outputs: &'a Outputs<'a>,
     /// The sentences from this one on are held out.
     pub held_out: u64,
-    /// Sentences in a step, over all ranks.
+    /// The number of sentences in a step, over all ranks.
     pub batch_size: u64,
     pub max_length: usize,
     pub softmax_samples: usize,
@@ -113,7 +115,7 @@ pub struct Passage<'a> {
 }
 
 impl<'a> LanguageModelling<'a> {
-    /// A long sentence gives several, which overlap by a word so that every word is predicted.
+    /// Splits a sentence into passages. They overlap by a word, so that every word is predicted.
     fn passages(&self, sentence: u64, step: u64, dropout_seed: u64) -> Vec<Passage<'a>> {
         let words = [SENTENCE_START].into_iter().chain(self.corpus.sentence(sentence)).chain([SENTENCE_END]);
         let words = Vec::from_iter(words);
@@ -169,7 +171,7 @@ impl<'a> Task for LanguageModelling<'a> {
         passage.words.len()
     }
 
-    /// All of a step's passes and ranks share its samples.
+    /// All of a step's passes and ranks use the same sampled classes.
     fn loss(&self, passages: &[Passage]) -> Loss {
         let generator = &mut seed::generator(self.seed, "softmax samples", passages[0].step);
         self.loss_among(

@@ -1,20 +1,22 @@
-//! Learning on a GPU. Weights, gradients and moments stay there, and the host waits only when a step is over.
+//! On a GPU, the weights, gradients and moments stay on the device, and the host waits only when a step is over.
 
 use anyhow::Result;
 
-use super::{AdamW, Learner, Loss, Ranks, Tallies, Totals};
+use super::interface::{Learner, StepCounters, Totals};
 use crate::nn::Params;
 use crate::nn::ops::AdamUpdate;
 use crate::nn::ops::cuda::{Buffer, Gpu, GpuAdamW};
+use crate::train::optimizer::AdamW;
+use crate::train::{Loss, Ranks};
 
-const TALLIES: usize = size_of::<Tallies>() / size_of::<f32>();
-const SUMS: usize = 1 + TALLIES + GpuAdamW::PARTIAL_SUMS;
+const COUNTERS: usize = size_of::<StepCounters>() / size_of::<f32>();
+const SUMS: usize = 1 + COUNTERS + GpuAdamW::PARTIAL_SUMS;
 
 pub struct OnGpu<'a> {
     gpu: &'static Gpu,
     params: &'a Params,
     optimizer: GpuAdamW,
-    /// The losses, the tallies and the gradients' squares, so that one copy brings them all.
+    /// The loss, the counters and the gradients' squares share a buffer, so that one copy fetches them all.
     sums: Buffer<f32>,
 }
 
@@ -27,27 +29,32 @@ impl<'a> OnGpu<'a> {
 }
 
 impl Learner for OnGpu<'_> {
-    fn forward_backward(&mut self, passes: &[Loss], ranks: &Ranks, tally: &dyn Fn() -> Tallies) -> Result<()> {
+    fn forward_backward(
+        &mut self,
+        passes: &[Loss],
+        ranks: &Ranks,
+        read_counters: &dyn Fn() -> StepCounters,
+    ) -> Result<()> {
         self.gpu.clear(&self.sums)?;
         passes.iter().try_for_each(|pass| self.gpu.learn(&pass.losses, &pass.batch, self.sums.part(0..1)))?;
-        self.gpu.write(&self.sums.part(1..1 + TALLIES), &tally())?;
+        self.gpu.write(&self.sums.part(1..1 + COUNTERS), &read_counters())?;
         // NCCL's first call connects the ranks, and waits for them.
         ranks.within_timeout(|| {
-            ranks.queue_sum(self.sums.part(0..1 + TALLIES))?;
+            ranks.queue_sum(self.sums.part(0..1 + COUNTERS))?;
             ranks.queue_sum(self.optimizer.weights.gradients()?)
         })?;
-        self.optimizer.sum_squares(self.sums.part(1 + TALLIES..SUMS))
+        self.optimizer.sum_squares(self.sums.part(1 + COUNTERS..SUMS))
     }
 
     fn totals(&self, ranks: &Ranks) -> Result<Totals> {
         let mut sums = vec![0.0; SUMS];
         ranks.within_timeout(|| self.gpu.read(&self.sums, &mut sums))?;
-        let squares = sums[1 + TALLIES..].iter().copied().map(f64::from).sum();
-        Ok(Totals { losses: sums[0].into(), tallies: sums[1..=TALLIES].try_into()?, squares })
+        let squares = sums[1 + COUNTERS..].iter().copied().map(f64::from).sum();
+        Ok(Totals { losses: sums[0].into(), counters: sums[1..=COUNTERS].try_into()?, squares })
     }
 
     fn update(&mut self, update: AdamUpdate, _: &mut AdamW) -> Result<()> {
-        self.optimizer.update(update, self.sums.part(1 + TALLIES..SUMS), self.sums.part(1..2))
+        self.optimizer.update(update, self.sums.part(1 + COUNTERS..SUMS), self.sums.part(1..2))
     }
 
     fn fetch(&self, state: Option<&mut AdamW>) -> Result<()> {

@@ -1,4 +1,4 @@
-//! Hides pieces of a passage, afresh each time that it is used.
+//! Masks pieces of a passage, afresh each time that the passage is used.
 
 use std::ops::Range;
 
@@ -30,7 +30,7 @@ pub struct Masking<'a> {
 }
 
 impl Masking<'_> {
-    /// BERT's rule: of the chosen pieces 80% become the mask, 10% a random piece, and 10% stay.
+    /// Masks by BERT's rule: of the chosen pieces, 80% become the mask, 10% become a random piece, and 10% stay.
     pub fn for_training(&self, passage: &Passage, generator: &mut Generator) -> MaskedSequence {
         let mut sequence = self.choose(passage, self.rate, self.whole_words, generator);
         for &(at, id) in &sequence.targets {
@@ -45,7 +45,7 @@ impl Masking<'_> {
         sequence
     }
 
-    /// Every chosen piece is hidden, so that only context can take the loss below the unigram entropy.
+    /// Masks every chosen piece, so that only context can take the loss below the unigram entropy.
     pub fn for_evaluation(&self, passage: &Passage, generator: &mut Generator) -> MaskedSequence {
         let mut sequence = self.choose(passage, EVALUATION_RATE, false, generator);
         sequence.targets.iter().for_each(|(at, _)| sequence.ids[*at] = self.subwords.specials.mask);
@@ -68,7 +68,7 @@ impl Masking<'_> {
             ids.push(specials.sep);
         }
         let pieces: usize = units.iter().map(Range::len).sum();
-        // Rounded at random, so that short passages are masked at the same rate as long ones.
+        // Rounding at random masks short passages at the same rate as long ones.
         let wanted = ((rate * pieces as f64 + generator.random::<f64>()) as usize).max(1);
         units.shuffle(generator);
         let mut targets = Vec::new();

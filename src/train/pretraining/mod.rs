@@ -1,4 +1,4 @@
-//! Masked words and next sentences, on a packed corpus.
+//! Pretraining predicts masked words and next sentences in a packed corpus.
 
 mod masking;
 mod passages;
@@ -27,7 +27,7 @@ pub struct MaskedModel {
 }
 
 impl MaskedModel {
-    /// The parameters have no values yet.
+    /// Declares the model. Its parameters have no values yet.
     pub fn declare(config: Config, next_sentence: bool, runtime: Runtime) -> Self {
         let mut params = Params::new(runtime);
         let encoder = Encoder::declare(config, &mut params);
@@ -41,7 +41,7 @@ impl MaskedModel {
         self.encoder.config.save(folder, if self.next_sentence.is_some() { "ForPreTraining" } else { "ForMaskedLM" })
     }
 
-    /// Fills the empty `batch` with `sequences`, and gives their loss.
+    /// Fills the empty `batch` with `sequences`, and returns their loss.
     pub fn loss(&self, sequences: &[MaskedSequence], mut batch: Batch) -> Loss {
         let (mut pieces, mut targets) = (Vec::new(), Vec::new());
         let (mut pair_starts, mut pair_classes, mut pair_weights) = (Vec::new(), Vec::new(), Vec::new());
@@ -69,7 +69,7 @@ pub struct Pretraining<'a> {
     pub model: &'a MaskedModel,
     pub passages: Passages<'a>,
     pub masking: Masking<'a>,
-    /// Blocks in a step, over all ranks.
+    /// The number of blocks in a step, over all ranks.
     pub batch_size: u64,
     /// The blocks that this rank takes.
     pub share: Shard,

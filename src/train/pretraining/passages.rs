@@ -1,4 +1,4 @@
-//! Which text a sample holds, as a function of its global index.
+//! A sample's global index determines which text it holds.
 //!
 //! The corpus is cut into blocks of about one sequence's length, and each epoch takes them in a new order, cut at
 //! new places. A block gives one passage for each document in it, so steps are equal in size and need no padding.
@@ -11,12 +11,12 @@ use crate::job::seed::{self, Generator};
 use crate::lexical::PackedCorpus;
 use crate::train::shuffle::shuffled;
 
-/// `[CLS]`, and up to two `[SEP]`.
+/// A sequence has `[CLS]` and up to two `[SEP]`.
 const SPECIAL_PIECES: u64 = 3;
 /// At most one document in this many is held out.
 const SHORTEST_HELD_OUT_PERIOD: u64 = 20;
 
-/// Pieces of the corpus for one sequence.
+/// The ranges of the corpus's pieces that make one sequence.
 #[derive(Debug, PartialEq)]
 pub struct Passage {
     pub first: Range<u64>,
@@ -24,6 +24,7 @@ pub struct Passage {
     pub second: Option<(Range<u64>, bool)>,
 }
 
+/// Cuts a corpus into passages for training and for evaluation.
 pub struct Passages<'a> {
     corpus: &'a PackedCorpus,
     seed: u64,
@@ -49,7 +50,8 @@ impl<'a> Passages<'a> {
         self.corpus.documents() / self.held_out_period
     }
 
-    /// The passages of the `index`th block of training. With `pairs`, those of several sentences come in two segments.
+    /// Returns the passages of the `index`th block of training. With `pairs`, a passage of several sentences comes in
+    /// two segments.
     pub fn block(&self, index: u64, pairs: bool, generator: &mut Generator) -> Vec<Passage> {
         let (blocks, epoch) = (self.blocks_per_epoch(), index / self.blocks_per_epoch());
         let key = seed::derive(self.seed, "epoch", epoch);
@@ -94,16 +96,16 @@ impl<'a> Passages<'a> {
             return Passage { first: pieces, second: None };
         }
         let middle = self.corpus.sentence(generator.random_range(later_sentences)).start;
-        let stranger =
-            generator.random_bool(0.5).then(|| self.stranger(pieces.end - middle, document, generator)).flatten();
+        let random_segment =
+            generator.random_bool(0.5).then(|| self.random_segment(pieces.end - middle, document, generator)).flatten();
         Passage {
             first: pieces.start..middle,
-            second: Some(stranger.map_or((middle..pieces.end, true), |other| (other, false))),
+            second: Some(random_segment.map_or((middle..pieces.end, true), |other| (other, false))),
         }
     }
 
-    /// Up to `length` pieces from another document, which end where a true second segment could.
-    fn stranger(&self, length: u64, document: u64, generator: &mut Generator) -> Option<Range<u64>> {
+    /// Draws up to `length` pieces from another document. They end where a true second segment could.
+    fn random_segment(&self, length: u64, document: u64, generator: &mut Generator) -> Option<Range<u64>> {
         let drawn = (0..10).map(|_| generator.random_range(0..self.corpus.sentences()));
         let mut starts =
             drawn.map(|sentence| self.corpus.sentence(sentence).start).map(|start| (start, self.document_of(start)));
@@ -112,6 +114,7 @@ impl<'a> Passages<'a> {
         Some(start..end.min(self.pieces_of(other).end))
     }
 
+    /// Moves a cut back from `piece` to the start of a sentence or else of a word, if there is one within the slack.
     fn cut(&self, piece: u64) -> u64 {
         if piece >= self.corpus.pieces() {
             return self.corpus.pieces();
@@ -137,7 +140,7 @@ impl<'a> Passages<'a> {
     }
 }
 
-/// Binary search of `0..count`, along which `holds` turns true once.
+/// Returns the first index in `0..count` for which `holds` is true. It must stay true from there on.
 fn first_where(count: u64, holds: impl Fn(u64) -> bool) -> u64 {
     let (mut low, mut high) = (0, count);
     while low < high {

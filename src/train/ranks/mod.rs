@@ -1,4 +1,4 @@
-//! The processes that train one model together. Each has all the weights, and sums gradients with the others.
+//! Ranks are the processes that train one model together. Each has all the weights, and sums gradients with the rest.
 
 #[cfg(feature = "mpi")]
 mod mpi_world;
@@ -31,19 +31,19 @@ enum Link {
 impl Ranks {
     pub const ALONE: &Ranks = &Ranks { own: Shard::WHOLE, link: Link::Alone, timeout: Duration::MAX };
 
-    /// Returns once all have joined. On GPUs, NCCL's id passes through `folder`.
+    /// Connects the ranks, and returns once all have joined. On GPUs, NCCL's id passes through `folder`.
     pub fn join(own: Shard, folder: &Path, timeout: Duration, runtime: Runtime) -> Result<Ranks> {
         let (device, apart) = (runtime.device()?, Ranks { own, link: Link::Alone, timeout });
         let link = apart.within_timeout(|| Link::open(device, own, folder))?;
         Ok(Ranks { link, ..apart })
     }
 
-    /// The one that writes the files.
+    /// Returns whether this is the rank that writes the files.
     pub fn is_leader(&self) -> bool {
         self.own.index == 0
     }
 
-    /// Gives every rank the sums, in place. It is also where they wait for each other.
+    /// Replaces `values` on every rank with their sums over all ranks. The ranks also wait for each other here.
     pub fn sum(&self, values: &mut [f32]) -> Result<()> {
         match (&self.link, values) {
             (Link::Alone, _) => Ok(()),
@@ -58,13 +58,13 @@ impl Ranks {
         }
     }
 
-    /// The caller waits for the GPU [`Self::within_timeout`].
+    /// Queues a sum on the GPU. The caller must wait for it inside [`Self::within_timeout`].
     #[cfg(feature = "cuda")]
     pub(super) fn queue_sum(&self, values: Span<f32>) -> Result<()> {
         if let Link::Nccl(nccl) = &self.link { nccl.sum(values) } else { Ok(()) }
     }
 
-    /// Whether any rank says so.
+    /// Returns whether `own` is true on any rank.
     pub fn any(&self, own: bool) -> Result<bool> {
         let mut votes = [f32::from(own)];
         self.sum(&mut votes)?;
@@ -81,7 +81,8 @@ impl Ranks {
         Ok(())
     }
 
-    /// All ranks call it, or none. After an error none does: the launcher, or the timeout, ends the others.
+    /// Disconnects the ranks. All of them must call it, or none. After an error none does, and the launcher or the
+    /// timeout ends the others.
     pub fn leave(self) -> Result<()> {
         Ranks { link: Link::Alone, ..self }.within_timeout(|| match self.link {
             Link::Alone => Ok(()),
@@ -105,7 +106,7 @@ impl Ranks {
                      see their errors and run again, or raise launch.timeout_seconds",
                     timeout.as_secs()
                 );
-                // With no exit handlers, which would wait for the GPU.
+                // This skips the exit handlers, which would wait for the GPU.
                 signal_hook::low_level::exit(1);
             }
         });

@@ -1,4 +1,4 @@
-//! Sums across ranks on CPUs, through MPI.
+//! Sums values across ranks on CPUs, through MPI.
 
 use std::mem::ManuallyDrop;
 
@@ -13,7 +13,7 @@ use crate::job::Shard;
 /// The library sums into another buffer, which need not be as large as the model.
 const VALUES_AT_ONCE: usize = 1 << 22;
 
-/// Dropping a universe waits for all ranks, which one that failed must not do.
+/// The MPI universe. Dropping it waits for all ranks, so a rank that has failed must not drop it.
 pub struct World(ManuallyDrop<Universe>);
 
 impl World {
@@ -30,12 +30,12 @@ impl World {
         Ok(world)
     }
 
-    /// MPI itself ends all ranks on an error.
+    /// Sums `values` over all ranks, in place. On an error, MPI itself ends all ranks.
     pub fn sum(&self, values: &mut [f32]) -> Result<()> {
         let mut own = Vec::new();
-        for stretch in values.chunks_mut(VALUES_AT_ONCE) {
-            stretch.clone_into(&mut own);
-            self.0.world().all_reduce_into(&own[..], stretch, SystemOperation::sum());
+        for chunk in values.chunks_mut(VALUES_AT_ONCE) {
+            chunk.clone_into(&mut own);
+            self.0.world().all_reduce_into(&own[..], chunk, SystemOperation::sum());
         }
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! Binary files under a JSON index with their format version and fingerprints, which shows damage and mixed parts.
+//! A JSON index records the format version and the checksums of binary files, which reveals damaged or mixed files.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::job::{files, fingerprint};
 
-pub struct SealedFiles<const N: usize> {
+/// A fixed set of files, and the name of their index.
+pub struct ChecksummedFiles<const N: usize> {
     pub index: &'static str,
     pub format_version: u32,
     pub names: [&'static str; N],
@@ -21,9 +22,9 @@ struct Index {
     fingerprints: BTreeMap<String, String>,
 }
 
-impl<const N: usize> SealedFiles<N> {
+impl<const N: usize> ChecksummedFiles<N> {
     /// Writes the index of the files, which are in `folder` already.
-    pub fn seal(&self, folder: &Path) -> Result<()> {
+    pub fn write_index(&self, folder: &Path) -> Result<()> {
         let of_file = |name: &&str| Ok(((*name).to_owned(), fingerprint::checksum(&folder.join(name))?));
         let fingerprints = self.names.iter().map(of_file).collect::<Result<_>>()?;
         files::write_json(&folder.join(self.index), &Index { format_version: self.format_version, fingerprints })
@@ -43,6 +44,7 @@ impl<const N: usize> SealedFiles<N> {
         Ok(())
     }
 
+    /// Checks the files, and maps them into memory.
     pub fn map(&self, folder: &Path) -> Result<[Mmap; N]> {
         self.check(folder)?;
         let mapped = self.names.iter().map(|name| files::map(&folder.join(name))).collect::<Result<Vec<_>>>()?;

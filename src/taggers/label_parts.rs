@@ -1,4 +1,4 @@
-//! Labels such as `B-PlugIn_Usage`, scored as the sum of their parts, so that a rare pair learns from common ones.
+//! A label such as `B-PlugIn_Usage` can be scored as the sum of its parts, so that rare types learn from common ones.
 
 use std::collections::BTreeSet;
 
@@ -6,7 +6,7 @@ fn parts(label: &str) -> impl Iterator<Item = (usize, &str)> {
     label.split(['-', '_']).enumerate()
 }
 
-/// A row for each label and a column for each distinct part, with a 1 where the label has that part.
+/// Returns a row for each label and a column for each distinct part, with a 1 where the label has that part.
 pub(super) fn incidence(labels: &[String]) -> Vec<Vec<f32>> {
     let all: BTreeSet<_> = labels.iter().flat_map(|label| parts(label)).collect();
     let row = |label: &String| all.iter().map(|part| f32::from(parts(label).any(|own| own == *part))).collect();

@@ -1,4 +1,4 @@
-//! Counts over a whole table, in flat memory.
+//! Counts values over a whole table, in bounded memory.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
@@ -15,9 +15,10 @@ use crate::job::Shard;
 
 /// Past this many distinct entities the rarer half is forgotten.
 const MOST_COUNTED_ENTITIES: usize = 200_000;
+/// The number of id hashes that are held in memory at once.
 const IDS_IN_A_PASS: u64 = 32 << 20;
 
-/// Visits two string columns, which are named in the table's order. With `shard`, only that one's rows.
+/// Visits two string columns, which must be named in the table's order. With `shard`, it visits only that one's rows.
 fn for_each_pair(
     folder: &Path,
     table: Table,
@@ -39,7 +40,8 @@ fn for_each_pair(
     Ok(())
 }
 
-/// Of the `documents` rows of `shard` or of the folder, those whose source and id an earlier one has, by a 64-bit hash.
+/// Counts the documents of `shard`, or of the folder, whose source and id repeat an earlier one's, by a 64-bit hash.
+/// `documents` is the number of rows.
 pub fn repeated_ids(folder: &Path, shard: Option<Shard>, documents: u64) -> Result<u64> {
     let (passes, mut repeats) = (documents.div_ceil(IDS_IN_A_PASS), 0);
     for pass in 0..passes {
@@ -54,7 +56,7 @@ pub fn repeated_ids(folder: &Path, shard: Option<Shard>, documents: u64) -> Resu
     Ok(repeats)
 }
 
-/// How many of a finished folder's documents have each tag.
+/// Returns how many of a finished folder's documents have each tag.
 pub fn tag_counts(folder: &Path) -> Result<BTreeMap<String, u64>> {
     fn typed(batch: &RecordBatch) -> Option<StringArray> {
         batch.column_by_name("tags")?.as_list_opt::<i32>()?.values().as_string_opt().cloned()
@@ -72,6 +74,7 @@ pub fn tag_counts(folder: &Path) -> Result<BTreeMap<String, u64>> {
 /// An entity's text, of at most 60 characters, and its type.
 pub type EntityName = (String, String);
 
+/// Returns the `amount` commonest entities and their counts, which are approximate if there are very many entities.
 pub fn commonest_entities(folder: &Path, shard: Option<Shard>, amount: usize) -> Result<Vec<(EntityName, u64)>> {
     fn most_common(counts: &mut HashMap<EntityName, u64>, amount: usize) -> Vec<(EntityName, u64)> {
         let mut entities: Vec<_> = counts.drain().collect();
