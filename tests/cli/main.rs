@@ -7,6 +7,7 @@ mod extract;
 mod faults;
 mod fetch;
 mod formats;
+mod guides;
 mod jobs;
 mod language_models;
 mod launch;

@@ -1,4 +1,7 @@
-"""Runs the blocks of docs/examples.md, and holds their output to what the page shows."""
+"""Runs the guides that need DuckDB or the hub, and holds their output to what the pages show.
+
+`tests/cli/guides.rs` runs the offline blocks. In a `text` block, `…` stands for any text.
+"""
 
 import os
 import re
@@ -8,22 +11,23 @@ from pathlib import Path
 import duckdb
 import pytest
 
-PAGE = Path(__file__).parents[2] / "docs/examples.md"
-EXAMPLES = dict(section.split("\n", 1) for section in PAGE.read_text(encoding="utf-8").split("\n## ")[1:])
+GUIDES = Path(__file__).parents[2] / "docs/guides"
 
 
-@pytest.mark.parametrize("title", EXAMPLES)
-def test_example(title, executable, tmp_path, monkeypatch):
+@pytest.mark.parametrize("name", ["tag-a-dataset.md", "train-on-your-labels.md"])
+def test_guide(name, executable, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/stackmill").symlink_to(executable)
     monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}:{os.environ['PATH']}")
-    blocks = re.findall(r"^```(\w+)\n(.*?)^```", EXAMPLES[title], flags=re.MULTILINE | re.DOTALL)
+    page = (GUIDES / name).read_text(encoding="utf-8")
+    blocks = re.findall(r"^```([\w ]+)\n(.*?)^```", page, flags=re.MULTILINE | re.DOTALL)
     assert blocks[-1][0] == "text"
     for language, code in blocks:
-        if language == "sh":
+        if language in ("sh", "sh hub"):
             output = subprocess.check_output(["sh", "-ec", code], text=True)
         elif language == "sql":
             output = "".join(" | ".join(map(str, row)) + "\n" for row in duckdb.sql(code).fetchall())
         else:
-            assert output.endswith(code)
+            assert language == "text"
+            assert re.search(".*".join(map(re.escape, code.split("…"))), output, flags=re.DOTALL), output
