@@ -62,6 +62,11 @@ pub use nn::{Attention, DeviceChoice as Device, Precision};
 pub use processing::Unit;
 pub use text::{Markup, Style};
 
+/// The guide's code runs as doctests.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/guides/use-it-from-rust.md")]
+struct RustGuide;
+
 /// The layers, for this repository's own tests and benchmarks. Any release may change them.
 #[cfg(feature = "internals")]
 #[doc(hidden)]

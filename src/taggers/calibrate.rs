@@ -35,8 +35,8 @@ pub fn calibrate(folder: &Path, held_out: &[LabelledPost], runtime: Runtime) -> 
         return Ok(());
     }
     let mut metadata = TaggerMetadata::read(folder)?;
-    metadata.tagger_config.calibration = None;
-    metadata.tagger_config.calibration =
+    metadata.config.calibration = None;
+    metadata.config.calibration =
         Calibration::fit(&scored_mentions(&*loading::open(folder, &metadata, runtime)?, held_out)?);
     metadata.rewrite(folder)
 }

@@ -24,7 +24,7 @@ pub struct TokenClassifier {
     /// The transition scores of the CRF, if there is one.
     transitions: Option<Param>,
     pub(super) labels: Vec<String>,
-    pub(super) tagger_config: TaggerConfig,
+    pub(super) config: TaggerConfig,
     /// The number of extra features of each word.
     feature_width: usize,
     /// The number format in which the weights are saved.
@@ -42,17 +42,9 @@ pub(super) struct TrainingExample<'a> {
 
 impl TokenClassifier {
     /// Creates a classifier that is ready to train.
-    pub fn start(
-        start: &ClassifierStart,
-        labels: Vec<String>,
-        tagger_config: TaggerConfig,
-        fusion: &Fusion,
-    ) -> Result<Self> {
-        let tagger_config = TaggerConfig {
-            word_shapes: tagger_config.word_shapes || reads_word_shapes(start.encoder)?,
-            ..tagger_config
-        };
-        let mut classifier = TokenClassifier::declare(labels, tagger_config, fusion, start.runtime, |spec, params| {
+    pub fn start(start: &ClassifierStart, labels: Vec<String>, config: TaggerConfig, fusion: &Fusion) -> Result<Self> {
+        let config = TaggerConfig { word_shapes: config.word_shapes || reads_word_shapes(start.encoder)?, ..config };
+        let mut classifier = TokenClassifier::declare(labels, config, fusion, start.runtime, |spec, params| {
             backbone::for_training(start, spec, params)
         })?;
         let TokenClassifier { params, backbone, .. } = &mut classifier;
@@ -79,12 +71,12 @@ impl TokenClassifier {
     }
 
     fn infers_in_int8(&self) -> bool {
-        self.params.runtime().infers_in_int8(self.tagger_config.int8)
+        self.params.runtime().infers_in_int8(self.config.int8)
     }
 
     fn without_weights(folder: &Path, metadata: &TaggerMetadata, fusion: &Fusion, runtime: Runtime) -> Result<Self> {
-        let (labels, tagger_config) = (metadata.labels.clone(), metadata.tagger_config);
-        let classifier = TokenClassifier::declare(labels, tagger_config, fusion, runtime, |spec, params| {
+        let (labels, config) = (metadata.labels.clone(), metadata.config);
+        let classifier = TokenClassifier::declare(labels, config, fusion, runtime, |spec, params| {
             backbone::from_tagger(folder, spec, params)
         })?;
         let backbone = &classifier.backbone;
@@ -100,25 +92,17 @@ impl TokenClassifier {
 
     fn declare(
         labels: Vec<String>,
-        tagger_config: TaggerConfig,
+        config: TaggerConfig,
         fusion: &Fusion,
         runtime: Runtime,
         backbone: impl FnOnce(&HeadSpec, &mut Params) -> Result<Box<dyn Backbone>>,
     ) -> Result<Self> {
         let mut params = Params::new(runtime);
-        let backbone = backbone(&HeadSpec { labels: &labels, tagger_config, fusion }, &mut params)?;
+        let backbone = backbone(&HeadSpec { labels: &labels, config, fusion }, &mut params)?;
         let (name, shape) = (format!("{}.transitions", Head::CLASSIFIER), [labels.len() + 1, labels.len()]);
-        let transitions = tagger_config.crf.then(|| params.declare(&name, &shape, Init::Constant(0.0)));
+        let transitions = config.crf.then(|| params.declare(&name, &shape, Init::Constant(0.0)));
         let feature_width = fusion.features.iter().map(|feature| feature.width).sum();
-        Ok(TokenClassifier {
-            params,
-            backbone,
-            transitions,
-            labels,
-            tagger_config,
-            feature_width,
-            storage: Storage::F32,
-        })
+        Ok(TokenClassifier { params, backbone, transitions, labels, config, feature_width, storage: Storage::F32 })
     }
 
     pub(super) fn subwords(&self) -> Result<&Subwords> {
@@ -145,12 +129,11 @@ impl TokenClassifier {
     pub(super) fn save_as(&self, kind: TaggerKind, others: &[&str], folder: &Path) -> Result<()> {
         let weights = self.backbone.save_weights(&self.params, folder, self.storage)?;
         // transformers has no class for the other heads, so it loads only their encoder.
-        let is_usual = matches!(kind, TaggerKind::TokenClassifier)
-            && !self.tagger_config.plain_head
-            && !self.tagger_config.word_shapes;
+        let is_usual =
+            matches!(kind, TaggerKind::TokenClassifier) && !self.config.plain_head && !self.config.word_shapes;
         let class = if is_usual { "ForTokenClassification" } else { "Model" };
         self.backbone.save(folder, class)?;
-        let metadata = TaggerMetadata::new(kind, self.tagger_config, &self.labels, self.backbone.vocabulary()?);
+        let metadata = TaggerMetadata::new(kind, self.config, &self.labels, self.backbone.vocabulary()?);
         metadata.save(folder, &[&[weights], others].concat())
     }
 
@@ -164,7 +147,7 @@ impl TokenClassifier {
     }
 
     fn decoder(&self) -> Decoder {
-        Decoder::of(&self.labels, self.transitions().as_deref(), self.tagger_config)
+        Decoder::of(&self.labels, self.transitions().as_deref(), self.config)
     }
 
     /// Returns a row of label scores for each word of `posts`.
@@ -179,8 +162,8 @@ impl TokenClassifier {
 
     pub(super) fn windows(&self, post: &Post, features: &[f32]) -> Result<Vec<Window>> {
         assert_eq!(features.len(), self.feature_width * post.iter().map(Vec::len).sum::<usize>());
-        let plain = (!self.tagger_config.markup).then(|| without_markup(post));
-        self.backbone.windows(plain.as_ref().unwrap_or(post), features, self.tagger_config)
+        let plain = (!self.config.markup).then(|| without_markup(post));
+        self.backbone.windows(plain.as_ref().unwrap_or(post), features, self.config)
     }
 
     pub(super) fn loss(&self, examples: &[TrainingExample]) -> Loss {

@@ -1,4 +1,4 @@
-//! A sentence's labels from the probabilities of its legal label sequences.
+//! Decodes a sentence's labels from the probabilities of its legal label sequences.
 
 use rayon::prelude::*;
 
@@ -9,7 +9,7 @@ use crate::text::Post;
 
 pub struct Decoder {
     lattice: Lattice,
-    /// Each `B-` label, with the `I-` label of its type.
+    /// Pairs each `B-` label with the `I-` label of its type.
     kinds: Vec<(usize, usize)>,
     min_probability: Option<f64>,
     calibration: Option<Calibration>,
@@ -29,11 +29,8 @@ impl Decoder {
         Decoder { lattice: Lattice::new(labels, transitions), kinds, min_probability, calibration: None }
     }
 
-    pub fn of(labels: &[String], transitions: Option<&[f32]>, tagger_config: TaggerConfig) -> Self {
-        Decoder {
-            calibration: tagger_config.calibration,
-            ..Decoder::new(labels, transitions, tagger_config.min_probability)
-        }
+    pub fn of(labels: &[String], transitions: Option<&[f32]>, config: TaggerConfig) -> Self {
+        Decoder { calibration: config.calibration, ..Decoder::new(labels, transitions, config.min_probability) }
     }
 
     /// `scores` has a row for each word of `posts`.
@@ -42,20 +39,20 @@ impl Decoder {
         posts.par_iter().map(|post| post.iter().flat_map(|scores| self.decode(scores)).collect()).collect()
     }
 
-    /// As [`Self::decode_posts`], with the probabilities of the doubtful words' labels.
+    /// Decodes as [`Self::decode_posts`] does, and adds soft labels for the words whose label is uncertain.
     pub fn teach_posts(&self, posts: &[Post], scores: &[f32]) -> Vec<TeacherOutput> {
         let teach = |post: &Vec<&[f32]>| {
-            let mut teaching = TeacherOutput::default();
+            let mut output = TeacherOutput::default();
             for posterior in post.iter().map(|scores| self.lattice.posterior(scores, false)) {
                 for (word, label) in self.path(&posterior).into_iter().enumerate() {
                     let probabilities = (0..self.lattice.labels()).map(|label| posterior.of(word, label) as f32);
                     if posterior.of(word, label) < soft_labels::CERTAIN {
-                        teaching.soft_labels.extend(soft_labels::of_word(teaching.labels.len(), probabilities));
+                        output.soft_labels.extend(soft_labels::of_word(output.labels.len(), probabilities));
                     }
-                    teaching.labels.push(label);
+                    output.labels.push(label);
                 }
             }
-            teaching
+            output
         };
         self.by_sentence(posts, scores).par_iter().map(teach).collect()
     }
@@ -85,7 +82,7 @@ impl Decoder {
         }
     }
 
-    /// The probability that the words from `start` on have `labels` and, if those are a mention, that it ends there.
+    /// Returns the probability that the words from `start` on have `labels` and, for a mention, that it ends there.
     fn probability(&self, posterior: &Posterior, start: usize, labels: &[usize]) -> f64 {
         let (first, last) = (posterior.of(start, labels[0]), labels.len() - 1);
         if labels[0] == 0 {
@@ -97,7 +94,7 @@ impl Decoder {
         self.calibration.map_or(own, |calibration| calibration.apply(own))
     }
 
-    /// Labels the mentions whose own probability is at least `least`; of two that overlap, the likelier.
+    /// Labels the mentions whose own probability is at least `least`. Of two that overlap, the likelier wins.
     fn likely_mentions(&self, posterior: &Posterior, least: f64) -> Vec<usize> {
         let mut mentions = Vec::new();
         for (start, &labels) in

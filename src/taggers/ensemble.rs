@@ -30,7 +30,7 @@ impl Ensemble {
     /// Loads the classifiers in `folders` as the members of a new, uncalibrated ensemble.
     pub fn of(folders: &[&Path], weights: &[f32], min_probability: Option<f64>, runtime: Runtime) -> Result<Self> {
         let mut first = Ensemble::member(folders.first().context("an ensemble needs members")?, runtime)?;
-        first.tagger_config = TaggerConfig { min_probability, calibration: None, ..first.tagger_config };
+        first.config = TaggerConfig { min_probability, calibration: None, ..first.config };
         Ensemble::with_partners(first, folders[1..].iter().copied(), weights, runtime)
     }
 
@@ -53,7 +53,7 @@ impl Ensemble {
     }
 
     pub(super) fn set_min_probability(&mut self, least: Option<f64>) {
-        self.members[0].tagger_config.min_probability = least;
+        self.members[0].config.min_probability = least;
     }
 
     /// Adds the members of `other`. An error names `folder`, which `other` was loaded from.
@@ -111,7 +111,7 @@ impl Ensemble {
     }
 
     fn decoder(&self) -> Result<Decoder> {
-        Ok(Decoder::of(self.labels(), self.transitions()?.as_deref(), self.first().tagger_config))
+        Ok(Decoder::of(self.labels(), self.transitions()?.as_deref(), self.first().config))
     }
 
     /// Returns the weighted mean of `of` over the members. An empty vector counts as zeros.

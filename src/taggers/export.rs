@@ -11,7 +11,7 @@ use crate::nn::{Fusion, Runtime};
 /// Writes the tagger in `from` to the new folder `to`, in f32 and with any adapter merged.
 pub fn export(from: &Path, to: &Path) -> Result<()> {
     let metadata = TaggerMetadata::read(from)?;
-    let config = metadata.tagger_config;
+    let config = metadata.config;
     let unknown_parts = [
         (!matches!(metadata.kind, TaggerKind::TokenClassifier), "is made of several models"),
         (config.crf, "has a CRF"),

@@ -47,7 +47,7 @@ pub(super) struct TaggerMetadata {
     #[serde(flatten)]
     pub kind: TaggerKind,
     #[serde(flatten)]
-    pub tagger_config: TaggerConfig,
+    pub config: TaggerConfig,
     /// A fingerprint of the mapping from words to ids.
     vocabulary: String,
     fingerprints: Fingerprints,
@@ -56,9 +56,9 @@ pub(super) struct TaggerMetadata {
 }
 
 impl TaggerMetadata {
-    pub fn new(kind: TaggerKind, tagger_config: TaggerConfig, labels: &[String], vocabulary: String) -> Self {
+    pub fn new(kind: TaggerKind, config: TaggerConfig, labels: &[String], vocabulary: String) -> Self {
         let (fingerprints, labels) = (Fingerprints::default(), labels.to_vec());
-        TaggerMetadata { format_version: FORMAT_VERSION, kind, tagger_config, vocabulary, fingerprints, labels }
+        TaggerMetadata { format_version: FORMAT_VERSION, kind, config, vocabulary, fingerprints, labels }
     }
 
     /// Writes the labels and the metadata, with the fingerprints of `parts`. Call it last, because a folder without
@@ -74,7 +74,7 @@ impl TaggerMetadata {
         files::write_json(&folder.join(METADATA_FILE), self)
     }
 
-    pub fn lies_in(folder: &Path) -> bool {
+    pub fn exists_in(folder: &Path) -> bool {
         folder.join(METADATA_FILE).exists()
     }
 
@@ -84,7 +84,7 @@ impl TaggerMetadata {
         ensure!(path.exists(), "{} is missing; {REMEDY}", path.display());
         let metadata: TaggerMetadata = files::read_versioned(&path, FORMAT_VERSION)?;
         let keys = refuse_unknown_keys(&files::read_json(&path)?, &serde_json::to_value(&metadata)?);
-        keys.and(metadata.tagger_config.check()).with_context(|| path.display().to_string())?;
+        keys.and(metadata.config.check()).with_context(|| path.display().to_string())?;
         if !matches!(metadata.kind, TaggerKind::SequenceClassifier) {
             check_bio(folder, &labels)?;
         }
@@ -136,7 +136,7 @@ impl Fingerprints {
 
 /// Returns whether `folder` holds a tagger whose encoder takes word shapes as token types. Refuses a damaged tagger.
 pub fn reads_word_shapes(folder: &Path) -> Result<bool> {
-    Ok(TaggerMetadata::lies_in(folder) && TaggerMetadata::read(folder)?.tagger_config.word_shapes)
+    Ok(TaggerMetadata::exists_in(folder) && TaggerMetadata::read(folder)?.config.word_shapes)
 }
 
 /// Reads the labels, and checks them against the copy that `config.json` holds for transformers.

@@ -55,7 +55,7 @@ impl<'a> LabelledPost<'a> {
     }
 
     /// Labels a post with the output of a teacher whose labels are `labels`.
-    pub fn taught(sentences: Post<'a>, output: TeacherOutput, labels: &[String]) -> Self {
+    pub fn from_teacher(sentences: Post<'a>, output: TeacherOutput, labels: &[String]) -> Self {
         let mut tags = output.labels.into_iter().map(|label| labels[label].clone());
         let tags = sentences.iter().map(|words| tags.by_ref().take(words.len()).collect()).collect();
         LabelledPost { sentences, tags, soft_labels: output.soft_labels, ..Default::default() }

@@ -1,4 +1,4 @@
-//! Training that starts from a finished tagger, and keeps what it knows.
+//! Trains a finished tagger further, and keeps what it knows.
 //!
 //! A few corrected sentences alone would make it forget the rest. So it also rehearses: it labels some other text
 //! before it learns, and is held to those labels while it does.
@@ -17,7 +17,7 @@ use super::{
 use crate::nn::{AdapterConfig, Fusion, Head, Runtime};
 use crate::text::{Analysis, Analyzer, Markup, Post, Word};
 
-/// Posts that were written for this project, with each mention as `[text](Type)`. Only their text is used here.
+/// These posts were written for this project, with each mention as `[text](Type)`. Only their text is used here.
 const REHEARSED_POSTS: &str = include_str!("../../models/data/written.txt");
 /// An epoch shows about this many of the new sentences if they are few, and twice as many rehearsed ones.
 const SENTENCES_AN_EPOCH: f64 = 300.0;
@@ -32,21 +32,21 @@ pub struct EarlierTagger {
 impl EarlierTagger {
     /// Returns `None` if `folder` holds an encoder and no tagger.
     pub fn load(folder: &Path, runtime: Runtime) -> Result<Option<Self>> {
-        if !TaggerMetadata::lies_in(folder) {
+        if !TaggerMetadata::exists_in(folder) {
             return Ok(None);
         }
-        let description = TaggerMetadata::read(folder)?;
-        let has_encoder = !matches!(description.kind, TaggerKind::FeatureCrf);
+        let metadata = TaggerMetadata::read(folder)?;
+        let has_encoder = !matches!(metadata.kind, TaggerKind::FeatureCrf);
         ensure!(has_encoder, "{} is a tagger with no encoder, so nothing can start from it", folder.display());
         ensure!(
-            matches!(description.kind, TaggerKind::TokenClassifier) && !description.tagger_config.halves,
+            matches!(metadata.kind, TaggerKind::TokenClassifier) && !metadata.config.halves,
             "{} is not a plain token classifier, so its head cannot learn on; \
              set model.new_head = true to take only its encoder",
             folder.display()
         );
         let mut analyzer = Analyzer::default();
         Ok(Some(EarlierTagger {
-            tagger: TokenClassifier::load(folder, &description, &Fusion::default(), runtime)?,
+            tagger: TokenClassifier::load(folder, &metadata, &Fusion::default(), runtime)?,
             adapter_rank: AdapterConfig::read(folder)?.map(|adapter| adapter.rank),
             rehearsed: REHEARSED_POSTS
                 .lines()
@@ -55,24 +55,24 @@ impl EarlierTagger {
         }))
     }
 
-    /// The same tagger, ready to train, with a place for each new type in `train`. Of `asked`, it takes a CRF and a
-    /// `min_probability`.
+    /// Returns the same tagger, ready to train, with a place for each new type in `train`. It takes only the CRF and
+    /// `min_probability` from `asked`.
     pub fn extended(
         &self,
         start: ClassifierStart,
         asked: TaggerConfig,
         train: &[LabelledPost],
     ) -> Result<TokenClassifier> {
-        let (earlier, own) = (&self.tagger, self.tagger.tagger_config);
+        let (earlier, own) = (&self.tagger, self.tagger.config);
         let min_probability = asked.min_probability.or(own.min_probability);
-        let tagger_config = TaggerConfig { crf: own.crf || asked.crf, min_probability, int8: false, ..own };
+        let config = TaggerConfig { crf: own.crf || asked.crf, min_probability, int8: false, ..own };
         let start = ClassifierStart { adapter_rank: start.adapter_rank.or(self.adapter_rank), ..start };
         let tagger =
-            TokenClassifier::start(&start, with_new_types(&earlier.labels, train)?, tagger_config, &Fusion::default())?;
+            TokenClassifier::start(&start, with_new_types(&earlier.labels, train)?, config, &Fusion::default())?;
         let (before, labels) = (earlier.params().values(), tagger.labels.len());
         tagger.params().write_values(|values| {
             for from in earlier.params().slots().iter().filter(|slot| slot.name.starts_with(Head::CLASSIFIER)) {
-                let to = tagger.params().slot(&from.name).expect("the designs have the same head");
+                let to = tagger.params().slot(&from.name).expect("both taggers have the same head");
                 let (values, before) = (&mut values[to.range.clone()], &before[from.range.clone()]);
                 match from.name.ends_with("transitions") {
                     true => copy_transitions(before, earlier.labels.len(), values, labels),
@@ -83,7 +83,7 @@ impl EarlierTagger {
         Ok(tagger)
     }
 
-    /// `train`, shown often enough to be learnt, and the posts to rehearse.
+    /// Returns `train`, weighted to be shown often enough to be learnt, followed by the posts to rehearse.
     pub fn with_rehearsal<'a>(&'a self, mut train: Vec<LabelledPost<'a>>) -> Result<Vec<LabelledPost<'a>>> {
         let corrected = self.corrected_words(&train)?;
         let agrees = |words: &Vec<Word>| words.iter().all(|word| !corrected.contains(&word.text.to_lowercase()));
@@ -95,15 +95,15 @@ impl EarlierTagger {
         let showings = (SENTENCES_AN_EPOCH / new_sentences).clamp(1.0, MOST_SHOWINGS).round();
         train.iter_mut().for_each(|post| post.weight *= showings);
         let weight = (2.0 * SENTENCES_AN_EPOCH / posts.iter().map(Vec::len).sum::<usize>() as f64).min(1.0);
-        let teachings = self.tagger.teach(&posts)?;
+        let outputs = self.tagger.teach(&posts)?;
         let rehearsed =
-            |(post, teaching)| LabelledPost { weight, ..LabelledPost::taught(post, teaching, &self.tagger.labels) };
-        train.extend(posts.into_iter().zip(teachings).map(rehearsed));
+            |(post, output)| LabelledPost { weight, ..LabelledPost::from_teacher(post, output, &self.tagger.labels) };
+        train.extend(posts.into_iter().zip(outputs).map(rehearsed));
         Ok(train)
     }
 
-    /// The words, in lower case, that the tagger mostly labels otherwise than `train` does. Rehearsing its own labels
-    /// of those would undo the corrections.
+    /// Returns the words, in lower case, that the tagger mostly labels otherwise than `train` does. Rehearsing its own
+    /// labels of those would undo the corrections.
     fn corrected_words(&self, train: &[LabelledPost]) -> Result<HashSet<String>> {
         let (gold, predicted) = (gold_tags(train).concat(), predict(&self.tagger, &sentences(train))?.concat());
         let mut balances = HashMap::<String, i64>::new();
@@ -120,7 +120,7 @@ fn unmarked(line: &str) -> String {
     MARK.replace_all(line, "$1").into_owned()
 }
 
-/// The `known` labels, and then those of the types that only `train` has.
+/// Returns the `known` labels, and then those of the types that only `train` has.
 fn with_new_types(known: &[String], train: &[LabelledPost]) -> Result<Vec<String>> {
     let mut labels = known.to_vec();
     for pair in label_set(&gold_tags(train))[1..].chunks(2).filter(|pair| !known.contains(&pair[0])) {

@@ -38,7 +38,7 @@ static SHIPPED: [Shipped; 2] = [
 impl Shipped {
     /// Returns the shipped tagger called `name`, unless there is a model folder of that name.
     pub fn named(name: &Path) -> Option<&'static Shipped> {
-        let is_model = TaggerMetadata::lies_in(name) || name.join(CONFIG_FILE).exists();
+        let is_model = TaggerMetadata::exists_in(name) || name.join(CONFIG_FILE).exists();
         SHIPPED.iter().find(|shipped| name.as_os_str() == shipped.name && !is_model)
     }
 

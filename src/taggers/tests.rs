@@ -36,9 +36,9 @@ fn classifier(freeze_layers: usize, layer_decay: f32) -> TokenClassifier {
         lstm: None,
         seed: 1,
     };
-    let tagger_config = TaggerConfig { window: 12, markup: true, crf: true, ..Default::default() };
+    let config = TaggerConfig { window: 12, markup: true, crf: true, ..Default::default() };
     let fusion = SoftnerParts { recognizer: true, segmenter: true, attention: Some(5) }.fusion().unwrap();
-    TokenClassifier::start(&start, ["O", "B-x", "I-x"].map(String::from).into(), tagger_config, &fusion).unwrap()
+    TokenClassifier::start(&start, ["O", "B-x", "I-x"].map(String::from).into(), config, &fusion).unwrap()
 }
 
 fn post() -> LabelledPost<'static> {

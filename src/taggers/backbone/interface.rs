@@ -45,6 +45,6 @@ pub trait Backbone: Send + Sync {
 /// The labels, settings and extra features for which a backbone's head is built.
 pub struct HeadSpec<'a> {
     pub labels: &'a [String],
-    pub tagger_config: TaggerConfig,
+    pub config: TaggerConfig,
     pub fusion: &'a Fusion,
 }

@@ -44,7 +44,7 @@ impl Recurrent {
         let shown = start.encoder.display();
         let lstm =
             start.lstm.with_context(|| format!("{shown} is no transformer, which this stage needs as its encoder"))?;
-        let has_foreign_settings = start.freeze_layers > 0 || start.layer_decay != 1.0 || spec.tagger_config.plain_head;
+        let has_foreign_settings = start.freeze_layers > 0 || start.layer_decay != 1.0 || spec.config.plain_head;
         let foreign = "freeze_layers, layer_decay and plain_head";
         ensure!(!has_foreign_settings, "{foreign} apply only to a transformer; leave them out");
         let (embedding, WordVectors { words, values, .. }) = match kind {

@@ -47,21 +47,20 @@ impl Transformer {
         spec: &HeadSpec,
         params: &mut Params,
     ) -> Result<Self> {
-        let (subwords, HeadSpec { labels, tagger_config, fusion }) = (Subwords::load(folder)?, spec);
-        let fits = encoder_config
-            .check_tokenizer(subwords.len())
-            .and(encoder_config.check_length("window", tagger_config.window));
+        let (subwords, HeadSpec { labels, config, fusion }) = (Subwords::load(folder)?, spec);
+        let fits =
+            encoder_config.check_tokenizer(subwords.len()).and(encoder_config.check_length("window", config.window));
         fits.with_context(|| folder.display().to_string())?;
         let has_shapes = encoder_config.family != Family::ModernBert && encoder_config.segment_types() == shapes::TYPES;
         ensure!(
-            has_shapes || !tagger_config.word_shapes,
+            has_shapes || !config.word_shapes,
             "{}: this model has no token types for word_shapes",
             folder.display()
         );
         let encoder = Encoder::with_adapters(encoder_config, rank, params);
-        let incidence = tagger_config.halves.then(|| label_parts::incidence(labels));
+        let incidence = config.halves.then(|| label_parts::incidence(labels));
         let factors = incidence.as_ref().map(|rows| rows[0].len());
-        let head = Head::token_classes_with(fusion, &encoder, params, labels.len(), factors, tagger_config.plain_head);
+        let head = Head::token_classes_with(fusion, &encoder, params, labels.len(), factors, config.plain_head);
         Ok(Transformer { encoder, head, subwords, incidence, adapter: None })
     }
 }

@@ -57,7 +57,7 @@ impl FeatureCrf {
             "{} has other labels than its folder; restore the files that were saved together",
             path.display()
         );
-        Ok(FeatureCrf { model, labels, min_probability: metadata.tagger_config.min_probability })
+        Ok(FeatureCrf { model, labels, min_probability: metadata.config.min_probability })
     }
 
     pub fn save(&self, folder: &Path) -> Result<()> {

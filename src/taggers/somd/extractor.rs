@@ -21,7 +21,7 @@ pub fn extract(
 ) -> Result<Vec<(Vec<Prediction>, Vec<ExtractedMention>)>> {
     let (scores, width) = (extractor.word_scores(posts)?, extractor.labels().len());
     let transitions = extractor.transitions()?;
-    let decoder = Decoder::new(untyped_labels, transitions.as_deref(), extractor.first().tagger_config.min_probability);
+    let decoder = Decoder::new(untyped_labels, transitions.as_deref(), extractor.first().config.min_probability);
     let mut rows = scores.chunks_exact(width);
     let in_sentence = |words: usize| {
         let rows: Vec<&[f32]> = rows.by_ref().take(words).collect();

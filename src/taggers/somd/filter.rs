@@ -40,7 +40,7 @@ impl SentenceFilter {
             let mut flags = sentence.entity_flags().into_iter();
             let example = |window: Window| {
                 let mut targets: Vec<u32> = flags.by_ref().take(window.word_starts.len()).map(u32::from).collect();
-                if !self.0.0.tagger_config.read_at_words {
+                if !self.0.0.config.read_at_words {
                     targets = vec![targets.contains(&1).into()];
                 }
                 Example { window: self.as_read(window), targets, soft_labels: Vec::new() }
@@ -52,7 +52,7 @@ impl SentenceFilter {
     }
 
     fn as_read(&self, window: Window) -> Window {
-        if self.0.0.tagger_config.read_at_words { window } else { read_at(window.ids, 0) }
+        if self.0.0.config.read_at_words { window } else { read_at(window.ids, 0) }
     }
 
     fn windows(&self, words: &[Word]) -> Result<Vec<Window>> {

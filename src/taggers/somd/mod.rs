@@ -82,8 +82,7 @@ impl Somd {
         runtime: Runtime,
     ) -> Result<Self> {
         let classifier = TypeClassifier(SequenceClassifier::load(folder, runtime)?);
-        TypeClassifier::check_window(classifier.0.0.tagger_config.window)
-            .with_context(|| folder.display().to_string())?;
+        TypeClassifier::check_window(classifier.0.0.config.window).with_context(|| folder.display().to_string())?;
         let pairs = classifier.types().iter().flat_map(|name| [format!("B-{name}"), format!("I-{name}")]);
         self.labels = ["O".to_owned()].into_iter().chain(pairs).collect();
         let labels = self.extractor.labels();

@@ -89,7 +89,7 @@ impl TypeClassifier {
 
     /// Builds the mention's prompt. A sentence that is too long is cut to the part around the mention.
     fn prompt(&self, mention: &Mention) -> Result<Window> {
-        let (subwords, config) = (self.0.0.subwords()?, self.0.0.tagger_config);
+        let (subwords, config) = (self.0.0.subwords()?, self.0.0.config);
         let encode = |words: &mut dyn Iterator<Item = &str>| {
             let mut pieces = Pieces::default();
             subwords.encode_sentence(words.map(|text| Word { text, in_code: false }), &mut pieces).map(|()| pieces)
