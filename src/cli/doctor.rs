@@ -1,4 +1,4 @@
-//! `doctor`.
+//! The `doctor` command shows the device, and checks each op against its reference.
 
 use std::io::{Write, stdout};
 

@@ -1,4 +1,4 @@
-//! `eval`.
+//! The `eval` command scores a tagger or a file of predictions.
 
 use std::fmt::Display;
 use std::io::Write;

@@ -1,4 +1,4 @@
-//! `export`.
+//! The `export` command writes a tagger for another library.
 
 use std::path::PathBuf;
 

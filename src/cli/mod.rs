@@ -1,4 +1,4 @@
-//! Parse, dispatch, exit code.
+//! The command line parses its arguments, calls the library and chooses the exit code.
 
 mod doctor;
 mod eval;
@@ -88,7 +88,7 @@ struct Resources {
 }
 
 impl Resources {
-    /// The flags that give a started process the same, but for its device and threads.
+    /// Returns the flags that give a child process these resources, except for the device and the threads.
     fn as_arguments(&self) -> [String; 3] {
         let name =
             |value: Option<clap::builder::PossibleValue>| value.expect("no value is hidden").get_name().to_owned();

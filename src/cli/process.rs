@@ -1,4 +1,4 @@
-//! `extract`, `tag` and `embed`.
+//! The `extract`, `tag` and `embed` commands turn inputs into tables.
 
 use std::io::{IsTerminal, Write, stdout};
 use std::path::PathBuf;

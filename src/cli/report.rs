@@ -1,4 +1,4 @@
-//! `report`.
+//! The `report` command writes an HTML page about finished folders.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};

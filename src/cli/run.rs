@@ -1,4 +1,4 @@
-//! `run` and `status`.
+//! The `run` and `status` commands work on a job.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -100,7 +100,7 @@ impl JobArguments {
     }
 }
 
-/// `tables` and `report` are no stages: they need none, tell of all that have run, and are never fresh.
+/// `tables` and `report` are not stages. They describe whatever has run, and are written again each time.
 pub fn run(mut arguments: RunArguments, resources: &Resources) -> Result<()> {
     arguments.job.here = arguments.here;
     let runner = arguments.job.runner(resources)?;

@@ -1,4 +1,4 @@
-//! `run JOB tables`.
+//! `run JOB tables` prints the papers' tables, and can train their rows.
 
 use std::io::Write;
 

@@ -1,4 +1,4 @@
-//! `tokenize`.
+//! The `tokenize` command prints the tokens of each line of standard input.
 
 use std::io::{BufRead, Read, Write, stdin};
 
