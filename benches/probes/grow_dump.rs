@@ -12,16 +12,18 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 /// Distinct words grow as the size to this power.
 const HEAPS_EXPONENT: f64 = 0.7;
 const RARE_COUNT: usize = 2;
-/// Above every real id.
+/// This is above every real id.
 const IDS_IN_A_COPY: u64 = 100_000_000;
 
+/// A place in the rows that each copy fills in differently.
 enum Gap {
     Id(u64),
     /// The end of a rare word, by the word's hash.
     Suffix(u64),
 }
 
-/// The rows as fixed text, each stretch with the gap that follows it, and what follows the last.
+/// Splits the rows into fixed text and gaps. Returns each text with the gap that follows it, and the text after the
+/// last gap.
 fn template(rows: &str) -> Result<(Vec<(&str, Gap)>, &str)> {
     let pattern = Regex::new(r#" (?:Id|ParentId|AcceptedAnswerId)="([0-9]+)|#?[A-Za-z][A-Za-z0-9_]{3,}=?"#)?;
     let mut counts = HashMap::<&str, usize>::new();
@@ -42,7 +44,8 @@ fn template(rows: &str) -> Result<(Vec<(&str, Gap)>, &str)> {
     Ok((stretches, &rows[start..]))
 }
 
-/// The copy that coined the spelling which `word` has in `copy`. A copy coins one, or borrows an earlier copy's.
+/// Returns the copy that coined the spelling which `word` has in `copy`. A copy coins a spelling, or borrows an earlier
+/// copy's.
 fn coiner(word: u64, mut copy: u64) -> u64 {
     while copy > 0 {
         let draw = xxh3_64_with_seed(&copy.to_le_bytes(), word);

@@ -1,4 +1,4 @@
-//! Low-rank adapters: which tensors they are, and the hub model that a stored one belongs to.
+//! Low-rank adapters: their `adapter.json`, and the tensors that are frozen under them.
 
 use std::path::{Path, PathBuf};
 
@@ -6,27 +6,26 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{Family, Params, Slot, WEIGHTS_FILE};
+use super::backbones::Family;
+use super::names::{LORA_UP, WEIGHTS_FILE, is_adapter_tensor};
+use super::ops::{Params, Slot};
 use crate::job::{files, hub};
 
 const FORMAT_VERSION: u32 = 1;
 const CONFIG_FILE: &str = "adapter.json";
 const LARGEST_RANK: usize = 1024;
-/// The ends of an adapter's two tensors' names, which follow its layer's name as in PEFT.
-pub(super) const DOWN: &str = ".lora_A.weight";
-pub(super) const UP: &str = ".lora_B.weight";
 /// Under Adam this does what LoRA's usual scale of 2 does, and the stored product needs no scale.
-const UP_RATE_FACTOR: f32 = 2.0;
+const LORA_UP_RATE_FACTOR: f32 = 2.0;
 
-/// `adapter.json`: what the folder's own tensors are added to.
+/// The contents of `adapter.json`, which names the base model that the folder's tensors are added to.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct AdapterConfig {
     format_version: u32,
     pub rank: usize,
-    /// Its name on the hub.
+    /// The base model's name on the hub.
     base_model: String,
-    /// Of the base model's weights.
+    /// The SHA-256 digest of the base model's weights.
     base_sha256: String,
 }
 
@@ -38,7 +37,7 @@ impl AdapterConfig {
         Ok(())
     }
 
-    /// For an adapter on the hub's model `name`, which has been downloaded to `folder`.
+    /// Describes an adapter on the hub's model `name`, which has been downloaded to `folder`.
     pub fn on(name: &str, folder: &Path, rank: usize) -> Result<Self> {
         let base_sha256 = format!("{:x}", Sha256::digest(&*files::map(&folder.join(WEIGHTS_FILE))?));
         Ok(AdapterConfig { format_version: FORMAT_VERSION, rank, base_model: name.to_owned(), base_sha256 })
@@ -55,27 +54,27 @@ impl AdapterConfig {
         files::write_json(&folder.join(CONFIG_FILE), self)
     }
 
-    /// The base model's weights, which are downloaded once.
+    /// Returns the path of the base model's weights, and downloads them on first use.
     pub(super) fn base_weights(&self) -> Result<PathBuf> {
         Ok(hub::pinned_model_folder(&self.base_model, &[(WEIGHTS_FILE, &self.base_sha256)])?.join(WEIGHTS_FILE))
     }
 }
 
-pub(super) fn is_adapter_tensor(name: &str) -> bool {
-    name.ends_with(DOWN) || name.ends_with(UP)
-}
-
 impl Slot {
-    /// Whether it is one of the encoder's own matrices. Its norms, its biases and the head learn beside the adapters.
+    /// Tells whether the tensor is one of the encoder's own matrices. Its norms, its biases and the head learn beside
+    /// the adapters.
     pub(super) fn is_base_matrix(&self, family: Family) -> bool {
-        self.shape.len() > 1 && self.name.starts_with(family.prefix()) && !is_adapter_tensor(&self.name)
+        self.shape.len() > 1
+            && self.name.starts_with(family.architecture().tensor_prefix())
+            && !is_adapter_tensor(&self.name)
     }
 }
 
 impl Params {
+    /// Freezes the encoder's own matrices, and raises the learning rate of the adapters' up projections.
     pub fn freeze_under_adapters(&mut self, family: Family) {
-        self.scale_rates(|slot| match slot.name.ends_with(UP) {
-            true => UP_RATE_FACTOR,
+        self.scale_rates(|slot| match slot.name.ends_with(LORA_UP) {
+            true => LORA_UP_RATE_FACTOR,
             false => f32::from(!slot.is_base_matrix(family)),
         });
     }

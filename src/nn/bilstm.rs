@@ -1,4 +1,4 @@
-//! The recurrent taggers' network: word vectors or ELMo, perhaps attention, and an LSTM in each direction.
+//! The recurrent taggers' network: word vectors or ELMo, optional attention, and an LSTM in each direction.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -6,12 +6,15 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::fusion::{FusionLayers, states_and_score};
+use super::characters::{CharacterCnn, CharacterShape};
+use super::config::Config;
+use super::elmo::{Elmo, ElmoShape};
+use super::fusion::{Fusion, FusionLayers, declare_attention_gru};
+use super::names::{CLASSIFIER, CONFIG_FILE};
 use super::ops::{
-    Chain, Concat, Dropout, Frozen, JoinRows, Linear, LookUp, Lstm, Norm, Residual, SelectRows, SplitRows, WeighRows,
-    WeightedSum,
+    Chain, Concat, Dropout, Frozen, Init, JoinRows, Linear, LookUp, Lstm, Norm, Param, Params, Residual, SelectRows,
+    SplitRows, WeighRows, WeightedSum,
 };
-use super::{CONFIG_FILE, CharacterCnn, CharacterShape, Config, Elmo, ElmoShape, Fusion, Head, Init, Param, Params};
 use crate::job::files;
 
 const FORMAT_VERSION: u32 = 1;
@@ -20,6 +23,7 @@ const LARGEST_SIZE: usize = 4096;
 const SPELLING_SIZE: usize = 64;
 const SPELLING_FILTERS: [usize; 4] = [16, 32, 64, 64];
 
+/// The kind and the size of a BiLSTM's input.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum EmbeddingShape {
@@ -27,12 +31,13 @@ pub enum EmbeddingShape {
     Elmo(ElmoShape),
 }
 
+/// The contents of a BiLSTM tagger's `config.json`.
 #[derive(Serialize, Deserialize)]
 pub struct BiLstmConfig {
     model_type: String,
     format_version: u32,
     pub embedding: EmbeddingShape,
-    /// The cells in each direction.
+    /// The number of cells in each direction.
     cells: usize,
     dropout: f64,
     id2label: BTreeMap<usize, String>,
@@ -78,7 +83,7 @@ enum Embedding {
         table: Param,
         spelling: CharacterCnn,
     },
-    /// `scores` has one for each layer, and their softmax mixes the layers.
+    /// `scores` has a number for each layer, and their softmax mixes the layers.
     Elmo {
         elmo: Elmo,
         scores: Param,
@@ -87,7 +92,7 @@ enum Embedding {
 
 pub struct BiLstm {
     embedding: Embedding,
-    /// Brings the word vectors, or each of ELMo's layers, to one scale.
+    /// The norm brings the word vectors, or each of ELMo's layers, to one scale.
     norm: Chain,
     is_embedding_frozen: bool,
     dropout: Dropout,
@@ -97,9 +102,9 @@ pub struct BiLstm {
 }
 
 impl BiLstm {
-    /// With attention over the embeddings it also has attention over a sentence's words.
+    /// Declares the network. If `fusion` attends over the embeddings, the network also attends over a sentence's words.
     pub fn declare(config: &BiLstmConfig, fusion: &Fusion, params: &mut Params) -> Self {
-        let name = |part: &str| format!("{}.{part}", Head::CLASSIFIER);
+        let name = |part: &str| format!("{CLASSIFIER}.{part}");
         let (embedding, normed, size) = match &config.embedding {
             EmbeddingShape::Vectors { rows, dimension } => {
                 let table = params.declare("vectors.weight", &[*rows, *dimension], Init::Normal(0.3));
@@ -116,7 +121,7 @@ impl BiLstm {
         let norm = Chain::of(Norm::declare(&name("embedding_norm"), normed, params));
         let ((layers, size), mut recurrent) = (FusionLayers::declare(fusion, size, params), Chain::default());
         if let Some(attention) = fusion.attention {
-            let (states, score) = states_and_score(&name("words"), size, attention, None, params);
+            let (states, score) = declare_attention_gru(&name("words"), size, attention, None, params);
             // With a residual and a norm, a word's own vector is not lost under two GRUs and an LSTM.
             let states = Chain::of(Residual { branch: states, dropout: Dropout::NONE });
             let norm = Chain::of(Norm::declare(&name("words.norm"), size, params));
@@ -132,7 +137,7 @@ impl BiLstm {
             dropout: Dropout::new(rate, "embeddings"),
             fusion: layers,
             recurrent: recurrent.then(Concat(directions.into())).then(Dropout::new(rate, "head")),
-            logits: Chain::of(Linear::declare(Head::CLASSIFIER, 2 * cells, config.id2label.len(), params)),
+            logits: Chain::of(Linear::declare(CLASSIFIER, 2 * cells, config.id2label.len(), params)),
         }
     }
 
@@ -144,11 +149,12 @@ impl BiLstm {
     }
 
     pub fn freeze_embedding(&mut self, params: &mut Params) {
-        params.scale_rates(|slot| f32::from(slot.name.starts_with(Head::CLASSIFIER)));
+        params.scale_rates(|slot| f32::from(slot.name.starts_with(CLASSIFIER)));
         self.is_embedding_frozen = true;
     }
 
-    /// Gives logits at `places`. Each token has a row of the word vectors, a spelling and a row of `features`.
+    /// Returns the ops that compute the logits at `places`. Each token has an index into the word vectors in `rows`, a
+    /// spelling, and a row of `features`.
     pub fn at(&self, places: Vec<usize>, rows: Vec<u32>, spellings: &[&[u8]], features: &[f32]) -> Chain {
         let embedded = match &self.embedding {
             Embedding::Vectors { table, spelling } => {

@@ -1,12 +1,11 @@
-//! A word's vector from its bytes: convolutions of several widths, and highway layers.
+//! A character CNN, which computes a word's vector from its bytes with convolutions and highway layers.
 
 use std::collections::HashMap;
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::ops::{Chain, Concat, Highway, JoinRows, Linear, LookUp, MaxPool, Norm, SelectRows};
-use super::{Init, Param, Params};
+use super::ops::{Chain, Concat, Highway, Init, JoinRows, Linear, LookUp, MaxPool, Norm, Param, Params, SelectRows};
 
 // UTF-8 has none of these bytes, so no text spells them.
 const WORD_START: u8 = 0xf8;
@@ -14,14 +13,15 @@ const WORD_END: u8 = 0xf9;
 const PADDING: u8 = 0xfa;
 pub const SENTENCE_START: &[u8] = &[0xfe];
 pub const SENTENCE_END: &[u8] = &[0xff];
-/// Of a longer word, this many bytes at each end are read.
+/// Only this many bytes at each end of a long word are read.
 const BYTES_AT_EACH_END: usize = 24;
 
+/// The sizes of a character CNN.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct CharacterShape {
     pub embedding: usize,
-    /// How many filters have the width 1, 2 and so on.
+    /// The number of filters of width 1, of width 2, and so on.
     pub filters: Vec<usize>,
     pub highways: usize,
 }
@@ -44,8 +44,9 @@ impl CharacterShape {
 
 pub struct CharacterCnn {
     table: Param,
-    /// For each width, from 1 on.
+    /// There is one layer of filters for each width, from 1 on.
     filters: Vec<Chain>,
+    /// The highway layers, the projection and the norm.
     top: Chain,
 }
 
@@ -66,12 +67,12 @@ impl CharacterCnn {
         CharacterCnn { table, filters, top: top.then(Norm::declare(&format!("{name}.norm"), size, params)) }
     }
 
-    /// Gives a row for each of `words`. A word that comes again costs nothing.
+    /// Returns the ops that compute a row for each of `words`. A repeated word is computed only once.
     pub fn chain(&self, words: &[&[u8]]) -> Chain {
         let (mut spellings, mut known) = (Vec::new(), HashMap::new());
         let row = |word| {
             *known.entry(word).or_insert_with(|| {
-                spellings.push(spelled(word));
+                spellings.push(marked_bytes(word));
                 spellings.len() - 1
             })
         };
@@ -84,14 +85,15 @@ impl CharacterCnn {
                 indices.resize(indices.len().next_multiple_of(width), PADDING.into());
                 runs.push(start..indices.len() / width);
             }
-            let stretches = Chain::of(LookUp { table: self.table.clone(), indices }).then(JoinRows(width));
-            stretches.then(filter.clone()).then(MaxPool(runs))
+            let windows = Chain::of(LookUp { table: self.table.clone(), indices }).then(JoinRows(width));
+            windows.then(filter.clone()).then(MaxPool(runs))
         });
         Chain::of(Concat(convolved.collect())).then(self.top.clone()).then(SelectRows(rows))
     }
 }
 
-fn spelled(word: &[u8]) -> Vec<u8> {
+/// Returns the bytes that the CNN reads for a word, between their start and end marks.
+fn marked_bytes(word: &[u8]) -> Vec<u8> {
     let (head, rest) = word.split_at(word.len().min(BYTES_AT_EACH_END));
     [&[WORD_START], head, &rest[rest.len().saturating_sub(BYTES_AT_EACH_END)..], &[WORD_END]].concat()
 }

@@ -5,13 +5,14 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::ops::{Chain, Concat, Dropout, Lstm, Residual};
-use super::{CONFIG_FILE, CharacterCnn, CharacterShape, Params};
+use super::characters::{CharacterCnn, CharacterShape};
+use super::names::CONFIG_FILE;
+use super::ops::{Chain, Concat, Dropout, Lstm, Params, Residual};
 use crate::job::files;
 
 const FORMAT_VERSION: u32 = 1;
 
-/// The defaults are those of the original.
+/// The sizes of an ELMo model. The defaults are those of the original.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ElmoShape {
@@ -28,8 +29,9 @@ impl Default for ElmoShape {
     }
 }
 
+/// The contents of an ELMo model's `config.json`.
 #[derive(Serialize, Deserialize)]
-struct Stored {
+struct StoredConfig {
     model_type: String,
     format_version: u32,
     shape: ElmoShape,
@@ -47,7 +49,7 @@ impl ElmoShape {
 
     pub fn read(folder: &Path) -> Result<Self> {
         let path = folder.join(CONFIG_FILE);
-        let Stored { shape, .. } = files::read_versioned(&path, FORMAT_VERSION)?;
+        let StoredConfig { shape, .. } = files::read_versioned(&path, FORMAT_VERSION)?;
         shape.check().with_context(|| path.display().to_string())?;
         Ok(shape)
     }
@@ -56,7 +58,7 @@ impl ElmoShape {
         let model_type = ElmoShape::MODEL_TYPE.to_owned();
         files::write_json(
             &folder.join(CONFIG_FILE),
-            &Stored { model_type, format_version: FORMAT_VERSION, shape: self.clone() },
+            &StoredConfig { model_type, format_version: FORMAT_VERSION, shape: self.clone() },
         )
     }
 }
@@ -68,7 +70,7 @@ pub struct Elmo {
 }
 
 impl Elmo {
-    /// Its tensors have names that start with this.
+    /// The names of ELMo's tensors start with this.
     pub const PREFIX: &str = "elmo.";
 
     pub fn declare(shape: &ElmoShape, dropout: f32, params: &mut Params) -> Self {
@@ -86,16 +88,17 @@ impl Elmo {
         Elmo { characters, directions }
     }
 
-    /// From the words' vectors to the last layer's, forward and backward.
+    /// Returns the forward and the backward ops that turn the words' vectors into the last layer's states.
     pub fn last_layers(&self) -> [Chain; 2] {
         self.directions.each_ref().map(|layers| layers.iter().cloned().fold(Chain::default(), Chain::then))
     }
 
-    /// Gives a row for each word. For each direction it has the word's own vector, and then each layer's.
+    /// Returns the ops that compute a row for each word. For each direction, the row holds the word's own vector and
+    /// then each layer's state.
     pub fn all_layers(&self, words: &[&[u8]]) -> Chain {
-        let kept_beside =
+        let concat_with_input =
             |above: Chain, layer: &Chain| Chain::of(Concat(vec![Chain::default(), layer.clone().then(above)]));
-        let directions = self.directions.iter().map(|layers| layers.iter().rfold(Chain::default(), kept_beside));
+        let directions = self.directions.iter().map(|layers| layers.iter().rfold(Chain::default(), concat_with_input));
         self.characters.chain(words).then(Concat(directions.collect()))
     }
 }

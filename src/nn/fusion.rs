@@ -1,8 +1,9 @@
-//! How a classifier joins other features of a word to the encoder's vector for it.
+//! The layers that join a word's other features to the encoder's vector for it.
 
-use super::ops::{Chain, Concat, ConstantRows, Gru, Linear, Matrix, Norm, SplitRows, Tanh, WeightedSum};
-use super::{Head, Init, Params};
+use super::names::CLASSIFIER;
+use super::ops::{Chain, Concat, ConstantRows, Gru, Init, Linear, Matrix, Norm, Params, SplitRows, Tanh, WeightedSum};
 
+/// The features that a classifier reads beside the encoder's vectors, and how it joins them.
 #[derive(Clone, Debug, Default)]
 pub struct Fusion {
     pub features: Vec<Feature>,
@@ -10,25 +11,26 @@ pub struct Fusion {
     pub attention: Option<usize>,
 }
 
-/// A few numbers for each word, which are embedded as a vector.
+/// A feature has a few numbers for each word, which are embedded as a vector.
 #[derive(Clone, Copy, Debug)]
 pub struct Feature {
+    /// The count of numbers for each word.
     pub width: usize,
-    /// That of the vector, or else the encoder's, which attention needs.
+    /// The size of the vector. `None` stands for the encoder's size, which attention needs.
     pub size: Option<usize>,
 }
 
 #[derive(Default)]
 pub(super) struct FusionLayers {
-    /// Each with its feature's width.
+    /// The width of each feature, and the layer that embeds it.
     embeddings: Vec<(usize, Chain)>,
     attention: Chain,
 }
 
 impl FusionLayers {
-    /// Also gives the size of the joined vectors.
+    /// Returns the layers and the size of the joined vectors.
     pub fn declare(fusion: &Fusion, hidden: usize, params: &mut Params) -> (Self, usize) {
-        let name = |part: &str| format!("{}.{part}", Head::CLASSIFIER);
+        let name = |part: &str| format!("{CLASSIFIER}.{part}");
         let (mut layers, mut joined) = (FusionLayers::default(), hidden);
         for (index, Feature { width, size }) in fusion.features.iter().enumerate() {
             let size = size.unwrap_or(hidden);
@@ -39,7 +41,7 @@ impl FusionLayers {
         let Some(size) = fusion.attention else { return (layers, joined) };
         let steps = fusion.features.len() + 1;
         assert_eq!(joined, steps * hidden, "attention takes vectors of one size");
-        let (states, score) = states_and_score(Head::CLASSIFIER, hidden, size, Some(steps), params);
+        let (states, score) = declare_attention_gru(CLASSIFIER, hidden, size, Some(steps), params);
         // The GRU's states start small, and without a norm after them the classifier learns several times slower.
         let norm = Norm::declare(&name("attention.norm"), 2 * size, params);
         let scored = states.then(Concat(vec![Chain::default(), score]));
@@ -47,7 +49,7 @@ impl FusionLayers {
         (layers, 2 * size)
     }
 
-    /// `features` has a row for each word, with its features side by side.
+    /// Returns the ops that join `features`, which has a row for each word with its features side by side.
     pub fn with(&self, features: &[f32]) -> Chain {
         let width: usize = self.embeddings.iter().map(|(width, _)| width).sum();
         if width == 0 {
@@ -62,8 +64,8 @@ impl FusionLayers {
     }
 }
 
-/// A GRU of `size` in each direction, and what gives each of its states a score for attention.
-pub(super) fn states_and_score(
+/// Declares a GRU of `size` in each direction. Returns it, and the ops that score each of its states for attention.
+pub(super) fn declare_attention_gru(
     name: &str,
     inputs: usize,
     size: usize,

@@ -1,33 +1,45 @@
-//! Packed batches, the encoder and its heads, the recurrent models, and their fused ops.
+//! The neural networks: the encoder and its heads, the recurrent models, and the ops of which they are made.
+//!
+//! A module imports only from the lines below its own:
+//!
+//! 1. `bilstm`, `weights`
+//! 2. `adapter`, `elmo`, `heads`
+//! 3. `characters`, `encoder`, `fusion`
+//! 4. `config`
+//! 5. `backbones`
+//! 6. `dispatch`, `layers`
+//! 7. `ops`
+//! 8. `hyperparameters`, `names`, `runtime`
 
 mod adapter;
-mod batch;
+mod backbones;
 mod bilstm;
 mod characters;
 mod config;
-mod device;
+mod dispatch;
 mod elmo;
 mod encoder;
 mod fusion;
 mod heads;
-mod lattice;
+mod hyperparameters;
 mod layers;
+mod names;
 pub mod ops;
-mod params;
 mod runtime;
 mod weights;
 
 pub use adapter::AdapterConfig;
-pub use batch::{Batch, runs_within};
+pub use backbones::Family;
 pub use bilstm::{BiLstm, BiLstmConfig, EmbeddingShape};
-pub use characters::{CharacterCnn, CharacterShape, SENTENCE_END, SENTENCE_START};
-pub use config::{CONFIG_FILE, Config, Family};
-pub use device::{Device, DeviceChoice};
+#[cfg(test)]
+pub use characters::CharacterShape;
+pub use characters::{SENTENCE_END, SENTENCE_START};
+pub use config::Config;
 pub use elmo::{Elmo, ElmoShape};
 pub use encoder::Encoder;
 pub use fusion::{Feature, Fusion};
 pub use heads::{Head, NextSentenceHead};
-pub use lattice::{Lattice, Posterior};
-pub use params::{Init, Param, Params, Slot};
-pub use runtime::{Attention, Precision, Runtime};
-pub use weights::{NamedTensor, Storage, WEIGHTS_FILE, write_tensors};
+pub use names::{CONFIG_FILE, WEIGHTS_FILE};
+pub use ops::{Batch, Device, Init, Lattice, Param, Params, Posterior, runs_within};
+pub use runtime::{Attention, DeviceChoice, Precision, Runtime};
+pub use weights::{NamedTensor, Storage, write_tensors};

@@ -1,15 +1,32 @@
 //! The choices that decide how a model computes: its device, its precision and its attention kernel.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::ValueEnum;
 
-use super::ops::Kernel;
-use super::{Device, DeviceChoice};
+/// The device on which models run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+#[non_exhaustive]
+pub enum DeviceChoice {
+    /// A GPU if the build and the machine have one
+    #[default]
+    Auto,
+    /// The processor
+    Cpu,
+    /// An NVIDIA GPU, which needs a build with the cuda feature
+    Cuda,
+}
 
-/// A CPU's batch has enough rows for fast products, and few enough for activations to stay in cache.
-const CPU_INFERENCE_PIECES: usize = 1024;
-/// A GPU's batch is large enough for the kernels to outlast their launches.
-const GPU_INFERENCE_PIECES: usize = 16_384;
+impl DeviceChoice {
+    /// Refuses a GPU if this build has no CUDA support.
+    pub(crate) fn check_built(self) -> Result<()> {
+        ensure!(
+            cfg!(feature = "cuda") || self != DeviceChoice::Cuda,
+            "this build of stackmill has no CUDA support; build it with `make build FEATURES=cuda`, \
+             or ask for no GPU (--device cpu, GPUS=0)"
+        );
+        Ok(())
+    }
+}
 
 /// The precision of matrix products on a CPU.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
@@ -49,23 +66,8 @@ pub struct Runtime {
 }
 
 impl Runtime {
-    /// Opens the device on first use. A GPU is returned only once each of its kernels has matched its reference.
-    pub fn device(self) -> Result<Device> {
-        Device::open(self)?.checked(self)
-    }
-
-    /// Returns the CPU's kernel for products that are not in 8 bits.
-    pub fn kernel(self) -> &'static Kernel {
-        if self.precision == Precision::F32 { Kernel::fastest_f32() } else { Kernel::fastest() }
-    }
-
     /// Tells whether a model infers in 8 bits. `by_default` is the model's own choice, which `Auto` follows.
     pub fn infers_in_int8(self, by_default: bool) -> bool {
         self.precision == Precision::Int8 || self.precision == Precision::Auto && by_default
-    }
-
-    /// Returns the number of pieces to fill an inference batch with.
-    pub fn inference_pieces(self) -> Result<usize> {
-        Ok(if self.device()?.is_gpu() { GPU_INFERENCE_PIECES } else { CPU_INFERENCE_PIECES })
     }
 }

@@ -2,12 +2,11 @@
 
 use rayon::prelude::*;
 
-use super::math;
-use crate::nn::Slot;
+use super::{Slot, math};
 
 const CHUNK: usize = 1 << 14;
 
-/// The numbers of one AdamW update.
+/// The hyperparameters of one AdamW update.
 #[derive(Clone, Copy)]
 pub struct AdamUpdate {
     /// The largest norm of the mean gradient, or 0 for no limit.
@@ -17,24 +16,24 @@ pub struct AdamUpdate {
     pub beta1: f32,
     pub beta2: f32,
     pub epsilon: f32,
-    /// Counts from 1.
+    /// The number of this update, from 1 on.
     pub step: u64,
 }
 
 impl AdamUpdate {
-    /// The factors of the means and of the squares' roots that make up for their start at 0.
+    /// Returns the bias corrections: the factors for the means and for the roots of the squares.
     pub(super) fn corrections(self) -> (f32, f32) {
         let correction = |beta: f32| (1.0 - f64::from(beta).powf(self.step as f64)) as f32;
         (1.0 / correction(self.beta1), 1.0 / correction(self.beta2).sqrt())
     }
 
-    /// With a tensor's own rate and decay.
+    /// Returns this update with a tensor's own learning rate and weight decay.
     pub fn of_slot(self, slot: &Slot) -> Self {
         let weight_decay = if slot.decays() { self.weight_decay } else { 0.0 };
         AdamUpdate { rate: self.rate * slot.rate_factor, weight_decay, ..self }
     }
 
-    /// The factor that averages gradients over `count`, and clips them. `squares` is the sum of their squares.
+    /// Returns the factor that averages gradients over `count` and clips them. `squares` is the sum of their squares.
     pub fn gradient_scale(self, squares: f64, count: f64) -> f32 {
         let (clip, count) = (f64::from(self.clip), count.max(1.0));
         let norm = squares.sqrt() / count;
@@ -51,7 +50,7 @@ impl AdamUpdate {
     }
 }
 
-/// The same at any thread count.
+/// Returns the sum of the squares. The result is the same at any thread count.
 pub fn sum_of_squares(values: &[f32]) -> f64 {
     values.par_chunks(CHUNK).map(|chunk| f64::from(squares(chunk))).collect::<Vec<_>>().iter().sum()
 }
@@ -61,7 +60,14 @@ vectorized! {
         math::sum(values, |value| value * value)
     }
 
-    fn update(with: AdamUpdate, scale: f32, values: &mut [f32], gradients: &mut [f32], means: &mut [f32], squares: &mut [f32]) {
+    fn update(
+        with: AdamUpdate,
+        scale: f32,
+        values: &mut [f32],
+        gradients: &mut [f32],
+        means: &mut [f32],
+        squares: &mut [f32],
+    ) {
         let (mean_scale, root_scale) = with.corrections();
         let step_size = with.rate * mean_scale;
         let kept = 1.0 - with.rate * with.weight_decay;

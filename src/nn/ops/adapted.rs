@@ -3,25 +3,24 @@
 use rayon::prelude::*;
 
 use super::product::{Addend, Threading};
-use super::{Linear, Matrix, Op, Tape};
-use crate::nn::{Batch, Param};
+use super::{Batch, Linear, Matrix, Op, Param, Tape};
 
-/// Adds `input × downᵀ × upᵀ` to a layer's outputs.
+/// An adapter, which adds `input × downᵀ × upᵀ` to a layer's outputs.
 pub struct LowRank {
-    /// A row for each unit of rank.
+    /// The down projection has a row for each unit of rank.
     pub down: Param,
-    /// A row for each output.
+    /// The up projection has a row for each output.
     pub up: Param,
 }
 
 pub struct AdaptedLinear {
     pub base: Linear,
-    /// Each adapts the next equal share of the outputs, such as BERT's query, key or value.
+    /// Each adapter serves the next equal share of the outputs, such as BERT's query, key or value.
     pub adapters: Vec<LowRank>,
 }
 
 impl LowRank {
-    /// Counts `passes` through both matrices.
+    /// Counts the operations of `passes` through both matrices.
     pub(super) fn count_products(&self, passes: usize, rows: usize, batch: &Batch) {
         let ((outputs, rank), inputs) = (self.up.shape(), self.down.shape().1);
         batch.count_product(passes * rows, rank, inputs + outputs);
@@ -49,7 +48,7 @@ impl Op for AdaptedLinear {
 
     fn backward(&self, gradient: Matrix, tape: &mut Tape) -> Matrix {
         let (kernel, input) = (tape.batch.kernel, tape.restore());
-        let mut to_lows = Vec::new();
+        let mut grad_lows = Vec::new();
         for (at, adapter @ LowRank { down, up }) in self.adapters.iter().enumerate().rev() {
             let (mut low, outputs) = (tape.restore(), up.shape().0);
             let share = gradient.view().block(0..gradient.rows, at * outputs..(at + 1) * outputs);
@@ -60,19 +59,19 @@ impl Op for AdaptedLinear {
                 kernel.multiply(low.view().t(), input.view(), Addend::Output, sums, Threading::All)
             });
             adapter.count_products(2, input.rows, &tape.batch);
-            to_lows.push((low, down));
+            grad_lows.push((low, down));
         }
         let mut result = self.base.backward(gradient, tape);
-        for (to_low, down) in to_lows {
+        for (grad_low, down) in grad_lows {
             down.with_view(|down| {
-                kernel.multiply(to_low.view(), down, Addend::Output, result.view_mut(), Threading::All)
+                kernel.multiply(grad_low.view(), down, Addend::Output, result.view_mut(), Threading::All)
             });
         }
         result
     }
 }
 
-/// Adds `up × down` to `weight`, in f32, so that the layer alone gives what it gave with its adapter.
+/// Adds `up × down` to `weight` in f32, so that the layer alone computes what it did with its adapter.
 pub fn merge_low_rank(weight: &mut [f32], down: &Matrix, up: &Matrix) {
     let rows = weight.par_chunks_mut(down.columns).zip_eq(up.data.par_chunks(up.columns));
     rows.for_each(|(row, factors)| add_combination(row, factors, &down.data));

@@ -1,4 +1,4 @@
-//! Ops that join the rows of branches, bring in given rows, or cut rows anew.
+//! Ops that concatenate the outputs of branches, supply constant rows, or reshape a matrix.
 
 use rayon::prelude::*;
 
@@ -42,13 +42,14 @@ impl Op for ConcatRows {
         // Matrices of no columns carry the heights.
         parts.iter().for_each(|part| tape.save(Matrix::zeros(part.rows, 0)));
         let (rows, columns) = (parts.iter().map(|part| part.rows).sum(), parts[0].columns);
-        Matrix::new(rows, columns, parts.into_iter().flat_map(|part| part.data).collect())
+        Matrix::new(rows, columns, Vec::from_iter(parts.iter().map(|part| &*part.data)).concat())
     }
 
-    fn backward(&self, mut gradient: Matrix, tape: &mut Tape) -> Matrix {
+    fn backward(&self, gradient: Matrix, tape: &mut Tape) -> Matrix {
         let heights: Vec<usize> = self.0.iter().map(|_| tape.restore().rows).collect();
+        let mut rest = &gradient.data[..];
         let through_branch = |(branch, rows): (&Chain, usize)| {
-            let own = gradient.data.split_off(gradient.data.len() - rows * gradient.columns);
+            let own = rest.split_off(rest.len() - rows * gradient.columns..).expect("the heights add up").to_vec();
             branch.backward(Matrix::new(rows, gradient.columns, own), tape)
         };
         sum_of(self.0.iter().rev().zip(heights).map(through_branch))
@@ -63,7 +64,7 @@ fn sum_of(gradients: impl Iterator<Item = Matrix>) -> Matrix {
     sum.expect("there is a branch")
 }
 
-/// The first ops of a model, if they do not learn. Nothing is kept for them, and the backward pass stops here.
+/// Wraps the first ops of a model if they do not learn. Nothing is saved for them, and the backward pass stops here.
 pub struct Frozen(pub Chain);
 
 impl Op for Frozen {
@@ -79,7 +80,7 @@ impl Op for Frozen {
     }
 }
 
-/// Gives these rows, whatever its input.
+/// Returns these rows, whatever its input is.
 pub struct ConstantRows(pub Matrix);
 
 impl Op for ConstantRows {
@@ -100,11 +101,13 @@ pub struct SplitRows(pub usize);
 
 impl Op for SplitRows {
     fn forward(&self, input: Matrix, _: &mut Tape) -> Matrix {
-        Matrix::new(input.rows * self.0, input.columns / self.0, input.data)
+        let Matrix { rows, columns, .. } = input;
+        input.reshaped(rows * self.0, columns / self.0)
     }
 
     fn backward(&self, gradient: Matrix, _: &mut Tape) -> Matrix {
-        Matrix::new(gradient.rows / self.0, gradient.columns * self.0, gradient.data)
+        let Matrix { rows, columns, .. } = gradient;
+        gradient.reshaped(rows / self.0, columns * self.0)
     }
 }
 

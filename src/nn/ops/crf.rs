@@ -4,38 +4,37 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::{Matrix, Op, Tape, math};
-use crate::nn::{Lattice, Param};
+use super::{Lattice, Matrix, Op, Param, Tape, math};
 
-/// Takes a row of label scores for each word, and gives a column with each sentence's negative log likelihood.
+/// Takes a row of label scores for each word, and returns a column with each sentence's negative log likelihood.
 pub struct CrfLoss {
     pub transitions: Param,
     pub labels: Vec<String>,
     pub targets: Vec<u32>,
-    /// They cover the words, in order.
+    /// The sentences cover the words in order.
     pub sentences: Vec<Range<usize>>,
 }
 
 impl CrfLoss {
-    /// Gives the loss and its slopes to the sentence's scores and to the transitions.
+    /// Returns the loss, and its gradients by the sentence's scores and by the transitions.
     fn of_sentence(lattice: &Lattice, scores: &[f32], targets: &[u32]) -> (f32, Vec<f32>, Vec<f32>) {
         let labels = lattice.labels();
         // A window may start inside a long sentence, and so inside a mention.
-        let is_cut = !lattice.may_open(targets[0] as usize);
-        let posterior = lattice.posterior(scores, is_cut);
-        let mut to_scores: Vec<f32> =
+        let starts_mid_sentence = !lattice.may_open(targets[0] as usize);
+        let posterior = lattice.posterior(scores, starts_mid_sentence);
+        let mut grad_scores: Vec<f32> =
             (0..scores.len()).map(|at| posterior.of(at / labels, at % labels) as f32).collect();
-        let mut to_transitions = posterior.expected_transitions();
-        let (mut loss, mut from) = (posterior.log_total(), (!is_cut).then_some(labels));
+        let mut grad_transitions = posterior.expected_transitions();
+        let (mut loss, mut from) = (posterior.log_total(), (!starts_mid_sentence).then_some(labels));
         for (word, label) in targets.iter().map(|label| *label as usize).enumerate() {
             loss -= f64::from(scores[word * labels + label]);
-            to_scores[word * labels + label] -= 1.0;
+            grad_scores[word * labels + label] -= 1.0;
             if let Some(from) = from.replace(label) {
                 loss -= lattice.weight(from, label).ln();
-                to_transitions[from * labels + label] -= 1.0;
+                grad_transitions[from * labels + label] -= 1.0;
             }
         }
-        (loss as f32, to_scores, to_transitions)
+        (loss as f32, grad_scores, grad_transitions)
     }
 }
 
@@ -48,20 +47,20 @@ impl Op for CrfLoss {
             CrfLoss::of_sentence(&lattice, own, &self.targets[words.clone()])
         };
         let found: Vec<_> = self.sentences.par_iter().map(of_sentence).collect();
-        let (losses, to_scores, to_transitions): (Vec<_>, Vec<_>, Vec<_>) = found.into_iter().collect();
-        tape.save(Matrix::new(scores.rows, labels, to_scores.concat()));
-        tape.save(Matrix::new(count, (labels + 1) * labels, to_transitions.concat()));
+        let (losses, grad_scores, grad_transitions): (Vec<_>, Vec<_>, Vec<_>) = found.into_iter().collect();
+        tape.save(Matrix::new(scores.rows, labels, grad_scores.concat()));
+        tape.save(Matrix::new(count, (labels + 1) * labels, grad_transitions.concat()));
         Matrix::new(count, 1, losses)
     }
 
     fn backward(&self, gradient: Matrix, tape: &mut Tape) -> Matrix {
-        let (mut to_transitions, mut to_scores) = (tape.restore(), tape.restore());
-        let labels = to_scores.columns;
+        let (mut grad_transitions, mut grad_scores) = (tape.restore(), tape.restore());
+        let labels = grad_scores.columns;
         for (sentence, (words, weight)) in self.sentences.iter().zip(gradient.data).enumerate() {
-            math::scale(&mut to_scores.data[words.start * labels..words.end * labels], weight);
-            math::scale(to_transitions.row_mut(sentence), weight);
+            math::scale(&mut grad_scores.data[words.start * labels..words.end * labels], weight);
+            math::scale(grad_transitions.row_mut(sentence), weight);
         }
-        self.transitions.add_gradient(|sums| math::add_column_sums(sums, &to_transitions.data, None));
-        to_scores
+        self.transitions.add_gradient(|sums| math::add_column_sums(sums, &grad_transitions.data, None));
+        grad_scores
     }
 }

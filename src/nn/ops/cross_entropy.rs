@@ -1,10 +1,10 @@
-//! Softmax and negative log likelihood in one.
+//! Softmax and negative log likelihood in one op.
 
 use rayon::prelude::*;
 
 use super::{Matrix, Op, Tape, math};
 
-/// Takes a row of logits for each of these targets, and gives a column of losses.
+/// Takes a row of logits for each of these targets, and returns a column of losses.
 pub struct CrossEntropy(pub Vec<u32>);
 
 impl Op for CrossEntropy {
@@ -21,9 +21,9 @@ impl Op for CrossEntropy {
     }
 
     fn backward(&self, gradient: Matrix, tape: &mut Tape) -> Matrix {
-        let mut slopes = tape.restore();
-        let rows = slopes.par_rows_mut().zip(&gradient.data).filter(|(_, weight)| **weight != 1.0);
+        let mut derivatives = tape.restore();
+        let rows = derivatives.par_rows_mut().zip(&*gradient.data).filter(|(_, weight)| **weight != 1.0);
         rows.for_each(|(row, weight)| math::scale(row, *weight));
-        slopes
+        derivatives
     }
 }

@@ -1,36 +1,38 @@
 //! Dropout, alone and on a residual branch.
 //!
-//! A mask is a hash of the sample's seed, the place in the model and the position. It needs no memory, and does not
-//! depend on how samples are batched.
+//! A mask is a hash of the sample's seed, the dropout's name and the position. It needs no memory, and does not depend
+//! on how samples are batched.
 
 use rayon::prelude::*;
 
-use super::{Chain, Matrix, Op, Tape, math};
+use super::{Batch, Chain, Matrix, Op, Tape, math};
 use crate::job::seed;
-use crate::nn::Batch;
 
 #[derive(Clone, Copy)]
 pub struct Dropout {
     pub(super) rate: f32,
-    pub(super) place: u64,
+    /// The hash of the name, which gives each dropout its own masks.
+    pub(super) salt: u64,
 }
 
 impl Dropout {
-    pub const NONE: Dropout = Dropout { rate: 0.0, place: 0 };
+    pub const NONE: Dropout = Dropout { rate: 0.0, salt: 0 };
 
-    /// `place` is a name that no other dropout in the model has.
-    pub fn new(rate: f32, place: &str) -> Self {
-        Dropout { rate, place: seed::derive(0, place, 0) }
+    /// `name` must differ from that of every other dropout in the model.
+    pub fn new(rate: f32, name: &str) -> Self {
+        Dropout { rate, salt: seed::derive(0, name, 0) }
     }
 
     pub(super) fn is_active(self, batch: &Batch) -> bool {
         self.rate > 0.0 && batch.is_training()
     }
 
-    /// Drops from the values that belong to the batch's `piece`. Each `lane` has another mask.
+    /// Applies dropout to values that belong to the batch's `piece`. Each `lane`, such as a head, has its own mask.
     pub(super) fn drop_from(self, values: &mut [f32], batch: &Batch, piece: usize, lane: usize) {
         if self.is_active(batch) {
-            let key = (batch.noise()[piece] ^ self.place).wrapping_add(lane as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+            let key = (batch.dropout_seeds()[piece] ^ self.salt)
+                .wrapping_add(lane as u64)
+                .wrapping_mul(0x9e37_79b9_7f4a_7c15);
             mask(values, (key >> 32) as u32, self.rate);
         }
     }
@@ -49,7 +51,7 @@ impl Op for Dropout {
     }
 }
 
-/// `input + dropout(branch(input))`.
+/// Computes `input + dropout(branch(input))`.
 pub struct Residual {
     pub branch: Chain,
     pub dropout: Dropout,
@@ -77,7 +79,7 @@ vectorized! {
         let (threshold, gain) = ((f64::from(rate) * 4_294_967_296.0) as u32, 1.0 / (1.0 - rate));
         let mut counter = key;
         for value in values {
-            // MurmurHash3's finalizer, less its last shift, which leaves the high bits as they are.
+            // This is MurmurHash3's finalizer without its last shift, which leaves the high bits as they are.
             let mixed = (counter ^ (counter >> 16)).wrapping_mul(0x85eb_ca6b);
             let mixed = (mixed ^ (mixed >> 13)).wrapping_mul(0xc2b2_ae35);
             *value *= if mixed < threshold { 0.0 } else { gain };

@@ -1,18 +1,17 @@
-//! `input × weightᵀ + bias`.
+//! The linear layer, which computes `input × weightᵀ + bias`.
 
 use super::matrix::View;
 use super::product::{Addend, Threading};
-use super::{Int8Weights, Matrix, Op, Tape, math};
-use crate::nn::{Init, Param, Params};
+use super::{Init, Int8Weights, Matrix, Op, Param, Params, Tape, math};
 
 pub struct Linear {
-    /// A row for each output.
+    /// The matrix has a row for each output.
     pub weight: Param,
     pub bias: Option<Param>,
 }
 
 impl Linear {
-    /// A layer outside an encoder, where no configuration says how to draw it.
+    /// Declares a layer outside an encoder, where no configuration says how to initialise it.
     pub fn declare(name: &str, inputs: usize, outputs: usize, params: &mut Params) -> Self {
         Linear {
             weight: params.declare(&format!("{name}.weight"), &[outputs, inputs], Init::for_inputs(inputs)),
@@ -27,11 +26,11 @@ impl Linear {
         if tape.batch.int8 && Int8Weights::suits(outputs) {
             return self.weight.int8().apply(input, bias.as_deref());
         }
-        let onto = bias.as_deref().map_or(Addend::Zero, Addend::Bias);
+        let addend = bias.as_deref().map_or(Addend::Zero, Addend::Bias);
         let mut output = Matrix::unwritten(input.rows, outputs);
         let weight = self.weight.values();
         let weight = View::new(&weight, outputs, inputs);
-        tape.batch.kernel.multiply(input.view(), weight.t(), onto, output.view_mut(), Threading::All);
+        tape.batch.kernel.multiply(input.view(), weight.t(), addend, output.view_mut(), Threading::All);
         output
     }
 }

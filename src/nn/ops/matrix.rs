@@ -1,43 +1,49 @@
 //! Row-major matrices, and views of their blocks.
 
 use std::marker::PhantomData;
-use std::ops::Range;
+use std::ops::{Deref, Range};
 
 use rayon::prelude::*;
 
-use crate::nn::Param;
+use super::pool::PooledVec;
 
 /// A parallel task gets about this many elements, so that its overhead does not show.
 const TASK_ELEMENTS: usize = 1 << 14;
 
+/// A row-major matrix. Inside a model its memory may belong to the pool, and a result has a plain `Vec`.
 #[derive(Clone, Debug, Default)]
-pub struct Matrix {
+pub struct Matrix<D = PooledVec> {
     pub rows: usize,
     pub columns: usize,
-    pub data: Vec<f32>,
+    pub data: D,
+}
+
+impl<D: Deref<Target = [f32]>> Matrix<D> {
+    pub fn row(&self, row: usize) -> &[f32] {
+        &self.data[row * self.columns..][..self.columns]
+    }
 }
 
 impl Matrix {
     pub fn new(rows: usize, columns: usize, data: Vec<f32>) -> Self {
         assert_eq!(data.len(), rows * columns);
-        Matrix { rows, columns, data }
+        Matrix { rows, columns, data: data.into() }
     }
 
     pub fn zeros(rows: usize, columns: usize) -> Self {
         Matrix::new(rows, columns, vec![0.0; rows * columns])
     }
 
-    /// A matrix that the caller writes in full before reading. Zeroing it would cost a pass over memory.
-    #[allow(clippy::uninit_vec)]
+    /// Returns a matrix of arbitrary values from the pool, which the caller must overwrite in full. Zeroing it would
+    /// cost a pass over memory.
     pub(super) fn unwritten(rows: usize, columns: usize) -> Self {
-        let mut data = Vec::with_capacity(rows * columns);
-        // SAFETY: the capacity is there, and each op writes every element before any is read.
-        unsafe { data.set_len(rows * columns) };
-        Matrix { rows, columns, data }
+        Matrix { rows, columns, data: PooledVec::take(rows * columns) }
     }
 
-    pub fn row(&self, row: usize) -> &[f32] {
-        &self.data[row * self.columns..][..self.columns]
+    /// Returns the same values in another shape.
+    pub(super) fn reshaped(self, rows: usize, columns: usize) -> Self {
+        assert_eq!(self.data.len(), rows * columns);
+        Matrix { rows, columns, ..self }
     }
 
     pub fn row_mut(&mut self, row: usize) -> &mut [f32] {
@@ -45,46 +51,41 @@ impl Matrix {
     }
 
     /// Drops the last rows, or adds rows of zeros.
-    pub(super) fn set_height(&mut self, rows: usize) {
+    pub(super) fn resize_rows(&mut self, rows: usize) {
         self.rows = rows;
-        self.data.resize(rows * self.columns, 0.0);
+        self.data.resize(rows * self.columns);
     }
 
-    /// The rows, for all cores.
+    /// Returns a parallel iterator over the rows.
     pub(super) fn par_rows_mut(&mut self) -> impl IndexedParallelIterator<Item = &mut [f32]> {
         self.data.par_chunks_mut(self.columns).with_min_len(TASK_ELEMENTS.div_ceil(self.columns))
     }
 
     pub(super) fn par_clone(&self) -> Self {
-        Matrix::par_copy(self.rows, self.columns, &self.data)
+        let mut copy = Matrix::unwritten(self.rows, self.columns);
+        let chunks = copy.data.par_chunks_mut(4 * TASK_ELEMENTS).zip_eq(self.data.par_chunks(4 * TASK_ELEMENTS));
+        chunks.for_each(|(to, from)| to.copy_from_slice(from));
+        copy
     }
 
-    /// A copy of some columns.
+    /// Returns a copy of some columns.
     pub fn par_columns(&self, columns: Range<usize>) -> Self {
         let mut copy = Matrix::unwritten(self.rows, columns.len());
         copy.par_rows_mut().enumerate().for_each(|(row, to)| to.copy_from_slice(&self.row(row)[columns.clone()]));
         copy
     }
 
-    /// A copy of some rows.
-    pub(super) fn picked(&self, rows: &[usize]) -> Self {
+    /// Returns a copy of the given rows, in the given order.
+    pub(super) fn gather_rows(&self, rows: &[usize]) -> Self {
         let mut copy = Matrix::unwritten(rows.len(), self.columns);
         copy.par_rows_mut().zip(rows).for_each(|(to, row)| to.copy_from_slice(self.row(*row)));
         copy
     }
 
-    /// `runs` follow each other from the first row on.
+    /// Splits the matrix into `runs` of rows, which must follow each other from the first row on.
     pub(super) fn runs_mut(&mut self, runs: impl Iterator<Item = Range<usize>>) -> Vec<&mut [f32]> {
         let mut rest = &mut self.data[..];
         runs.map(|run| rest.split_off_mut(..run.len() * self.columns).expect("the runs lie in the matrix")).collect()
-    }
-
-    pub(super) fn par_copy(rows: usize, columns: usize, data: &[f32]) -> Self {
-        let mut copy = Matrix::unwritten(rows, columns);
-        assert_eq!(copy.data.len(), data.len());
-        let chunks = copy.data.par_chunks_mut(4 * TASK_ELEMENTS).zip(data.par_chunks(4 * TASK_ELEMENTS));
-        chunks.for_each(|(to, from)| to.copy_from_slice(from));
-        copy
     }
 
     pub(super) fn view(&self) -> View<'_> {
@@ -95,23 +96,12 @@ impl Matrix {
         ViewMut::new(&mut self.data, self.rows, self.columns)
     }
 
-    pub(super) fn band(&self, rows: &Range<usize>) -> View<'_> {
+    pub(super) fn row_range(&self, rows: &Range<usize>) -> View<'_> {
         View::new(&self.data[rows.start * self.columns..rows.end * self.columns], rows.len(), self.columns)
     }
 
-    pub(super) fn band_mut(&mut self, rows: &Range<usize>) -> ViewMut<'_> {
+    pub(super) fn row_range_mut(&mut self, rows: &Range<usize>) -> ViewMut<'_> {
         ViewMut::new(&mut self.data[rows.start * self.columns..rows.end * self.columns], rows.len(), self.columns)
-    }
-}
-
-impl Param {
-    pub(super) fn with_view<T>(&self, read: impl FnOnce(View) -> T) -> T {
-        read(View::new(&self.values(), self.shape().0, self.shape().1))
-    }
-
-    /// As [`Param::add_gradient`].
-    pub(super) fn add_to_view(&self, add: impl FnOnce(ViewMut)) {
-        self.add_gradient(|sums| add(ViewMut::new(sums, self.shape().0, self.shape().1)));
     }
 }
 
@@ -121,7 +111,7 @@ pub(super) struct View<'a> {
     data: &'a [f32],
     pub rows: usize,
     pub columns: usize,
-    /// The distance between lines, which are the runs that lie side by side in memory.
+    /// The distance between lines. A line is a row or column whose elements are contiguous in memory.
     pub stride: usize,
     /// Whether the lines are columns.
     pub transposed: bool,
@@ -153,7 +143,8 @@ impl<'a> View<'a> {
     }
 }
 
-/// Sole access to a block of a row-major matrix. Blocks side by side interleave in memory, so slices cannot hold them.
+/// A mutable block of a row-major matrix. Blocks that lie side by side interleave in memory, so slices cannot hold
+/// them.
 pub(super) struct ViewMut<'a> {
     start: *mut f32,
     pub rows: usize,

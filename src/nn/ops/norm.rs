@@ -2,8 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::{Matrix, Op, Residual, Tape, math};
-use crate::nn::{Init, Param, Params};
+use super::{Init, Matrix, Op, Param, Params, Residual, Tape, math};
 
 pub struct Norm {
     pub gain: Param,
@@ -12,7 +11,7 @@ pub struct Norm {
 }
 
 impl Norm {
-    /// A norm outside an encoder, with no bias.
+    /// Declares a norm without a bias, for use outside an encoder.
     pub fn declare(name: &str, size: usize, params: &mut Params) -> Self {
         Norm {
             gain: params.declare(&format!("{name}.weight"), &[size], Init::Constant(1.0)),
@@ -21,13 +20,13 @@ impl Norm {
         }
     }
 
-    /// Keeps nothing for a backward pass.
+    /// Normalises `input` for 8-bit inference, and saves nothing for a backward pass.
     fn infer(&self, input: &Matrix) -> Matrix {
         let (gain, bias) = (self.gain.values(), self.bias.as_ref().map(Param::values));
         let (gain, bias) = (&*gain, bias.as_deref());
         let mut output = Matrix::unwritten(input.rows, input.columns);
         let rows = output.par_rows_mut().enumerate();
-        rows.for_each(|(row, output)| normalize_quickly(input.row(row), output, gain, bias, self.epsilon));
+        rows.for_each(|(row, output)| normalize_for_inference(input.row(row), output, gain, bias, self.epsilon));
         output
     }
 }
@@ -52,19 +51,19 @@ impl Op for Norm {
     }
 
     fn backward(&self, mut gradient: Matrix, tape: &mut Tape) -> Matrix {
-        let (normal, scales) = (tape.restore(), tape.restore());
-        self.gain.add_gradient(|sums| math::add_column_sums(sums, &gradient.data, Some(&normal.data)));
+        let (normalized, scales) = (tape.restore(), tape.restore());
+        self.gain.add_gradient(|sums| math::add_column_sums(sums, &gradient.data, Some(&normalized.data)));
         if let Some(bias) = &self.bias {
             bias.add_gradient(|sums| math::add_column_sums(sums, &gradient.data, None));
         }
         let gain = &*self.gain.values();
         let rows = gradient.par_rows_mut().enumerate();
-        rows.for_each(|(row, gradient)| input_gradient(gradient, normal.row(row), gain, scales.data[row]));
+        rows.for_each(|(row, gradient)| input_gradient(gradient, normalized.row(row), gain, scales.data[row]));
         gradient
     }
 }
 
-/// The norm of a residual sum, which a GPU makes in one kernel.
+/// The norm of a residual sum, which a GPU computes in one kernel.
 pub struct NormedResidual {
     pub residual: Residual,
     pub norm: Norm,
@@ -87,7 +86,8 @@ fn scale_for(variance: f32, epsilon: f32) -> f32 {
 }
 
 vectorized! {
-    /// Leaves `row` with mean 0 and variance 1, and gives the factor by which it was scaled.
+    /// Leaves `row` with mean 0 and variance 1, writes the norm's result to `output`, and returns the factor by which
+    /// the row was scaled.
     fn normalize(row: &mut [f32], output: &mut [f32], gain: &[f32], bias: Option<&[f32]>, epsilon: f32) -> f32 {
         let count = row.len() as f32;
         let mean = math::sum(row, |value| value) / count;
@@ -103,7 +103,7 @@ vectorized! {
         scale
     }
 
-    fn normalize_quickly(row: &[f32], output: &mut [f32], gain: &[f32], bias: Option<&[f32]>, epsilon: f32) {
+    fn normalize_for_inference(row: &[f32], output: &mut [f32], gain: &[f32], bias: Option<&[f32]>, epsilon: f32) {
         let share = 1.0 / row.len() as f32;
         let mean = math::tree_sum(row, |value| value) * share;
         let scale = scale_for(math::tree_sum(row, |value| (value - mean) * (value - mean)) * share, epsilon);
@@ -114,13 +114,13 @@ vectorized! {
         }
     }
 
-    fn input_gradient(gradient: &mut [f32], normal: &[f32], gain: &[f32], scale: f32) {
+    fn input_gradient(gradient: &mut [f32], normalized: &[f32], gain: &[f32], scale: f32) {
         gradient.iter_mut().zip(gain).for_each(|(gradient, gain)| *gradient *= gain);
         let count = gradient.len() as f32;
         let mean = math::sum(gradient, |value| value) / count;
-        let along = math::sum_pairs(gradient, normal, |gradient, normal| gradient * normal) / count;
-        for (gradient, normal) in gradient.iter_mut().zip(normal) {
-            *gradient = (*gradient - mean - normal * along) * scale;
+        let along = math::sum_pairs(gradient, normalized, |gradient, normalized| gradient * normalized) / count;
+        for (gradient, normalized) in gradient.iter_mut().zip(normalized) {
+            *gradient = (*gradient - mean - normalized * along) * scale;
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Ops on runs of rows: their largest values, and attention's weights.
+//! Ops that pool runs of rows, by their maximum or with attention weights.
 
 use std::ops::Range;
 
@@ -6,15 +6,15 @@ use rayon::prelude::*;
 
 use super::{Matrix, Op, Tape, math};
 
-/// Gives, for each of these runs of rows, the largest value in each column, or 0 if that is larger.
-/// The runs cover the rows, in order.
+/// Returns, for each of these runs of rows, the largest value in each column, or 0 if that is larger. The runs cover
+/// the rows in order.
 pub struct MaxPool(pub Vec<Range<usize>>);
 
 impl Op for MaxPool {
     fn forward(&self, input: Matrix, tape: &mut Tape) -> Matrix {
         let mut output = Matrix::zeros(self.0.len(), input.columns);
         let runs = output.par_rows_mut().zip(&self.0);
-        runs.for_each(|(largest, run)| run.clone().for_each(|row| keep_larger(largest, input.row(row))));
+        runs.for_each(|(largest, run)| run.clone().for_each(|row| update_max(largest, input.row(row))));
         if tape.is_recording() {
             tape.save(input);
             tape.save(output.par_clone());
@@ -26,7 +26,7 @@ impl Op for MaxPool {
         let (mut largest, mut result) = (tape.restore(), tape.restore());
         let runs = result.runs_mut(self.0.iter().cloned()).into_par_iter().zip(largest.par_rows_mut());
         runs.enumerate().for_each(|(index, (run, largest))| {
-            run.chunks_exact_mut(largest.len()).for_each(|row| hand_to_winners(row, largest, gradient.row(index)));
+            run.chunks_exact_mut(largest.len()).for_each(|row| max_pool_backward(row, largest, gradient.row(index)));
         });
         result
     }
@@ -52,7 +52,7 @@ impl Op for WeightedSum {
     fn backward(&self, gradient: Matrix, tape: &mut Tape) -> Matrix {
         let mut result = tape.restore();
         let runs = result.data.par_chunks_mut(self.0 * result.columns).enumerate();
-        runs.for_each(|(index, run)| through_weights(run, gradient.columns, 1.0, |_| gradient.row(index)));
+        runs.for_each(|(index, run)| weights_backward(run, gradient.columns, 1.0, |_| gradient.row(index)));
         result
     }
 }
@@ -78,7 +78,7 @@ impl Op for WeighRows {
     fn backward(&self, gradient: Matrix, tape: &mut Tape) -> Matrix {
         let (mut result, sequences) = (tape.restore(), Vec::from_iter(tape.batch.sequences()));
         result.runs_mut(tape.batch.sequences()).into_par_iter().zip(sequences).for_each(|(run, rows)| {
-            through_weights(run, gradient.columns, rows.len() as f32, |at| gradient.row(rows.start + at));
+            weights_backward(run, gradient.columns, rows.len() as f32, |at| gradient.row(rows.start + at));
         });
         result
     }
@@ -90,8 +90,9 @@ fn scores_to_weights(run: &mut [f32], columns: usize) {
     run.chunks_exact_mut(columns).zip(weights).for_each(|(row, weight)| row[columns - 1] = weight);
 }
 
-/// Turns rows that end in their weight into their gradients, given that of each row times its weight and `gain`.
-fn through_weights<'a>(run: &mut [f32], width: usize, gain: f32, gradient: impl Fn(usize) -> &'a [f32]) {
+/// Overwrites rows that end in their weight with their gradients. `gradient` returns the gradient of a row's product
+/// with its weight and `gain`.
+fn weights_backward<'a>(run: &mut [f32], width: usize, gain: f32, gradient: impl Fn(usize) -> &'a [f32]) {
     let along = |at, row: &[f32]| math::sum_pairs(&row[..width], gradient(at), |value, gradient| value * gradient);
     let mean: f32 = run.chunks_exact(width + 1).enumerate().map(|(at, row)| row[width] * along(at, row)).sum();
     for (at, row) in run.chunks_exact_mut(width + 1).enumerate() {
@@ -102,14 +103,15 @@ fn through_weights<'a>(run: &mut [f32], width: usize, gain: f32, gradient: impl 
 }
 
 vectorized! {
-    fn keep_larger(largest: &mut [f32], row: &[f32]) {
+    fn update_max(largest: &mut [f32], row: &[f32]) {
         for (largest, value) in largest.iter_mut().zip(row) {
             *largest = if *value > *largest { *value } else { *largest };
         }
     }
 
-    /// Of equal values only the first wins, as `largest` is then cleared.
-    fn hand_to_winners(row: &mut [f32], largest: &mut [f32], gradient: &[f32]) {
+    /// Sends each column's gradient to the row that held its maximum. Only the first of equal values gets it, because
+    /// `largest` is then cleared.
+    fn max_pool_backward(row: &mut [f32], largest: &mut [f32], gradient: &[f32]) {
         for ((value, largest), gradient) in row.iter_mut().zip(largest).zip(gradient) {
             let wins = (*value == *largest) & (*largest > 0.0);
             (*value, *largest) = if wins { (*gradient, 0.0) } else { (0.0, *largest) };

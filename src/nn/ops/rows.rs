@@ -2,10 +2,9 @@
 
 use rayon::prelude::*;
 
-use super::{ConstantRows, Matrix, Op, Tape, math};
-use crate::nn::{Batch, Param};
+use super::{Batch, ConstantRows, Matrix, Op, Param, Tape, math};
 
-/// Ignores its input, and gives a row of this many zeros for each piece.
+/// Ignores its input, and returns a row of this many zeros for each piece.
 pub struct ZeroRows(pub usize);
 
 impl Op for ZeroRows {
@@ -51,7 +50,7 @@ impl Op for AddEmbedding {
     }
 }
 
-/// Gives these rows of `table`, whatever its input.
+/// Returns these rows of `table`, whatever its input is.
 pub struct LookUp {
     pub table: Param,
     pub indices: Vec<u32>,
@@ -60,7 +59,7 @@ pub struct LookUp {
 impl Op for LookUp {
     fn forward(&self, input: Matrix, tape: &mut Tape) -> Matrix {
         ConstantRows(Matrix::default()).forward(input, tape);
-        self.table.picked(&self.indices)
+        self.table.gather_rows(&self.indices)
     }
 
     fn backward(&self, gradient: Matrix, tape: &mut Tape) -> Matrix {
@@ -70,14 +69,14 @@ impl Op for LookUp {
 }
 
 impl Param {
-    pub(super) fn picked(&self, rows: &[u32]) -> Matrix {
+    pub(super) fn gather_rows(&self, rows: &[u32]) -> Matrix {
         let (table, width) = (&*self.values(), self.shape().1);
-        let mut picked = Matrix::unwritten(rows.len(), width);
-        picked
+        let mut output = Matrix::unwritten(rows.len(), width);
+        output
             .par_rows_mut()
             .zip(rows)
             .for_each(|(to, row)| to.copy_from_slice(&table[*row as usize * width..][..width]));
-        picked
+        output
     }
 
     /// Adds each of `gradients` to the gradient of the row that `rows` names for it.
@@ -88,14 +87,14 @@ impl Param {
     }
 }
 
-/// Gives these rows of its input, so that a head does no work on the others, or a row's work is done only once.
+/// Selects these rows of its input, so that a head does no work on the others, or a repeated row is computed once.
 pub struct SelectRows(pub Vec<usize>);
 
 impl Op for SelectRows {
     fn forward(&self, input: Matrix, tape: &mut Tape) -> Matrix {
         // A matrix of no columns carries the height.
         tape.save(Matrix::zeros(input.rows, 0));
-        input.picked(&self.0)
+        input.gather_rows(&self.0)
     }
 
     fn backward(&self, gradient: Matrix, tape: &mut Tape) -> Matrix {

@@ -10,27 +10,28 @@ use rayon::prelude::*;
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 
-use super::{SCALES, WEIGHTS_FILE};
 use crate::job::{Manifest, files};
-use crate::nn::adapter::{DOWN, UP, is_adapter_tensor};
-use crate::nn::ops::{Matrix, merge_low_rank};
-use crate::nn::{AdapterConfig, Family, Head, Params, Slot};
+use crate::nn::adapter::AdapterConfig;
+use crate::nn::backbones::Family;
+use crate::nn::names::{CLASSIFIER, LORA_DOWN, LORA_UP, SCALES, WEIGHTS_FILE, is_adapter_tensor};
+use crate::nn::ops::{Matrix, Params, Slot, merge_low_rank};
 
-/// So many are still in the cache when they are checked.
+/// Values are copied in chunks of this size, so that they are still in the cache when they are checked.
 const COPIED_VALUES: usize = 1 << 16;
 
 impl Params {
     /// Reads every tensor of a finished model. If its adapters were merged, any that are declared here add nothing.
     pub fn load(&self, folder: &Path, family: Family) -> Result<()> {
         let source = |slot: &Slot| if is_adapter_tensor(&slot.name) { Source::FileOrSeed(0) } else { Source::File };
-        self.read(folder, family.prefix(), source).map(drop)
+        self.read(folder, family.architecture().tensor_prefix(), source).map(drop)
     }
 
     /// Refuses a file with more tensors than these, as when its configuration has lost a layer.
     pub fn check_none_unused(&self, folder: &Path) -> Result<()> {
         let path = folder.join(own_weights(AdapterConfig::read(folder)?.as_ref()));
         let stored = SafeTensors::read_metadata(&files::map(&path)?)?.1.offset_keys();
-        let layer_of = |name: &str| name.trim_end_matches(SCALES).replace(DOWN, ".weight").replace(UP, ".weight");
+        let layer_of =
+            |name: &str| name.trim_end_matches(SCALES).replace(LORA_DOWN, ".weight").replace(LORA_UP, ".weight");
         match stored.iter().find(|name| self.slot(&layer_of(name)).is_none()) {
             Some(name) => bail!("{} has the tensor {name}, which the configuration does not call for", path.display()),
             None => Ok(()),
@@ -43,21 +44,22 @@ impl Params {
     }
 
     /// Reads an encoder to train further. Its classifier, and any part of a head that the file lacks, is drawn from
-    /// `seed`. Gives the names of those tensors.
+    /// `seed`. Returns the names of the drawn tensors.
     pub fn load_pretrained(&self, folder: &Path, family: Family, seed: u64) -> Result<Vec<String>> {
-        self.load_pretrained_under(folder, family.prefix(), seed)
+        self.load_pretrained_under(folder, family.architecture().tensor_prefix(), seed)
     }
 
-    /// The same, for a model whose own tensors have names that start with `prefix`.
+    /// Works as [`Self::load_pretrained`] does, for a model whose own tensors have names that start with `prefix`.
     pub fn load_pretrained_under(&self, folder: &Path, prefix: &str, seed: u64) -> Result<Vec<String>> {
         self.read(folder, prefix, |slot| match slot.name.strip_prefix(prefix) {
             Some(name) if !name.starts_with("pooler.") && !is_adapter_tensor(name) => Source::File,
-            _ if slot.name.starts_with(Head::CLASSIFIER) => Source::Seed(seed),
+            _ if slot.name.starts_with(CLASSIFIER) => Source::Seed(seed),
             _ => Source::FileOrSeed(seed),
         })
     }
 
-    /// A stored adapter is merged into its layer, unless it is declared here too and so goes on learning.
+    /// Fills every tensor, and returns the names of those that were drawn at random. A stored adapter is merged into
+    /// its layer, unless it is declared here too and so goes on learning.
     fn read(&self, folder: &Path, prefix: &str, source: impl Fn(&Slot) -> Source + Sync) -> Result<Vec<String>> {
         let adapter = AdapterConfig::read(folder)?;
         let mut paths = vec![folder.join(own_weights(adapter.as_ref()))];
@@ -97,7 +99,7 @@ impl Params {
 
     fn merge_stored_adapter(&self, file: &SafeTensors, slot: &Slot, values: &mut [f32]) -> Result<()> {
         let Some(layer) = slot.name.strip_suffix(".weight") else { return Ok(()) };
-        let [down, up] = [DOWN, UP].map(|end| format!("{layer}{end}"));
+        let [down, up] = [LORA_DOWN, LORA_UP].map(|end| format!("{layer}{end}"));
         if file.tensor(&up).is_err() || self.slot(&up).is_some() {
             return Ok(());
         }
@@ -116,12 +118,12 @@ fn own_weights(adapter: Option<&AdapterConfig>) -> &'static str {
 fn matrix(file: &SafeTensors, name: &str) -> Result<Matrix> {
     let tensor = file.tensor(name).with_context(|| format!("there is no tensor {name}"))?;
     let &[rows, columns] = tensor.shape() else { bail!("{name} is not a matrix") };
-    Ok(Matrix::new(rows, columns, real_values(file, name, &tensor)?))
+    Ok(Matrix::new(rows, columns, f32_values(file, name, &tensor)?))
 }
 
-/// Gives whether all are finite.
+/// Copies a tensor into `values`, and tells whether they are all finite.
 fn copy_values(file: &SafeTensors, name: &str, tensor: &TensorView, values: &mut [f32]) -> Result<bool> {
-    let converted = (tensor.dtype() != Dtype::F32).then(|| real_values(file, name, tensor)).transpose()?;
+    let converted = (tensor.dtype() != Dtype::F32).then(|| f32_values(file, name, tensor)).transpose()?;
     let bytes = converted.as_deref().map_or(tensor.data(), bytemuck::cast_slice);
     Ok(values.par_chunks_mut(COPIED_VALUES).zip(bytes.par_chunks(4 * COPIED_VALUES)).all(|(values, bytes)| {
         bytemuck::cast_slice_mut(values).copy_from_slice(bytes);
@@ -129,7 +131,8 @@ fn copy_values(file: &SafeTensors, name: &str, tensor: &TensorView, values: &mut
     }))
 }
 
-fn real_values(file: &SafeTensors, name: &str, tensor: &TensorView) -> Result<Vec<f32>> {
+/// Returns a tensor's values as f32. An 8-bit matrix is multiplied by its row scales.
+fn f32_values(file: &SafeTensors, name: &str, tensor: &TensorView) -> Result<Vec<f32>> {
     let real = |tensor: &TensorView| tensor.load(&Device::Cpu)?.to_dtype(DType::F32)?.flatten_all()?.to_vec1::<f32>();
     let (Dtype::I8, &[rows, columns]) = (tensor.dtype(), tensor.shape()) else { return Ok(real(tensor)?) };
     let scales = real(&file.tensor(&format!("{name}{SCALES}")).with_context(|| format!("{name} has no scales"))?)?;
@@ -138,14 +141,16 @@ fn real_values(file: &SafeTensors, name: &str, tensor: &TensorView) -> Result<Ve
     Ok(scaled.flat_map(|(row, scale)| row.iter().map(move |byte| f32::from(byte.cast_signed()) * scale)).collect())
 }
 
+/// Where a tensor's values come from: the file, or a random draw from a seed.
 enum Source {
     File,
     Seed(u64),
     FileOrSeed(u64),
 }
 
-/// A model saved without a head has no prefix, and those converted from TensorFlow call a norm's parts gamma and beta.
-/// transformers 4 saves the bias of an untied decoder under the name of a tied one.
+/// Returns the names under which a file may hold a tensor. A model saved without a head has no prefix, and one
+/// converted from TensorFlow calls a norm's parts gamma and beta. transformers 4 saves the bias of an untied decoder
+/// under the name of a tied one.
 fn stored_names(name: &str, prefix: &str) -> impl Iterator<Item = String> {
     [name, name.strip_prefix(prefix).unwrap_or(name)].into_iter().flat_map(|name| {
         [

@@ -9,17 +9,18 @@ use anyhow::Result;
 use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorInfo, TensorView};
 
-use super::{SCALES, WEIGHTS_FILE};
 use crate::job::files;
-use crate::nn::adapter::{DOWN, UP, is_adapter_tensor};
-use crate::nn::ops::{Matrix, merge_low_rank};
-use crate::nn::{AdapterConfig, Family, Params, Slot};
+use crate::nn::adapter::AdapterConfig;
+use crate::nn::backbones::Family;
+use crate::nn::names::{LORA_DOWN, LORA_UP, SCALES, WEIGHTS_FILE, is_adapter_tensor};
+use crate::nn::ops::{Matrix, Params, Slot, merge_low_rank};
 
+/// The number format in which weights are saved.
 #[derive(Clone, Copy, Default)]
 pub enum Storage {
     #[default]
     F32,
-    /// Each matrix as 8-bit integers, with a tensor beside it that has each row's scale.
+    /// Each matrix is saved as 8-bit integers, beside a tensor that holds each row's scale.
     Int8,
 }
 
@@ -29,7 +30,10 @@ pub struct NamedTensor<'a> {
     pub values: &'a [f32],
 }
 
-/// Writes straight from the slices, and under a name that a rerun knows as unfinished.
+/// Writes f32 tensors in the given order, with `notes` as the file's metadata.
+///
+/// The `safetensors` crate's writer does not fit here. It sorts the tensors by name, which would change every stored
+/// file, and it either copies them all into memory or makes a temporary file that [`files`] does not know of.
 pub fn write_tensors(path: &Path, tensors: &[NamedTensor], notes: HashMap<String, String>) -> Result<()> {
     let mut end = 0;
     let place = |tensor: &NamedTensor| {
@@ -69,13 +73,14 @@ impl Params {
         config.save(folder)
     }
 
+    /// Returns a tensor's values, plus its adapter's product if it has one.
     fn merged<'a>(&self, slot: &Slot, all: &'a [f32]) -> Cow<'a, [f32]> {
         let mut values = Cow::from(&all[slot.range.clone()]);
         let part = |end: &str| {
             let part = self.slot(&format!("{}{end}", slot.name.strip_suffix(".weight")?))?;
             Some(Matrix::new(part.shape[0], part.shape[1], all[part.range.clone()].to_vec()))
         };
-        if let (Some(down), Some(up)) = (part(DOWN), part(UP)) {
+        if let (Some(down), Some(up)) = (part(LORA_DOWN), part(LORA_UP)) {
             merge_low_rank(values.to_mut(), &down, &up);
         }
         values

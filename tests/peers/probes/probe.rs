@@ -20,14 +20,14 @@ use stackmill::internals::train::{Loss, Metrics, Schedule, Task, Trainer, Traini
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Request {
-    /// The default precision in place of f32.
+    /// Whether to compute in half precision and not in f32.
     fast: bool,
-    /// A token classifier in place of the masked-word head.
+    /// The number of classes of a token classifier, which then replaces the masked-word head.
     classes: Option<usize>,
-    /// With `classes`: keeps the stored adapters apart from their layers, and freezes those.
+    /// With `classes`, a rank keeps the stored adapters apart from their layers, and freezes those layers.
     adapter_rank: Option<usize>,
     sequences: Vec<Sequence>,
-    /// One more sequence, for the model's tokenizer to encode.
+    /// The model's tokenizer encodes these words as one more sequence.
     words: Vec<String>,
     training: Option<Training>,
 }
@@ -49,7 +49,7 @@ struct Training {
     settings: TrainingSettings,
 }
 
-/// Gives the same sequences at every step.
+/// A task that has the same sequences at every step.
 struct Repeated<'a>(&'a MaskedModel, &'a [MaskedSequence]);
 
 impl Task for Repeated<'_> {

@@ -6,29 +6,29 @@ use anyhow::Result;
 
 use super::kernels::{Grid, WARPS};
 use super::{Buffer, Gpu, GpuWeights, Span};
-use crate::nn::Params;
-use crate::nn::ops::AdamUpdate;
+use crate::nn::ops::{AdamUpdate, Params};
 
-const STRETCH: usize = 1 << 12;
+const CHUNK: usize = 1 << 12;
 
 pub struct GpuAdamW {
     pub weights: Arc<GpuWeights>,
     pub means: Buffer<f32>,
     pub squares: Buffer<f32>,
-    /// For each stretch of each tensor that learns: its start and end, and the factors of its rate and its decay.
+    /// Each chunk of each tensor that learns has its start and end in `bounds`, and the factors of its rate and its
+    /// decay in `factors`.
     bounds: Buffer<u64>,
     factors: Buffer<f32>,
 }
 
 impl GpuAdamW {
-    /// The number of sums that [`Self::sum_squares`] gives.
+    /// The number of partial sums that [`Self::sum_squares`] writes.
     pub const PARTIAL_SUMS: usize = 1024 * WARPS;
 
     pub fn new(gpu: &'static Gpu, params: &Params, means: &[f32], squares: &[f32]) -> Result<Self> {
         let (mut bounds, mut factors) = (Vec::new(), Vec::new());
         for slot in params.slots().iter().filter(|slot| !slot.is_frozen()) {
-            for start in slot.range.clone().step_by(STRETCH) {
-                bounds.extend([start as u64, slot.range.end.min(start + STRETCH) as u64]);
+            for start in slot.range.clone().step_by(CHUNK) {
+                bounds.extend([start as u64, slot.range.end.min(start + CHUNK) as u64]);
                 factors.extend([slot.rate_factor, f32::from(slot.decays())]);
             }
         }
@@ -41,15 +41,15 @@ impl GpuAdamW {
         })
     }
 
-    /// Leaves sums that add up to that of the gradients' squares, in `sums`, which hold zeros.
+    /// Writes partial sums of the gradients' squares to `sums`, which must hold zeros.
     pub fn sum_squares(&self, sums: Span<f32>) -> Result<()> {
         assert_eq!(sums.len, GpuAdamW::PARTIAL_SUMS);
         let gradients = self.weights.gradients()?;
-        let blocks = gradients.len.div_ceil(STRETCH).min(sums.len / WARPS);
+        let blocks = gradients.len.div_ceil(CHUNK).min(sums.len / WARPS);
         self.weights.gpu.launch("sum_squares", Grid::blocks(blocks), (gradients.len, gradients, sums))
     }
 
-    /// `sums` are those of [`Self::sum_squares`], and `count` is what the gradients are averaged over.
+    /// Updates the weights. `sums` come from [`Self::sum_squares`], and the gradients are averaged over `count`.
     pub fn update(&self, with: AdamUpdate, sums: Span<f32>, count: Span<f32>) -> Result<()> {
         let scale = self.weights.gpu.unwritten::<f32>(1)?;
         self.weights.gpu.launch("gradient_scale", Grid::blocks(1), (sums.len, sums, count, with.clip, &scale))?;

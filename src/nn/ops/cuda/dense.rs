@@ -3,25 +3,25 @@
 use anyhow::Result;
 
 use super::product::{Addend, Block};
-use super::{GpuOp, Pass, Rows};
+use super::{GpuMatrix, GpuOp, GpuTape};
 use crate::nn::ops::{GatedGelu, Gelu, Highway, Linear, Tanh};
 
 impl GpuOp for Linear {
-    fn forward_on_gpu(&self, input: Rows, pass: &mut Pass) -> Result<Rows> {
-        let (gpu, (outputs, inputs)) = (pass.gpu, self.weight.shape());
-        let output = Rows::unwritten(gpu, input.rows, outputs)?;
+    fn forward_on_gpu(&self, input: GpuMatrix, tape: &mut GpuTape) -> Result<GpuMatrix> {
+        let (gpu, (outputs, inputs)) = (tape.gpu, self.weight.shape());
+        let output = GpuMatrix::unwritten(gpu, input.rows, outputs)?;
         if let Some(bias) = &self.bias {
             output.launch("copy_rows", (bias.rounded_on(gpu)?, 0, &output, outputs))?;
         }
-        let onto = if self.bias.is_some() { Addend::Output } else { Addend::Zero };
-        gpu.multiply(input.block(), self.weight.block_on(gpu)?.t(), onto, output.block())?;
-        pass.batch.count_product(input.rows, outputs, inputs);
-        pass.save(input);
+        let addend = if self.bias.is_some() { Addend::Output } else { Addend::Zero };
+        gpu.multiply(input.block(), self.weight.block_on(gpu)?.t(), addend, output.block())?;
+        tape.batch.count_product(input.rows, outputs, inputs);
+        tape.save(input);
         Ok(output)
     }
 
-    fn backward_on_gpu(&self, gradient: Rows, pass: &mut Pass) -> Result<Rows> {
-        let (gpu, (outputs, inputs), input) = (pass.gpu, self.weight.shape(), pass.restore::<Rows>());
+    fn backward_on_gpu(&self, gradient: GpuMatrix, tape: &mut GpuTape) -> Result<GpuMatrix> {
+        let (gpu, (outputs, inputs), input) = (tape.gpu, self.weight.shape(), tape.restore::<GpuMatrix>());
         if let Some(bias) = &self.bias
             && let Some(sums) = bias.gradient_on(gpu)?
         {
@@ -29,29 +29,29 @@ impl GpuOp for Linear {
         }
         if let Some(sums) = self.weight.gradient_on(gpu)? {
             gpu.multiply(gradient.block().t(), input.block(), Addend::Output, Block::whole(sums, outputs, inputs))?;
-            pass.batch.count_product(input.rows, outputs, inputs);
+            tape.batch.count_product(input.rows, outputs, inputs);
         }
-        let result = input.alike()?;
+        let result = input.unwritten_like()?;
         gpu.multiply(gradient.block(), self.weight.block_on(gpu)?, Addend::Zero, result.block())?;
-        pass.batch.count_product(input.rows, outputs, inputs);
+        tape.batch.count_product(input.rows, outputs, inputs);
         Ok(result)
     }
 }
 
-/// An op whose one kernel does both passes, and makes an output of each `$inputs` columns.
+/// Implements an op whose one kernel does both passes, and makes an output of each `$inputs` columns.
 macro_rules! activation {
     ($op:ty, $kernel:literal, $inputs:literal) => {
         impl GpuOp for $op {
-            fn forward_on_gpu(&self, input: Rows, pass: &mut Pass) -> Result<Rows> {
-                let output = Rows::unwritten(pass.gpu, input.rows, input.columns / $inputs)?;
-                output.launch($kernel, (&input, None::<Rows>, &output))?;
-                pass.save(input);
+            fn forward_on_gpu(&self, input: GpuMatrix, tape: &mut GpuTape) -> Result<GpuMatrix> {
+                let output = GpuMatrix::unwritten(tape.gpu, input.rows, input.columns / $inputs)?;
+                output.launch($kernel, (&input, None::<GpuMatrix>, &output))?;
+                tape.save(input);
                 Ok(output)
             }
 
-            fn backward_on_gpu(&self, gradient: Rows, pass: &mut Pass) -> Result<Rows> {
-                let input: Rows = pass.restore();
-                let result = input.alike()?;
+            fn backward_on_gpu(&self, gradient: GpuMatrix, tape: &mut GpuTape) -> Result<GpuMatrix> {
+                let input: GpuMatrix = tape.restore();
+                let result = input.unwritten_like()?;
                 gradient.launch($kernel, (input, &gradient, &result))?;
                 Ok(result)
             }

@@ -1,4 +1,4 @@
-//! The process's one GPU: its context, its stream, and the errors of its libraries.
+//! An opened GPU: its context, its stream, and the errors of its libraries.
 
 use std::cell::Cell;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -24,13 +24,14 @@ pub struct Gpu {
     pub(super) blas: Blas,
     pub(super) kernels: Kernels,
     pub(super) staging: Mutex<Staging>,
-    turn: Mutex<()>,
+    stream_lock: Mutex<()>,
 }
 
-// SAFETY: the driver's handles may be used from any thread, and cuBLAS's is used only in a turn.
+// SAFETY: the driver's handles may be used from any thread, and cuBLAS's is used only under `stream_lock`.
 unsafe impl Send for Gpu {}
 unsafe impl Sync for Gpu {}
 
+/// Turns a driver's error into a message that names a remedy.
 pub(super) trait Explain<T> {
     fn explain(self) -> Result<T>;
 }
@@ -48,7 +49,7 @@ pub(super) fn out_of_memory() -> anyhow::Error {
     anyhow!(OUT_OF_MEMORY)
 }
 
-/// Of those that do not come with the driver.
+/// Returns the names of the libraries that are needed, do not come with the driver, and cannot be found.
 pub fn missing_libraries(with_nccl: bool) -> Vec<&'static str> {
     // SAFETY: this loads NVIDIA's libraries, and no more.
     let found = unsafe {
@@ -62,7 +63,7 @@ pub fn missing_libraries(with_nccl: bool) -> Vec<&'static str> {
 }
 
 impl Gpu {
-    /// How many this process can see; an error tells why it sees none.
+    /// Returns the number of GPUs that this process can see, or an error that tells why it sees none.
     pub fn count() -> Result<usize> {
         // SAFETY: this loads NVIDIA's library, and no more.
         let has_driver = unsafe { sys::is_culib_present() };
@@ -74,7 +75,8 @@ impl Gpu {
         Ok(count as usize)
     }
 
-    /// Call it once. A launcher may show each process only its own GPU, and then `ordinal` is ignored.
+    /// Opens a GPU, which a process must do only once. A launcher may show each process only its own GPU, and then
+    /// `ordinal` is ignored.
     pub fn open(ordinal: usize) -> Result<&'static Gpu> {
         let count = Gpu::count()?;
         ensure!(
@@ -100,7 +102,7 @@ impl Gpu {
                 kernels: Kernels::load(capability).with_context(|| name.clone())?,
                 blas: Blas::new(stream)?,
                 staging: Mutex::new(Staging::new()?),
-                turn: Mutex::default(),
+                stream_lock: Mutex::default(),
                 name,
                 capability,
                 context,
@@ -109,7 +111,7 @@ impl Gpu {
         }
     }
 
-    /// The stream, with the context made current on this thread.
+    /// Returns the stream, and makes the context current on this thread.
     pub(super) fn stream(&self) -> Result<sys::CUstream> {
         thread_local!(static IS_BOUND: Cell<bool> = const { Cell::new(false) });
         if !IS_BOUND.get() {
@@ -120,9 +122,9 @@ impl Gpu {
         Ok(self.stream)
     }
 
-    /// Threads queue whole passes in turn, so that only one holds activations and cuBLAS's workspace.
-    pub(super) fn lock_dir(&self) -> MutexGuard<'_, ()> {
-        self.turn.lock().unwrap_or_else(PoisonError::into_inner)
+    /// Locks the stream for a whole pass, so that only one thread at a time holds activations and cuBLAS's workspace.
+    pub(super) fn lock_stream(&self) -> MutexGuard<'_, ()> {
+        self.stream_lock.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(super) fn wait(&self) -> Result<()> {

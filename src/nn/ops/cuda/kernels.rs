@@ -11,7 +11,7 @@ use cudarc::driver::{result as driver, sys};
 use cudarc::nvrtc;
 
 use super::driver::{Explain, LIBRARY_REMEDY};
-use super::{Buffer, Gpu, Rows, Span};
+use super::{Buffer, Gpu, GpuMatrix, Span};
 use crate::job::{Workspace, files, fingerprint};
 
 /// All but `hardware.cu` is plain C++ too, so that tests can run it on the CPU.
@@ -31,12 +31,12 @@ const SOURCE: &str = concat!(
     include_str!("kernels/adamw.cu"),
 );
 
-/// As in `common.cu` and `rows.cu`.
+/// These constants must equal those in `common.cu` and `rows.cu`.
 pub(super) const WARPS: usize = 8;
 const THREADS: usize = 32 * WARPS;
 const BAND_ROWS: usize = 64;
 
-/// The kernels' machine code for GPUs of a compute `capability`, such as 90. It needs no GPU.
+/// Returns the kernels' machine code for GPUs of a compute `capability`, such as 90. It needs no GPU.
 pub fn compile(capability: i32) -> Result<Vec<u8>> {
     compiler_version()?;
     let source = CString::new(SOURCE)?;
@@ -78,7 +78,7 @@ fn compile_once(capability: i32) -> Result<Vec<u8>> {
         return Ok(code);
     }
     let code = compile(capability)?;
-    // Of ranks that start together, one writes it.
+    // If several ranks start together, only one writes the file.
     drop(Workspace::lock(&folder).and_then(|_lock| files::write(&path, &code)));
     Ok(code)
 }
@@ -108,6 +108,7 @@ impl Kernels {
     }
 }
 
+/// The blocks and threads of one launch.
 #[derive(Clone, Copy)]
 pub(super) struct Grid {
     pub blocks: (usize, usize),
@@ -119,23 +120,24 @@ impl Grid {
         Grid { blocks: (count, 1), threads: THREADS }
     }
 
-    /// A warp for each row.
+    /// Returns a grid with a warp for each row.
     pub fn warps(rows: usize) -> Grid {
         Grid::blocks(rows.div_ceil(WARPS))
     }
 
-    /// A thread for each 8 columns of each row.
-    pub fn spots(rows: usize, columns: usize) -> Grid {
+    /// Returns a grid with a thread for each 8 columns of each row.
+    pub fn elementwise(rows: usize, columns: usize) -> Grid {
         Grid { blocks: (rows.div_ceil(WARPS), columns.div_ceil(32 * 8)), threads: THREADS }
     }
 
-    /// A thread for each column of each band of rows.
+    /// Returns a grid with a thread for each column of each band of rows.
     pub fn bands(rows: usize, columns: usize) -> Grid {
         Grid { blocks: (rows.div_ceil(BAND_ROWS), columns.div_ceil(THREADS)), threads: THREADS }
     }
 }
 
-/// Each goes into a little-endian word, of which the driver reads as many bytes as the kernel's parameter has.
+/// The arguments of a kernel. Each goes into a little-endian word, of which the driver reads as many bytes as the
+/// kernel's parameter has.
 pub(super) trait Arguments {
     fn push_to(&self, words: &mut Vec<u64>);
 }
@@ -156,7 +158,7 @@ one_word! {
     [u64]: value => *value;
     [i32]: value => u64::from(*value as u32);
     [f32]: value => value.to_bits().into();
-    [Rows]: rows => rows.span().address;
+    [GpuMatrix]: rows => rows.span().address;
     for<T> [Span<T>]: span => span.address;
     for<T> [Buffer<T>]: buffer => buffer.address;
 }
@@ -167,7 +169,7 @@ impl<T: Arguments> Arguments for &T {
     }
 }
 
-/// None is a null pointer.
+/// `None` is passed as a null pointer.
 impl<T: Arguments> Arguments for Option<T> {
     fn push_to(&self, words: &mut Vec<u64>) {
         match self {

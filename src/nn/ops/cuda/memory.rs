@@ -14,13 +14,13 @@ use super::driver::Explain;
 use super::kernels::Grid;
 use crate::nn::ops::Matrix;
 
-/// The inputs of a step of about a million pieces.
+/// The staging memory holds the inputs of a step of about a million pieces.
 const STAGING_BYTES: usize = 64 << 20;
 const LARGEST_STAGED_BYTES: usize = STAGING_BYTES / 4;
 
 pub type Bf16 = u16;
 
-/// A stretch of a buffer.
+/// A range of a buffer on the GPU.
 #[derive(Clone, Copy)]
 pub struct Span<T> {
     pub(super) address: u64,
@@ -43,6 +43,7 @@ impl<T> Span<T> {
     }
 }
 
+/// An allocation on the GPU, which is freed when it is dropped.
 pub struct Buffer<T> {
     span: Span<T>,
     gpu: &'static Gpu,
@@ -69,7 +70,7 @@ impl<T> Drop for Buffer<T> {
 pub struct Staging {
     start: *mut u8,
     used: usize,
-    /// All that was ever staged, which tells whether another thread has staged more.
+    /// The number of copies that were ever staged, which tells whether another thread has staged more.
     copies: u64,
 }
 
@@ -82,7 +83,7 @@ impl Staging {
 }
 
 impl Gpu {
-    /// A buffer that the caller writes before reading.
+    /// Allocates a buffer that the caller must write before reading it.
     pub(super) fn unwritten<T>(&'static self, len: usize) -> Result<Buffer<T>> {
         // SAFETY: the stream is alive.
         let address = unsafe { driver::malloc_async(self.stream()?, len.max(1) * size_of::<T>()) }.explain()?;
@@ -125,16 +126,19 @@ impl Gpu {
             self.wait()?;
             staging.used = 0;
         }
-        // SAFETY: the stretch lies in the staging memory, and no queued copy reads it.
-        let staged = unsafe { std::slice::from_raw_parts_mut(staging.start.add(staging.used), bytes.len()) };
-        staged.copy_from_slice(bytes);
+        // SAFETY: the range lies in the staging memory, no queued copy reads it, and it is written before it is sliced.
+        let staged = unsafe {
+            let start = staging.start.add(staging.used);
+            start.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+            std::slice::from_raw_parts(start, bytes.len())
+        };
         staging.used += bytes.len().next_multiple_of(16);
         staging.copies += 1;
-        // SAFETY: the lengths agree, and the stretch stays as it is until the stream has been waited for.
+        // SAFETY: the lengths agree, and the staged bytes stay as they are until the stream has been waited for.
         unsafe { driver::memcpy_htod_async(to.address, staged, stream) }.explain()
     }
 
-    /// Waits for all queued work.
+    /// Waits for all queued work, and copies `from` to the host.
     pub fn read<T: Pod>(&self, from: &Span<T>, values: &mut [T]) -> Result<()> {
         assert_eq!(from.len, values.len());
         let staging = || self.staging.lock().unwrap_or_else(PoisonError::into_inner);
@@ -151,34 +155,35 @@ impl Gpu {
         Ok(())
     }
 
+    /// Rounds f32 values to bf16.
     pub(super) fn round(&self, from: &Span<f32>, to: &Span<Bf16>) -> Result<()> {
         // The kernel counts rows and columns in 32 bits.
         const WIDTH: usize = 1 << 12;
         let (rows, rest) = (from.len / WIDTH, from.len % WIDTH);
-        self.launch("round_rows", Grid::spots(rows, WIDTH), (rows, WIDTH, from, to))?;
-        self.launch("round_rows", Grid::spots(1, rest), (1, rest, from.from(rows * WIDTH), to.from(rows * WIDTH)))
+        self.launch("round_rows", Grid::elementwise(rows, WIDTH), (rows, WIDTH, from, to))?;
+        self.launch("round_rows", Grid::elementwise(1, rest), (1, rest, from.from(rows * WIDTH), to.from(rows * WIDTH)))
     }
 }
 
 /// A row-major matrix of bf16. Its clones share the memory.
 #[derive(Clone)]
-pub struct Rows {
+pub struct GpuMatrix {
     pub rows: usize,
     pub columns: usize,
     buffer: Arc<Buffer<Bf16>>,
 }
 
-impl Rows {
-    pub(super) fn unwritten(gpu: &'static Gpu, rows: usize, columns: usize) -> Result<Rows> {
-        Ok(Rows { rows, columns, buffer: Arc::new(gpu.unwritten(rows * columns)?) })
+impl GpuMatrix {
+    pub(super) fn unwritten(gpu: &'static Gpu, rows: usize, columns: usize) -> Result<GpuMatrix> {
+        Ok(GpuMatrix { rows, columns, buffer: Arc::new(gpu.unwritten(rows * columns)?) })
     }
 
-    pub(super) fn zeros(gpu: &'static Gpu, rows: usize, columns: usize) -> Result<Rows> {
-        Ok(Rows { rows, columns, buffer: Arc::new(gpu.zeros(rows * columns)?) })
+    pub(super) fn zeros(gpu: &'static Gpu, rows: usize, columns: usize) -> Result<GpuMatrix> {
+        Ok(GpuMatrix { rows, columns, buffer: Arc::new(gpu.zeros(rows * columns)?) })
     }
 
-    pub(super) fn upload(gpu: &'static Gpu, matrix: &Matrix) -> Result<Rows> {
-        let rows = Rows::unwritten(gpu, matrix.rows, matrix.columns)?;
+    pub(super) fn upload(gpu: &'static Gpu, matrix: &Matrix) -> Result<GpuMatrix> {
+        let rows = GpuMatrix::unwritten(gpu, matrix.rows, matrix.columns)?;
         gpu.round(&*gpu.upload(&matrix.data)?, &rows.span())?;
         Ok(rows)
     }
@@ -198,23 +203,24 @@ impl Rows {
         **self.buffer
     }
 
-    pub(super) fn onward(&self, row: usize) -> Span<Bf16> {
+    /// Returns the memory from the start of `row` to the end of the matrix.
+    pub(super) fn span_from_row(&self, row: usize) -> Span<Bf16> {
         self.span().from(row * self.columns)
     }
 
-    /// Unwritten rows of this shape.
-    pub(super) fn alike(&self) -> Result<Rows> {
-        Rows::unwritten(self.gpu(), self.rows, self.columns)
+    /// Allocates an unwritten matrix of the same shape.
+    pub(super) fn unwritten_like(&self) -> Result<GpuMatrix> {
+        GpuMatrix::unwritten(self.gpu(), self.rows, self.columns)
     }
 
-    pub(super) fn reshaped(self, rows: usize, columns: usize) -> Rows {
+    pub(super) fn reshaped(self, rows: usize, columns: usize) -> GpuMatrix {
         assert_eq!(rows * columns, self.rows * self.columns);
-        Rows { rows, columns, ..self }
+        GpuMatrix { rows, columns, ..self }
     }
 
     /// Runs a kernel that has a thread for each 8 of these elements, and takes their shape first.
     pub(super) fn launch(&self, kernel: &'static str, arguments: impl super::kernels::Arguments) -> Result<()> {
-        self.gpu().launch(kernel, Grid::spots(self.rows, self.columns), (self.rows, self.columns, arguments))
+        self.gpu().launch(kernel, Grid::elementwise(self.rows, self.columns), (self.rows, self.columns, arguments))
     }
 
     /// Adds each row to the row of `sums` that `indices` names, or else to its only one.

@@ -1,4 +1,5 @@
-//! Each op on an NVIDIA GPU: bf16 rows, f32 master weights and sums, cuBLAS products and our own kernels.
+//! Runs each op on an NVIDIA GPU, with bf16 activations, f32 master weights and sums, cuBLAS products and our own
+//! kernels.
 //!
 //! All work goes to one stream in order, and the host waits only when it reads a result.
 
@@ -15,6 +16,7 @@ mod lstm;
 mod memory;
 mod nccl;
 mod norm;
+mod params;
 mod plain_attention;
 mod pooling;
 mod product;
@@ -30,36 +32,35 @@ use anyhow::Result;
 pub use adamw::GpuAdamW;
 pub use driver::{Gpu, missing_libraries};
 pub use kernels::compile;
-pub use memory::{Buffer, Rows, Span};
+pub use memory::{Buffer, GpuMatrix, Span};
 pub use nccl::Nccl;
 pub use weights::GpuWeights;
 
-use super::{Chain, Dropout, Matrix};
-use crate::nn::Batch;
+use super::{Batch, Chain, Dropout, Matrix};
 
-/// [`super::Op`]'s twin. No op writes to rows that it was given, so they may be shared.
+/// The GPU's side of [`super::Op`]. No op writes to a matrix that it was given, so matrices may be shared.
 pub trait GpuOp {
-    fn forward_on_gpu(&self, input: Rows, pass: &mut Pass) -> Result<Rows>;
+    fn forward_on_gpu(&self, input: GpuMatrix, tape: &mut GpuTape) -> Result<GpuMatrix>;
 
-    fn backward_on_gpu(&self, gradient: Rows, pass: &mut Pass) -> Result<Rows>;
+    fn backward_on_gpu(&self, gradient: GpuMatrix, tape: &mut GpuTape) -> Result<GpuMatrix>;
 }
 
 /// A batch on the GPU, and what its forward pass keeps for the backward pass.
-pub struct Pass {
+pub struct GpuTape {
     gpu: &'static Gpu,
     batch: Arc<Batch>,
-    noise: Buffer<u64>,
+    dropout_seeds: Buffer<u64>,
     positions: Buffer<u32>,
     tiles: Buffer<u32>,
     recording: bool,
     saved: Vec<Box<dyn Any>>,
 }
 
-impl Pass {
+impl GpuTape {
     fn new(gpu: &'static Gpu, batch: &Arc<Batch>) -> Result<Self> {
-        Ok(Pass {
+        Ok(GpuTape {
             gpu,
-            noise: gpu.upload(batch.noise())?,
+            dropout_seeds: gpu.upload(batch.dropout_seeds())?,
             positions: gpu.upload(batch.positions())?,
             tiles: gpu.upload(&attention::tiles(batch))?,
             recording: batch.is_training(),
@@ -78,51 +79,52 @@ impl Pass {
         *self.saved.pop().and_then(|kept| kept.downcast().ok()).expect("backward restores what forward saved")
     }
 
-    /// The kernels' `DROPOUT_PARAMETERS`.
-    fn masks(&self, dropout: Dropout) -> (Option<&Buffer<u64>>, u64, f32) {
-        (dropout.is_active(&self.batch).then_some(&self.noise), dropout.place, dropout.rate)
+    /// Returns the kernels' `DROPOUT_PARAMETERS`.
+    fn dropout_arguments(&self, dropout: Dropout) -> (Option<&Buffer<u64>>, u64, f32) {
+        (dropout.is_active(&self.batch).then_some(&self.dropout_seeds), dropout.salt, dropout.rate)
     }
 }
 
 impl GpuOp for Chain {
-    fn forward_on_gpu(&self, input: Rows, pass: &mut Pass) -> Result<Rows> {
-        self.0.iter().try_fold(input, |rows, op| op.forward_on_gpu(rows, pass))
+    fn forward_on_gpu(&self, input: GpuMatrix, tape: &mut GpuTape) -> Result<GpuMatrix> {
+        self.0.iter().try_fold(input, |rows, op| op.forward_on_gpu(rows, tape))
     }
 
-    fn backward_on_gpu(&self, gradient: Rows, pass: &mut Pass) -> Result<Rows> {
-        self.0.iter().try_rfold(gradient, |rows, op| op.backward_on_gpu(rows, pass))
+    fn backward_on_gpu(&self, gradient: GpuMatrix, tape: &mut GpuTape) -> Result<GpuMatrix> {
+        self.0.iter().try_rfold(gradient, |rows, op| op.backward_on_gpu(rows, tape))
     }
 }
 
 impl Gpu {
     pub fn evaluate(&'static self, chain: &Chain, batch: &Arc<Batch>) -> Result<Matrix> {
         let output = {
-            let _lock = self.lock_dir();
-            chain.forward_on_gpu(Rows::zeros(self, 1, 1)?, &mut Pass::new(self, batch)?)?
+            let _lock = self.lock_stream();
+            chain.forward_on_gpu(GpuMatrix::zeros(self, 1, 1)?, &mut GpuTape::new(self, batch)?)?
         };
         output.download()
     }
 
     /// Adds the gradient of the sum of the column `losses` to the parameters', and that sum to `total`.
     pub fn learn(&'static self, losses: &Chain, batch: &Arc<Batch>, total: Span<f32>) -> Result<()> {
-        let (_lock, pass) = (self.lock_dir(), &mut Pass::new(self, batch)?);
-        let column = losses.forward_on_gpu(Rows::zeros(self, 1, 1)?, pass)?;
+        let (_lock, tape) = (self.lock_stream(), &mut GpuTape::new(self, batch)?);
+        let column = losses.forward_on_gpu(GpuMatrix::zeros(self, 1, 1)?, tape)?;
         column.add_to(total, None)?;
-        losses.backward_on_gpu(Rows::upload(self, &Matrix::new(column.rows, 1, vec![1.0; column.rows]))?, pass)?;
+        losses.backward_on_gpu(GpuMatrix::upload(self, &Matrix::new(column.rows, 1, vec![1.0; column.rows]))?, tape)?;
         Ok(())
     }
 
-    /// Gives the output for `input`, and the input's gradient if the output's is `weigh` of it.
+    /// Returns the output for `input`, and the input's gradient. `output_gradient` gets the output and returns its
+    /// gradient.
     pub(super) fn differentiate(
         &'static self,
         chain: &Chain,
         batch: &Arc<Batch>,
         input: &Matrix,
-        weigh: impl FnOnce(&Matrix) -> Matrix,
+        output_gradient: impl FnOnce(&Matrix) -> Matrix,
     ) -> Result<[Matrix; 2]> {
-        let (_lock, pass) = (self.lock_dir(), &mut Pass::new(self, batch)?);
-        let output = chain.forward_on_gpu(Rows::upload(self, input)?, pass)?.download()?;
-        let gradient = chain.backward_on_gpu(Rows::upload(self, &weigh(&output))?, pass)?.download()?;
+        let (_lock, tape) = (self.lock_stream(), &mut GpuTape::new(self, batch)?);
+        let output = chain.forward_on_gpu(GpuMatrix::upload(self, input)?, tape)?.download()?;
+        let gradient = chain.backward_on_gpu(GpuMatrix::upload(self, &output_gradient(&output))?, tape)?.download()?;
         Ok([output, gradient])
     }
 }

@@ -28,7 +28,8 @@ unsafe impl Send for Nccl {}
 unsafe impl Sync for Nccl {}
 
 impl Nccl {
-    /// `exchange` gets a new id on rank 0 and none on the others, and gives rank 0's on all.
+    /// Joins the other ranks. `exchange` gets a new id on rank 0 and `None` on the others, and must return rank 0's id
+    /// on all.
     pub fn join(
         gpu: &'static Gpu,
         rank: u32,
@@ -56,7 +57,7 @@ impl Nccl {
         }
     }
 
-    /// Queues the sum, in place.
+    /// Queues a sum over all ranks, which replaces `values`.
     pub fn sum(&self, values: Span<f32>) -> Result<()> {
         let (at, stream) = (values.address as *mut c_void, self.gpu.stream()?);
         let (kind, sum) = (ncclDataType_t::ncclFloat32, ncclRedOp_t::ncclSum);
@@ -74,7 +75,7 @@ impl Nccl {
         }
     }
 
-    /// All ranks call it.
+    /// Closes the communicator. All ranks must call this.
     pub fn leave(self) -> Result<()> {
         self.gpu.wait()?;
         // SAFETY: no work is queued, and the signature is that of nccl.h.

@@ -10,7 +10,7 @@ use cudarc::cublas::sys::{self, cublasOperation_t, cublasStatus_t, cudaDataType}
 
 use super::driver::{LIBRARY_REMEDY, out_of_memory};
 use super::memory::Bf16;
-use super::{Gpu, Rows, Span};
+use super::{Gpu, GpuMatrix, Span};
 
 pub(super) struct Blas(sys::cublasHandle_t);
 
@@ -84,13 +84,13 @@ impl<T: Copy> Block<T> {
     }
 }
 
-impl Rows {
+impl GpuMatrix {
     pub(super) fn block(&self) -> Block<Bf16> {
         Block::whole(self.span(), self.rows, self.columns)
     }
 
-    pub(super) fn band(&self, rows: &Range<usize>) -> Block<Bf16> {
-        Block::whole(self.onward(rows.start), rows.len(), self.columns)
+    pub(super) fn row_range(&self, rows: &Range<usize>) -> Block<Bf16> {
+        Block::whole(self.span_from_row(rows.start), rows.len(), self.columns)
     }
 }
 
@@ -101,22 +101,22 @@ pub(super) enum Addend {
 }
 
 impl Gpu {
-    /// `out = onto + left × right`, for each of their blocks.
+    /// Computes `out = addend + left × right` for each of their blocks.
     pub(super) fn multiply<T: Element>(
         &self,
         left: Block<Bf16>,
         right: Block<Bf16>,
-        onto: Addend,
+        addend: Addend,
         out: Block<T>,
     ) -> Result<()> {
         assert!(left.columns == right.rows && out.rows == left.rows && out.columns == right.columns);
         assert!(left.count == out.count && right.count == out.count && !out.transposed);
-        assert!(left.columns > 0 || onto == Addend::Output);
+        assert!(left.columns > 0 || addend == Addend::Output);
         if out.rows == 0 || out.columns == 0 || left.columns == 0 {
             return Ok(());
         }
         self.stream()?;
-        let (one, kept) = (1f32, f32::from(onto == Addend::Output));
+        let (one, kept) = (1f32, f32::from(addend == Addend::Output));
         let (one, kept) = ((&raw const one).cast(), (&raw const kept).cast());
         let int = |size: usize| i32::try_from(size);
         // cuBLAS reads a row-major matrix as its transpose, so it is asked for rightᵀ × leftᵀ.
@@ -144,11 +144,11 @@ impl Gpu {
         done.map_err(explain)
     }
 
-    /// The seconds that one product of two square matrices takes.
+    /// Measures the seconds that one product of two square matrices takes.
     pub fn time_product(&'static self, operand: &crate::nn::ops::Matrix) -> Result<f64> {
-        let _lock = self.lock_dir();
-        let operand = Rows::upload(self, operand)?;
-        let out = operand.alike()?;
+        let _lock = self.lock_stream();
+        let operand = GpuMatrix::upload(self, operand)?;
+        let out = operand.unwritten_like()?;
         let mut least = f64::INFINITY;
         for _ in 0..3 {
             self.wait()?;

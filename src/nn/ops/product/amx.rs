@@ -8,7 +8,7 @@ use super::kernel::{Format, Kernel, Tile};
 /// Two blocks down and two across fill the eight registers: four of sums, and two for each operand.
 pub static KERNEL: Kernel = Kernel { name: "AMX bf16", format: Format::Bf16, rows: 32, columns: 32, words: 16, run };
 
-/// Linux gives a process the registers only on request.
+/// Asks Linux for the unit's registers, which a process gets only on request, and tells whether they can be used.
 pub fn is_granted() -> bool {
     const TILES_AND_BF16: u32 = 1 << 24 | 1 << 22;
     const ARCH_REQ_XCOMP_PERM: libc::c_long = 0x1023;

@@ -5,23 +5,26 @@
 
 use std::sync::LazyLock;
 
+use crate::nn::runtime::{Precision, Runtime};
+
 /// The rows of a vector kernel's tile.
 const TILE_ROWS: usize = 6;
 pub(super) const TALLEST_TILE: usize = 32;
 pub(super) const WIDEST_TILE: usize = 64;
 
-/// `out = start + left × right` for one tile of the kernel's rows and columns.
+/// The arguments with which a kernel computes `out = start + left × right` for one tile.
 pub(super) struct Tile {
-    /// How many rows lie in the result. A kernel of f32 or of integers reads no more of `left` and its scales.
+    /// The number of rows that lie in the result. A kernel of f32 or of integers reads no more of `left` and its
+    /// scales.
     pub rows: usize,
-    /// How many columns do. A kernel may leave the others out.
+    /// The number of columns that lie in the result. A kernel may leave the others out.
     pub columns: usize,
     pub words: usize,
     pub left: *const f32,
     pub left_stride: usize,
-    /// `words` rows of the kernel's columns, with no gaps.
+    /// The right operand has `words` rows of the kernel's columns, with no gaps.
     pub right: *const f32,
-    /// What turns the integers of each row and of each column back into real numbers, for [`Format::Int16`].
+    /// For [`Format::Int16`], the scales turn the integers of each row and of each column back into real numbers.
     pub left_scales: *const f32,
     pub left_scales_stride: usize,
     pub right_scales: *const f32,
@@ -31,17 +34,18 @@ pub(super) struct Tile {
     pub out_stride: usize,
 }
 
-/// What a product's operands are rounded to.
+/// The number format to which a product's operands are rounded.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Format {
     F32,
-    /// Summed in f32.
+    /// The products are summed in f32.
     Bf16,
-    /// With a scale for each stretch of a row or a column, and summed exactly along it. It is closer to f32 than
-    /// bf16 is, and AVX2, which has no bf16, multiplies it about 1.4 times as fast as f32.
+    /// Each block of a row or a column has a scale, and is summed exactly. This is closer to f32 than bf16 is, and
+    /// AVX2, which has no bf16, multiplies it about 1.4 times as fast as f32.
     Int16,
 }
 
+/// A routine that multiplies one tile, with its tile's shape and its number format.
 #[derive(Debug)]
 pub struct Kernel {
     pub name: &'static str,
@@ -58,7 +62,8 @@ impl Kernel {
         Kernel { name, format, rows: TILE_ROWS, columns, words: 1, run }
     }
 
-    /// The kernels that this processor runs, fastest first. The last does bf16 in software, as a check of the packing.
+    /// Returns the kernels that this processor runs, fastest first. The last does bf16 in software, as a check of the
+    /// packing.
     pub fn available() -> Vec<&'static Kernel> {
         let mut kernels = Vec::new();
         #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
@@ -79,6 +84,14 @@ impl Kernel {
     }
 }
 
+impl Runtime {
+    /// Returns the CPU's kernel for products that are not in 8 bits.
+    pub fn kernel(self) -> &'static Kernel {
+        if self.precision == Precision::F32 { Kernel::fastest_f32() } else { Kernel::fastest() }
+    }
+}
+
+/// One vector register of an instruction set.
 trait Lanes: Copy {
     const WIDTH: usize;
     unsafe fn load(from: *const f32) -> Self;
@@ -131,22 +144,23 @@ unsafe fn multiply_vectors<L: Lanes, const VECTORS: usize>(tile: &Tile, width: u
     }
 }
 
-static PORTABLE: Kernel = Kernel::of_vectors("portable", Format::F32, 16, multiply_tile::<Plain<false>, 2>);
-/// Has the AVX-512 kernels' width and the matrix unit's steps, so that any processor tests the code around them.
+static PORTABLE: Kernel = Kernel::of_vectors("portable", Format::F32, 16, multiply_tile::<PortableLanes<false>, 2>);
+/// This kernel has the AVX-512 kernels' width and the matrix unit's steps, so that any processor tests the code around
+/// them.
 static PORTABLE_BF16: Kernel = Kernel {
     words: 16,
-    ..Kernel::of_vectors("portable bf16", Format::Bf16, WIDEST_TILE, multiply_tile::<Plain<true>, 8>)
+    ..Kernel::of_vectors("portable bf16", Format::Bf16, WIDEST_TILE, multiply_tile::<PortableLanes<true>, 8>)
 };
 
 #[derive(Clone, Copy)]
-struct Plain<const BF16: bool>([f32; 8]);
+struct PortableLanes<const BF16: bool>([f32; 8]);
 
-impl<const BF16: bool> Lanes for Plain<BF16> {
+impl<const BF16: bool> Lanes for PortableLanes<BF16> {
     const WIDTH: usize = 8;
 
     #[inline(always)]
     unsafe fn load(from: *const f32) -> Self {
-        Plain(unsafe { *from.cast() })
+        PortableLanes(unsafe { *from.cast() })
     }
 
     #[inline(always)]
@@ -156,19 +170,19 @@ impl<const BF16: bool> Lanes for Plain<BF16> {
 
     #[inline(always)]
     unsafe fn splat(word: f32) -> Self {
-        Plain([word; 8])
+        PortableLanes([word; 8])
     }
 
     #[inline(always)]
     unsafe fn add(self, other: Self) -> Self {
-        Plain(std::array::from_fn(|lane| self.0[lane] + other.0[lane]))
+        PortableLanes(std::array::from_fn(|lane| self.0[lane] + other.0[lane]))
     }
 
     #[inline(always)]
     unsafe fn add_product(self, left: Self, right: Self) -> Self {
         let low = |word: f32| f32::from_bits(word.to_bits() << 16);
         let high = |word: f32| f32::from_bits(word.to_bits() & 0xffff_0000);
-        Plain(std::array::from_fn(|lane| {
+        PortableLanes(std::array::from_fn(|lane| {
             let (sum, left, right) = (self.0[lane], left.0[lane], right.0[lane]);
             match BF16 {
                 true => sum + high(left) * high(right) + low(left) * low(right),

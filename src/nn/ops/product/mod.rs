@@ -18,44 +18,44 @@ use rayon::prelude::*;
 
 pub use kernel::{Format, Kernel};
 use kernel::{TALLEST_TILE, Tile, WIDEST_TILE};
-use operands::{Left, Panels, PreparedLeft};
-pub(super) use packed::Packed;
+use operands::{LeftOperand, Panels, PreparedLeft};
+pub(super) use packed::PackedRight;
 
 use super::matrix::{Matrix, View, ViewMut};
 
 /// A packed block of the right operand has at most this size, and stays in the second-level cache.
 const BLOCK_WORDS: usize = 384;
 const BLOCK_COLUMNS: usize = 192;
-/// Fewer rows would not repay a task for packing its own blocks.
+/// A task has at least this many rows, because fewer would not repay it for packing its own blocks.
 const FEWEST_TASK_ROWS: usize = 96;
 const CACHE_LINE_WORDS: usize = 16;
 
-/// What a product is added to.
+/// The matrix to which a product is added.
 #[derive(Clone, Copy)]
 pub(super) enum Addend<'a> {
     Zero,
-    /// The same row under each row of the result.
+    /// This row is added to each row of the result.
     Bias(&'a [f32]),
-    /// What the output holds.
+    /// The product is added to what the output already holds.
     Output,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Threading {
     All,
-    /// For small products inside parallel tasks.
+    /// One thread suits small products inside parallel tasks.
     One,
 }
 
-/// A stretch of the summed dimension.
+/// A range of the summed dimension, in values and in the kernel's words.
 struct Block {
     values: Range<usize>,
-    /// With zeros up to a whole number of the kernel's steps.
+    /// The words are padded with zeros to a whole number of the kernel's steps.
     words: Range<usize>,
 }
 
 impl Kernel {
-    /// The seconds that one product of two square matrices takes, on all cores.
+    /// Measures the seconds that one product of two square matrices takes on all cores.
     pub fn time_product(&self, operand: &Matrix) -> f64 {
         let mut out = Matrix::zeros(operand.rows, operand.rows);
         let seconds = (0..3).map(|_| {
@@ -66,8 +66,8 @@ impl Kernel {
         seconds.fold(f64::INFINITY, f64::min)
     }
 
-    /// `out = onto + left × right`.
-    pub(super) fn multiply(&self, left: View, right: View, onto: Addend, mut out: ViewMut, cores: Threading) {
+    /// Computes `out = addend + left × right`.
+    pub(super) fn multiply(&self, left: View, right: View, addend: Addend, mut out: ViewMut, threading: Threading) {
         assert!(left.columns == right.rows && out.rows == left.rows && out.columns == right.columns);
         assert!(left.columns > 0);
         if out.rows == 0 || out.columns == 0 {
@@ -75,9 +75,9 @@ impl Kernel {
         }
         let blocks = self.blocks(left.columns);
         let needs_copy = left.transposed || self.format != Format::F32;
-        let prepared = needs_copy.then(|| PreparedLeft::new(self, left, &blocks, cores));
-        let left = prepared.as_ref().map_or(Left { words: left, scales: &[] }, PreparedLeft::rows);
-        let threads = if cores == Threading::All { rayon::current_num_threads() } else { 1 };
+        let prepared = needs_copy.then(|| PreparedLeft::new(self, left, &blocks, threading));
+        let left = prepared.as_ref().map_or(LeftOperand { words: left, scales: &[] }, PreparedLeft::rows);
+        let threads = if threading == Threading::All { rayon::current_num_threads() } else { 1 };
         let (task_rows, task_columns) = self.task_shape(out.rows, out.columns, threads);
         let mut tasks = Vec::new();
         for row in (0..out.rows).step_by(task_rows) {
@@ -86,18 +86,19 @@ impl Kernel {
         }
         let run = |(row, column, out): (usize, usize, ViewMut)| {
             let columns = column..column + out.columns;
-            let onto = if let Addend::Bias(bias) = onto { Addend::Bias(&bias[columns.clone()]) } else { onto };
+            let addend = if let Addend::Bias(bias) = addend { Addend::Bias(&bias[columns.clone()]) } else { addend };
             let words = left.words.block(row..left.words.rows, 0..left.words.columns);
-            let left = Left { words, scales: left.scales.get(row * blocks.len()..).unwrap_or_default() };
-            self.multiply_task(left, right.block(0..right.rows, columns), &blocks, onto, out);
+            let left = LeftOperand { words, scales: left.scales.get(row * blocks.len()..).unwrap_or_default() };
+            self.multiply_task(left, right.block(0..right.rows, columns), &blocks, addend, out);
         };
-        match cores {
+        match threading {
             Threading::All => tasks.into_par_iter().with_max_len(1).for_each(run),
             Threading::One => tasks.into_iter().for_each(run),
         }
     }
 
-    /// Equal tasks, as many as a multiple of `threads` where the shape allows.
+    /// Returns the rows and columns of a task. The tasks are equal, and their number is a multiple of `threads` where
+    /// the shape allows.
     fn task_shape(&self, rows: usize, columns: usize, threads: usize) -> (usize, usize) {
         let fewest = columns.div_ceil(BLOCK_COLUMNS);
         let across = fewest.next_multiple_of(threads).min(columns / WIDEST_TILE).max(fewest);
@@ -105,7 +106,7 @@ impl Kernel {
         (rows.div_ceil(down).next_multiple_of(self.rows), columns.div_ceil(across).next_multiple_of(self.columns))
     }
 
-    /// Cuts the summed dimension into equal blocks, and gives the values and the words of each.
+    /// Cuts the summed dimension into equal blocks.
     fn blocks(&self, depth: usize) -> Vec<Block> {
         let per_word = if self.format == Format::F32 { 1 } else { 2 };
         let words = depth.div_ceil(per_word).next_multiple_of(self.words);
@@ -117,22 +118,22 @@ impl Kernel {
         (0..words).step_by(size).map(block).collect()
     }
 
-    fn multiply_task(&self, left: Left, right: View, blocks: &[Block], mut onto: Addend, mut out: ViewMut) {
+    fn multiply_task(&self, left: LeftOperand, right: View, blocks: &[Block], mut addend: Addend, mut out: ViewMut) {
         let (mut panels, mut scratch) = (Panels::new(self, &blocks[0], right.columns), Vec::new());
         for (index, block) in blocks.iter().enumerate() {
             panels.pack(self, right, block, &mut scratch);
-            self.multiply_block(left, blocks, index, &panels, onto, &mut out);
-            onto = Addend::Output;
+            self.multiply_block(left, blocks, index, &panels, addend, &mut out);
+            addend = Addend::Output;
         }
     }
 
     fn multiply_block(
         &self,
-        left: Left,
+        left: LeftOperand,
         blocks: &[Block],
         block: usize,
         right: &Panels,
-        onto: Addend,
+        addend: Addend,
         out: &mut ViewMut,
     ) {
         static ZEROS: [f32; WIDEST_TILE] = [0.0; WIDEST_TILE];
@@ -144,7 +145,7 @@ impl Kernel {
                 let column = index * self.columns;
                 let columns = self.columns.min(out.columns - column);
                 let target = out.as_mut_ptr().wrapping_add(row * out.stride + column);
-                let (start, start_stride) = match onto {
+                let (start, start_stride) = match addend {
                     Addend::Zero => (ZEROS.as_ptr(), 0),
                     Addend::Bias(bias) => (bias[column..column + columns].as_ptr(), 0),
                     Addend::Output => (target.cast_const(), out.stride),
@@ -165,7 +166,7 @@ impl Kernel {
                     out_stride: out.stride,
                 };
                 if rows < self.rows || columns < self.columns {
-                    // SAFETY: only kernels that this processor runs are handed out, and these columns lie in `out`.
+                    // SAFETY: the processor runs every available kernel, and these columns lie in `out`.
                     unsafe { self.run_at_edge(tile, &mut edge) };
                     continue;
                 }
@@ -176,7 +177,7 @@ impl Kernel {
                         prefetch(next.wrapping_add(at * out.stride + along));
                     }
                 }
-                // SAFETY: as above, and the whole tile lies in `out`.
+                // SAFETY: the processor runs every available kernel, and the whole tile lies in `out`.
                 unsafe { (self.run)(&tile) };
             }
         }

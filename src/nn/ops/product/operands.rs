@@ -5,21 +5,23 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::{BLOCK_COLUMNS, Block, CACHE_LINE_WORDS, Format, Kernel, Threading, pack, rounding};
-use crate::nn::ops::matrix::{Matrix, View, ViewMut};
+use crate::nn::ops::matrix::{View, ViewMut};
+use crate::nn::ops::pool::PooledVec;
 
 const PREPARED_ROWS: usize = 64;
 
-/// Unwritten words, from the start of a cache line.
-struct Room {
-    data: Vec<f32>,
+/// Words from the pool that start at a cache line. They are arbitrary until written, and kernels never read the padding
+/// between rows.
+struct AlignedWords {
+    data: PooledVec,
     place: Range<usize>,
 }
 
-impl Room {
+impl AlignedWords {
     fn new(words: usize) -> Self {
-        let data = Matrix::unwritten(1, words + CACHE_LINE_WORDS).data;
+        let data = PooledVec::take(words + CACHE_LINE_WORDS);
         let start = data.as_ptr().align_offset(4 * CACHE_LINE_WORDS);
-        Room { data, place: start..start + words }
+        AlignedWords { data, place: start..start + words }
     }
 
     fn words(&self) -> &[f32] {
@@ -33,26 +35,26 @@ impl Room {
 
 /// Rows of the left operand as kernels read them.
 #[derive(Clone, Copy)]
-pub(super) struct Left<'a> {
+pub(super) struct LeftOperand<'a> {
     pub words: View<'a>,
-    /// For integers: for each row, a scale for each block of words.
+    /// For integer kernels, each row has a scale for each block of words.
     pub scales: &'a [f32],
 }
 
 /// A copy of the left operand, with rows of zeros up to a whole tile.
 pub(super) struct PreparedLeft {
-    room: Room,
+    buffer: AlignedWords,
     stride: usize,
     scales: Vec<f32>,
 }
 
 impl PreparedLeft {
-    pub fn new(kernel: &Kernel, left: View, blocks: &[Block], cores: Threading) -> Self {
+    pub fn new(kernel: &Kernel, left: View, blocks: &[Block], threading: Threading) -> Self {
         // With an odd number of cache lines between them, a tile's rows do not compete for the same cache sets.
         let stride = (blocks[blocks.len() - 1].words.end.div_ceil(CACHE_LINE_WORDS) | 1) * CACHE_LINE_WORDS;
-        let mut room = Room::new(left.rows.next_multiple_of(kernel.rows) * stride);
+        let mut buffer = AlignedWords::new(left.rows.next_multiple_of(kernel.rows) * stride);
         let mut scales = vec![0.0; left.rows * blocks.len()];
-        let (words, beyond) = room.words_mut().split_at_mut(left.rows * stride);
+        let (words, beyond) = buffer.words_mut().split_at_mut(left.rows * stride);
         beyond.fill(0.0);
         let prepare = |scratch: &mut Vec<f32>, (band, (to, scales)): (usize, (&mut [f32], &mut [f32]))| {
             let (first, rows) = (band * PREPARED_ROWS, to.len() / stride);
@@ -79,36 +81,36 @@ impl PreparedLeft {
             }
         };
         let (band, band_scales) = (PREPARED_ROWS * stride, PREPARED_ROWS * blocks.len());
-        if cores == Threading::All {
+        if threading == Threading::All {
             let bands = words.par_chunks_mut(band).zip(scales.par_chunks_mut(band_scales));
             bands.enumerate().for_each_init(Vec::new, prepare);
         } else {
             let (bands, mut scratch) = (words.chunks_mut(band).zip(scales.chunks_mut(band_scales)), Vec::new());
             bands.enumerate().for_each(|band| prepare(&mut scratch, band));
         }
-        PreparedLeft { room, stride, scales }
+        PreparedLeft { buffer, stride, scales }
     }
 
-    pub fn rows(&self) -> Left<'_> {
-        let words = self.room.words();
-        Left { words: View::new(words, words.len() / self.stride, self.stride), scales: &self.scales }
+    pub fn rows(&self) -> LeftOperand<'_> {
+        let words = self.buffer.words();
+        LeftOperand { words: View::new(words, words.len() / self.stride, self.stride), scales: &self.scales }
     }
 }
 
 /// A block of the right operand as kernels read it.
 pub(super) struct Panels {
-    room: Room,
+    buffer: AlignedWords,
     pub scales: [f32; BLOCK_COLUMNS],
 }
 
 impl Panels {
     pub fn new(kernel: &Kernel, largest: &Block, columns: usize) -> Self {
-        let room = Room::new(largest.words.len() * columns.next_multiple_of(kernel.columns));
-        Panels { room, scales: [0.0; BLOCK_COLUMNS] }
+        let buffer = AlignedWords::new(largest.words.len() * columns.next_multiple_of(kernel.columns));
+        Panels { buffer, scales: [0.0; BLOCK_COLUMNS] }
     }
 
     pub fn pack(&mut self, kernel: &Kernel, right: View, block: &Block, scratch: &mut Vec<f32>) {
-        let place = &mut self.room.place;
+        let place = &mut self.buffer.place;
         place.end = place.start + block.words.len() * right.columns.next_multiple_of(kernel.columns);
         let values = right.block(block.values.clone(), 0..right.columns);
         if kernel.format != Format::F32 && !values.transposed {
@@ -117,21 +119,21 @@ impl Panels {
                 values.columns,
                 block.words.len(),
                 kernel.columns,
-                self.room.words_mut(),
+                self.buffer.words_mut(),
             );
             return rounding::pair_lines(
                 values.t(),
                 kernel.format,
-                self.room.words_mut(),
+                self.buffer.words_mut(),
                 kernel.columns,
                 &mut self.scales,
             );
         }
         let words = rounding::words(values.t(), kernel.format, scratch, &mut self.scales).t();
-        pack::panels(words, block.words.len(), kernel.columns, self.room.words_mut());
+        pack::panels(words, block.words.len(), kernel.columns, self.buffer.words_mut());
     }
 
     pub fn words(&self) -> &[f32] {
-        self.room.words()
+        self.buffer.words()
     }
 }

@@ -1,4 +1,4 @@
-//! Copies of operands in the order that kernels read.
+//! Copies operands into the order in which kernels read them.
 
 use super::super::matrix::{View, ViewMut};
 
@@ -38,7 +38,7 @@ pub fn clear_margins(rows: usize, columns: usize, height: usize, width: usize, t
     }
 }
 
-/// Goes row by row, so that memory is read in order.
+/// Fills the panels that have their full width. It goes row by row, so that memory is read in order.
 fn whole_panels<const WIDTH: usize>(from: View, height: usize, to: &mut [f32]) {
     let (to, _) = to.as_chunks_mut::<WIDTH>();
     for row in 0..from.rows {
@@ -53,7 +53,7 @@ fn transpose(from: View, to: &mut ViewMut) {
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("avx") {
         (done_rows, done_columns) = (from.rows / 4 * 4, from.columns / 8 * 8);
-        // SAFETY: AVX is there.
+        // SAFETY: the processor has AVX.
         unsafe { transpose_blocks(from, to) };
     }
     for column in 0..from.columns {

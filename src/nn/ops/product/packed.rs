@@ -5,16 +5,16 @@ use rayon::prelude::*;
 use super::{Addend, Block, Kernel, Panels, PreparedLeft, Threading};
 use crate::nn::ops::matrix::{View, ViewMut};
 
-pub(in crate::nn::ops) struct Packed {
+pub(in crate::nn::ops) struct PackedRight {
     kernel: &'static Kernel,
     blocks: Vec<Block>,
     columns: usize,
     band_columns: usize,
-    /// For each band of columns, each of its blocks.
+    /// The panels of each block, for each band of columns.
     bands: Vec<Vec<Panels>>,
 }
 
-impl Packed {
+impl PackedRight {
     pub fn new(kernel: &'static Kernel, right: View) -> Self {
         let (blocks, columns) = (kernel.blocks(right.rows), right.columns);
         let band_columns = kernel.task_shape(1, columns, rayon::current_num_threads()).1;
@@ -29,12 +29,12 @@ impl Packed {
             blocks.iter().map(packed).collect()
         };
         let bands = (0..columns).into_par_iter().step_by(band_columns).map(band).collect();
-        Packed { kernel, blocks, columns, band_columns, bands }
+        PackedRight { kernel, blocks, columns, band_columns, bands }
     }
 
     /// Adds `left` times the operand to `out`.
     pub fn add_product(&self, left: View, mut out: ViewMut) {
-        let Packed { kernel, blocks, .. } = self;
+        let PackedRight { kernel, blocks, .. } = self;
         assert!(left.columns == blocks[blocks.len() - 1].values.end);
         assert!(out.rows == left.rows && out.columns == self.columns);
         let left = PreparedLeft::new(kernel, left, blocks, Threading::One);

@@ -1,18 +1,18 @@
-//! Operands rounded to 16 bits, two to a word.
+//! Rounds operands to 16 bits, and packs two values into a word.
 
 use super::super::math;
 use super::super::matrix::{View, ViewMut};
 use super::{BLOCK_COLUMNS, CACHE_LINE_WORDS, Format, prefetch};
 
-/// How far ahead lines are prefetched.
+/// Lines are prefetched this far ahead.
 const LINES_AHEAD: usize = 8;
 
 /// Integer rows are scaled to this length, which rounding cannot take past 2^15. So each value fits 16 bits,
 /// and by the Cauchy-Schwarz inequality each sum of products fits 32.
 const INTEGER_LENGTH: f32 = 32_700.0;
 
-/// `from` as words of `format`, each of which joins neighbouring columns. They lie in `scratch` unless they are f32.
-/// For integers, each row's scale goes to `scales`.
+/// Returns `from` as words of `format`, each of which joins neighbouring columns. They lie in `scratch` unless they are
+/// f32. For integers, each row's scale goes to `scales`.
 pub fn words<'a>(from: View<'a>, format: Format, scratch: &'a mut Vec<f32>, scales: &mut [f32]) -> View<'a> {
     if format == Format::F32 {
         return from;
@@ -30,7 +30,7 @@ pub fn words<'a>(from: View<'a>, format: Format, scratch: &'a mut Vec<f32>, scal
 }
 
 vectorized! {
-    /// As [`words`] for a view whose lines are rows, straight into rows that are filled up with zeros.
+    /// Rounds a view whose lines are rows as [`words`] does, straight into rows that are padded with zeros.
     pub fn pair_neighbours(from: View, format: Format, to: &mut ViewMut, scales: &mut [f32]) {
         for (row, scale) in scales[..from.rows].iter_mut().enumerate() {
             let (line, halves): (_, &mut [u16]) = (from.line(row), bytemuck::cast_slice_mut(to.row(row)));
@@ -46,7 +46,8 @@ vectorized! {
         }
     }
 
-    /// As [`words`] for a view whose lines are columns, straight into equal panels that each have `width` of its rows.
+    /// Rounds a view whose lines are columns as [`words`] does, straight into equal panels that each have `width` of
+    /// its rows.
     pub fn pair_lines(from: View, format: Format, to: &mut [f32], width: usize, scales: &mut [f32]) {
         let (mut factors, scales) = ([0.0; BLOCK_COLUMNS], &mut scales[..from.rows]);
         if format == Format::Int16 {
@@ -79,7 +80,7 @@ vectorized! {
     }
 }
 
-/// A block's lines lie too far apart for the processor to foresee them.
+/// Prefetches a line, because a block's lines lie too far apart for the processor to foresee them.
 #[inline(always)]
 fn prefetch_line(from: View, line: usize) {
     let (lines, length) = if from.transposed { (from.columns, from.rows) } else { (from.rows, from.columns) };
@@ -90,19 +91,20 @@ fn prefetch_line(from: View, line: usize) {
     }
 }
 
-/// In the low 16 bits: the nearest value, ties to even. A NaN of the usual kind stays one.
+/// Returns the nearest bf16 in the low 16 bits, with ties to even. A NaN of the usual kind stays one.
 #[inline(always)]
 fn bf16(value: f32) -> u32 {
     value.to_bits().wrapping_add(0x7fff + ((value.to_bits() >> 16) & 1)) >> 16
 }
 
-/// In the low 16 bits: the nearest integer. Adding 1.5 × 2^23 shifts the fraction out.
+/// Returns the nearest integer in the low 16 bits. Adding 1.5 × 2^23 shifts the fraction out.
 #[inline(always)]
 fn integer(value: f32) -> u32 {
     (value + 12_582_912.0).to_bits()
 }
 
-/// Not finite if the row is not, so that its products are not either. The floor covers squares that underflow.
+/// Returns a row's scale. It is not finite if the row is not, so that the row's products are not either. The floor
+/// covers squares that underflow.
 #[inline(always)]
 fn integer_scale(sum_of_squares: f32) -> f32 {
     (sum_of_squares + 1e-32).sqrt() / INTEGER_LENGTH

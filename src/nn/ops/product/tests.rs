@@ -3,7 +3,8 @@ use rand::Rng;
 use super::*;
 use crate::job::seed;
 
-/// Multiples of 1/8 up to 2 are exact in bf16, and so are their sums in f32: all but integer kernels must agree to the bit.
+/// Multiples of 1/8 up to 2 are exact in bf16, and so are their sums in f32.
+/// So all but integer kernels must agree to the bit.
 fn exact_matrix(rows: usize, columns: usize, generator: &mut seed::Generator) -> Matrix {
     Matrix::new(rows, columns, (0..rows * columns).map(|_| generator.random_range(-16..=16) as f32 / 8.0).collect())
 }
@@ -27,7 +28,7 @@ fn every_kernel_multiplies_blocks_of_any_shape_and_order() {
         let left = orient(generator.random()).block(1..1 + rows, 2..2 + depth);
         let right = orient(generator.random()).block(3..3 + depth, 0..columns);
         let (before, bias) = (exact_matrix(rows, columns, generator), exact_matrix(1, columns, generator));
-        let onto = [Addend::Zero, Addend::Bias(&bias.data), Addend::Output][case as usize % 3];
+        let addend = [Addend::Zero, Addend::Bias(&bias.data), Addend::Output][case as usize % 3];
         let expected: Vec<f32> = (0..rows * columns)
             .map(|index| {
                 let (row, column) = (index / columns, index % columns);
@@ -36,9 +37,9 @@ fn every_kernel_multiplies_blocks_of_any_shape_and_order() {
             })
             .collect();
         for kernel in Kernel::available() {
-            for cores in [Threading::All, Threading::One] {
+            for threading in [Threading::All, Threading::One] {
                 let mut out = before.clone();
-                kernel.multiply(left, right, onto, out.view_mut(), cores);
+                kernel.multiply(left, right, addend, out.view_mut(), threading);
                 let allowed = if kernel.format == Format::Int16 { 1e-3 * depth as f32 } else { 0.0 };
                 let close = out.data.iter().zip(&expected).all(|(found, exact)| (found - exact).abs() <= allowed);
                 assert!(close, "{} at {rows}x{depth}x{columns}, case {case}", kernel.name);

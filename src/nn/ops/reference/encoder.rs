@@ -1,36 +1,36 @@
-//! The encoder's ops, in plain ones.
+//! The references of the encoder's ops.
 
 use anyhow::Result;
 use candle_core::{D, DType, Device, Tensor};
 
 use super::super::*;
 use super::{Comparison, IDS, OpCheck, PIECES, compare};
-use crate::nn::{Batch, Param};
 
 const HEADS: usize = 3;
 const HEAD_SIZE: usize = 22;
 const WIDTH: usize = HEADS * HEAD_SIZE;
-/// Whole vectors on a GPU, and more than a warp takes at once.
+/// Rows of this width fill whole vectors on a GPU, and are longer than a warp takes at once.
 const ALIGNED_WIDTH: usize = 264;
 
-/// The sizes of heads are odd, even, and that of real models, whose rows a GPU reads in vectors.
-pub fn attentions(trial: &OpCheck) -> Result<Vec<Comparison>> {
-    let (dropout, kind) = (Dropout::new(0.25, "reference"), if trial.batch.plain_attention { "plain " } else { "" });
+/// Compares attention with heads of an odd size, of an even size, and of the size that real models have, whose rows a
+/// GPU reads in vectors.
+pub fn attentions(check: &OpCheck) -> Result<Vec<Comparison>> {
+    let (dropout, kind) = (Dropout::new(0.25, "reference"), if check.batch.plain_attention { "plain " } else { "" });
     let cases = [
         ("", 1, 7, None, Dropout::NONE),
         (", local, dropout", HEADS, HEAD_SIZE, Some(9), dropout),
         (", dropout", 2, 64, None, dropout),
     ];
     let compared = cases.map(|(name, heads, size, reach, dropout)| {
-        let plain = |x: &Tensor, _: &[Tensor]| plain_attention(x, heads, reach, dropout, &trial.batch);
+        let plain = |x: &Tensor, _: &[Tensor]| plain_attention(x, heads, reach, dropout, &check.batch);
         let fused = |_: &[Param]| Attention { heads, reach, dropout };
-        compare(&format!("{kind}attention{name}"), trial, 3 * heads * size, &[], fused, &plain)
+        compare(&format!("{kind}attention{name}"), check, 3 * heads * size, &[], fused, &plain)
     });
     compared.into_iter().collect()
 }
 
-pub fn comparisons(trial: &OpCheck) -> Result<Vec<Comparison>> {
-    let (batch, dropout) = (&trial.batch, Dropout::new(0.25, "reference"));
+pub fn comparisons(check: &OpCheck) -> Result<Vec<Comparison>> {
+    let (batch, dropout) = (&check.batch, Dropout::new(0.25, "reference"));
     let factors: Vec<f32> = (0..PIECES).map(|piece| piece as f32 / 64.0).collect();
     let picked = [4, 0, 112, 4, 50];
     let targets: Vec<u32> = (0..PIECES).map(|piece| (piece * 5 % WIDTH) as u32).collect();
@@ -45,13 +45,13 @@ pub fn comparisons(trial: &OpCheck) -> Result<Vec<Comparison>> {
     let stacked = |_: &[Param]| ConcatRows(vec![Chain::of(SelectRows(vec![4])), Chain::of(ScaleRows(factors.clone()))]);
     let embedding = |p: &[Param]| AddEmbedding { table: p[0].clone(), indices: Batch::ids, first_row: 2 };
     [
-        compare("linear", trial, 811, &[(203, 811), (1, 203)], linear, &|x, p| {
+        compare("linear", check, 811, &[(203, 811), (1, 203)], linear, &|x, p| {
             x.matmul(&p[0].t()?)?.broadcast_add(&p[1])
         }),
-        compare("linear, no bias", trial, 9, &[(2, 9)], linear, &|x, p| x.matmul(&p[0].t()?)),
+        compare("linear, no bias", check, 9, &[(2, 9)], linear, &|x, p| x.matmul(&p[0].t()?)),
         compare(
             "linear, adapters",
-            trial,
+            check,
             43,
             &[(2 * 21, 43), (5, 43), (21, 5), (5, 43), (21, 5)],
             adapted,
@@ -60,34 +60,34 @@ pub fn comparisons(trial: &OpCheck) -> Result<Vec<Comparison>> {
                 x.matmul(&merged.t()?)
             },
         ),
-        compare("norm", trial, WIDTH, &[(1, WIDTH); 2], norm, &|x, p| plain_norm(x, &p[0])?.broadcast_add(&p[1])),
-        compare("norm, no bias", trial, 7, &[(1, 7)], norm, &|x, p| plain_norm(x, &p[0])),
-        compare("GELU", trial, WIDTH, &[], |_| Gelu, &|x, _| plain_gelu(x)),
-        compare("gated GELU", trial, 2 * WIDTH, &[], |_| GatedGelu, &|x, _| {
+        compare("norm", check, WIDTH, &[(1, WIDTH); 2], norm, &|x, p| plain_norm(x, &p[0])?.broadcast_add(&p[1])),
+        compare("norm, no bias", check, 7, &[(1, 7)], norm, &|x, p| plain_norm(x, &p[0])),
+        compare("GELU", check, WIDTH, &[], |_| Gelu, &|x, _| plain_gelu(x)),
+        compare("gated GELU", check, 2 * WIDTH, &[], |_| GatedGelu, &|x, _| {
             plain_gelu(&x.narrow(1, 0, WIDTH)?)? * x.narrow(1, WIDTH, WIDTH)?
         }),
-        compare("rotary", trial, 3 * WIDTH, &[], |_| Rotary::new(HEAD_SIZE, 100.0, PIECES), &|x, _| {
+        compare("rotary", check, 3 * WIDTH, &[], |_| Rotary::new(HEAD_SIZE, 100.0, PIECES), &|x, _| {
             plain_rotary(x, batch)
         }),
-        compare("dropout", trial, WIDTH, &[], |_| dropout, &|x, _| x * mask(dropout, batch, 0..PIECES, WIDTH, 0)?),
-        compare("residual", trial, WIDTH, &[], |_| Residual { branch: Chain::of(Gelu), dropout }, &|x, _| {
+        compare("dropout", check, WIDTH, &[], |_| dropout, &|x, _| x * mask(dropout, batch, 0..PIECES, WIDTH, 0)?),
+        compare("residual", check, WIDTH, &[], |_| Residual { branch: Chain::of(Gelu), dropout }, &|x, _| {
             x + (plain_gelu(x)? * mask(dropout, batch, 0..PIECES, WIDTH, 0)?)?
         }),
-        compare("residual and norm", trial, ALIGNED_WIDTH, &[(1, ALIGNED_WIDTH); 2], normed_residual, &|x, p| {
+        compare("residual and norm", check, ALIGNED_WIDTH, &[(1, ALIGNED_WIDTH); 2], normed_residual, &|x, p| {
             let sum = (x + (plain_gelu(x)? * mask(dropout, batch, 0..PIECES, ALIGNED_WIDTH, 0)?)?)?;
             plain_norm(&sum, &p[0])?.broadcast_add(&p[1])
         }),
-        compare("stacked, scaled", trial, 3, &[], stacked, &|x, _| {
+        compare("stacked, scaled", check, 3, &[], stacked, &|x, _| {
             let factors = Tensor::new(&factors[..], x.device())?.to_dtype(x.dtype())?.unsqueeze(1)?;
             Tensor::cat(&[x.narrow(0, 4, 1)?, x.broadcast_mul(&factors)?], 0)
         }),
-        compare("embedding", trial, WIDTH, &[(IDS + 2, WIDTH)], embedding, &|x, p| {
+        compare("embedding", check, WIDTH, &[(IDS + 2, WIDTH)], embedding, &|x, p| {
             x + p[0].narrow(0, 2, IDS)?.contiguous()?.index_select(&Tensor::new(batch.ids(), x.device())?, 0)?
         }),
-        compare("selection", trial, WIDTH, &[], |_| SelectRows(picked.to_vec()), &|x, _| {
+        compare("selection", check, WIDTH, &[], |_| SelectRows(picked.to_vec()), &|x, _| {
             x.index_select(&Tensor::new(&picked.map(|piece| piece as u32), x.device())?, 0)
         }),
-        compare("cross-entropy", trial, WIDTH, &[], |_| CrossEntropy(targets.clone()), &|x, _| {
+        compare("cross-entropy", check, WIDTH, &[], |_| CrossEntropy(targets.clone()), &|x, _| {
             x.exp()?.sum_keepdim(1)?.log()? - x.gather(&Tensor::new(&targets[..], x.device())?.unsqueeze(1)?, 1)?
         }),
     ]

@@ -1,4 +1,4 @@
-//! Each fused op beside the same function in candle's plain ops, in f64, forward and backward.
+//! Compares each op, forward and backward, with the same function composed of candle's plain ops in f64.
 
 mod encoder;
 #[cfg(feature = "cuda")]
@@ -13,20 +13,20 @@ use candle_core::Device::Cpu;
 use candle_core::{DType, Tensor, Var};
 use rand::Rng;
 
-use super::{Chain, Format, Kernel, Matrix, Op};
+use super::{Batch, Chain, Device, Format, Init, Kernel, Matrix, Op, Param, Params};
 use crate::job::seed;
-use crate::nn::{Batch, Device, Init, Param, Params, Runtime};
+use crate::nn::runtime::Runtime;
 
 /// No size is a multiple of a tile or a vector.
 const LENGTHS: [usize; 4] = [1, 37, 5, 150];
 const PIECES: usize = LENGTHS[0] + LENGTHS[1] + LENGTHS[2] + LENGTHS[3];
 const IDS: usize = 11;
 
-/// How far a fused op is from its reference: the largest difference over the largest reference value.
+/// An op's distance from its reference. An error is the largest difference over the largest reference value.
 pub struct Comparison {
     pub op: String,
     pub output_error: f64,
-    /// The worst among the gradients of the input and of the parameters.
+    /// The worst error among the gradients of the input and of the parameters.
     pub gradient_error: f64,
     tolerance: f64,
 }
@@ -39,7 +39,7 @@ impl Comparison {
 
 type Plain<'a> = &'a dyn Fn(&Tensor, &[Tensor]) -> candle_core::Result<Tensor>;
 
-/// Where the fused ops run, and on what.
+/// The device and the batch on which the ops are checked.
 struct OpCheck {
     device: Device,
     batch: Arc<Batch>,
@@ -55,33 +55,30 @@ impl OpCheck {
         OpCheck { device, batch: Arc::new(batch) }
     }
 
-    /// The output, and the gradient of its weighted sum to the input. Those to `params` are left in them.
+    /// Returns the output, and the gradient of its weighted sum by the input. The gradients of `params` are left there.
     fn differentiate(&self, chain: &Chain, input: &Matrix, params: &Params) -> Result<[Tensor; 2]> {
-        match self.device {
+        let weights = |output: &Matrix| random("weights", output.rows, output.columns);
+        let [output, gradient] = match self.device {
             Device::Cpu => {
                 params.allocate_gradients();
-                let input = Var::from_tensor(&tensor(input)?)?;
-                let output = chain.apply(&input, &self.batch)?;
-                let weights = tensor(&random("weights", output.dim(0)?, output.dim(1)?))?;
-                let gradients = (&output * weights)?.sum_all()?.backward()?;
-                Ok([output, gradients.get(&input).context("no gradient")?.clone()])
+                chain.differentiate(&self.batch, input.clone(), weights)
             }
             #[cfg(feature = "cuda")]
             Device::Cuda(gpu) => {
-                let weigh = |output: &Matrix| random("weights", output.rows, output.columns);
-                let [output, gradient] = gpu.differentiate(chain, &self.batch, input, weigh)?;
+                let results = gpu.differentiate(chain, &self.batch, input, weights)?;
                 params.fetch_gradients(&*params.on_gpu(gpu)?)?;
-                Ok([tensor(&output)?, tensor(&gradient)?])
+                results
             }
-        }
+        };
+        Ok([tensor(&output)?, tensor(&gradient)?])
     }
 }
 
-/// `kernel` is for the CPU.
+/// Compares every op on `device` with its reference. Only the CPU uses `kernel`.
 pub fn compare_all(device: Device, kernel: &'static Kernel) -> Result<Vec<Comparison>> {
-    let trial = &OpCheck::new(device, kernel, false);
-    let mut all = vec![encoder::comparisons(trial)?, encoder::attentions(trial)?, taggers::comparisons(trial)?];
-    all.push(recurrent::comparisons(trial)?);
+    let check = &OpCheck::new(device, kernel, false);
+    let mut all = vec![encoder::comparisons(check)?, encoder::attentions(check)?, taggers::comparisons(check)?];
+    all.push(recurrent::comparisons(check)?);
     match device {
         Device::Cpu => {}
         #[cfg(feature = "cuda")]
@@ -91,10 +88,11 @@ pub fn compare_all(device: Device, kernel: &'static Kernel) -> Result<Vec<Compar
     Ok(all.into_iter().flatten().collect())
 }
 
-/// A wrong fused attention is no fault where the plain one was asked for.
+/// Fails if an op differs from its reference. The fused attention is exempt if `runtime` asks for the plain one.
 #[cfg(feature = "cuda")]
 pub fn ensure_all_pass(device: Device, runtime: Runtime) -> Result<()> {
-    let is_used = |op: &str| !(runtime.attention == crate::nn::Attention::Plain && op.starts_with("attention"));
+    let is_used =
+        |op: &str| !(runtime.attention == crate::nn::runtime::Attention::Plain && op.starts_with("attention"));
     let comparisons = compare_all(device, runtime.kernel())?;
     let wrong = Vec::from_iter(comparisons.iter().filter(|found| is_used(&found.op) && !found.passes()));
     let names = Vec::from_iter(wrong.iter().map(|found| found.op.as_str()));
@@ -107,13 +105,15 @@ pub fn ensure_all_pass(device: Device, runtime: Runtime) -> Result<()> {
     Ok(())
 }
 
+/// Returns what a user can try if an op fails on `device`.
 pub fn remedy(device: Device) -> &'static str {
     if device.is_gpu() { "try --attention plain, another GPU, or --device cpu" } else { "try --precision f32" }
 }
 
+/// Compares one op with `plain`, on a random input of `columns` and random parameters of `shapes`.
 fn compare<O: Op + 'static>(
     op: &str,
-    trial: &OpCheck,
+    check: &OpCheck,
     columns: usize,
     shapes: &[(usize, usize)],
     fused: impl Fn(&[Param]) -> O,
@@ -124,7 +124,7 @@ fn compare<O: Op + 'static>(
     let declared: Vec<Param> = shapes.iter().enumerate().map(declare).collect();
     params.initialize(1);
     let input = random("input", PIECES, columns);
-    let [output, to_input] = trial.differentiate(&Chain::of(fused(&declared)), &input, &params)?;
+    let [output, grad_input] = check.differentiate(&Chain::of(fused(&declared)), &input, &params)?;
     let weights = tensor(&random("weights", output.dim(0)?, output.dim(1)?))?;
 
     let wide =
@@ -135,7 +135,7 @@ fn compare<O: Op + 'static>(
     let plain_output = plain(&plain_input, &plain_params)?;
     let plain_gradients = (&plain_output * weights.to_dtype(DType::F64)?)?.sum_all()?.backward()?;
 
-    let mut pairs = vec![(to_input, plain_input.as_tensor())];
+    let mut pairs = vec![(grad_input, plain_input.as_tensor())];
     for (param, plain_param) in declared.iter().zip(&plain_params) {
         pairs.push((Tensor::from_vec(param.gradient(), param.shape(), &Cpu)?, plain_param));
     }
@@ -143,7 +143,7 @@ fn compare<O: Op + 'static>(
     for (gradient, variable) in pairs {
         gradient_error = gradient_error.max(error(&gradient, plain_gradients.get(variable).context("no gradient")?)?);
     }
-    let tolerance = match if trial.device.is_gpu() { Format::Bf16 } else { trial.batch.kernel.format } {
+    let tolerance = match if check.device.is_gpu() { Format::Bf16 } else { check.batch.kernel.format } {
         Format::F32 => 2e-5,
         Format::Int16 => 2e-3,
         Format::Bf16 => 3e-2,

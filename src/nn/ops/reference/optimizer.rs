@@ -1,17 +1,17 @@
-//! The GPU's AdamW beside the CPU's, which the tests hold to PyTorch's.
+//! Compares the GPU's AdamW with the CPU's, which the tests hold to PyTorch's.
 
 use anyhow::Result;
 
 use super::super::cuda::{Gpu, GpuAdamW};
-use super::super::{AdamUpdate, Matrix, sum_of_squares};
+use super::super::{AdamUpdate, Init, Matrix, Params, sum_of_squares};
 use super::{Comparison, error, random, tensor};
-use crate::nn::{Init, Params};
 
 const COUNT: f32 = 3.0;
 const UPDATE: AdamUpdate =
     AdamUpdate { clip: 20.0, rate: 0.3, weight_decay: 0.2, beta1: 0.9, beta2: 0.98, epsilon: 1e-3, step: 3 };
 
-/// Its output is the weights and both moments, and its gradient error that of the gradient's norm.
+/// Compares one update. The output error covers the weights and both moments, and the gradient error is that of the
+/// gradient's norm.
 pub fn comparison(gpu: &'static Gpu) -> Result<Comparison> {
     let mut params = Params::default();
     for (name, shape) in [("matrix", &[67, 131][..]), ("frozen", &[3, 5]), ("bias", &[11])] {
@@ -20,7 +20,7 @@ pub fn comparison(gpu: &'static Gpu) -> Result<Comparison> {
     params.initialize(1);
     params.scale_rates(|slot| if slot.name == "frozen" { 0.0 } else { slot.shape.len() as f32 });
     let [mut gradients, mut means, roots] =
-        ["gradients", "means", "roots"].map(|name| random(name, 1, params.len()).data);
+        ["gradients", "means", "roots"].map(|name| random(name, 1, params.len()).data.into_vec());
     let (mut values, mut squares) =
         (params.values().clone(), Vec::from_iter(roots.iter().map(|root| root * root + 0.1)));
 

@@ -1,4 +1,4 @@
-//! The ops of the taggers' heads, in plain ones.
+//! The references of the ops of the taggers' heads.
 
 use std::ops::Range;
 
@@ -7,19 +7,18 @@ use candle_core::Tensor;
 
 use super::super::*;
 use super::{Comparison, OpCheck, PIECES, compare, random, tensor};
-use crate::nn::Param;
 
 const STEPS: usize = 3;
 const SIZE: usize = 19;
 const LABELS: usize = 5;
 
-pub fn comparisons(trial: &OpCheck) -> Result<Vec<Comparison>> {
+pub fn comparisons(check: &OpCheck) -> Result<Vec<Comparison>> {
     let rows = random("given", PIECES, 2);
     let given = tensor(&rows)?;
     let branches = |_: &[Param]| Concat(vec![Chain::of(Tanh), Chain::of(ConstantRows(rows.clone())), Chain::default()]);
     // The sentences start at each label, so some are cut inside a mention.
     let targets: Vec<u32> = (0..PIECES as u32).map(|word| (word + 2) % LABELS as u32).collect();
-    let sentences: Vec<_> = trial.batch.sequences().collect();
+    let sentences: Vec<_> = check.batch.sequences().collect();
     let crf = |p: &[Param]| CrfLoss {
         transitions: p[0].clone(),
         labels: ["O", "B-a", "I-a", "B-b", "I-b"].map(String::from).into(),
@@ -28,15 +27,15 @@ pub fn comparisons(trial: &OpCheck) -> Result<Vec<Comparison>> {
     };
     let weighted_sum = |_: &[Param]| Chain::of(SplitRows(STEPS)).then(WeightedSum(STEPS));
     [
-        compare("tanh, side by side", trial, SIZE, &[], branches, &|x, _| {
+        compare("tanh, side by side", check, SIZE, &[], branches, &|x, _| {
             Tensor::cat(&[&x.tanh()?, &given.to_dtype(x.dtype())?, x], 1)
         }),
-        compare("weighted sum", trial, STEPS * (SIZE + 1), &[], weighted_sum, &|x, _| {
+        compare("weighted sum", check, STEPS * (SIZE + 1), &[], weighted_sum, &|x, _| {
             let runs = x.reshape((PIECES, STEPS, SIZE + 1))?;
             let weights = runs.narrow(2, SIZE, 1)?.exp()?;
             runs.narrow(2, 0, SIZE)?.broadcast_mul(&weights)?.sum(1)?.broadcast_div(&weights.sum(1)?)
         }),
-        compare("CRF", trial, LABELS, &[(LABELS + 1, LABELS)], crf, &|x, p| {
+        compare("CRF", check, LABELS, &[(LABELS + 1, LABELS)], crf, &|x, p| {
             let losses = sentences.iter().map(|words| plain_crf(x, &p[0], &targets, words.clone()));
             Tensor::cat(&losses.collect::<Result<Vec<_>, _>>()?, 0)
         }),

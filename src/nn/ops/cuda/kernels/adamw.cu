@@ -1,6 +1,6 @@
 // The optimizer's passes over the flat buffers.
 
-// A sum for each warp, in a fixed order: all ranks must clip alike, or their weights would drift apart.
+// Writes a sum for each warp, in a fixed order: all ranks must clip alike, or their weights would drift apart.
 KERNEL sum_squares(u64 length, const float* values, float* sums) {
     float sum = 0.0f;
     u64 threads = u64(gridDim.x) * blockDim.x;
@@ -21,8 +21,8 @@ KERNEL gradient_scale(int length, const float* sums, const float* count, float c
     if (lane() == 0) *scale = clip > 0.0f && magnitude > clip ? share * clip / magnitude : share;
 }
 
-// Each block has a stretch of one tensor: `bounds` has its start and end, and `factors` those of its rate and its
-// decay. It also zeroes the gradients, and rounds the weights for the next products.
+// Each block updates a chunk of one tensor. `bounds` has the chunk's start and end, and `factors` has the factors of
+// its rate and its decay. The kernel also zeroes the gradients, and rounds the weights for the next products.
 KERNEL adamw(const u64* bounds, const float* factors, const float* scale, float rate, float weight_decay, float beta1,
              float beta2, float epsilon, float mean_scale, float root_scale, float* values, bf16* rounded,
              float* gradients, float* means, float* squares) {

@@ -21,11 +21,11 @@ struct alignas(16) Tile {
     }
 };
 
-// The place of element `element` of the `block`th block of sums.
+// These two functions locate element `element` of the `block`th block of sums.
 DEVICE int own_row(int element) { return warp() * 16 + lane() / 4 + element / 2 * 8; }
 DEVICE int own_column(int block, int element) { return block * 8 + lane() % 4 * 2 + element % 2; }
 
-// The warp's rows of `left`, times the transpose of `right`.
+// Multiplies the warp's rows of `left` by the transpose of `right`.
 template <int SIZE>
 DEVICE void times_transposed(float (&sums)[8][4], const Tile<SIZE>& left, const Tile<SIZE>& right) {
     EACH(block, 8) EACH(element, 4) sums[block][element] = 0.0f;
@@ -54,12 +54,12 @@ DEVICE void add_product(float (&sums)[SIZE / 8][4], const float (&left)[8][4], c
     }
 }
 
-// A block's work. Pieces are counted from the start of their sequence.
-struct Stretch {
+// Describes the work of one block. Pieces are counted from the start of their sequence.
+struct BlockWork {
     int start, length, first, head, heads, size, reach;
 
     // `tiles` has, for each block, its sequence's start and length, and its own first piece.
-    DEVICE Stretch(const unsigned* tiles, int size, int reach)
+    DEVICE BlockWork(const unsigned* tiles, int size, int reach)
         : start(tiles[3 * blockIdx.x]), length(tiles[3 * blockIdx.x + 1]), first(tiles[3 * blockIdx.x + 2]),
           head(blockIdx.y), heads(gridDim.y), size(size), reach(reach) {}
 
@@ -67,9 +67,9 @@ struct Stretch {
     DEVICE int first_seen() const { return max(0, first - reach) / TILE * TILE; }
     DEVICE int end_seen() const { return min(length, first + TILE + reach); }
     DEVICE bool sees(int own, int other) const { return own < length && other < length && abs(own - other) <= reach; }
-    // In an array with a number for each piece and head.
+    // Returns the index into an array that has a number for each piece and head.
     DEVICE Offset number(int piece) const { return Offset(start + piece) * heads + head; }
-    // This head's columns in part `part` of a matrix whose rows have `parts` parts.
+    // Returns the offset of this head's columns in part `part` of a matrix whose rows have `parts` parts.
     DEVICE Offset at(int piece, int part, int parts) const {
         return ((Offset(start + piece) * parts + part) * heads + head) * size;
     }
@@ -97,12 +97,13 @@ struct Stretch {
 };
 
 template <int SIZE>
-DEVICE void attend(Stretch work, Dropout dropout, const bf16* input, bf16* output, float* log_totals) {
+DEVICE void attend(BlockWork work, Dropout dropout, const bf16* input, bf16* output, float* log_totals) {
     __shared__ Tile<SIZE> queries, keys, values;
     work.fill(queries, input, work.first, 0, 3);
     float sums[SIZE / 8][4] = {}, most[2] = {LOWEST, LOWEST}, totals[2] = {}, weights[8][4];
     unsigned masks[2];
-    EACH(half, 2) masks[half] = dropout.key(work.start + min(work.first + own_row(2 * half), work.length - 1), work.head);
+    EACH(half, 2) masks[half] =
+        dropout.key(work.start + min(work.first + own_row(2 * half), work.length - 1), work.head);
     for (int other = work.first_seen(); other < work.end_seen(); other += TILE) {
         __syncthreads();
         work.fill(keys, input, other, 1, 3);
@@ -138,9 +139,10 @@ DEVICE void attend(Stretch work, Dropout dropout, const bf16* input, bf16* outpu
     work.write(sums, output, 0, 1);
 }
 
-// Also fills `alongs`, the product of each output with its gradient, for `to_keys_and_values`.
+// Computes the queries' gradients. It also fills `alongs`, the product of each output with its gradient, for
+// `to_keys_and_values`.
 template <int SIZE>
-DEVICE void to_queries(Stretch work, Dropout dropout, const bf16* input, const bf16* output, const float* log_totals,
+DEVICE void to_queries(BlockWork work, Dropout dropout, const bf16* input, const bf16* output, const float* log_totals,
                        const bf16* gradient, float* alongs, bf16* to) {
     __shared__ Tile<SIZE> queries, incoming, keys, values;
     work.fill(queries, input, work.first, 0, 3);
@@ -181,7 +183,7 @@ DEVICE void to_queries(Stretch work, Dropout dropout, const bf16* input, const b
 
 // Here a block's own pieces are keys, so its scores are transposed.
 template <int SIZE>
-DEVICE void to_keys_and_values(Stretch work, Dropout dropout, const bf16* input, const float* log_totals,
+DEVICE void to_keys_and_values(BlockWork work, Dropout dropout, const bf16* input, const float* log_totals,
                                const bf16* gradient, const float* alongs, bf16* to) {
     __shared__ Tile<SIZE> queries, incoming, keys, values;
     __shared__ float log_total[TILE], along[TILE];
@@ -218,7 +220,7 @@ DEVICE void to_keys_and_values(Stretch work, Dropout dropout, const bf16* input,
 }
 
 #define STRETCH_PARAMETERS const unsigned *tiles, int size, int reach, DROPOUT_PARAMETERS
-#define STRETCH Stretch(tiles, size, reach), DROPOUT
+#define STRETCH BlockWork(tiles, size, reach), DROPOUT
 
 #define ATTENTION_KERNELS(SIZE)                                                                                      \
     KERNEL attend_##SIZE(STRETCH_PARAMETERS, const bf16* input, bf16* output, float* log_totals) {                   \

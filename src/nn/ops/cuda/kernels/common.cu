@@ -1,4 +1,4 @@
-// What the kernels share. Matrices are row-major bf16, and all arithmetic is f32.
+// The types and functions that the kernels share. Matrices are row-major bf16, and all arithmetic is f32.
 
 typedef unsigned short bf16;
 typedef unsigned long long u64;
@@ -9,7 +9,7 @@ typedef long long Offset;
 
 constexpr int WARP = 32;
 constexpr int WARPS = 8;
-// Stands for minus infinity, and gives no NaN when taken from itself.
+// This value stands for minus infinity, and gives no NaN when it is subtracted from itself.
 constexpr float LOWEST = -1e30f;
 
 struct alignas(16) Words {
@@ -30,7 +30,7 @@ DEVICE bf16 narrow(float value) { return bf16(pack(value, 0.0f)); }
 
 DEVICE float sigmoid(float value) { return 1.0f / (1.0f + __expf(-value)); }
 
-// Up to 8 values, in one access where that is possible. The rest are 0.
+// Loads up to 8 values, in one access where that is possible. The rest are 0.
 DEVICE Words load_words(const bf16* from, int count) {
     if (count >= 8 && u64(from) % 16 == 0) return *(const Words*)from;
     Words words = {};
@@ -67,22 +67,22 @@ DEVICE void store(bf16* to, const Eight& values, int count) {
 }
 
 // A thread's 8 columns of its warp's row, in a kernel that treats each element alone.
-struct Spot {
+struct ThreadColumns {
     int row, column;
-    // The columns from here to the row's end; not above 0 outside the matrix.
+    // The number of columns from here to the row's end. It is not above 0 outside the matrix.
     int count;
 
-    DEVICE Spot(int rows, int columns) : row(warp_row()), column((blockIdx.y * WARP + lane()) * 8) {
+    DEVICE ThreadColumns(int rows, int columns) : row(warp_row()), column((blockIdx.y * WARP + lane()) * 8) {
         count = row < rows ? columns - column : 0;
     }
     DEVICE Offset in(int stride) const { return Offset(row) * stride + column; }
 };
 
 #define EACH_LANE(index, count) for (int index = lane(); index < (count); index += WARP)
-// For a warp that walks its whole row, 8 columns to a lane.
+// Loops over a warp's whole row, with 8 columns to a lane.
 #define EACH_SPAN(column, columns) for (int column = lane() * 8; column < (columns); column += WARP * 8)
 
-// Over each run of `LANES` lanes, all of which get the result.
+// Sums over each run of `LANES` lanes, all of which get the result.
 template <int LANES = WARP>
 DEVICE float lanes_sum(float value) {
     UNROLLED for (int step = 1; step < LANES; step *= 2) value += __shfl_xor_sync(~0u, value, step);
@@ -95,17 +95,17 @@ DEVICE float lanes_max(float value) {
     return value;
 }
 
-// The CPU's masks, bit for bit. With no `noise` nothing is dropped.
+// Computes the CPU's dropout masks, bit for bit. With no `seeds` nothing is dropped.
 struct Dropout {
-    const u64* noise;
-    u64 place;
+    const u64* seeds;
+    u64 salt;
     float rate;
 
     DEVICE unsigned key(int piece, int head) const {
-        return noise ? unsigned((((noise[piece] ^ place) + head) * 0x9e3779b97f4a7c15ull) >> 32) : 0;
+        return seeds ? unsigned((((seeds[piece] ^ salt) + head) * 0x9e3779b97f4a7c15ull) >> 32) : 0;
     }
     DEVICE float factor(unsigned key, int column) const {
-        if (!noise) return 1.0f;
+        if (!seeds) return 1.0f;
         unsigned counter = key + unsigned(column) * 0x9e3779b9u;
         unsigned mixed = (counter ^ (counter >> 16)) * 0x85ebca6bu;
         mixed = (mixed ^ (mixed >> 13)) * 0xc2b2ae35u;
@@ -113,5 +113,5 @@ struct Dropout {
     }
 };
 
-#define DROPOUT_PARAMETERS const u64 *noise, u64 place, float rate
-#define DROPOUT Dropout{noise, place, rate}
+#define DROPOUT_PARAMETERS const u64 *seeds, u64 salt, float rate
+#define DROPOUT Dropout{seeds, salt, rate}

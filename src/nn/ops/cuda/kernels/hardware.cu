@@ -1,16 +1,16 @@
-// The instructions that C++ has no word for. They need Ampere or later.
+// Wrappers of the instructions that C++ cannot express. They need Ampere or later.
 
 #define KERNEL extern "C" __global__ void
 #define DEVICE __device__ __forceinline__
 
-// Two floats rounded to bf16, `low` in the low half.
+// Rounds two floats to bf16, and puts `low` in the low half.
 DEVICE unsigned pack(float low, float high) {
     unsigned pair;
     asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
     return pair;
 }
 
-// Four 8x8 blocks from shared memory. Each lane names one row.
+// Loads four 8x8 blocks from shared memory. Each lane names one row.
 DEVICE void load_blocks(unsigned (&to)[4], const void* row) {
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
                  : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3])
@@ -25,7 +25,7 @@ DEVICE void load_blocks_transposed(unsigned (&to)[4], const void* row) {
                  : "memory");
 }
 
-// A warp's 16x8 sums, plus 16x16 times 16x8, on the tensor cores.
+// Adds the product of a 16x16 and a 16x8 matrix to a warp's 16x8 sums, on the tensor cores.
 DEVICE void multiply_add(float (&sums)[4], const unsigned (&left)[4], unsigned upper, unsigned lower) {
     asm volatile(
         "mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 "

@@ -1,6 +1,6 @@
 // Cross-entropy, with a warp for each row, and the loss of a linear-chain CRF, with a warp for each sentence.
 
-// The log of a sum of exponentials, a term at a time.
+// Computes the log of a sum of exponentials, a term at a time.
 struct LogSum {
     float most = LOWEST, total = 0.0f;
 
@@ -31,13 +31,13 @@ KERNEL cross_entropy(int rows, int columns, const bf16* logits, const unsigned* 
 
 KERNEL cross_entropy_backward(int rows, int columns, const bf16* logits, const unsigned* targets,
                               const float* log_totals, const bf16* gradient, bf16* to) {
-    Spot spot(rows, columns);
-    if (spot.count <= 0) return;
-    Eight values = load(logits + spot.in(columns), spot.count);
-    float log_total = log_totals[spot.row], weight = widen(gradient[spot.row]);
-    int target = int(targets[spot.row]) - spot.column;
+    ThreadColumns owned(rows, columns);
+    if (owned.count <= 0) return;
+    Eight values = load(logits + owned.in(columns), owned.count);
+    float log_total = log_totals[owned.row], weight = widen(gradient[owned.row]);
+    int target = int(targets[owned.row]) - owned.column;
     EACH(i, 8) values.at[i] = (__expf(values.at[i] - log_total) - (i == target)) * weight;
-    store(to + spot.in(columns), values, spot.count);
+    store(to + owned.in(columns), values, owned.count);
 }
 
 // One sentence's paths. `transitions` and `legal` have a row for each label, and a last one for the start.

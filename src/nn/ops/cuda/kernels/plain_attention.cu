@@ -1,4 +1,4 @@
-// What lies between the products of the plain attention. One sequence has a row for each head and query.
+// The kernels between the products of the plain attention. One sequence has a row for each head and query.
 
 KERNEL attention_weights(int rows, int length, const float* scores, float scale, int reach, int start, bf16* weights,
                          bf16* dropped, DROPOUT_PARAMETERS) {

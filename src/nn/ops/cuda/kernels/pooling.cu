@@ -1,6 +1,6 @@
 // Kernels on runs of rows. A warp has a run.
 
-// With a `gradient` it is its own backward pass. Of equal values the first wins.
+// Computes max pooling, or with a `gradient` its backward pass. The first of equal values wins.
 KERNEL largest(int runs, int columns, const unsigned* bounds, const bf16* input, const bf16* gradient, bf16* to) {
     Offset run = warp_row();
     if (run >= runs) return;
@@ -21,7 +21,7 @@ KERNEL largest(int runs, int columns, const unsigned* bounds, const bf16* input,
     }
 }
 
-// Rows of `width` values and a score: a sequence's if there are `bounds`, or else `length` of them.
+// Each row of a run has `width` values and a score. A run is a sequence if there are `bounds`, or else `length` rows.
 struct Run {
     Offset first;
     int steps, width;
@@ -67,7 +67,7 @@ KERNEL weigh_rows(RUN_PARAMETERS, bf16* to) {
     }
 }
 
-// Of `weigh_rows` if there are `bounds`, and else of `weighted_sum`.
+// Computes the backward pass of `weigh_rows` if there are `bounds`, and else that of `weighted_sum`.
 KERNEL weights_backward(RUN_PARAMETERS, const bf16* gradient, bf16* to) {
     if (warp_row() >= runs) return;
     Run run(width, length, bounds, input);

@@ -49,11 +49,11 @@ KERNEL gru_cell_backward(int sequences, int size, int first, const bf16* from_in
 struct Cells {
     Eight admit, keep, candidate, show, before, memory;
 
-    DEVICE Cells(const Spot& spot, int cells, const bf16* sums, const float* memories_before) {
-        sums += spot.in(4 * cells);
-        admit = load(sums, spot.count), keep = load(sums + cells, spot.count);
-        candidate = load(sums + 2 * cells, spot.count), show = load(sums + 3 * cells, spot.count);
-        before = memories_before ? load(memories_before + spot.in(cells), spot.count) : Eight{};
+    DEVICE Cells(const ThreadColumns& owned, int cells, const bf16* sums, const float* memories_before) {
+        sums += owned.in(4 * cells);
+        admit = load(sums, owned.count), keep = load(sums + cells, owned.count);
+        candidate = load(sums + 2 * cells, owned.count), show = load(sums + 3 * cells, owned.count);
+        before = memories_before ? load(memories_before + owned.in(cells), owned.count) : Eight{};
         EACH(i, 8) {
             admit.at[i] = sigmoid(admit.at[i]), keep.at[i] = sigmoid(keep.at[i] + 1.0f);
             candidate.at[i] = tanhf(candidate.at[i]), show.at[i] = sigmoid(show.at[i]);
@@ -63,24 +63,24 @@ struct Cells {
 };
 
 KERNEL lstm_cell(int rows, int cells, const bf16* sums, const float* before, float* memories, bf16* outputs) {
-    Spot spot(rows, cells);
-    if (spot.count <= 0) return;
-    Cells own(spot, cells, sums, before);
+    ThreadColumns owned(rows, cells);
+    if (owned.count <= 0) return;
+    Cells own(owned, cells, sums, before);
     EACH(i, 8) {
-        if (i < spot.count) memories[spot.in(cells) + i] = own.memory.at[i];
+        if (i < owned.count) memories[owned.in(cells) + i] = own.memory.at[i];
         own.show.at[i] *= tanhf(own.memory.at[i]);
     }
-    store(outputs + spot.in(cells), own.show, spot.count);
+    store(outputs + owned.in(cells), own.show, owned.count);
 }
 
 // Turns `sums` into their gradients, and takes `to_memories` a step back.
 KERNEL lstm_cell_backward(int rows, int cells, bf16* sums, const float* before, const bf16* to_outputs,
                           float* to_memories) {
-    Spot spot(rows, cells);
-    if (spot.count <= 0) return;
-    Cells own(spot, cells, sums, before);
-    Eight to_output = load(to_outputs + spot.in(cells), spot.count), to_sums[4];
-    Eight to_memory = load(to_memories + spot.in(cells), spot.count);
+    ThreadColumns owned(rows, cells);
+    if (owned.count <= 0) return;
+    Cells own(owned, cells, sums, before);
+    Eight to_output = load(to_outputs + owned.in(cells), owned.count), to_sums[4];
+    Eight to_memory = load(to_memories + owned.in(cells), owned.count);
     EACH(i, 8) {
         float admit = own.admit.at[i], keep = own.keep.at[i], candidate = own.candidate.at[i], show = own.show.at[i];
         float squashed = tanhf(own.memory.at[i]);
@@ -89,7 +89,7 @@ KERNEL lstm_cell_backward(int rows, int cells, bf16* sums, const float* before, 
         to_sums[1].at[i] = slope * own.before.at[i] * keep * (1.0f - keep);
         to_sums[2].at[i] = slope * admit * (1.0f - candidate * candidate);
         to_sums[3].at[i] = to_output.at[i] * squashed * show * (1.0f - show);
-        if (i < spot.count) to_memories[spot.in(cells) + i] = slope * keep;
+        if (i < owned.count) to_memories[owned.in(cells) + i] = slope * keep;
     }
-    EACH(gate, 4) store(sums + spot.in(4 * cells) + gate * cells, to_sums[gate], spot.count);
+    EACH(gate, 4) store(sums + owned.in(4 * cells) + gate * cells, to_sums[gate], owned.count);
 }

@@ -4,47 +4,47 @@
 constexpr int BAND_ROWS = 64;
 
 KERNEL round_rows(int rows, int columns, const float* from, bf16* to) {
-    Spot spot(rows, columns);
-    if (spot.count > 0) store(to + spot.in(columns), load(from + spot.in(columns), spot.count), spot.count);
+    ThreadColumns owned(rows, columns);
+    if (owned.count > 0) store(to + owned.in(columns), load(from + owned.in(columns), owned.count), owned.count);
 }
 
 // A `from_stride` of 0 repeats one row.
 KERNEL copy_rows(int rows, int columns, const bf16* from, int from_stride, bf16* to, int to_stride) {
-    Spot spot(rows, columns);
-    if (spot.count > 0) store(to + spot.in(to_stride), load(from + spot.in(from_stride), spot.count), spot.count);
+    ThreadColumns owned(rows, columns);
+    if (owned.count > 0) store(to + owned.in(to_stride), load(from + owned.in(from_stride), owned.count), owned.count);
 }
 
 KERNEL pick_rows(int rows, int columns, const bf16* from, const unsigned* indices, bf16* to) {
-    Spot spot(rows, columns);
-    if (spot.count <= 0) return;
-    const bf16* picked = from + Offset(indices[spot.row]) * columns;
-    store(to + spot.in(columns), load(picked + spot.column, spot.count), spot.count);
+    ThreadColumns owned(rows, columns);
+    if (owned.count <= 0) return;
+    const bf16* picked = from + Offset(indices[owned.row]) * columns;
+    store(to + owned.in(columns), load(picked + owned.column, owned.count), owned.count);
 }
 
 KERNEL scale_rows(int rows, int columns, const bf16* from, const float* factors, bf16* to) {
-    Spot spot(rows, columns);
-    if (spot.count <= 0) return;
-    Eight values = load(from + spot.in(columns), spot.count);
-    EACH(i, 8) values.at[i] *= factors[spot.row];
-    store(to + spot.in(columns), values, spot.count);
+    ThreadColumns owned(rows, columns);
+    if (owned.count <= 0) return;
+    Eight values = load(from + owned.in(columns), owned.count);
+    EACH(i, 8) values.at[i] *= factors[owned.row];
+    store(to + owned.in(columns), values, owned.count);
 }
 
 // The factors lie `stride` apart.
 KERNEL scale_by_column(int rows, int columns, const bf16* from, const bf16* factors, int stride, bf16* to) {
-    Spot spot(rows, columns);
-    if (spot.count <= 0) return;
-    Eight values = load(from + spot.in(columns), spot.count);
-    EACH(i, 8) values.at[i] *= widen(factors[Offset(spot.row) * stride]);
-    store(to + spot.in(columns), values, spot.count);
+    ThreadColumns owned(rows, columns);
+    if (owned.count <= 0) return;
+    Eight values = load(from + owned.in(columns), owned.count);
+    EACH(i, 8) values.at[i] *= widen(factors[Offset(owned.row) * stride]);
+    store(to + owned.in(columns), values, owned.count);
 }
 
 KERNEL add_embedding(int rows, int columns, const bf16* input, const float* table, const unsigned* indices, bf16* to) {
-    Spot spot(rows, columns);
-    if (spot.count <= 0) return;
-    Eight values = load(input + spot.in(columns), spot.count);
-    Eight added = load(table + Offset(indices[spot.row]) * columns + spot.column, spot.count);
+    ThreadColumns owned(rows, columns);
+    if (owned.count <= 0) return;
+    Eight values = load(input + owned.in(columns), owned.count);
+    Eight added = load(table + Offset(indices[owned.row]) * columns + owned.column, owned.count);
     EACH(i, 8) values.at[i] += added.at[i];
-    store(to + spot.in(columns), values, spot.count);
+    store(to + owned.in(columns), values, owned.count);
 }
 
 // Adds each row to the row of `sums` that `indices` names, or to its only one. Runs of one index share an atomic.
@@ -67,15 +67,15 @@ KERNEL sum_rows(int rows, int columns, const bf16* from, const unsigned* indices
     }
 }
 
-// `dropout(branch)`, plus `skipped` if there is one.
+// Computes `dropout(branch)`, plus `skipped` if there is one.
 KERNEL drop_and_add(int rows, int columns, const bf16* branch, const bf16* skipped, bf16* to, DROPOUT_PARAMETERS) {
-    Spot spot(rows, columns);
-    if (spot.count <= 0) return;
-    Eight values = load(branch + spot.in(columns), spot.count);
-    Eight added = skipped ? load(skipped + spot.in(columns), spot.count) : Eight{};
-    unsigned key = DROPOUT.key(spot.row, 0);
-    EACH(i, 8) values.at[i] = values.at[i] * DROPOUT.factor(key, spot.column + i) + added.at[i];
-    store(to + spot.in(columns), values, spot.count);
+    ThreadColumns owned(rows, columns);
+    if (owned.count <= 0) return;
+    Eight values = load(branch + owned.in(columns), owned.count);
+    Eight added = skipped ? load(skipped + owned.in(columns), owned.count) : Eight{};
+    unsigned key = DROPOUT.key(owned.row, 0);
+    EACH(i, 8) values.at[i] = values.at[i] * DROPOUT.factor(key, owned.column + i) + added.at[i];
+    store(to + owned.in(columns), values, owned.count);
 }
 
 // `columns` is half of a third of a row: each thread turns pairs that lie half a head apart, in the queries and the

@@ -31,7 +31,8 @@ unsafe fn avx512(tile: &Tile) {
     unsafe { multiply_needed::<Avx512<false>>(tile) }
 }
 
-/// Attention in a short sequence fills little of so wide a tile.
+/// Multiplies only the vectors that lie in the result, because attention in a short sequence fills little of so wide a
+/// tile.
 #[inline(always)]
 unsafe fn multiply_needed<L: Lanes>(tile: &Tile) {
     unsafe {

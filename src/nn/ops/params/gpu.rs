@@ -1,4 +1,4 @@
-//! The parameters' copy on a GPU. While that trains, the host's values are stale until they are fetched.
+//! The parameters' copy on a GPU. While that copy trains, the host's values are stale until they are fetched.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -19,6 +19,7 @@ impl Buffers {
 }
 
 impl Params {
+    /// Returns the copy on `gpu`, and uploads it on first use.
     pub fn on_gpu(&self, gpu: &'static Gpu) -> Result<Arc<GpuWeights>> {
         self.buffers.on(gpu)
     }
@@ -34,7 +35,8 @@ impl Params {
 }
 
 impl Param {
-    pub(in crate::nn) fn place_on(&self, gpu: &'static Gpu) -> Result<(Arc<GpuWeights>, Range<usize>)> {
+    /// Returns the model's buffers on `gpu`, and this parameter's range in them.
+    pub(in crate::nn::ops) fn locate_on(&self, gpu: &'static Gpu) -> Result<(Arc<GpuWeights>, Range<usize>)> {
         Ok((self.buffers.on(gpu)?, self.range.clone()))
     }
 }

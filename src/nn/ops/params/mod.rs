@@ -2,7 +2,7 @@
 
 #[cfg(feature = "cuda")]
 mod gpu;
-mod rounded;
+mod quantized;
 
 use std::collections::HashMap;
 use std::ops::{Deref, Range};
@@ -12,23 +12,25 @@ use std::sync::{Arc, Mutex, OnceLock, RwLock, RwLockReadGuard, RwLockWriteGuard}
 use rand::Rng;
 use rayon::prelude::*;
 
-use self::rounded::Quantized;
-use super::Runtime;
-use super::ops::Int8Weights;
+use self::quantized::Quantized;
+use super::matrix::{View, ViewMut};
+use super::{Int8Weights, pool};
 use crate::job::seed;
+use crate::nn::runtime::Runtime;
 
 const UNPOISONED: &str = "no op panics";
 const ONLY_INFERS: &str = "a model that was loaded in 8 bits can only infer in 8 bits";
 
+/// How a tensor gets its first values.
 #[derive(Clone, Copy, Debug)]
 pub enum Init {
     Constant(f32),
-    /// With this standard deviation.
+    /// The values are drawn from a normal distribution with this standard deviation.
     Normal(f32),
 }
 
 impl Init {
-    /// With the variance of PyTorch's linear layers.
+    /// Returns the distribution that has the variance of PyTorch's linear layers.
     pub fn for_inputs(inputs: usize) -> Self {
         Init::Normal((3.0 * inputs as f32).sqrt().recip())
     }
@@ -39,7 +41,7 @@ pub struct Slot {
     pub name: String,
     pub shape: Vec<usize>,
     pub range: Range<usize>,
-    /// Multiplies the learning rate.
+    /// The factor by which the tensor's learning rate is multiplied.
     pub rate_factor: f32,
     init: Init,
     /// Whether only a linear layer reads it.
@@ -52,12 +54,12 @@ impl Slot {
         self.frozen.load(Ordering::Relaxed)
     }
 
-    /// Weight decay is for matrices, not for biases and gains.
+    /// Tells whether weight decay applies. It does to matrices, and not to biases and gains.
     pub fn decays(&self) -> bool {
         self.shape.len() > 1
     }
 
-    pub(super) fn initialize(&self, values: &mut [f32], seed: u64) {
+    pub(in crate::nn) fn initialize(&self, values: &mut [f32], seed: u64) {
         match self.init {
             Init::Constant(value) => values.fill(value),
             Init::Normal(deviation) => values.par_chunks_mut(1 << 16).enumerate().for_each(|(index, chunk)| {
@@ -68,22 +70,24 @@ impl Slot {
     }
 }
 
+/// The memory that a model's [`Params`] and all its [`Param`] handles share.
 #[derive(Default)]
 struct Buffers {
     values: RwLock<Vec<f32>>,
     gradients: Mutex<Vec<f32>>,
-    /// Made from `values` when inference first needs them, by where each matrix starts.
+    /// The 8-bit copy of each matrix, keyed by its offset. It is made from `values` when inference first needs it.
     int8: Mutex<HashMap<usize, Arc<OnceLock<Arc<Int8Weights>>>>>,
-    /// In place of `values`, in a model that can only infer in 8 bits: each [`Param`], by where it starts.
-    kept: OnceLock<HashMap<usize, Quantized>>,
-    /// Made from `values` when a GPU first needs it.
+    /// Each [`Param`], keyed by its offset, in a model that can only infer in 8 bits. `values` is then empty.
+    quantized: OnceLock<HashMap<usize, Quantized>>,
+    /// The GPU's copy, which is made from `values` when it is first needed.
     #[cfg(feature = "cuda")]
-    on_gpu: Mutex<Option<Arc<super::ops::cuda::GpuWeights>>>,
+    on_gpu: Mutex<Option<Arc<super::cuda::GpuWeights>>>,
 }
 
 impl Buffers {
+    /// Locks the values for writing, and drops the copies that would go stale.
     fn values_to_write(&self) -> RwLockWriteGuard<'_, Vec<f32>> {
-        assert!(self.kept.get().is_none(), "{ONLY_INFERS}");
+        assert!(self.quantized.get().is_none(), "{ONLY_INFERS}");
         #[cfg(feature = "cuda")]
         self.on_gpu.lock().expect(UNPOISONED).take();
         self.int8.lock().expect(UNPOISONED).clear();
@@ -91,12 +95,21 @@ impl Buffers {
     }
 }
 
-/// Declare every tensor first, then give them values with [`Params::initialize`] or [`Params::load`].
+impl Drop for Buffers {
+    /// Gives back the memory of the model's activations along with the model's own.
+    fn drop(&mut self) {
+        pool::release_shared();
+    }
+}
+
+/// All parameters of a model. Declare every tensor first, and then give them values with [`Params::initialize`] or
+/// [`Params::load`].
 #[derive(Default)]
 pub struct Params {
     slots: Vec<Slot>,
     buffers: Arc<Buffers>,
-    rounds_as_read: bool,
+    /// Whether a load keeps the linear layers only in 8 bits.
+    pub(in crate::nn) quantizes_on_load: bool,
     runtime: Runtime,
 }
 
@@ -114,7 +127,8 @@ impl Params {
         self.declare_stacked(&[name.to_owned()], shape, init)
     }
 
-    /// Tensors of one shape that are stored under their own names and used as one, such as BERT's query, key and value.
+    /// Declares tensors of one shape that are stored under their own names and used as one, such as BERT's query, key
+    /// and value.
     pub fn declare_stacked(&mut self, names: &[String], shape: &[usize], init: Init) -> Param {
         let (start, frozen) = (self.len(), Arc::<AtomicBool>::default());
         for name in names {
@@ -126,13 +140,15 @@ impl Params {
         Param { buffers: self.buffers.clone(), range: start..self.len(), columns, frozen }
     }
 
-    /// As [`Self::declare_stacked`], for a matrix that nothing reads but its linear layer.
+    /// Works as [`Self::declare_stacked`] does, for a matrix that only its linear layer reads. Such a matrix may be
+    /// kept in 8 bits alone.
     pub fn declare_linear(&mut self, names: &[String], shape: &[usize], init: Init) -> Param {
         let (first, param) = (self.slots.len(), self.declare_stacked(names, shape, init));
         self.slots[first..].iter_mut().for_each(|slot| slot.is_linear = true);
         param
     }
 
+    /// Returns the number of values in all tensors.
     pub fn len(&self) -> usize {
         self.slots.last().map_or(0, |slot| slot.range.end)
     }
@@ -150,7 +166,7 @@ impl Params {
         self.slots.iter().find(|slot| slot.name == name)
     }
 
-    /// Multiplies the learning rate of each tensor by what `factor` gives for it. A factor of 0 freezes it.
+    /// Multiplies the learning rate of each tensor by what `factor` returns for it. A factor of 0 freezes the tensor.
     pub fn scale_rates(&mut self, factor: impl Fn(&Slot) -> f32) {
         for slot in &mut self.slots {
             slot.rate_factor *= factor(slot);
@@ -165,7 +181,7 @@ impl Params {
     }
 
     pub fn values(&self) -> impl Deref<Target = Vec<f32>> {
-        assert!(self.buffers.kept.get().is_none(), "{ONLY_INFERS}");
+        assert!(self.buffers.quantized.get().is_none(), "{ONLY_INFERS}");
         self.buffers.values.read().expect(UNPOISONED)
     }
 
@@ -196,9 +212,10 @@ pub struct Param {
     frozen: Arc<AtomicBool>,
 }
 
+/// A borrowed parameter's values, which lie in the flat buffer or, in a quantized model, on their own.
 pub enum Values<'a> {
     Flat(RwLockReadGuard<'a, Vec<f32>>, Range<usize>),
-    Apart(&'a [f32]),
+    Separate(&'a [f32]),
 }
 
 impl Deref for Values<'_> {
@@ -207,7 +224,7 @@ impl Deref for Values<'_> {
     fn deref(&self) -> &[f32] {
         match self {
             Values::Flat(all, range) => &all[range.clone()],
-            Values::Apart(own) => own,
+            Values::Separate(own) => own,
         }
     }
 }
@@ -218,19 +235,20 @@ impl Param {
     }
 
     pub fn values(&self) -> Values<'_> {
-        match self.kept() {
+        match self.quantized() {
             None => Values::Flat(self.buffers.values.read().expect(UNPOISONED), self.range.clone()),
-            Some(Quantized::Whole(values)) => Values::Apart(values),
-            Some(Quantized::Rounded(_)) => panic!("{ONLY_INFERS}"),
+            Some(Quantized::F32(values)) => Values::Separate(values),
+            Some(Quantized::Int8(_)) => panic!("{ONLY_INFERS}"),
         }
     }
 
-    fn kept(&self) -> Option<&Quantized> {
-        self.buffers.kept.get().map(|kept| &kept[&self.range.start])
+    fn quantized(&self) -> Option<&Quantized> {
+        self.buffers.quantized.get().map(|quantized| &quantized[&self.range.start])
     }
 
+    /// Returns the matrix in 8 bits, and quantizes it on first use.
     pub(super) fn int8(&self) -> Arc<Int8Weights> {
-        if let Some(Quantized::Rounded(weights)) = self.kept() {
+        if let Some(Quantized::Int8(weights)) = self.quantized() {
             return weights.clone();
         }
         let place = self.buffers.int8.lock().expect(UNPOISONED).entry(self.range.start).or_default().clone();
@@ -262,5 +280,14 @@ impl Param {
         if !self.is_frozen() {
             add(&mut self.buffers.gradients.lock().expect(UNPOISONED)[self.range.clone()]);
         }
+    }
+
+    pub(super) fn with_view<T>(&self, read: impl FnOnce(View) -> T) -> T {
+        read(View::new(&self.values(), self.shape().0, self.shape().1))
+    }
+
+    /// Works as [`Param::add_gradient`] does, with the gradient as a matrix.
+    pub(super) fn add_to_view(&self, add: impl FnOnce(ViewMut)) {
+        self.add_gradient(|sums| add(ViewMut::new(sums, self.shape().0, self.shape().1)));
     }
 }

@@ -1,31 +1,32 @@
-//! Sequences laid end to end, with no padding.
+//! A packed batch, whose sequences lie end to end with no padding.
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::ops::Kernel;
-use super::{Attention, Runtime};
+use super::Kernel;
 use crate::job::seed;
+use crate::nn::runtime::{Attention, Runtime};
 
+/// The input of one pass through a model, and the settings with which its ops compute.
 pub struct Batch {
     pub runtime: Runtime,
     pub kernel: &'static Kernel,
-    /// On a CPU, whether large linear layers multiply 8-bit integers.
+    /// Whether large linear layers multiply 8-bit integers on a CPU.
     pub int8: bool,
-    /// On a GPU, whether attention is made of cuBLAS products.
+    /// Whether attention is made of cuBLAS products on a GPU.
     pub plain_attention: bool,
     ids: Vec<u32>,
     segments: Vec<u32>,
     positions: Vec<u32>,
-    /// Where each sequence starts, and then where the last one ends.
+    /// The start of each sequence, and then the end of the last one.
     bounds: Vec<usize>,
     /// A seed for each piece's dropout. Inference has none.
-    noise: Option<Vec<u64>>,
+    dropout_seeds: Option<Vec<u64>>,
     operations: AtomicU64,
 }
 
 impl Batch {
-    /// A batch that runs without dropout and keeps nothing for a backward pass.
+    /// Returns an empty batch that runs without dropout and keeps nothing for a backward pass.
     pub fn for_inference(runtime: Runtime) -> Self {
         Batch {
             runtime,
@@ -36,16 +37,17 @@ impl Batch {
             segments: vec![],
             positions: vec![],
             bounds: vec![0],
-            noise: None,
+            dropout_seeds: None,
             operations: AtomicU64::new(0),
         }
     }
 
     pub fn for_training(runtime: Runtime) -> Self {
-        Batch { noise: Some(Vec::new()), int8: false, ..Batch::for_inference(runtime) }
+        Batch { dropout_seeds: Some(Vec::new()), int8: false, ..Batch::for_inference(runtime) }
     }
 
-    /// Adds a sequence whose pieces from `second_segment` on have token type 1, and gives the index of its first piece.
+    /// Adds a sequence, and returns the index of its first piece. Its pieces from `second_segment` on have token type
+    /// 1.
     pub fn push(&mut self, ids: &[u32], second_segment: usize, dropout_seed: u64) -> usize {
         assert!(!ids.is_empty());
         let start = self.len();
@@ -53,19 +55,19 @@ impl Batch {
         self.segments.extend((0..ids.len()).map(|at| u32::from(at >= second_segment)));
         self.positions.extend(0..ids.len() as u32);
         self.bounds.push(self.ids.len());
-        if let Some(noise) = &mut self.noise {
-            noise.extend((0..ids.len() as u64).map(|at| seed::derive(dropout_seed, "piece", at)));
+        if let Some(dropout_seeds) = &mut self.dropout_seeds {
+            dropout_seeds.extend((0..ids.len() as u64).map(|at| seed::derive(dropout_seed, "piece", at)));
         }
         start
     }
 
-    /// Gives the last pieces these token types, in place of those of their segments.
+    /// Overwrites the token types of the last pieces.
     pub fn set_last_types(&mut self, types: &[u8]) {
         let start = self.segments.len() - types.len();
         self.segments[start..].iter_mut().zip(types).for_each(|(own, given)| *own = u32::from(*given));
     }
 
-    /// The number of pieces.
+    /// Returns the number of pieces.
     pub fn len(&self) -> usize {
         self.ids.len()
     }
@@ -76,18 +78,20 @@ impl Batch {
     }
 
     pub fn is_training(&self) -> bool {
-        self.noise.is_some()
+        self.dropout_seeds.is_some()
     }
 
-    /// The multiplications and additions that linear layers have done on it so far.
+    /// Returns the number of multiplications and additions that linear layers have done on this batch so far.
     pub fn operations(&self) -> u64 {
         self.operations.load(Ordering::Relaxed)
     }
 
+    /// Adds one matrix product to [`Self::operations`].
     pub(super) fn count_product(&self, rows: usize, outputs: usize, inputs: usize) {
         self.operations.fetch_add(2 * (rows * outputs * inputs) as u64, Ordering::Relaxed);
     }
 
+    /// Returns the range of pieces of each sequence.
     pub fn sequences(&self) -> impl Iterator<Item = Range<usize>> + '_ {
         self.bounds.windows(2).map(|bounds| bounds[0]..bounds[1])
     }
@@ -96,6 +100,7 @@ impl Batch {
         &self.ids
     }
 
+    /// Returns the token type of each piece.
     pub fn segments(&self) -> &[u32] {
         &self.segments
     }
@@ -104,9 +109,9 @@ impl Batch {
         &self.positions
     }
 
-    /// Empty in inference.
-    pub(super) fn noise(&self) -> &[u64] {
-        self.noise.as_deref().unwrap_or_default()
+    /// Returns each piece's dropout seed. In inference the slice is empty.
+    pub(super) fn dropout_seeds(&self) -> &[u64] {
+        self.dropout_seeds.as_deref().unwrap_or_default()
     }
 }
 

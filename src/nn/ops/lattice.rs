@@ -1,18 +1,20 @@
-//! The legal sequences of BIO labels: the best of them, and the probabilities of their parts.
+//! Inference over the legal sequences of BIO labels: Viterbi's best path, and the forward-backward probabilities.
 
-use super::ops::{vectorized, wide_exp_negative};
+use super::math::{self, wide_exp_negative};
 
 /// A label's score counts as at most this far below its word's best, so that no path's weight underflows.
-const DEEPEST_SCORE: f32 = -100.0;
+const MIN_RELATIVE_SCORE: f32 = -100.0;
 
-/// A path's weight is the exponential of its words' scores and its transitions' scores. An `I-` label may only follow
-/// a label of its own type.
+/// The transitions between labels. A path's weight is the exponential of the sum of its words' scores and its
+/// transitions' scores. An `I-` label may only follow a label of its own type.
 pub struct Lattice {
     labels: usize,
-    /// A row for each label that a transition leaves, and a last one for the start of a sentence. Illegal ones are 0.
+    /// There is a row for each label that a transition leaves, and a last one for the start of a sentence. An illegal
+    /// transition has the weight 0.
     weights: Vec<f64>,
-    /// The same by the label that a transition enters. None where all legal ones are alike, and the labels are `O` and
-    /// then `B-` and `I-` of each type: a step then takes one pass over the labels.
+    /// The transpose of `weights`, with a row for each label that a transition enters. It is `None` if all legal
+    /// transitions are alike and the labels are `O` and then `B-` and `I-` of each type. A step then takes one pass
+    /// over the labels.
     entering: Option<Vec<f64>>,
 }
 
@@ -36,10 +38,12 @@ impl Lattice {
         Lattice { labels: count, entering: (!is_plain).then(|| transposed.collect()), weights }
     }
 
+    /// Returns the number of labels.
     pub fn labels(&self) -> usize {
         self.labels
     }
 
+    /// Tells whether a sentence may start with `label`.
     pub fn may_open(&self, label: usize) -> bool {
         self.weight(self.labels, label) > 0.0
     }
@@ -52,12 +56,13 @@ impl Lattice {
         &self.weights[from * self.labels..][..self.labels]
     }
 
-    /// `scores` has a row for each word. With `is_cut` they start inside a sentence, so any label may come first.
-    pub fn posterior(&self, scores: &[f32], is_cut: bool) -> Posterior<'_> {
-        forward_backward(self, scores, is_cut)
+    /// Runs the forward-backward algorithm on `scores`, which has a row for each word. If the words start in the middle
+    /// of a sentence, any label may come first.
+    pub fn posterior(&self, scores: &[f32], starts_mid_sentence: bool) -> Posterior<'_> {
+        forward_backward(self, scores, starts_mid_sentence)
     }
 
-    /// For each label, joins the weights of reaching it from `before`: by their sum, or by the largest.
+    /// Computes the weight of reaching each label from `before`. `join` is a sum or a maximum.
     #[inline(always)]
     fn step(&self, before: &[f64], reach: &mut [f64], join: impl Fn(f64, f64) -> f64) {
         if self.entering.is_some() {
@@ -72,7 +77,7 @@ impl Lattice {
         reach[1..].as_chunks_mut::<2>().0.iter_mut().for_each(|reach| reach[0] = any);
     }
 
-    /// For each label, the summed weights of going on from it to `onward`.
+    /// Computes, for each label, the summed weight of going on from it to `onward`.
     #[inline(always)]
     fn step_back(&self, onward: &[f64], backward: &mut [f64]) {
         if let Some(entering) = &self.entering {
@@ -90,7 +95,7 @@ impl Lattice {
     }
 }
 
-/// `vector × matrix`, with `join` for the sums, each of which is made in the order of the rows.
+/// Computes `vector × matrix` with `join` in place of addition. Each element is joined in the order of the rows.
 #[inline(always)]
 fn product(vector: &[f64], matrix: &[f64], result: &mut [f64], join: impl Fn(f64, f64) -> f64) {
     const RUN: usize = 16;
@@ -113,13 +118,14 @@ fn product(vector: &[f64], matrix: &[f64], result: &mut [f64], join: impl Fn(f64
     }
 }
 
-vectorized! {
-    fn forward_backward<'a>(lattice: &'a Lattice, scores: &[f32], is_cut: bool) -> Posterior<'a> {
+math::vectorized! {
+    fn forward_backward<'a>(lattice: &'a Lattice, scores: &[f32], starts_mid_sentence: bool) -> Posterior<'a> {
         let (labels, mut log_total) = (lattice.labels, 0.0);
         let (mut emissions, mut forward) = (vec![0.0; scores.len()], vec![0.0; scores.len()]);
         let tops = Vec::from_iter(scores.chunks_exact(labels).map(|row| row.iter().copied().fold(f32::MIN, f32::max)));
         for ((row, most), depths) in scores.chunks_exact(labels).zip(&tops).zip(emissions.chunks_exact_mut(labels)) {
-            depths.iter_mut().zip(row).for_each(|(to, score)| *to = (score - most).clamp(DEEPEST_SCORE, 0.0).into());
+            let relative = |score: &f32| (score - most).clamp(MIN_RELATIVE_SCORE, 0.0);
+            depths.iter_mut().zip(row).for_each(|(to, score)| *to = relative(score).into());
         }
         match lattice.entering {
             // The last bit of a CRF's gradient changes the model that a seed gives.
@@ -127,9 +133,10 @@ vectorized! {
             None => emissions.iter_mut().for_each(|depth| *depth = wide_exp_negative(*depth)),
         }
         let mut before = None;
-        for ((weights, reach), most) in emissions.chunks_exact_mut(labels).zip(forward.chunks_exact_mut(labels)).zip(tops) {
+        let words = emissions.chunks_exact_mut(labels).zip(forward.chunks_exact_mut(labels));
+        for ((weights, reach), most) in words.zip(tops) {
             match before {
-                None if is_cut => reach.fill(1.0),
+                None if starts_mid_sentence => reach.fill(1.0),
                 None => reach.copy_from_slice(lattice.leaving(labels)),
                 Some(before) => lattice.step(before, reach, |sum, term| sum + term),
             }
@@ -148,10 +155,10 @@ vectorized! {
             }
             after = Some(&*onward);
         }
-        Posterior { lattice, is_cut, emissions, forward, backward, onward, log_total }
+        Posterior { lattice, starts_mid_sentence, emissions, forward, backward, onward, log_total }
     }
 
-    /// For each word, the weight of the best path to each label, as a share of the best of all.
+    /// Returns, for each word, the weight of the best path to each label, as a share of the best path to any label.
     fn best_weights(lattice: &Lattice, emissions: &[f64]) -> Vec<f64> {
         let (labels, mut best, mut before) = (lattice.labels, vec![0.0; emissions.len()], None);
         for (best, emissions) in best.chunks_exact_mut(labels).zip(emissions.chunks_exact(labels)) {
@@ -180,11 +187,11 @@ fn dot(left: &[f64], right: &[f64]) -> f64 {
 /// The forward-backward algorithm's tables for one sentence, with a row for each word, scaled against underflow.
 pub struct Posterior<'a> {
     lattice: &'a Lattice,
-    is_cut: bool,
+    starts_mid_sentence: bool,
     emissions: Vec<f64>,
     forward: Vec<f64>,
     backward: Vec<f64>,
-    /// The emissions times `backward`.
+    /// The products of the emissions and `backward`.
     onward: Vec<f64>,
     log_total: f64,
 }
@@ -194,28 +201,29 @@ impl Posterior<'_> {
         self.forward.len() / self.lattice.labels
     }
 
-    /// The log of the summed weights of all paths.
+    /// Returns the log of the summed weights of all paths.
     pub fn log_total(&self) -> f64 {
         self.log_total
     }
 
-    /// The probability that `word` has `label`.
+    /// Returns the probability that `word` has `label`.
     pub fn of(&self, word: usize, label: usize) -> f64 {
         let at = word * self.lattice.labels + label;
         self.forward[at] * self.backward[at]
     }
 
-    /// The probability that the word after `word` has the label `to`, given that `word` has `from`.
+    /// Returns the probability that the word after `word` has the label `to`, given that `word` has `from`.
     pub fn of_next(&self, word: usize, from: usize, to: usize) -> f64 {
         let labels = self.lattice.labels;
         let onward = self.onward.get((word + 1) * labels + to).unwrap_or(&0.0);
         self.lattice.weight(from, to) * onward / self.backward[word * labels + from]
     }
 
+    /// Returns the expected count of each transition, laid out as the lattice's weights are.
     pub(super) fn expected_transitions(&self) -> Vec<f32> {
         let labels = self.lattice.labels;
         let mut sums = vec![0.0; (labels + 1) * labels];
-        if !self.is_cut {
+        if !self.starts_mid_sentence {
             sums[labels * labels..].copy_from_slice(&self.onward[..labels]);
         }
         for (before, onward) in self.forward.chunks_exact(labels).zip(self.onward.chunks_exact(labels).skip(1)) {
@@ -226,20 +234,20 @@ impl Posterior<'_> {
         sums.iter().zip(&self.lattice.weights).map(|(sum, weight)| (sum * weight) as f32).collect()
     }
 
-    /// The likeliest labels of a whole sentence, by Viterbi's algorithm.
+    /// Returns the likeliest labels of a whole sentence, by Viterbi's algorithm.
     pub fn best_path(&self) -> Vec<usize> {
         let (lattice, labels) = (self.lattice, self.lattice.labels);
         let (best, mut path, mut next) = (best_weights(lattice, &self.emissions), vec![0; self.words()], None);
         for (label, best) in path.iter_mut().zip(best.chunks_exact(labels)).rev() {
             let going_on = |from| next.map_or(1.0, |to| lattice.weight(from, to));
-            *label = first_largest(best.iter().enumerate().map(|(from, weight)| weight * going_on(from)));
+            *label = argmax(best.iter().enumerate().map(|(from, weight)| weight * going_on(from)));
             next = Some(*label);
         }
         path
     }
 }
 
-fn first_largest(weights: impl Iterator<Item = f64>) -> usize {
+fn argmax(weights: impl Iterator<Item = f64>) -> usize {
     weights.enumerate().fold((0, 0.0), |best, next| if next.1 > best.1 { next } else { best }).0
 }
 
@@ -291,12 +299,12 @@ mod tests {
             if case % 5 == 0 {
                 labels.shuffle(generator);
             }
-            let (spread, words, is_cut) =
+            let (spread, words, starts_mid_sentence) =
                 ([2.0, 90.0][case as usize % 2], generator.random_range(0..30), case % 3 == 0);
             let scores = Vec::from_iter((0..words * count).map(|_| generator.random_range(-spread..spread)));
             let lattices = [None, Some(&vec![0.0; (count + 1) * count][..])].map(|own| Lattice::new(&labels, own));
             assert!(case % 5 == 0 || lattices[0].entering.is_none());
-            let [plain, full] = lattices.each_ref().map(|lattice| lattice.posterior(&scores, is_cut));
+            let [plain, full] = lattices.each_ref().map(|lattice| lattice.posterior(&scores, starts_mid_sentence));
             assert!((plain.log_total() - full.log_total()).abs() < 1e-9, "case {case}");
             assert_eq!(plain.best_path(), full.best_path(), "case {case}");
             for (word, label) in (0..scores.len()).map(|at| (at / count, at % count)) {

@@ -5,19 +5,21 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-pub(super) struct Timeline {
+/// The rows of a batch in time-major order. A place is an index into that order.
+pub(super) struct TimeMajorOrder {
     /// The row that each place holds.
     pub rows: Vec<usize>,
     pub steps: Vec<Step>,
 }
 
+/// One time step of all sequences that are still running.
 pub(super) struct Step {
     pub places: Range<usize>,
     /// The places of the same sequences a step earlier.
     pub earlier: Option<Range<usize>>,
 }
 
-impl Timeline {
+impl TimeMajorOrder {
     pub fn new(sequences: impl Iterator<Item = Range<usize>>, reversed: bool) -> Self {
         let mut sequences = Vec::from_iter(sequences);
         sequences.sort_by_key(|sequence| Reverse(sequence.len()));
@@ -28,21 +30,21 @@ impl Timeline {
             let earlier = steps.last().map(|last| last.places.start..last.places.start + rows.len() - start);
             steps.push(Step { places: start..rows.len(), earlier });
         }
-        Timeline { rows, steps }
+        TimeMajorOrder { rows, steps }
     }
 
     pub fn sequences(&self) -> usize {
         self.steps.first().map_or(0, |first| first.places.len())
     }
 
-    /// The place of each row.
+    /// Returns the place of each row.
     pub fn places(&self) -> Vec<usize> {
         let mut places = vec![0; self.rows.len()];
         self.rows.iter().enumerate().for_each(|(place, row)| places[*row] = place);
         places
     }
 
-    /// For each place after the first step, the one that it continues.
+    /// Returns, for each place after the first step, the place that it continues.
     pub fn earlier_places(&self) -> Vec<usize> {
         self.steps.iter().filter_map(|step| step.earlier.clone()).flatten().collect()
     }
