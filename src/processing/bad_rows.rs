@@ -1,17 +1,17 @@
-//! What becomes of a row that cannot be read: it stops the run, or is listed in the table `rejects`.
+//! Handles a row that cannot be read: it stops the run, or is listed in the table `rejects`.
 
 use std::path::Path;
 
 use anyhow::{Error, Result, bail};
 
-use super::DocumentPipeline;
 use super::parts::{self, PartMetadata};
+use super::pipeline::DocumentPipeline;
 use crate::job::Shard;
-use crate::sources::{BadRow, Chunk, Format};
+use crate::sources::{Chunk, Chunks};
 use crate::tables::Table;
 
-/// An input that starts with this many bad rows is of another kind.
-const MOST_LEADING_BAD_ROWS: u64 = 1000;
+/// An input that starts with this many bad rows is taken to be of another format.
+const MAX_LEADING_BAD_ROWS: u64 = 1000;
 
 /// The error of a run that an input's rows stopped. It holds the whole message.
 #[derive(Debug)]
@@ -25,21 +25,18 @@ impl std::fmt::Display for UnreadableRow {
 
 impl std::error::Error for UnreadableRow {}
 
-pub fn report(BadRow { line, fault }: &BadRow, format: Format) -> String {
-    format!("{} {line}: {fault}", format.unit())
-}
-
-pub fn stop(report: &str) -> Error {
+/// Returns the error that stops a run at the bad row that `report` describes.
+pub fn bad_row_error(report: &str) -> Error {
     let remedy = "To go on without such rows, give --skip-bad-rows (in a job, set the stage's skip_bad_rows=true)";
     UnreadableRow(format!("{report}. {remedy}")).into()
 }
 
 impl DocumentPipeline<'_> {
     /// Whether a stored part may stay as far as its bad rows go: it has none, or they may be skipped and are listed.
-    pub(super) fn accepts_bad_rows_of(&self, note: &PartMetadata, folder: &Path, shard: Shard, part: u64) -> bool {
+    pub(super) fn accepts_bad_rows_of(&self, metadata: &PartMetadata, folder: &Path, shard: Shard, part: u64) -> bool {
         let listed = parts::finished(&[Table::Rejects], folder, shard, part).map(|listed| listed.fingerprint);
-        match note.tally.has_bad_rows() {
-            true => self.skips_bad_rows && listed == Some(note.fingerprint),
+        match metadata.counts.has_bad_rows() {
+            true => self.skips_bad_rows && listed == Some(metadata.fingerprint),
             false => listed.is_none(),
         }
     }
@@ -47,46 +44,47 @@ impl DocumentPipeline<'_> {
 
 /// Looks for an input's first document, so that every shard refuses an input that has none.
 #[derive(Default)]
-pub struct Probe {
+pub struct FirstDocumentCheck {
     pub has_document: bool,
     bad_rows: u64,
     first_bad_row: Option<String>,
 }
 
-impl Probe {
-    /// A bad row before the first document stops the run here, before anything is replaced.
-    pub fn look_at(&mut self, pipeline: &DocumentPipeline, chunk: &Chunk) -> Result<()> {
-        let mut rows = chunk.rows(&pipeline.columns);
+impl FirstDocumentCheck {
+    /// Inspects the input's next chunk. A bad row before the first document stops the run before anything is replaced.
+    pub fn inspect(&mut self, pipeline: &DocumentPipeline, chunk: &Chunk) -> Result<()> {
+        let mut rows = chunk.rows();
         while !self.has_document
             && let Some(row) = rows.next()
         {
             self.has_document |= row.is_ok();
             if let Err(bad_row) = row {
-                self.first_bad_row.get_or_insert_with(|| report(&bad_row, chunk.format()));
+                self.first_bad_row.get_or_insert_with(|| chunk.describe_error(&bad_row));
                 self.bad_rows += 1;
             }
-            if self.bad_rows == MOST_LEADING_BAD_ROWS {
-                self.verdict()?;
+            if self.bad_rows == MAX_LEADING_BAD_ROWS {
+                self.require_document()?;
             }
         }
         let first = self.first_bad_row.clone().filter(|_| self.has_document);
-        match first.or_else(|| chunk.long_row().map(|bad_row| report(bad_row, chunk.format()))) {
-            Some(report) if !pipeline.skips_bad_rows => Err(stop(&report)),
+        match first.or_else(|| chunk.long_row().map(|bad_row| chunk.describe_error(bad_row))) {
+            Some(report) if !pipeline.skips_bad_rows => Err(bad_row_error(&report)),
             _ => Ok(()),
         }
     }
 
-    /// Whether the input is empty, which one of several may be. An unreadable text file among several is a bad row.
-    pub fn end(&self, pipeline: &DocumentPipeline, format: Format) -> Result<bool> {
+    /// Ends the check, and returns whether the input is empty, which is allowed for one of several.
+    /// An unreadable text file among several is a bad row.
+    pub fn finish(&self, pipeline: &DocumentPipeline, chunks: &Chunks) -> Result<bool> {
         match (pipeline.inputs.len() > 1 && !self.has_document, &self.first_bad_row) {
             (true, None) => Ok(true),
-            (true, Some(_)) if format.is_one_document() && pipeline.skips_bad_rows => Ok(false),
-            (true, Some(report)) if format.is_one_document() => Err(stop(report)),
-            _ => self.verdict().map(|()| false),
+            (true, Some(_)) if chunks.is_one_document() && pipeline.skips_bad_rows => Ok(false),
+            (true, Some(report)) if chunks.is_one_document() => Err(bad_row_error(report)),
+            _ => self.require_document().map(|()| false),
         }
     }
 
-    fn verdict(&self) -> Result<()> {
+    fn require_document(&self) -> Result<()> {
         let remedy = "give a dump's Posts.xml, a table with a text column, or text in a .txt file";
         match &self.first_bad_row {
             _ if self.has_document => Ok(()),

@@ -1,22 +1,22 @@
-//! Tables that stackmill 0.1.0 finished. They stay done, although it read some inputs by other rules.
+//! Recognizes tables that stackmill 0.1.0 finished. They stay done, although it read some inputs by other rules.
 
 use std::path::Path;
 
-use super::DocumentPipeline;
+use super::pipeline::DocumentPipeline;
 use crate::job::Manifest;
-use crate::sources::{Document, Format, Input};
+use crate::sources::{Document, Input};
 use crate::text::Markup;
 
 const SAMPLE_BYTES: usize = 64 << 10;
 
-/// Only its manifests have no fingerprint.
+/// Whether stackmill 0.1.0 wrote `manifest`. Only its manifests have no fingerprint.
 pub fn is_earlier(manifest: &Manifest) -> bool {
     manifest.fingerprint.is_none()
 }
 
-/// Those of a folder's inputs that it read: none in a hidden folder, and no text file beside a table.
+/// Returns those of a folder's inputs that 0.1.0 read: none in a hidden folder, and no text file beside a table.
 pub fn read_earlier(mut inputs: Vec<Input>) -> Vec<Input> {
-    let is_text = |input: &Input| input.format.is_some_and(Format::is_one_document);
+    let is_text = Input::is_one_document;
     inputs.retain(|input| !Path::new(&input.name).iter().any(|name| name.as_encoded_bytes().starts_with(b".")));
     if !inputs.iter().all(is_text) {
         inputs.retain(|input| !is_text(input));
@@ -25,24 +25,22 @@ pub fn read_earlier(mut inputs: Vec<Input>) -> Vec<Input> {
 }
 
 impl DocumentPipeline<'_> {
-    /// How a new run would differ from the one that wrote `manifest`, as far as its counts and the first rows show.
+    /// Says how a new run would differ from the one that wrote `manifest`, judging by its counts and the first rows.
     pub fn change_since(&self, manifest: &Manifest) -> Option<&'static str> {
         let has = |count: &str| manifest.outcome.counts.contains_key(count);
-        let first_table = self.inputs.iter().find(|input| {
-            let is_other = |format: Format| format.is_xml() || format.is_one_document() || format == Format::Tables;
-            input.size.is_some() && !input.format.is_some_and(is_other)
-        });
+        let first_table = self.inputs.iter().find(|input| input.size.is_some() && input.may_be_table());
         match () {
             _ if !is_earlier(manifest) => None,
             _ if has("dropped_bad_row") => Some("it skipped rows that this stackmill reads or lists"),
             _ if has("dropped_deleted") => Some("it may hold the answers of deleted questions"),
             _ => first_table
-                .filter(|input| self.reads_otherwise(input))
+                .filter(|input| self.reads_differently(input))
                 .map(|_| "this stackmill reads its tables otherwise"),
         }
     }
 
-    fn reads_otherwise(&self, input: &Input) -> bool {
+    /// Whether the first rows of `input` fall under a rule that 0.1.0 lacked.
+    fn reads_differently(&self, input: &Input) -> bool {
         let is_new = |document: Document| {
             let has_more_than_text = document.fields.len() > 1 && document.fields.iter().any(|own| own.name == "text");
             let has_html = document.fields.iter().any(|field| field.markup == Markup::Html);
@@ -51,9 +49,9 @@ impl DocumentPipeline<'_> {
                 || has_html && self.columns.markup.is_none()
         };
         let mut differs = true;
-        let read = input.read(self.reading(), |chunks| {
-            let first = chunks.next_chunk(SAMPLE_BYTES)?.filter(|chunk| !chunk.format().is_xml());
-            differs = first.is_some_and(|chunk| chunk.rows(&self.columns).flatten().any(is_new));
+        let read = input.read(self.read_options(), |chunks| {
+            let first = chunks.next_chunk(SAMPLE_BYTES)?.filter(|chunk| !chunk.is_dump());
+            differs = first.is_some_and(|chunk| chunk.rows().flatten().any(is_new));
             Ok(())
         });
         differs || read.is_err()

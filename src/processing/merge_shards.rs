@@ -4,20 +4,21 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
+use super::parts;
+use super::pipeline::DocumentPipeline;
 use super::summary::{self, EMPTY_INPUTS, RowCounts, UNREAD_FILES};
-use super::{DocumentPipeline, parts};
 use crate::job::{Outcome, Scope, Shard, Workspace, files};
 use crate::tables::{self, Table};
 
-/// The finished shards in `from` stay whole, so a kill loses nothing.
+/// Links or copies the parts in `from` into the workspace. The shards stay whole, so a kill loses nothing.
 pub fn merge_shards(from: &Path, workspace: &Workspace) -> Result<Outcome> {
     let is_tagged = !tables::parts_of(from, Table::Entities)?.is_empty();
-    let (tables, mut tally) = (DocumentPipeline::tables_of(is_tagged), RowCounts::default());
+    let (tables, mut total) = (DocumentPipeline::tables_of(is_tagged), RowCounts::default());
     workspace.remove(|_| true)?;
     for part in tables::parts_of(from, Table::Documents)? {
-        let note = parts::finished(tables, from, part.shard, part.number);
-        tally
-            .add(note.with_context(|| format!("{} is damaged; remove {}", part.path.display(), from.display()))?.tally);
+        let metadata = parts::finished(tables, from, part.shard, part.number);
+        let damaged = || format!("{} is damaged; remove {}", part.path.display(), from.display());
+        total.add(metadata.with_context(damaged)?.counts);
         let has_rejects = Table::Rejects.part_path(from, part.shard, part.number).exists();
         for table in tables.iter().chain(has_rejects.then_some(&Table::Rejects)) {
             let source = table.part_path(from, part.shard, part.number);
@@ -29,7 +30,7 @@ pub fn merge_shards(from: &Path, workspace: &Workspace) -> Result<Outcome> {
     let first = Shard { index: 0, count: Scope::begun_shards(from)?.unwrap_or(1) };
     let counts = Scope::Shard(first).manifest(from)?.map(|manifest| manifest.outcome.counts).unwrap_or_default();
     for name in [UNREAD_FILES, EMPTY_INPUTS] {
-        counts.get(name).inspect(|count| tally.count(name, **count as usize));
+        counts.get(name).inspect(|count| total.count(name, **count as usize));
     }
-    summary::outcome(tally, workspace, tables)
+    summary::outcome(total, workspace, tables)
 }

@@ -1,54 +1,34 @@
-//! Tells an edited or grown input, which updates its own tables, from a run that would discard them.
+//! Distinguishes an edited or grown input, which updates its own tables, from a run that would discard them.
 
 use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 
-use super::DocumentPipeline;
-use crate::job::{Recipe, Scope, Shard, fingerprint};
-use crate::sources::{Chunk, Format, Input};
+use super::pipeline::DocumentPipeline;
+use super::recipe::{MODEL, PIPE, changed_option, is_same_origin};
+use crate::job::{Recipe, Scope, Shard};
+use crate::sources::{Chunk, Input};
 use crate::tables::{self, Table};
 
 /// The commands whose tables `--overwrite` replaces.
 pub const COMMANDS: [&str; 3] = ["extract", "tag", "embed"];
-pub const MODEL: &str = "model";
-pub const PIPE: &str = "pipe";
 const REMEDY: &str = "give another --out, or --overwrite (OVERWRITE=1 in make) to replace them";
 /// The built-in tagger of stackmill 0.1.0, whose recipes have no name for it.
 const FIRST_BUILT_IN: (&str, &str) = ("small", "5aa8418ade7f1634b9fdb61e540ab657");
-/// So many stored sentences are sought in an input that is known by nothing else.
-const SOUGHT_SENTENCES: usize = 20;
-
-/// Where `input` lies, in a form that gives no path away: as seen from the root, and from the tables' `folder`.
-/// A pipe lies nowhere.
-pub fn origin(input: &Input, folder: &Path) -> Option<String> {
-    let file = input.files().next()?;
-    // Our own tables are one input, in any number of parts.
-    let place = if input.format == Some(Format::Tables) { file.parent()? } else { file }.canonicalize().ok()?;
-    let folder = std::path::absolute(folder).ok()?;
-    let (above, real) = folder.ancestors().find_map(|above| Some((above, above.canonicalize().ok()?)))?;
-    let folder = real.join(folder.strip_prefix(above).ok()?);
-    let (ups, down) =
-        folder.ancestors().enumerate().find_map(|(ups, above)| Some((ups, place.strip_prefix(above).ok()?)))?;
-    let hashed = |path: &Path| format!("{:.16}", fingerprint::of_bytes(path.as_os_str().as_encoded_bytes()));
-    Some(format!("{} {}", hashed(&place), hashed(&Path::new(&"../".repeat(ups)).join(down))))
-}
-
-/// Either form is enough, so that the tables may move alone or with their input.
-pub fn is_same_origin(one: &str, other: &str) -> bool {
-    one.split(' ').zip(other.split(' ')).any(|(one, other)| one == other)
-}
+/// This many stored sentences are sought in an input that nothing else identifies.
+const COMPARED_SENTENCES: usize = 20;
 
 impl DocumentPipeline<'_> {
     /// Whether `last` had another release of the shipped tagger than `recipe` has.
     pub(super) fn is_tagger_upgraded(&self, last: &Recipe, recipe: &Recipe) -> bool {
-        let (Some(name), Some(print)) = (self.shipped_tagger, last.inputs.get(MODEL)) else { return false };
-        let is_namesake = last.origins.get(MODEL).map_or((name, print.as_str()) == FIRST_BUILT_IN, |own| own == name);
-        is_namesake && recipe.inputs.get(MODEL) != Some(print)
+        let (Some(name), Some(digest)) = (self.shipped_tagger, last.inputs.get(MODEL)) else { return false };
+        let has_same_name =
+            last.origins.get(MODEL).map_or((name, digest.as_str()) == FIRST_BUILT_IN, |own| own == name);
+        has_same_name && recipe.inputs.get(MODEL) != Some(digest)
     }
 
-    /// Refuses to discard tables unless that is asked for. Gives whether only its rows can tell that the first input
-    /// is the one that the tables came from.
+    /// Refuses to discard tables unless that is asked for. Returns whether only the first input's rows can show that
+    /// it is the one that the tables came from.
     pub(super) fn allow_replacing(&self, folder: &Path, shard: Shard, recipe: &Recipe) -> Result<bool> {
         let (scope, shown) = (Scope::Shard(shard), folder.display());
         let Some(last) = scope.last_recipe(folder)? else { return Ok(false) };
@@ -66,7 +46,8 @@ impl DocumentPipeline<'_> {
             );
             if let Some(change) = changed_option(&last, recipe) {
                 bail!(
-                    "{shown} holds {work}, and {change} since they were made; repeat the options that made them, {REMEDY}"
+                    "{shown} holds {work}, and {change} since they were made; \
+                     repeat the options that made them, {REMEDY}"
                 );
             }
             if let Some(source) = lost_input(&last, recipe) {
@@ -74,7 +55,7 @@ impl DocumentPipeline<'_> {
             }
         }
         change.inspect(|change| note!("{}: to redo, as {change}", self.name()));
-        let (earlier, now) = (Entry::all(&last), Entry::all(recipe));
+        let (earlier, now) = (RecipeInput::all(&last), RecipeInput::all(recipe));
         let is_unknown = earlier
             .first()
             .zip(now.first())
@@ -84,34 +65,27 @@ impl DocumentPipeline<'_> {
 
     /// Refuses an input whose first `chunk` lacks most of the first sentences in `folder`.
     pub(super) fn refuse_other_rows(&self, folder: &Path, input: &Input, chunk: &Chunk) -> Result<()> {
-        let is_known_by_name = input.size.is_some() && chunk.format().is_one_document();
+        let is_known_by_name = input.size.is_some() && chunk.is_one_document();
         let first = tables::parts_of(folder, Table::Sentences)?.into_iter().find(|part| part.number == 0);
-        let Some(first) = first.filter(|_| !is_known_by_name && chunk.format() != Format::Tables) else {
+        let Some(first) = first.filter(|_| !is_known_by_name && !input.is_stored_tables()) else {
             return Ok(());
         };
         // A damaged part is to be redone anyway.
-        let sought = tables::first_sentences(&first.path, SOUGHT_SENTENCES).unwrap_or_default();
-        let documents = Vec::from_iter(chunk.rows(&self.columns).flatten());
+        let sought = tables::first_sentences(&first.path, COMPARED_SENTENCES).unwrap_or_default();
+        let documents = Vec::from_iter(chunk.rows().flatten());
         let texts = || documents.iter().flat_map(|document| &document.fields).map(|field| &*field.text);
         let found = sought.iter().filter(|words| texts().any(|text| has_in_order(text, words))).count();
         ensure!(
             2 * found >= sought.len(),
-            "{} holds the tables of another input, which began with other rows; {REMEDY}. In a job, move the folder away",
+            "{} holds the tables of another input, which began with other rows; {REMEDY}. \
+             In a job, move the folder away",
             folder.display()
         );
         Ok(())
     }
 }
 
-/// Any other change than one of the inputs, in words. Naming their encoding for the first time is none.
-pub fn changed_option(last: &Recipe, recipe: &Recipe) -> Option<String> {
-    let (unchecked, encoding) = (DocumentPipeline::recheck(false).unchecked, &last.settings["encoding"]);
-    let has_other_encoding = !encoding.is_null() && *encoding != recipe.settings["encoding"];
-    let change = unchecked(recipe.clone()).change_from(&unchecked(last.clone()));
-    change.or(has_other_encoding.then(|| "setting encoding changed".to_owned()))
-}
-
-/// Words with punctuation in them are passed over, since markup may spell them otherwise.
+/// Whether `text` has `words` in order. Words with punctuation are skipped, since markup may spell them differently.
 fn has_in_order(text: &str, words: &[String]) -> bool {
     let is_plain = |word: &&String| word.bytes().all(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii());
     let mut plain = words.iter().filter(is_plain);
@@ -119,34 +93,34 @@ fn has_in_order(text: &str, words: &[String]) -> bool {
 }
 
 /// One input, as a command's recipe has it.
-struct Entry<'a> {
+struct RecipeInput<'a> {
     /// Its source and its format.
     kind: [&'a serde_json::Value; 2],
-    print: &'a str,
+    digest: &'a str,
     origin: Option<&'a String>,
 }
 
-impl Entry<'_> {
-    fn all(recipe: &Recipe) -> Vec<Entry<'_>> {
+impl RecipeInput<'_> {
+    fn all(recipe: &Recipe) -> Vec<RecipeInput<'_>> {
         let entry = |at: usize| {
             let (role, kind) = ((at + 1).to_string(), ["sources", "formats"].map(|key| &recipe.settings[key][at]));
-            Some(Entry { kind, print: recipe.inputs.get(&role)?, origin: recipe.origins.get(&role) })
+            Some(RecipeInput { kind, digest: recipe.inputs.get(&role)?, origin: recipe.origins.get(&role) })
         };
         (0..).map_while(entry).collect()
     }
 
     /// Whether `other` has the same bytes, or lies in the same place.
-    fn is(&self, other: &Entry) -> bool {
+    fn is(&self, other: &RecipeInput) -> bool {
         let is_in_place = self.origin.zip(other.origin).is_some_and(|(own, other)| is_same_origin(own, other));
-        is_in_place || self.print == other.print && self.print != PIPE
+        is_in_place || self.digest == other.digest && self.digest != PIPE
     }
 }
 
-/// The source of the first input that `last` had and `recipe` lacks.
+/// Returns the source of the first input that `last` had and `recipe` lacks.
 fn lost_input(last: &Recipe, recipe: &Recipe) -> Option<String> {
     let by_kind = |recipe| {
-        let mut groups = std::collections::BTreeMap::<_, Vec<Entry>>::new();
-        for entry in Entry::all(recipe) {
+        let mut groups = std::collections::BTreeMap::<_, Vec<RecipeInput>>::new();
+        for entry in RecipeInput::all(recipe) {
             groups.entry(entry.kind.map(ToString::to_string)).or_default().push(entry);
         }
         groups
@@ -155,8 +129,9 @@ fn lost_input(last: &Recipe, recipe: &Recipe) -> Option<String> {
     earlier.into_iter().find_map(|(kind, earlier)| {
         let now = now.remove(&kind).unwrap_or_default();
         // Without an origin, it is enough that as many inputs have its name.
-        let is_kept =
-            |entry: &Entry| now.iter().any(|any| entry.is(any)) || entry.origin.is_none() && now.len() >= earlier.len();
+        let is_kept = |entry: &RecipeInput| {
+            now.iter().any(|any| entry.is(any)) || entry.origin.is_none() && now.len() >= earlier.len()
+        };
         (!earlier.iter().all(is_kept)).then(|| earlier[0].kind[0].as_str().unwrap_or_default().to_owned())
     })
 }

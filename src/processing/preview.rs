@@ -1,11 +1,11 @@
-//! The start of the inputs with its entities marked, for a person to read.
+//! Prints the first sentences of the inputs with their entities marked, for a person to read.
 
 use std::io::Write;
 
 use anyhow::{Result, bail};
 
-use super::DocumentPipeline;
-use super::bad_rows::Probe;
+use super::bad_rows::FirstDocumentCheck;
+use super::pipeline::DocumentPipeline;
 use super::worker::{Selected, select};
 use crate::job::seed;
 use crate::job::terminal::printable;
@@ -14,46 +14,48 @@ use crate::sources::{DeletedPosts, Document};
 use crate::taggers::{self, Tagger};
 use crate::text::{Analysis, Analyzer};
 
-const MOST_SENTENCES: usize = 40;
+const MAX_SENTENCES: usize = 40;
 const CHUNK_BYTES: usize = 16 << 10;
 /// ANSI's red, green, yellow, blue, magenta and cyan.
 const COLOURS: [u8; 6] = [31, 32, 33, 34, 35, 36];
 
+/// The error by which a full preview stops the reading.
 #[derive(Debug)]
-struct Enough;
+struct PreviewLimitReached;
 
-impl std::fmt::Display for Enough {
+impl std::fmt::Display for PreviewLimitReached {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(formatter, "these are the first {MOST_SENTENCES} sentences; give --out DIR to tag them all")
+        write!(formatter, "these are the first {MAX_SENTENCES} sentences; give --out DIR to tag them all")
     }
 }
 
 impl DocumentPipeline<'_> {
+    /// Tags the first sentences and writes them to `out`. It writes no table.
     pub fn preview(&self, tagger: &dyn Tagger, in_colour: bool, out: &mut dyn Write) -> Result<()> {
         self.check()?;
-        let mut preview = Preview { tagger, in_colour, out, room: MOST_SENTENCES };
+        let mut preview = Preview { tagger, in_colour, out, remaining: MAX_SENTENCES };
         // Looking ahead for deleted posts would hold up the first sentences.
         let mut deleted = DeletedPosts::default();
         let shown = self.inputs.iter().try_for_each(|input| {
-            input.unread_note().inspect(|note| note!("{note}"));
-            input.read(self.reading(), |chunks| {
-                let mut probe = Probe::default();
+            input.unread_warning().inspect(|warning| note!("{warning}"));
+            input.read(self.read_options(), |chunks| {
+                let mut first_document = FirstDocumentCheck::default();
                 while let Some(mut chunk) = chunks.next_chunk(CHUNK_BYTES)? {
-                    probe.look_at(self, &chunk)?;
-                    deleted.mark(input, &mut chunk, &self.columns);
-                    let Selected { documents, tally, .. } = select(self, input, &chunk, usize::MAX)?;
+                    first_document.inspect(self, &chunk)?;
+                    deleted.mark(input, &mut chunk);
+                    let Selected { documents, counts, .. } = select(self, input, &chunk, usize::MAX)?;
                     for document in documents {
-                        preview.show(&document, self.inputs.len() > 1 || !chunk.format().is_one_document())?;
+                        preview.show(&document, self.inputs.len() > 1 || !chunk.is_one_document())?;
                     }
-                    tally.bad_rows.iter().for_each(|report| note!("skipped {report}"));
+                    counts.bad_rows.iter().for_each(|report| note!("skipped {report}"));
                 }
-                probe.end(self, chunks.format)?.then(|| note!("skipped {input}, which is empty"));
+                first_document.finish(self, chunks)?.then(|| note!("skipped {input}, which is empty"));
                 Ok(())
             })
         });
-        match shown.map_err(anyhow::Error::downcast::<Enough>) {
+        match shown.map_err(anyhow::Error::downcast::<PreviewLimitReached>) {
             Err(Err(error)) => return Err(error),
-            Err(Ok(enough)) => note!("{enough}"),
+            Err(Ok(limit)) => note!("{limit}"),
             Ok(()) => {}
         }
         Ok(())
@@ -64,8 +66,8 @@ struct Preview<'a> {
     tagger: &'a dyn Tagger,
     in_colour: bool,
     out: &'a mut dyn Write,
-    /// In sentences.
-    room: usize,
+    /// The number of sentences that may still be shown.
+    remaining: usize,
 }
 
 impl Preview<'_> {
@@ -73,7 +75,7 @@ impl Preview<'_> {
         let mut analyses = Vec::<Analysis>::new();
         document.analyze(&mut Analyzer::new(self.tagger.style()), |_, analysis| analyses.push(analysis.clone()));
         let all = analyses.iter().flat_map(|analysis| analysis.sentences.iter().map(move |own| (analysis, own)));
-        let shown: Vec<_> = all.clone().take(self.room).collect();
+        let shown: Vec<_> = all.clone().take(self.remaining).collect();
         let post = shown.iter().map(|(analysis, sentence)| analysis.words(sentence).collect()).collect();
         if with_id && !shown.is_empty() {
             writeln!(self.out, "# {}", document.id.escape_debug())?;
@@ -91,9 +93,9 @@ impl Preview<'_> {
             });
             writeln!(self.out, "{}", line.collect::<String>())?;
         }
-        self.room -= shown.len();
+        self.remaining -= shown.len();
         if all.count() > shown.len() {
-            bail!(Enough);
+            bail!(PreviewLimitReached);
         }
         Ok(())
     }

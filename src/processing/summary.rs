@@ -1,4 +1,4 @@
-//! What a run kept and dropped, in numbers and in words.
+//! Counts what a run kept and dropped, and words its summary.
 
 use anyhow::Result;
 use indicatif::HumanCount;
@@ -7,19 +7,20 @@ use serde::{Deserialize, Serialize};
 use crate::job::{Counts, Outcome, Progress, Workspace};
 use crate::tables::{self, Table};
 
-const MOST_REPORTED_ROWS: usize = 20;
-const NAMED_ENTITIES: usize = 8;
+const MAX_REPORTED_ROWS: usize = 20;
+const LISTED_ENTITIES: usize = 8;
 const BAD_ROWS: &str = "dropped_bad_row";
 pub const UNREAD_FILES: &str = "unread_files";
 pub const EMPTY_INPUTS: &str = "empty_inputs";
 
+/// The counts of a chunk, a part or a run. They are stored in the footers of each part.
 #[derive(Default, Serialize, Deserialize)]
 pub struct RowCounts {
     counts: Counts,
     /// The columns and the markup that were used, in words.
-    #[serde(default)]
-    readings: Vec<String>,
-    /// The place and the fault of the first bad rows. They are for the terminal, as they hold paths and the rows' text.
+    #[serde(default, rename = "readings")]
+    columns_read: Vec<String>,
+    /// The position and the error of the first bad rows. They are never stored, as they hold paths and the rows' text.
     #[serde(skip)]
     pub bad_rows: Vec<String>,
 }
@@ -35,28 +36,29 @@ impl RowCounts {
     pub fn count_bad_row(&mut self, report: String) {
         self.count(BAD_ROWS, 1);
         self.bad_rows.push(report);
-        self.bad_rows.truncate(MOST_REPORTED_ROWS);
+        self.bad_rows.truncate(MAX_REPORTED_ROWS);
     }
 
     pub fn has_bad_rows(&self) -> bool {
         self.counts.contains_key(BAD_ROWS)
     }
 
-    pub fn add_readings(&mut self, readings: Vec<String>) {
-        for reading in readings {
-            self.readings.extend(Some(reading).filter(|reading| !self.readings.contains(reading)));
+    pub fn add_columns_read(&mut self, columns_read: Vec<String>) {
+        for column in columns_read {
+            self.columns_read.extend(Some(column).filter(|column| !self.columns_read.contains(column)));
         }
     }
 
     pub fn add(&mut self, other: RowCounts) {
-        self.add_readings(other.readings);
+        self.add_columns_read(other.columns_read);
         for (name, amount) in other.counts {
             *self.counts.entry(name).or_default() += amount;
         }
         self.bad_rows.extend(other.bad_rows);
-        self.bad_rows.truncate(MOST_REPORTED_ROWS);
+        self.bad_rows.truncate(MAX_REPORTED_ROWS);
     }
 
+    /// Adds `other`, and prints those of its bad rows that are among the first of the run.
     pub fn add_and_report(&mut self, other: RowCounts, progress: &Progress) {
         let reported = self.bad_rows.len();
         self.add(other);
@@ -64,9 +66,9 @@ impl RowCounts {
     }
 }
 
-/// `written` are the tables in the workspace.
+/// Returns a run's counts and its summary. `written` are the tables in the workspace.
 pub fn outcome(
-    RowCounts { mut counts, mut readings, .. }: RowCounts,
+    RowCounts { mut counts, mut columns_read, .. }: RowCounts,
     workspace: &Workspace,
     written: &[Table],
 ) -> Result<Outcome> {
@@ -85,15 +87,15 @@ pub fn outcome(
         Vec::from_iter(names.iter().filter_map(worded))
     };
     // The order must not depend on where the parts end.
-    readings.sort_by_key(|reading| (reading.contains("ids"), !reading.starts_with("title"), reading.clone()));
+    columns_read.sort_by_key(|column| (column.contains("ids"), !column.starts_with("title"), column.clone()));
     let has_rejects = tables::parts_of(folder, Table::Rejects)?.iter().any(|part| part.shard == shard);
-    let commonest = tables::commonest_entities(folder, Some(shard), NAMED_ENTITIES)?.into_iter();
+    let commonest = tables::commonest_entities(folder, Some(shard), LISTED_ENTITIES)?.into_iter();
     let commonest = commonest.map(|((text, kind), count)| format!("{text} ({kind}) {}", HumanCount(count))).collect();
     let lists = [
         ("; kept with: ", counted(&["null_texts", "empty_texts", "repeated_ids", "no_date", "unreadable_details"])),
         ("; dropped: ", drops.collect()),
         ("; left out: ", counted(&[UNREAD_FILES, EMPTY_INPUTS])),
-        ("\n  read: ", readings),
+        ("\n  read: ", columns_read),
         ("\n  bad rows: ", Vec::from_iter(has_rejects.then(|| "see the table rejects".to_owned()))),
         ("\n  commonest: ", commonest),
     ];

@@ -7,24 +7,25 @@ use crate::tables::{EntityRow, EntityRows, SentenceRows};
 use crate::taggers::{Prediction, Tagger};
 use crate::text::{Analysis, Post, Sentence, Style};
 
-/// Enough to keep many cores busy, and few enough for the progress bar to move.
-const WORDS_AT_ONCE: usize = 32_768;
+/// A batch is large enough to keep many cores busy, and small enough for the progress bar to move.
+const BATCH_WORDS: usize = 32_768;
 
+/// Gathers documents, so that the tagger gets them in batches.
 pub struct TaggingQueue<'a> {
     tagger: &'a dyn Tagger,
-    waiting: Vec<Waiting<'a>>,
-    /// Of the document that the next [`Self::end_document`] ends.
+    queued: Vec<QueuedDocument<'a>>,
+    /// The fields of the document that the next [`Self::end_document`] ends.
     fields: Vec<(&'a str, Analysis)>,
     words: usize,
     pub entities: EntityRows,
 }
 
-struct Waiting<'a> {
+struct QueuedDocument<'a> {
     doc_id: &'a str,
     fields: Vec<(&'a str, Analysis)>,
 }
 
-impl Waiting<'_> {
+impl QueuedDocument<'_> {
     /// Returns each sentence with its field's name and analysis.
     fn sentences(&self) -> impl Iterator<Item = (&str, &Analysis, &Sentence)> {
         self.fields
@@ -40,7 +41,7 @@ impl Waiting<'_> {
 impl<'a> TaggingQueue<'a> {
     pub fn new(tagger: &'a dyn Tagger) -> Self {
         let entities = EntityRows::new(tagger.style() == Style::Papers);
-        TaggingQueue { tagger, waiting: Vec::new(), fields: Vec::new(), words: 0, entities }
+        TaggingQueue { tagger, queued: Vec::new(), fields: Vec::new(), words: 0, entities }
     }
 
     pub fn add_field(&mut self, name: &'a str, analysis: &Analysis) {
@@ -52,24 +53,24 @@ impl<'a> TaggingQueue<'a> {
 
     pub fn end_document(&mut self, doc_id: &'a str) {
         if !self.fields.is_empty() {
-            self.waiting.push(Waiting { doc_id, fields: std::mem::take(&mut self.fields) });
+            self.queued.push(QueuedDocument { doc_id, fields: std::mem::take(&mut self.fields) });
         }
     }
 
     pub fn is_full(&self) -> bool {
-        self.words >= WORDS_AT_ONCE
+        self.words >= BATCH_WORDS
     }
 
-    /// Tags the waiting documents, whose tokens are the unlabelled ones of `rows`. Gives the number of entities.
+    /// Tags the queued documents, whose tokens are the unlabelled ones of `rows`. Returns the number of entities.
     pub fn label(&mut self, rows: &mut SentenceRows) -> Result<usize> {
-        let (waiting, words) = (std::mem::take(&mut self.waiting), std::mem::take(&mut self.words));
-        if waiting.is_empty() {
+        let (queued, words) = (std::mem::take(&mut self.queued), std::mem::take(&mut self.words));
+        if queued.is_empty() {
             return Ok(0);
         }
-        let predictions = self.tagger.tag(&waiting.iter().map(Waiting::post).collect::<Vec<_>>())?.concat();
+        let predictions = self.tagger.tag(&queued.iter().map(QueuedDocument::post).collect::<Vec<_>>())?.concat();
         ensure!(predictions.len() == words, "the tagger gave {} labels for {words} words", predictions.len());
         let (names, mut rest, mut found) = (self.tagger.labels(), &predictions[..], 0);
-        for document in &waiting {
+        for document in &queued {
             for (sentence, (field, analysis, words)) in document.sentences().enumerate() {
                 let own = rest.split_off(..words.tokens.len()).expect("there is a prediction for each word");
                 own.iter().for_each(|prediction| rows.push_label(&names[prediction.label]));

@@ -1,4 +1,4 @@
-//! One of a dump's tables inside a 7z archive, as a stream.
+//! Names a dump's tables, and streams one of them out of a 7z archive.
 
 use std::io::{self, BufReader, Read};
 use std::path::Path;
@@ -9,11 +9,18 @@ use sevenz_rust2::{Archive, BlockDecoder, Password};
 pub const POSTS: &str = "Posts.xml";
 pub const COMMENTS: &str = "Comments.xml";
 
+/// One file inside an archive.
 pub struct Member {
     archive: Archive,
     index: usize,
 }
 
+/// Returns `Posts.xml` for both `Posts.xml` and `askubuntu.com-Posts.xml`.
+pub fn table_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().rsplit('-').next().unwrap_or_default().to_owned()
+}
+
+/// Whether the last component of the path `name` is `table`, in any letter case.
 pub fn is_named(name: &str, table: &str) -> bool {
     name.rsplit(['/', '\\']).next().is_some_and(|name| name.eq_ignore_ascii_case(table))
 }
@@ -23,7 +30,7 @@ fn unreadable(cause: sevenz_rust2::Error) -> anyhow::Error {
 }
 
 impl Member {
-    /// Reads the archive's index, which may not list `table`.
+    /// Looks `table` up in the archive's index.
     pub fn find(path: &Path, table: &str) -> Result<Option<Self>> {
         let archive = Archive::read(&mut fs_err::File::open(path)?, &Password::empty()).map_err(unreadable)?;
         let found: Vec<usize> =
@@ -36,7 +43,7 @@ impl Member {
         self.archive.files[self.index].size()
     }
 
-    /// The stream fails at its end if its checksum is wrong.
+    /// Passes the member's bytes to `consume`. The stream fails at its end if its checksum is wrong.
     pub fn read(&self, path: &Path, consume: impl FnOnce(&mut dyn Read) -> Result<()>) -> Result<()> {
         let Some(block) = self.archive.stream_map.file_block_index[self.index] else {
             return consume(&mut io::empty());

@@ -1,80 +1,56 @@
-//! Runs of whole rows, which any thread can then read.
+//! Cuts an open input into chunks: runs of whole rows that any thread can parse.
 
 use std::hash::Hash;
-use std::io::{BufRead, Seek};
+use std::io::Seek;
 use std::sync::{Arc, LazyLock};
 
-use anyhow::Result;
-use memchr::memchr_iter;
+use anyhow::{Result, anyhow};
 use regex::bytes::Regex;
 use xxhash_rust::xxh3::Xxh3;
 
-use super::bodies::{Bodies, FIRST_ROWS};
-use super::columns::Choice;
-use super::document::{Document, Row};
-use super::fault::{BadRow, MOST_ROW_BYTES, RowError, refuse_hole, refuse_wide_text, utf8};
-use super::json_lines::{self, LineReader};
-use super::rows::RowCutter;
-use super::{Columns, Format, dump};
+use super::columns::ColumnMap;
+use super::document::Document;
+use super::reader::{Content, FormatReader, OpenInput, RawRow, Record, RowParser, RowSource, RowStream, count_lines};
+use super::row_error::{BadRow, RowError, reject_wide_encoding};
+use super::splitter::{MAX_CHUNK_ROWS, RawChunk, RowSplitter, Split};
 use crate::text::Markup;
 
-/// A row costs some hundred bytes while it is worked on, however short it is.
-pub(super) const MOST_CHUNK_ROWS: usize = 1 << 14;
-
+/// A run of whole rows of one input. It holds either raw rows or records.
 pub struct Chunk {
-    format: Format,
-    /// The input itself or, of records, their ids and texts.
-    bytes: Vec<u8>,
-    row_ends: Vec<usize>,
-    first_line: u64,
+    schema: Arc<Schema>,
+    /// The raw rows. In a chunk of records, it has no rows, and its bytes are the records' ids and texts.
+    raw: RawChunk,
     records: Vec<Record>,
-    layout: Arc<Layout>,
-    /// The places among its rows of those that go with a deleted post, in order.
-    pub orphans: Vec<usize>,
+    /// The sorted indices of the rows that belong to a deleted post.
+    pub(super) orphans: Vec<usize>,
 }
 
-/// What the first rows of a table show.
-#[derive(Default)]
-struct Layout {
-    /// Of JSON Lines.
-    keys: Vec<String>,
-    choice: Option<Choice>,
-    bodies: Option<Bodies>,
+/// What all the chunks of one input share.
+struct Schema {
+    reader: &'static dyn FormatReader,
+    /// The parser of the raw rows, if the format has those.
+    parser: Option<Arc<dyn RowParser>>,
+    column_map: Option<ColumnMap>,
 }
 
-/// A row of a format that cannot be cut without being read.
-pub(super) enum Record {
-    Read(Box<Result<Document<'static>, BadRow>>),
-    /// It holds no document, and is counted under this name.
-    Idle(&'static str),
+impl Schema {
+    /// Whether the input is a dump's posts, or an export of them.
+    fn has_posts(&self) -> bool {
+        self.reader.content() == Content::Posts || self.column_map.as_ref().is_some_and(|map| map.details.is_export)
+    }
 }
 
-impl Record {
-    pub fn new(line: u64, row: Row<'static>) -> Self {
-        let fitting = |document: Document<'static>| match text_bytes(&document) > MOST_ROW_BYTES {
-            true => Err(RowError::too_long().of_row(&document.id)),
-            false => Ok(document),
-        };
-        Record::Read(Box::new(row.and_then(fitting).map_err(|fault| BadRow { line, fault })))
+impl Chunk {
+    fn new(schema: &Arc<Schema>, raw: RawChunk) -> Self {
+        Chunk { schema: schema.clone(), raw, records: Vec::new(), orphans: Vec::new() }
     }
 
-    fn document(&self) -> Option<&Document<'static>> {
-        self.row()?.as_ref().ok()
-    }
-
-    fn long_row(&self) -> Option<&BadRow> {
-        self.row()?.as_ref().err().filter(|bad_row| bad_row.fault.is_too_long())
-    }
-
-    fn row(&self) -> Option<&Result<Document<'static>, BadRow>> {
-        if let Record::Read(row) = self { Some(row) } else { None }
-    }
-
-    fn append_to(&self, bytes: &mut Vec<u8>) {
-        let mut add = |text: &str| bytes.extend(text.bytes().chain([0]));
-        match self.row() {
+    /// Adds a record, and adds its texts to the bytes that are measured and hashed.
+    fn push(&mut self, record: Record) {
+        let mut add = |text: &str| self.raw.bytes.extend(text.bytes().chain([0]));
+        match record.row() {
             None => add(""),
-            Some(Err(bad_row)) => add(&bad_row.fault.cause),
+            Some(Err(bad_row)) => add(&bad_row.error.cause),
             Some(Ok(document)) => {
                 add(&document.id);
                 document.fields.iter().for_each(|field| add(&field.text));
@@ -84,217 +60,193 @@ impl Record {
                 }
             }
         }
-    }
-}
-
-fn text_bytes(document: &Document) -> usize {
-    document.fields.iter().map(|field| field.text.len()).sum()
-}
-
-impl Chunk {
-    pub(super) fn of_text(format: Format, bytes: Vec<u8>, row_ends: Vec<usize>, first_line: u64) -> Self {
-        Chunk { format, bytes, row_ends, first_line, records: Vec::new(), layout: Arc::default(), orphans: Vec::new() }
-    }
-
-    pub(super) fn of_record(format: Format, record: Record) -> Self {
-        let mut chunk = Chunk::of_text(format, Vec::new(), Vec::new(), 0);
-        chunk.push(record);
-        chunk
-    }
-
-    fn push(&mut self, record: Record) {
-        record.append_to(&mut self.bytes);
         self.records.push(record);
     }
 
-    pub fn format(&self) -> Format {
-        self.format
+    /// Returns the chunk's size in bytes, by which parts and progress are measured.
+    pub fn size(&self) -> usize {
+        self.raw.bytes.len()
     }
 
-    pub fn bytes(&self) -> &[u8] {
-        &self.bytes
+    pub(super) fn content(&self) -> Content {
+        self.schema.reader.content()
     }
 
-    /// The column that a table's ids come from.
-    pub fn id_column(&self) -> Option<&str> {
-        self.layout.choice.as_ref()?.id_name.as_deref()
+    /// Whether it comes from a dump's posts or comments.
+    pub fn is_dump(&self) -> bool {
+        self.content().is_dump()
     }
 
-    /// Its bytes, and what else decides its rows. `is_filtered` says whether their dates and threads do.
-    /// The usual case of each rule adds nothing, so that stored parts stay valid unless a rule changes their rows.
-    pub fn hash_into(&self, hasher: &mut Xxh3, is_filtered: bool) {
-        hasher.update(&self.bytes);
-        Vec::from_iter(self.layout.keys.iter().map(|key| json_lines::folded(key))).hash(hasher);
-        self.orphans.iter().for_each(|at| at.hash(hasher));
-        if let (Some(choice), Format::JsonLines) = (&self.layout.choice, self.format) {
-            let has_more_than_text = choice.texts.len() > 1 && choice.texts.iter().any(|text| text.name == "text");
-            let has_html = matches!(self.layout.bodies, Some(Bodies(Markup::Html)));
-            let rules = [has_more_than_text, has_html, choice.details.is_export, is_filtered];
-            rules.contains(&true).then(|| rules.hash(hasher));
-        }
-        for document in self.records.iter().filter_map(Record::document) {
-            document.fields.iter().for_each(|field| (&field.name, field.markup as u8).hash(hasher));
-            if self.format != Format::Tables && (is_filtered || document.post.is_some()) {
-                (&document.post, document.created, document.thread).hash(hasher);
-            }
-        }
-        // The bytes of a record do not tell its line, which the list of bad rows does.
-        self.records.iter().filter_map(|record| record.row()?.as_ref().err()).for_each(|bad| bad.line.hash(hasher));
+    /// Whether it is a whole input that holds one document.
+    pub fn is_one_document(&self) -> bool {
+        self.content() == Content::OneDocument
     }
 
-    /// The name to count each row under that holds no document.
-    pub fn idle_rows(&self) -> impl Iterator<Item = &'static str> {
-        self.records.iter().filter_map(|record| if let Record::Idle(name) = record { Some(*name) } else { None })
+    /// Returns each row's document or error, before any filter. Raw rows are parsed lazily, on each call.
+    pub fn rows(&self) -> impl Iterator<Item = Result<Document<'_>, BadRow>> {
+        let (mut start, mut line) = (0, self.raw.first_line);
+        let raw_rows = self.raw.row_ends.iter().filter_map(move |&end| {
+            let row = RawRow { bytes: &self.raw.bytes[start..end], line };
+            (start, line) = (end, line + count_lines(row.bytes));
+            (!row.bytes.is_empty()).then_some(row)
+        });
+        let parsed = self.schema.parser.as_ref().map(|parser| parser.parse(Box::new(raw_rows)));
+        parsed.into_iter().flatten().chain(self.records.iter().filter_map(|record| record.row().cloned()))
     }
 
-    /// Its last row, if that is too long. The next chunk starts by passing over the rest, which may have no end.
+    /// Returns the name under which to count each row that holds no document.
+    pub(super) fn skipped_rows(&self) -> impl Iterator<Item = &'static str> {
+        self.records.iter().filter_map(|record| if let Record::Skipped(name) = record { Some(*name) } else { None })
+    }
+
+    /// Returns the last row, if it is too long. The next chunk starts by skipping the rest, which may have no end.
     pub fn long_row(&self) -> Option<&BadRow> {
         self.records.last()?.long_row()
     }
 
+    /// Returns the position and the error of one of its rows, as in "line 7: the row has no Id".
+    pub fn describe_error(&self, BadRow { line, error }: &BadRow) -> String {
+        format!("{} {line}: {error}", self.schema.reader.unit())
+    }
+
+    /// Says which columns and which markup gave its `documents`, for the summary.
+    pub fn describe_columns(&self, documents: &[Document]) -> Vec<String> {
+        let ids = match self.schema.column_map.as_ref().and_then(|map| map.id_name.as_ref()) {
+            Some(name) => format!("ids from {name}"),
+            None => self.schema.reader.describe_ids().to_owned(),
+        };
+        // Stored sentences are not parsed again, so they have no markup to report.
+        if self.content() == Content::StoredTables {
+            return vec![ids];
+        }
+        let mut fields = Vec::new();
+        for field in documents.iter().flat_map(|document| &document.fields) {
+            fields.extend(Some((&field.name, field.markup)).filter(|read| !fields.contains(read)));
+        }
+        let texts = fields.into_iter().map(|(name, markup)| match markup {
+            Markup::Html => format!("{name} as HTML"),
+            Markup::Markdown => format!("{name} as Markdown"),
+            Markup::None => format!("{name} as plain text"),
+        });
+        texts.chain([ids]).filter(|_| !documents.is_empty()).collect()
+    }
+
+    /// Hashes its bytes, and whatever else decides its rows. `is_filtered` says whether their dates and threads do.
+    /// The usual case of each rule adds nothing, so that stored parts stay valid unless a rule changes their rows.
+    pub fn hash_into(&self, hasher: &mut Xxh3, is_filtered: bool) {
+        let parser = self.schema.parser.as_ref();
+        hasher.update(&self.raw.bytes);
+        parser.map(|parser| parser.header_names()).unwrap_or_default().hash(hasher);
+        self.orphans.iter().for_each(|at| at.hash(hasher));
+        if let Some(parser) = parser {
+            parser.hash_rules(hasher, is_filtered);
+        }
+        // The identity of a stored part already covers its posts' details.
+        let hashes_details = self.content() != Content::StoredTables;
+        for document in self.records.iter().filter_map(Record::document) {
+            document.fields.iter().for_each(|field| (&field.name, field.markup as u8).hash(hasher));
+            if hashes_details && (is_filtered || document.post.is_some()) {
+                (&document.post, document.created, document.thread).hash(hasher);
+            }
+        }
+        // The bytes of a record do not include its line, which the table of bad rows does.
+        self.records.iter().filter_map(|record| record.row()?.as_ref().err()).for_each(|bad| bad.line.hash(hasher));
+    }
+
+    /// Checks for deleted posts without parsing any row. It may return true where there are none.
     pub(super) fn may_have_deleted_posts(&self) -> bool {
         static MARK: LazyLock<Regex> =
             LazyLock::new(|| Regex::new("(?i-u)deletion[_ ]?date|is[_ ]?deleted").expect("the pattern is valid"));
         let is_deleted = |document: &Document| document.post.as_ref().is_some_and(|post| post.is_deleted);
         self.records.iter().filter_map(Record::document).any(is_deleted)
-            || self.records.is_empty() && has_posts(self.format, &self.layout) && MARK.is_match(&self.bytes)
-    }
-
-    /// Each row's document, or its fault.
-    pub fn rows<'a>(&'a self, columns: &'a Columns) -> impl Iterator<Item = Result<Document<'a>, BadRow>> {
-        let (mut start, mut line) = (0, self.first_line);
-        let mut lines = LineReader::new(columns, &self.layout.keys);
-        let parsed = self.row_ends.iter().flat_map(move |&end| {
-            let (bytes, first_line) = (&self.bytes[start..end], line);
-            (start, line) = (end, line + count_lines(bytes));
-            let mut rows = Vec::with_capacity(1);
-            match self.format {
-                Format::JsonLines => {
-                    let settle = |mut document| {
-                        self.layout.bodies.inspect(|bodies| bodies.settle(&mut document));
-                        document
-                    };
-                    rows.extend(lines.read(bytes, first_line).map(|row| (0, row.map(settle))))
-                }
-                format if format.is_xml() => dump::read(bytes, format, |offset, row| rows.push((offset, row))),
-                format => {
-                    let text = refuse_hole(bytes).and(refuse_wide_text(bytes)).and(utf8(bytes));
-                    rows.push((0, text.map(|text| Document::of_text(text, format, columns))))
-                }
-            }
-            rows.into_iter().map(move |(offset, row)| {
-                row.map_err(|fault| BadRow { line: first_line + count_lines(&bytes[..offset]), fault })
-            })
-        });
-        parsed.chain(self.records.iter().filter_map(|record| record.row().cloned()))
+            || self.records.is_empty() && self.schema.has_posts() && MARK.is_match(&self.raw.bytes)
     }
 }
 
-fn has_posts(format: Format, layout: &Layout) -> bool {
-    format == Format::Dump || layout.choice.as_ref().is_some_and(|choice| choice.details.is_export)
-}
-
-pub(super) fn count_lines(bytes: &[u8]) -> u64 {
-    memchr_iter(b'\n', bytes).count() as u64
-}
-
-/// An open input.
+/// The chunks of an open input.
 pub struct Chunks<'a> {
-    pub format: Format,
-    supply: Supply<'a>,
-    layout: Arc<Layout>,
-    pub(super) extent: Extent<'a>,
-    records: u64,
+    /// The name of the format's variant in `Format`, which is hashed into each part.
+    pub(super) format_name: String,
+    schema: Arc<Schema>,
+    source: ChunkSource<'a>,
+    /// The file, whose position shows the progress unless the number of rows is known.
+    file: Option<&'a fs_err::File>,
+    row_count: Option<u64>,
+    records_read: u64,
 }
 
-/// What shows how much of an input is read.
-pub(super) enum Extent<'a> {
-    Unknown,
-    File(&'a fs_err::File),
-    Records(u64),
-}
-
-enum Supply<'a> {
-    Text(RowCutter<Box<dyn BufRead + 'a>>),
+enum ChunkSource<'a> {
+    Raw(RowSplitter<'a>),
     Records(Box<dyn Iterator<Item = Result<Record>> + 'a>),
 }
 
 impl<'a> Chunks<'a> {
-    fn new(format: Format, supply: Supply<'a>, layout: Layout) -> Self {
-        Chunks { format, supply, layout: Arc::new(layout), extent: Extent::Unknown, records: 0 }
-    }
-
-    pub(super) fn of_text(format: Format, stream: impl BufRead + 'a) -> Self {
-        Chunks::new(format, Supply::Text(RowCutter::new(Box::new(stream), format)), Layout::default())
-    }
-
-    /// `head` is the first lines of `stream`.
-    pub(super) fn of_json_lines(head: &[u8], stream: impl BufRead + 'a, columns: &Columns) -> Result<Self> {
-        let keys = json_lines::keys_in(head);
-        let mut lines = LineReader::new(columns, &keys);
-        let first = Vec::from_iter(head.split(|byte| *byte == b'\n').filter_map(|line| lines.read(line, 0)?.ok()));
-        let layout = Layout { choice: columns.choose(&keys).ok(), bodies: Some(Bodies::of(first.iter())?), keys };
-        Ok(Chunks { layout: Arc::new(layout), ..Chunks::of_text(Format::JsonLines, stream) })
-    }
-
-    pub(super) fn of_records(
-        format: Format,
-        choice: Option<Choice>,
-        records: impl Iterator<Item = Result<Record>> + 'a,
+    /// Opens `input` with `reader`. `file` is the file behind its stream, if there is one.
+    pub(super) fn open(
+        format_name: String,
+        reader: &'static dyn FormatReader,
+        input: OpenInput<'a>,
+        file: Option<&'a fs_err::File>,
     ) -> Result<Self> {
-        let (mut records, mut first) = (records.fuse(), Vec::<Result<Record>>::new());
-        while first.len() < FIRST_ROWS
-            && first.last().is_none_or(|last| last.as_ref().is_ok_and(|record| record.long_row().is_none()))
-            && let Some(record) = records.next()
-        {
-            first.push(record);
+        if reader.rejects_wide_encoding() {
+            reject_wide_encoding(&input.head).map_err(|error| anyhow!("{error}"))?;
         }
-        let bodies = Bodies::of(first.iter().flatten().filter_map(Record::document))?;
-        let settle = move |mut record: Record| {
-            if let Record::Read(row) = &mut record
-                && let Ok(document) = &mut **row
-            {
-                bodies.settle(document);
+        let RowStream { source, column_map, row_count } = reader.open(input)?;
+        let (source, parser) = match source {
+            RowSource::Raw(stream, parser) => {
+                (ChunkSource::Raw(RowSplitter::new(stream, parser.clone())), Some(parser))
             }
-            record
+            RowSource::Records(records) => (ChunkSource::Records(records), None),
         };
-        let settled = first.into_iter().chain(records).map(move |record| record.map(settle));
-        Ok(Chunks::new(format, Supply::Records(Box::new(settled)), Layout { choice, ..Layout::default() }))
+        let schema = Arc::new(Schema { reader, parser, column_map });
+        Ok(Chunks { format_name, schema, source, file, row_count, records_read: 0 })
     }
 
-    /// Whether its rows can be marked as deleted. JSON Lines may leave out the keys of nulls.
-    pub(super) fn tells_deletions(&self) -> bool {
-        let has_column = || self.layout.choice.as_ref().is_some_and(|choice| choice.details.tells_deletions());
-        has_posts(self.format, &self.layout) && (matches!(self.supply, Supply::Text(_)) || has_column())
+    pub(super) fn content(&self) -> Content {
+        self.schema.reader.content()
     }
 
-    /// From 0 to 1, and a little ahead of the chunks.
+    /// Whether the input holds one document, as a text file does.
+    pub fn is_one_document(&self) -> bool {
+        self.content() == Content::OneDocument
+    }
+
+    /// Whether its rows can be marked as deleted. Any raw row can, since JSON Lines may leave out the keys of nulls.
+    pub(super) fn marks_deletions(&self) -> bool {
+        let has_column = || self.schema.column_map.as_ref().is_some_and(|map| map.details.marks_deletions());
+        self.schema.has_posts() && (self.schema.parser.is_some() || has_column())
+    }
+
+    /// Returns the share of the input that has been read, from 0 to 1. It runs a little ahead of the chunks.
     pub fn share_read(&self) -> Option<f64> {
-        let (done, all) = match self.extent {
-            Extent::Unknown => return None,
-            Extent::File(mut file) => (file.stream_position().ok()?, file.metadata().ok()?.len()),
-            Extent::Records(all) => (self.records, all),
+        let (done, all) = match self.row_count {
+            Some(all) => (self.records_read, all),
+            None => (self.file?.stream_position().ok()?, self.file?.metadata().ok()?.len()),
         };
         (all > 0).then(|| done as f64 / all as f64)
     }
 
-    /// The next rows, and no more than it takes to have `size` bytes. Fails where the input is cut off or corrupt.
+    /// Returns the next rows, and no more than it takes to reach `size` bytes.
+    /// Fails where the input is cut off or corrupt.
     pub fn next_chunk(&mut self, size: usize) -> Result<Option<Chunk>> {
-        let records = match &mut self.supply {
-            Supply::Text(cutter) => {
-                return Ok(cutter.next_chunk(size)?.map(|chunk| Chunk { layout: self.layout.clone(), ..chunk }));
+        let mut chunk = Chunk::new(&self.schema, RawChunk::default());
+        match &mut self.source {
+            ChunkSource::Raw(splitter) => match splitter.next_split(size)? {
+                Split::Rows(raw) => chunk.raw = raw,
+                Split::LongRow { line } => chunk.push(Record::new(line, Err(RowError::too_long()))),
+            },
+            ChunkSource::Records(records) => {
+                while chunk.size() < size
+                    && chunk.records.len() < MAX_CHUNK_ROWS
+                    && chunk.long_row().is_none()
+                    && let Some(record) = records.next().transpose()?
+                {
+                    chunk.push(record);
+                    self.records_read += 1;
+                }
             }
-            Supply::Records(records) => records,
-        };
-        let mut chunk = Chunk { layout: self.layout.clone(), ..Chunk::of_text(self.format, Vec::new(), Vec::new(), 0) };
-        while chunk.bytes.len() < size
-            && chunk.records.len() < MOST_CHUNK_ROWS
-            && chunk.long_row().is_none()
-            && let Some(record) = records.next().transpose()?
-        {
-            chunk.push(record);
-            self.records += 1;
         }
-        Ok((!chunk.records.is_empty()).then_some(chunk))
+        // Each record adds at least one byte.
+        Ok((chunk.size() > 0).then_some(chunk))
     }
 }

@@ -1,4 +1,4 @@
-//! Which columns of a table hold its texts and its ids.
+//! Decides which columns of a table hold its texts and its ids.
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -6,16 +6,15 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::details::{DetailColumns, is_null};
-use super::document::{Document, Field, Row};
-use super::dump::FIELD_NAMES;
-use super::fault::RowError;
-use super::values::{MOST_EXACT_FLOAT, whole_number};
+use super::document::{Document, Field, POST_FIELDS, Row, missing_text_count};
+use super::row_error::RowError;
+use super::values::{MAX_EXACT_FLOAT, whole_number};
 use crate::text::Markup;
 
-const USUAL_TEXT: &str = "text";
+const DEFAULT_TEXT_COLUMN: &str = "text";
 pub(super) const NOT_TEXT: &str = "is not a string; choose the columns with --text-column and --id-column";
 
-/// What the user says of an input that is not a dump. The rest follows from the columns' names.
+/// The user's options for an input that is not a dump. The rest follows from the columns' names.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Columns {
     pub texts: Vec<String>,
@@ -23,9 +22,23 @@ pub struct Columns {
     pub markup: Option<Markup>,
 }
 
-/// Places among a table's columns.
+/// The name and the markup of the one text that each document of an input has.
+pub(super) struct TextField {
+    name: String,
+    markup: Markup,
+}
+
+impl TextField {
+    /// Returns a document whose only field is `text`.
+    pub fn document<'a>(&self, id: impl Into<Cow<'a, str>>, text: impl Into<Cow<'a, str>>) -> Document<'a> {
+        let field = Field { name: self.name.clone().into(), text: text.into(), markup: self.markup };
+        Document { missing_text: missing_text_count(Some(&field.text)), fields: vec![field], ..Document::named(id) }
+    }
+}
+
+/// The indices of the columns that a table's documents are read from.
 #[derive(Clone)]
-pub(super) struct Choice {
+pub(super) struct ColumnMap {
     pub id: Option<usize>,
     pub id_name: Option<String>,
     pub texts: Vec<TextColumn>,
@@ -34,68 +47,77 @@ pub(super) struct Choice {
 
 #[derive(Clone)]
 pub(super) struct TextColumn {
-    pub place: usize,
+    pub index: usize,
     pub name: String,
-    /// None for a body, whose texts show it.
+    /// The markup, or `None` for a body, whose markup is detected from its texts.
     markup: Option<Markup>,
-    /// A document with none of its main texts is counted.
+    /// Whether it is a main text. A document that has none is counted.
     is_main: bool,
 }
 
 impl Columns {
-    /// The names that fields can get, besides those of a dump's. A text file's field has the first.
+    /// Returns the names that fields can get, besides those of a post's. A text file's field has the first.
     pub fn field_names(&self) -> Vec<&str> {
-        if self.texts.is_empty() { vec![USUAL_TEXT] } else { self.texts.iter().map(|name| as_column(name)).collect() }
+        if self.texts.is_empty() {
+            vec![DEFAULT_TEXT_COLUMN]
+        } else {
+            self.texts.iter().map(|name| as_column(name)).collect()
+        }
     }
 
-    /// The error lists the columns.
-    pub(super) fn choose(&self, names: &[impl AsRef<str>]) -> Result<Choice, RowError> {
+    /// Returns the field for a format that has one text and no columns. `--markup` overrides `markup`.
+    pub(super) fn text_field(&self, markup: Markup) -> TextField {
+        TextField { name: self.field_names()[0].to_owned(), markup: self.markup.unwrap_or(markup) }
+    }
+
+    /// Finds the columns to read among `names`. The error lists the names.
+    pub(super) fn map_columns(&self, names: &[impl AsRef<str>]) -> Result<ColumnMap, RowError> {
         let names: Vec<&str> = names.iter().map(AsRef::as_ref).collect();
-        let lacking = |what: String, flag| {
+        let missing = |what: String, flag| {
             let shown: Vec<_> = names.iter().take(40).map(|name| format!("{name:.40}")).collect();
-            let in_full = format!("there is no {what} among {shown:?}; choose one with {flag}");
-            RowError::quoting(format!("there is no {what}; choose one with {flag}"), in_full)
+            let detailed = format!("there is no {what} among {shown:?}; choose one with {flag}");
+            RowError::with_detail(format!("there is no {what}; choose one with {flag}"), detailed)
         };
-        let find = |name: &str, flag| place_of(name, &names, flag);
-        let require = |name: &str, flag| find(name, flag)?.ok_or_else(|| lacking(format!("column {name:?}"), flag));
+        let find = |name: &str, flag| index_of(name, &names, flag);
+        let require = |name: &str, flag| find(name, flag)?.ok_or_else(|| missing(format!("column {name:?}"), flag));
         let id = match &self.id {
             Some(name) => Some(require(name, "--id-column")?),
             None => find("id", "--id-column")?.or(find("doc_id", "--id-column")?),
         };
-        let ([title, body], flag) = (FIELD_NAMES, "--text-column");
+        let ([title, body], flag) = (POST_FIELDS, "--text-column");
         let mut wanted = Vec::from_iter(self.texts.iter().map(String::as_str));
         if self.texts.is_empty() {
-            for name in [title, body, USUAL_TEXT] {
+            for name in [title, body, DEFAULT_TEXT_COLUMN] {
                 wanted.extend(find(name, flag)?.map(|_| name));
             }
             if wanted.iter().all(|name| *name == title) {
-                return Err(lacking(format!("column {USUAL_TEXT:?} or {body:?}"), flag));
+                return Err(missing(format!("column {DEFAULT_TEXT_COLUMN:?} or {body:?}"), flag));
             }
         }
         let column = |(at, name): (usize, &&str)| {
             let markup = match self.markup {
                 _ if wanted.len() > 1 && name.eq_ignore_ascii_case(title) => Some(Markup::None),
                 None if !name.eq_ignore_ascii_case(body) => Some(Markup::None),
-                told => told,
+                given => given,
             };
             let is_main = at + 1 == wanted.len() || self.texts.is_empty() && *name == body;
-            Ok(TextColumn { place: require(name, flag)?, name: as_column(name).to_owned(), markup, is_main })
+            Ok(TextColumn { index: require(name, flag)?, name: as_column(name).to_owned(), markup, is_main })
         };
         let texts = wanted.iter().enumerate().map(column).collect::<Result<_, RowError>>()?;
-        let id_name = id.map(|place| names[place].trim().to_owned());
-        Ok(Choice { id, id_name, texts, details: DetailColumns::among(&names, id) })
+        let id_name = id.map(|index| names[index].trim().to_owned());
+        Ok(ColumnMap { id, id_name, texts, details: DetailColumns::among(&names, id) })
     }
 }
 
-/// `title` and `body` are spelled as the documents table's columns are.
+/// Spells `title` and `body` as the table `documents` does, and leaves other names as they are.
 fn as_column(name: &str) -> &str {
-    FIELD_NAMES.into_iter().find(|own| own.eq_ignore_ascii_case(name)).unwrap_or(name)
+    POST_FIELDS.into_iter().find(|own| own.eq_ignore_ascii_case(name)).unwrap_or(name)
 }
 
-/// The column `name`, or else the only one that differs from it in letter case and outer spaces alone.
-fn place_of(name: &str, names: &[&str], flag: &str) -> Result<Option<usize>, RowError> {
-    let places = |fits: &dyn Fn(&str) -> bool| Vec::from_iter((0..names.len()).filter(|at| fits(names[*at])));
-    match (&places(&|own| own == name)[..], &places(&|own| own.trim().eq_ignore_ascii_case(name))[..]) {
+/// Finds the column `name`, or else the only one that differs from it in letter case and outer spaces alone.
+fn index_of(name: &str, names: &[&str], flag: &str) -> Result<Option<usize>, RowError> {
+    let indices = |fits: &dyn Fn(&str) -> bool| Vec::from_iter((0..names.len()).filter(|at| fits(names[*at])));
+    match (&indices(&|own| own == name)[..], &indices(&|own| own.trim().eq_ignore_ascii_case(name))[..]) {
         ([only], _) | ([], [only]) => Ok(Some(*only)),
         (_, []) => Ok(None),
         (_, several) => {
@@ -105,20 +127,21 @@ fn place_of(name: &str, names: &[&str], flag: &str) -> Result<Option<usize>, Row
     }
 }
 
-impl Choice {
-    /// The columns that [`Self::document`] reads, in order.
-    pub fn places(&self) -> Vec<usize> {
-        let texts = self.texts.iter().map(|text| text.place);
-        BTreeSet::from_iter(texts.chain(self.id).chain(self.details.places())).into_iter().collect()
+impl ColumnMap {
+    /// Returns the columns that [`Self::document`] reads, in order.
+    pub fn indices(&self) -> Vec<usize> {
+        let texts = self.texts.iter().map(|text| text.index);
+        BTreeSet::from_iter(texts.chain(self.id).chain(self.details.indices())).into_iter().collect()
     }
 
-    /// The document in the row of this `number`. `cell` gives the text at a place, and is told if a list will do.
+    /// Builds the document of the row with this `number`.
+    /// `cell` takes the index of a column and whether a list is acceptable there, and returns the text.
     pub fn document(
         &self,
         number: u64,
         cell: impl Fn(usize, bool) -> Result<Option<String>, &'static str>,
     ) -> Row<'static> {
-        let id = self.id.map(|place| cell(place, false).map_err(|fault| format!("the id {fault}"))).transpose()?;
+        let id = self.id.map(|index| cell(index, false).map_err(|error| format!("the id {error}"))).transpose()?;
         let mut document = Document::named(match id {
             None => number.to_string(),
             Some(Some(id))
@@ -131,33 +154,29 @@ impl Choice {
             // A bare number could be another row's id.
             Some(_) => format!("row-{number}"),
         });
-        document.lack = lack_of(None);
-        for TextColumn { place, name, markup, is_main } in &self.texts {
+        document.missing_text = missing_text_count(None);
+        for TextColumn { index, name, markup, is_main } in &self.texts {
             let text =
-                cell(*place, false).map_err(|fault| RowError::from(format!("{name:?} {fault}")).of_row(&document.id));
+                cell(*index, false).map_err(|error| RowError::from(format!("{name:?} {error}")).with_id(&document.id));
             let Some(text) = text? else { continue };
-            if *is_main && document.lack.is_some() {
-                document.lack = lack_of(Some(&text));
+            if *is_main && document.missing_text.is_some() {
+                document.missing_text = missing_text_count(Some(&text));
             }
             if markup.is_none() {
-                document.untold_body = Some(document.fields.len());
+                document.undetected_body = Some(document.fields.len());
             }
             let markup = markup.unwrap_or(Markup::Markdown);
             document.fields.push(Field { name: Cow::Owned(name.clone()), text: text.into(), markup });
         }
-        self.details.fill(&mut document, |place| cell(place, true));
+        self.details.fill(&mut document, |index| cell(index, true));
         Ok(document)
     }
 }
 
-pub(super) fn lack_of(text: Option<&str>) -> Option<&'static str> {
-    text.map_or(Some("null_texts"), |text| text.trim().is_empty().then_some("empty_texts"))
-}
-
-/// pandas makes floats of the ids in a column with a null, and NaN of that null.
+/// Returns a float cell as text. pandas makes floats of the ids in a column with a null, and NaN of that null.
 pub(super) fn text_of_float(number: f64) -> Result<Option<String>, &'static str> {
     match number.is_finite() {
-        true if number.abs() >= MOST_EXACT_FLOAT => Err("is a number that has lost digits; store it as a string"),
+        true if number.abs() >= MAX_EXACT_FLOAT => Err("is a number that has lost digits; store it as a string"),
         is_finite => Ok(is_finite.then(|| number.to_string())),
     }
 }

@@ -1,66 +1,69 @@
-//! The answers and comments that go with a deleted post. Dumps mark the post alone.
+//! Finds the answers and comments that belong to a deleted post. Dumps mark only the post itself.
 
 use foldhash::HashMap;
 
-use super::{Chunk, Columns, Document, Format, Input, PostType, ReadOptions};
+use super::chunks::Chunk;
+use super::document::{Document, PostType};
+use super::input::{Input, ReadOptions};
+use super::reader::Content;
 
-/// How far to look for a first deleted post. Most dumps have none, and the others have them throughout.
+/// The search for a first deleted post stops here. Most dumps have none, and the others have them throughout.
 const PLAIN_SEARCH_BYTES: usize = 1 << 30;
 const PACKED_SEARCH_BYTES: usize = 4 << 20;
 const CHUNK_BYTES: usize = 1 << 20;
 
 /// The ids of each source's deleted posts.
 #[derive(Default)]
-pub struct DeletedPosts<'a>(HashMap<&'a str, Ids>);
+pub struct DeletedPosts<'a>(HashMap<&'a str, IdSet>);
 
 impl<'a> DeletedPosts<'a> {
-    pub fn among(inputs: &'a [Input], reading: ReadOptions) -> Self {
+    /// Reads ahead in `inputs` for their deleted posts.
+    pub fn among(inputs: &'a [Input], options: ReadOptions) -> Self {
         let mut deleted = DeletedPosts::default();
-        inputs.iter().for_each(|input| deleted.0.entry(&input.source).or_default().look_ahead(input, reading));
+        inputs.iter().for_each(|input| deleted.0.entry(&input.source).or_default().look_ahead(input, options));
         deleted
     }
 
-    /// Marks the rows that go with a deleted post. It must see every chunk, in order.
-    pub fn mark(&mut self, input: &'a Input, chunk: &mut Chunk, columns: &Columns) {
-        self.0.entry(&input.source).or_default().mark(chunk, columns);
+    /// Marks the rows that belong to a deleted post. It must see every chunk, in order.
+    pub fn mark(&mut self, input: &'a Input, chunk: &mut Chunk) {
+        self.0.entry(&input.source).or_default().mark(chunk);
     }
 }
 
-/// As bits, since a large site has millions.
+/// A set of post ids. They are stored as bits, since a large site has millions.
 #[derive(Default)]
-struct Ids(HashMap<i64, u64>);
+struct IdSet(HashMap<i64, u64>);
 
-impl Ids {
+impl IdSet {
     /// Reads a file for its deleted posts beforehand, since an answer may stand before its question.
-    fn look_ahead(&mut self, input: &Input, reading: ReadOptions) {
-        let is_of_posts =
-            |format: Format| !format.is_one_document() && ![Format::Tables, Format::Comments].contains(&format);
-        if input.size.is_none() || !input.format.is_none_or(is_of_posts) {
+    fn look_ahead(&mut self, input: &Input, options: ReadOptions) {
+        let may_hold_posts = input.may_be_table() || input.content() == Some(Content::Posts);
+        if input.size.is_none() || !may_hold_posts {
             return;
         }
-        let mut room = if input.is_packed() { PACKED_SEARCH_BYTES } else { PLAIN_SEARCH_BYTES };
-        let searched = input.read(reading, |chunks| {
-            while chunks.tells_deletions()
-                && (room > 0 || !self.0.is_empty())
+        let mut remaining = if input.is_packed() { PACKED_SEARCH_BYTES } else { PLAIN_SEARCH_BYTES };
+        let searched = input.read(options, |chunks| {
+            while chunks.marks_deletions()
+                && (remaining > 0 || !self.0.is_empty())
                 && let Some(chunk) = chunks.next_chunk(CHUNK_BYTES)?
             {
-                room = room.saturating_sub(chunk.bytes().len());
+                remaining = remaining.saturating_sub(chunk.size());
                 if chunk.may_have_deleted_posts() {
-                    chunk.rows(reading.columns).flatten().for_each(|document| self.add_if_deleted(&document));
+                    chunk.rows().flatten().for_each(|document| self.add_if_deleted(&document));
                 }
             }
             Ok(())
         });
-        // The real reading meets the same fault, and reports it once the parts before it are written.
+        // The main pass meets the same error, and reports it once the parts before it are written.
         drop(searched);
     }
 
-    fn mark(&mut self, chunk: &mut Chunk, columns: &Columns) {
+    fn mark(&mut self, chunk: &mut Chunk) {
         if self.0.is_empty() && !chunk.may_have_deleted_posts() {
             return;
         }
         let mut orphans = Vec::new();
-        for (at, document) in chunk.rows(columns).enumerate() {
+        for (at, document) in chunk.rows().enumerate() {
             let Ok(document) = document else { continue };
             self.add_if_deleted(&document);
             if document.post.is_some() && document.thread.known().is_some_and(|id| self.contains(id)) {
@@ -77,7 +80,7 @@ impl Ids {
         }
     }
 
-    /// Comments are numbered apart from posts.
+    /// Adds a post's id. A comment's is left out, since comments are numbered apart from posts.
     fn add(&mut self, document: &Document) {
         let post = document.post.as_ref().filter(|post| post.post_type != Some(PostType::Comment));
         if let Some(id) = post.and_then(|post| post.id) {

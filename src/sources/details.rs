@@ -1,14 +1,15 @@
-//! What a table's other columns tell of a row. In an export of Stack Exchange's posts, that is all that a dump tells.
+//! Reads a row's metadata from a table's other columns. An export of Stack Exchange's posts has all that a dump has.
 
-use super::document::{Document, Fact, PostDetails, PostType};
+use super::document::{ColumnValue, Document, PostDetails, PostType};
 use super::values::{time, whole_number};
 
-/// How R, pandas and databases write a null in CSV.
+/// R, pandas and databases write a null in CSV in these ways.
 const NULLS: [&str; 9] = ["", "na", "n/a", "nan", "nat", "<na>", "none", "null", "\\n"];
 
-/// Places among a table's columns.
+/// The indices of a table's metadata columns.
 #[derive(Clone)]
 pub(super) struct DetailColumns {
+    /// Whether the table is an export of Stack Exchange's posts.
     pub is_export: bool,
     id: Option<usize>,
     post_type: Option<usize>,
@@ -23,7 +24,8 @@ pub(super) struct DetailColumns {
 }
 
 impl DetailColumns {
-    /// `PostTypeId`, `post_type_id` and `Post Type Id` are one name. `doc_id` is the place of the documents' ids.
+    /// Finds the columns among `names`, where `PostTypeId`, `post_type_id` and `Post Type Id` are one name.
+    /// `doc_id` is the index of the column with the documents' ids.
     pub fn among(names: &[&str], doc_id: Option<usize>) -> Self {
         let names = Vec::from_iter(names.iter().map(|name| name.replace(['_', ' ', '@'], "").to_lowercase()));
         let find = |wanted: &[&str]| wanted.iter().find_map(|wanted| names.iter().position(|name| name == wanted));
@@ -49,39 +51,42 @@ impl DetailColumns {
         }
     }
 
-    /// The columns that [`Self::fill`] reads.
-    pub fn places(&self) -> impl Iterator<Item = usize> {
-        let of_posts = [self.deleted, self.owner, self.score, self.tags, self.license].map(|place| self.of_post(place));
+    /// Returns the columns that [`Self::fill`] reads.
+    pub fn indices(&self) -> impl Iterator<Item = usize> {
+        let of_posts =
+            [self.deleted, self.owner, self.score, self.tags, self.license].map(|index| self.if_export(index));
         [self.id, self.post_type, self.parent, self.title, self.created].into_iter().chain(of_posts).flatten()
     }
 
-    pub fn tells_deletions(&self) -> bool {
-        self.of_post(self.deleted).is_some()
+    /// Whether a column marks the deleted posts.
+    pub fn marks_deletions(&self) -> bool {
+        self.if_export(self.deleted).is_some()
     }
 
-    fn of_post(&self, place: Option<usize>) -> Option<usize> {
-        place.filter(|_| self.is_export)
+    fn if_export(&self, index: Option<usize>) -> Option<usize> {
+        index.filter(|_| self.is_export)
     }
 
-    /// A cell that cannot be read costs no row: it is null and counted, and only a filter that needs it refuses.
+    /// Sets the document's metadata. A cell that cannot be read does not make a bad row: it is null and counted, and
+    /// only a filter that needs it fails.
     pub fn fill(&self, document: &mut Document, cell: impl Fn(usize) -> Result<Option<String>, &'static str>) {
-        let text = |place: Option<usize>| match place.map(&cell) {
-            None => Fact::NoColumn,
-            Some(Err(_)) => Fact::Unreadable,
-            Some(Ok(Some(text))) if !is_null(&text) => Fact::Known(text),
-            Some(Ok(_)) => Fact::Null,
+        let text = |index: Option<usize>| match index.map(&cell) {
+            None => ColumnValue::NoColumn,
+            Some(Err(_)) => ColumnValue::Unreadable,
+            Some(Ok(Some(text))) if !is_null(&text) => ColumnValue::Known(text),
+            Some(Ok(_)) => ColumnValue::Null,
         };
-        let number = |place| text(place).read(|text| whole_number(&text));
+        let number = |index| text(index).read(|text| whole_number(&text));
         // Some tools write 0 for a null.
         let (id, parent) = (number(self.id), number(self.parent).or_null_if(|id| *id <= 0));
         let post_type = text(self.post_type).known().and_then(|name| PostType::named(&name)).or(match parent {
-            Fact::Known(_) if parent != id => Some(PostType::Answer),
+            ColumnValue::Known(_) if parent != id => Some(PostType::Answer),
             _ => text(self.title).known().map(|_| PostType::Question),
         });
         document.created = text(self.created).read(|text| time(&text));
         document.thread = match post_type {
             Some(PostType::Question | PostType::Other) => id,
-            None if parent == Fact::Null => id,
+            None if parent == ColumnValue::Null => id,
             _ => parent,
         };
         if !self.is_export {
@@ -89,7 +94,7 @@ impl DetailColumns {
         }
         let (owner, score) = (number(self.owner), number(self.score));
         document.has_unreadable_details =
-            [parent, owner, score].contains(&Fact::Unreadable) || document.created == Fact::Unreadable;
+            [parent, owner, score].contains(&ColumnValue::Unreadable) || document.created == ColumnValue::Unreadable;
         document.post = Some(PostDetails {
             id: id.known(),
             post_type,

@@ -1,66 +1,69 @@
-//! What every input is read into.
+//! Defines the document, which every input is read into.
 
 use std::borrow::Cow;
 
 use chrono::NaiveDateTime;
 
-use super::columns::lack_of;
-use super::fault::RowError;
+use super::row_error::RowError;
 use super::values::whole_number;
-use super::{Columns, Format};
+use crate::tables::{DocumentRow, PostColumns};
 use crate::text::{Analysis, Analyzer, Markup};
 
+/// The fields of a post, which are also columns of the table `documents`.
+pub const POST_FIELDS: [&str; 2] = ["title", "body"];
+
+/// One post, row or file, with its texts and what else is known of it.
 #[derive(Clone)]
 pub struct Document<'a> {
     pub id: Cow<'a, str>,
-    /// Those that are present, in reading order.
+    /// The texts that are present, in reading order.
     pub fields: Vec<Field<'a>>,
     pub post: Option<PostDetails<'a>>,
-    pub created: Fact<NaiveDateTime>,
+    pub created: ColumnValue<NaiveDateTime>,
     /// The id of its question or, for a comment, of its post.
-    pub thread: Fact<i64>,
+    pub thread: ColumnValue<i64>,
     /// Whether a detail of an export, such as its score, is null because it could not be read.
     pub has_unreadable_details: bool,
-    /// Which field is a body whose markup the user has not told.
-    pub(super) untold_body: Option<usize>,
+    /// The index of the field that is a body whose markup must be detected.
+    pub(super) undetected_body: Option<usize>,
     /// The name to count it under, if its main text is null or empty.
-    pub lack: Option<&'static str>,
-    /// By field, if the input has them ready.
+    pub missing_text: Option<&'static str>,
+    /// Each field's name and analysis, if the input has them ready.
     pub(super) analyses: Option<Vec<(String, Analysis)>>,
 }
 
 impl<'a> Document<'a> {
+    /// Returns a document with no fields.
     pub(super) fn named(id: impl Into<Cow<'a, str>>) -> Self {
         Document {
             id: id.into(),
             fields: Vec::new(),
             post: None,
-            created: Fact::NoColumn,
-            thread: Fact::NoColumn,
+            created: ColumnValue::NoColumn,
+            thread: ColumnValue::NoColumn,
             has_unreadable_details: false,
-            untold_body: None,
-            lack: None,
+            undetected_body: None,
+            missing_text: None,
             analyses: None,
         }
     }
 
+    /// Returns a post with no fields.
     pub(super) fn of_post(id: impl Into<Cow<'a, str>>, post: PostDetails<'a>, created: Option<NaiveDateTime>) -> Self {
         let thread = match post.post_type {
             Some(PostType::Question | PostType::Other) => post.id.into(),
-            _ => Fact::from(post.parent_id.as_deref()).read(whole_number),
+            _ => ColumnValue::from(post.parent_id.as_deref()).read(whole_number),
         };
         Document { post: Some(post), created: created.into(), thread, ..Document::named(id) }
     }
 
-    /// The one document of a text file. Whoever knows the file gives it its id.
-    pub(super) fn of_text(text: &'a str, format: Format, columns: &'a Columns) -> Self {
-        let markup = columns.markup.unwrap_or(match format {
-            Format::Markdown => Markup::Markdown,
-            Format::Html => Markup::Html,
-            _ => Markup::None,
-        });
-        let field = Field { name: columns.field_names()[0].into(), text: text.into(), markup };
-        Document { fields: vec![field], lack: lack_of(Some(text)), ..Document::named("") }
+    /// Returns its row of the table `documents`. A post gets a link if `host` is given.
+    pub fn table_row(&self, host: Option<&str>) -> DocumentRow<'_> {
+        DocumentRow {
+            doc_id: &self.id,
+            post: self.post.as_ref().map(|post| post.columns(self.created.known(), host)).unwrap_or_default(),
+            fields: self.fields.iter().map(|field| (&*field.name, &*field.text)).collect(),
+        }
     }
 
     /// Visits each field's name and analysis.
@@ -74,40 +77,47 @@ impl<'a> Document<'a> {
     }
 }
 
-/// What a row tells of something that a filter needs.
+/// Returns the name under which to count a document whose main text is null or blank.
+pub fn missing_text_count(text: Option<&str>) -> Option<&'static str> {
+    text.map_or(Some("null_texts"), |text| text.trim().is_empty().then_some("empty_texts"))
+}
+
+/// A value that a filter needs, or the reason why a row lacks it. The order of the variants is hashed into parts.
 #[derive(Clone, Copy, PartialEq, Hash)]
-pub enum Fact<T> {
+pub enum ColumnValue<T> {
     Known(T),
     Null,
     Unreadable,
     NoColumn,
 }
 
-impl<T> Fact<T> {
+impl<T> ColumnValue<T> {
     pub fn known(self) -> Option<T> {
-        if let Fact::Known(value) = self { Some(value) } else { None }
+        if let ColumnValue::Known(value) = self { Some(value) } else { None }
     }
 
-    pub(super) fn read<U>(self, parse: impl FnOnce(T) -> Option<U>) -> Fact<U> {
+    /// Parses a known value. It becomes unreadable if `parse` returns `None`.
+    pub(super) fn read<U>(self, parse: impl FnOnce(T) -> Option<U>) -> ColumnValue<U> {
         match self {
-            Fact::Known(value) => parse(value).map_or(Fact::Unreadable, Fact::Known),
-            Fact::Null => Fact::Null,
-            Fact::Unreadable => Fact::Unreadable,
-            Fact::NoColumn => Fact::NoColumn,
+            ColumnValue::Known(value) => parse(value).map_or(ColumnValue::Unreadable, ColumnValue::Known),
+            ColumnValue::Null => ColumnValue::Null,
+            ColumnValue::Unreadable => ColumnValue::Unreadable,
+            ColumnValue::NoColumn => ColumnValue::NoColumn,
         }
     }
 
     pub(super) fn or_null_if(self, is_null: impl Fn(&T) -> bool) -> Self {
-        if matches!(&self, Fact::Known(value) if is_null(value)) { Fact::Null } else { self }
+        if matches!(&self, ColumnValue::Known(value) if is_null(value)) { ColumnValue::Null } else { self }
     }
 }
 
-impl<T> From<Option<T>> for Fact<T> {
+impl<T> From<Option<T>> for ColumnValue<T> {
     fn from(value: Option<T>) -> Self {
-        value.map_or(Fact::Null, Fact::Known)
+        value.map_or(ColumnValue::Null, ColumnValue::Known)
     }
 }
 
+/// One named text of a document.
 #[derive(Clone)]
 pub struct Field<'a> {
     pub name: Cow<'a, str>,
@@ -126,7 +136,7 @@ pub enum PostType {
 }
 
 impl PostType {
-    /// By its name, or by a dump's number for it.
+    /// Parses a type's name, or a dump's number for it.
     pub(super) fn named(name: &str) -> Option<Self> {
         let kept = [PostType::Question, PostType::Answer, PostType::Comment];
         match whole_number(name) {
@@ -147,7 +157,7 @@ impl PostType {
     }
 }
 
-/// What a dump or an export tells of a post besides its text.
+/// The metadata that a dump or an export has for a post.
 #[derive(Clone, Hash)]
 pub struct PostDetails<'a> {
     pub id: Option<i64>,
@@ -161,8 +171,26 @@ pub struct PostDetails<'a> {
 }
 
 impl PostDetails<'_> {
-    /// Dumps spell them `<a><b>` or `|a|b|`, and exports also `a,b` or `['a', 'b']`.
-    pub fn tags(&self) -> Option<Vec<&str>> {
+    fn columns(&self, created: Option<NaiveDateTime>, host: Option<&str>) -> PostColumns<'_> {
+        let path = match self.post_type {
+            Some(PostType::Answer) => "a",
+            Some(PostType::Comment) => "posts/comments",
+            _ => "q",
+        };
+        PostColumns {
+            post_type: self.post_type.map(PostType::name),
+            parent_id: self.parent_id.as_deref(),
+            owner_id: self.owner_id,
+            created: created.map(|time| time.and_utc().timestamp_millis()),
+            score: self.score,
+            tags: self.tags(),
+            license: self.license.as_deref(),
+            url: host.zip(self.id).map(|(host, id)| format!("https://{host}/{path}/{id}")),
+        }
+    }
+
+    /// Splits the tags. Dumps spell them `<a><b>` or `|a|b|`, and exports also `a,b` or `['a', 'b']`.
+    fn tags(&self) -> Option<Vec<&str>> {
         let is_mark = |mark: char| "<>|,;[]'\" ".contains(mark);
         Some(self.tags.as_ref()?.split(is_mark).filter(|tag| !tag.is_empty()).collect())
     }

@@ -1,4 +1,4 @@
-//! The character encoding that a user names.
+//! Decodes an input from the character encoding that a user names.
 
 use std::io::{BufRead, BufReader, Read};
 use std::str::FromStr;
@@ -7,11 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::job::files;
 
+/// A character encoding of the web, such as `windows-1252`.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct Encoding(&'static encoding_rs::Encoding);
 
-/// `bytes` as UTF-8. A BOM outranks `encoding`.
+/// Decodes `bytes` into UTF-8. A BOM outranks `encoding`.
 pub(super) fn decoded<'a>(bytes: impl Read + 'a, encoding: Option<Encoding>) -> Box<dyn BufRead + 'a> {
     // A decoder of UTF-8 would replace the bytes that must stop the run.
     let Some(Encoding(encoding)) = encoding.filter(|encoding| encoding.0 != encoding_rs::UTF_8) else {

@@ -1,26 +1,27 @@
-//! Which files of a folder are inputs.
+//! Decides which files of a folder are inputs.
 
 use std::collections::HashSet;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use super::archive::{POSTS, is_named};
-use super::format::{extension, uncompressed_name};
-use super::input::file_name;
-use super::{Format, Input};
+use super::archive::table_name;
+use super::compression::{extension, uncompressed_name};
+use super::formats::Format;
+use super::input::{Input, file_name};
+use super::reader::{Content, FolderRole};
 use crate::job::{Scope, files};
-use crate::tables::{self, StoredPart};
+use crate::tables::StoredPart;
 
-/// Hidden folders that people write in. Others hold tools' caches, copies and secrets.
+/// People write in these hidden folders. The others hold tools' caches, copies and secrets.
 const HIDDEN_DOCUMENTATION: [&str; 5] = [".github", ".gitlab", ".gitea", ".forgejo", ".changeset"];
-/// How the names of hidden things that hold no text start.
+/// Hidden files and folders whose names start with one of these hold no text.
 const BOOKKEEPING: [&str; 6] = [".git", ".hg", ".svn", ".DS_Store", ".lock", ".started"];
 /// Beside a dataset, text files of these names are about it, and no part of it.
 const ABOUT_A_DATASET: [&str; 5] = ["readme", "license", "licence", "copying", "notice"];
 
-/// Our own tables, or else the dumps, tables and text files at any depth. The first input lists what is not read.
+/// Returns stackmill's own tables, or else the dumps, tables and text files at any depth.
+/// The first input lists what is not read.
 pub fn inputs_in(folder: &Path) -> Result<Vec<Input>> {
     if StoredPart::are_in(folder)? {
         return StoredPart::all(folder)?.into_iter().map(Input::stored).collect();
@@ -28,21 +29,15 @@ pub fn inputs_in(folder: &Path) -> Result<Vec<Input>> {
     let mut listing = Listing::default();
     listing.add(folder)?;
     listing.files.sort();
-    let (mut inputs, mut unread, mut has_our_tables) = (Vec::new(), listing.hidden, false);
+    let (mut inputs, mut unread, mut has_own_tables) = (Vec::new(), listing.hidden, false);
     for path in listing.files {
-        let plain = uncompressed_name(&path);
-        let is_wanted = match Format::of_name(&path) {
-            // The output may lie inside the input.
-            Some(Format::Parquet) if tables::is_part(&path) => {
-                has_our_tables = true;
-                continue;
-            }
-            Some(Format::Html) if is_our_report(&path)? => continue,
+        let role = Format::from_name(&path).map(|format| format.reader().role_in_folder(&path)).transpose()?;
+        has_own_tables |= role == Some(FolderRole::OwnTable);
+        let is_wanted = match role {
+            Some(FolderRole::OwnTable | FolderRole::OwnOutput) => continue,
             _ if listing.outputs.contains(&path) => continue,
-            None | Some(Format::Comments) => false,
-            // A dump's other tables are XML too.
-            Some(Format::Dump) => extension(&plain) != "xml" || is_named(&table_name(&plain), POSTS),
-            Some(_) => true,
+            Some(FolderRole::OnlyIfNamed) | None => false,
+            Some(FolderRole::Input) => true,
         };
         let name = path.strip_prefix(folder)?.to_string_lossy().into_owned();
         match is_wanted.then(|| Input::at(&path, name, None)).transpose()?.flatten() {
@@ -54,33 +49,34 @@ pub fn inputs_in(folder: &Path) -> Result<Vec<Input>> {
     unread.extend(texts_about_the_data(&mut inputs).into_iter().map(|input| input.path));
     let shown = folder.display();
     ensure!(
-        !(inputs.is_empty() && has_our_tables),
+        !(inputs.is_empty() && has_own_tables),
         "{shown} is not one folder that extract or tag wrote; give that, with all its tables"
     );
     let kinds = "Posts.xml, .7z of posts, .parquet, .jsonl, .csv, .tsv, .txt, .md or .html";
     ensure!(!inputs.is_empty(), "{shown} holds no {kinds}; name the file");
     unread.sort();
-    inputs[0].unread_beside = unread;
+    inputs[0].unread_files = unread;
     Ok(inputs)
 }
 
-/// Takes out the text files that describe a dataset. They are the data themselves only if there is no dump, and they
-/// outnumber the tables, as papers do their index.
+/// Removes and returns the text files that describe a dataset. They are the data themselves only if there is no dump,
+/// and they outnumber the tables, as papers do their index.
 fn texts_about_the_data(inputs: &mut Vec<Input>) -> Vec<Input> {
-    let is_text = |input: &Input| input.format.is_some_and(Format::is_one_document);
+    let is_text = Input::is_one_document;
     let tables = inputs.iter().filter(|input| !is_text(input)).count();
     let texts = inputs.iter().filter(|input| is_text(input) && !is_about_a_dataset(&input.path)).count();
-    let are_data = texts > tables && !inputs.iter().any(|input| input.format == Some(Format::Dump));
+    let are_data = texts > tables && !inputs.iter().any(|input| input.content() == Some(Content::Posts));
     let is_taken = |input: &mut Input| tables > 0 && is_text(input) && (!are_data || is_about_a_dataset(&input.path));
     inputs.extract_if(.., is_taken).collect()
 }
 
+/// The files below a folder, with links followed.
 #[derive(Default)]
 struct Listing {
     files: Vec<PathBuf>,
-    /// Files and folders.
+    /// The hidden files and folders that are left out.
     hidden: Vec<PathBuf>,
-    /// What the manifests of stages inside the folder list, such as a vocabulary or a model's card.
+    /// The files that the manifests of stages inside the folder list, such as a vocabulary or a model's card.
     outputs: HashSet<PathBuf>,
     /// The folders being listed, to which a link may lead back.
     open: Vec<PathBuf>,
@@ -114,26 +110,16 @@ impl Listing {
     }
 }
 
-fn is_our_report(path: &Path) -> Result<bool> {
-    let mut head = Vec::new();
-    fs_err::File::open(path)?.take(1024).read_to_end(&mut head)?;
-    Ok(memchr::memmem::find(&head, br#"<meta name="generator" content="stackmill "#).is_some())
-}
-
 fn is_about_a_dataset(path: &Path) -> bool {
     ABOUT_A_DATASET.contains(&file_name(path).to_ascii_lowercase().split('.').next().unwrap_or_default())
 }
 
-/// `Posts.xml` for `askubuntu.com-Posts.xml` too.
-fn table_name(path: &Path) -> String {
-    file_name(path).rsplit('-').next().unwrap_or_default().to_owned()
-}
-
-/// A dump's other tables, and our own records.
+/// Whether the file is one of a dump's other tables, or a manifest or an unfinished part that stackmill wrote.
 fn is_known_to_hold_no_posts(path: &Path) -> bool {
     let tables = ["Badges", "Comments", "PostHistory", "PostLinks", "Tags", "Users", "Votes"];
     let name = table_name(&uncompressed_name(path).with_extension(""));
-    Format::of_name(path).is_some_and(Format::is_xml) && tables.iter().any(|table| table.eq_ignore_ascii_case(&name))
+    Format::from_name(path).is_some_and(|format| format.content().is_dump())
+        && tables.iter().any(|table| table.eq_ignore_ascii_case(&name))
         || file_name(path).starts_with("manifest") && extension(path) == "json"
         || files::is_partial(path) && file_name(path).starts_with("part-")
 }

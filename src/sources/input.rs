@@ -1,44 +1,45 @@
-//! One file, archive, pipe or stored part, and how to open it.
+//! Describes one file, archive, pipe or stored part, and opens it.
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 
 use super::archive::{COMMENTS, Member, POSTS, is_named};
-use super::chunks::Extent;
-use super::delimited::Header;
-use super::encoding::decoded;
-use super::fault::refuse_wide_text;
-use super::format::{extension, peek, peek_lines, uncompressed, uncompressed_name};
-use super::parquet_rows::ParquetRows;
-use super::{Chunks, Columns, Encoding, Format, InputSearch, own_tables};
+use super::chunks::{Chunk, Chunks};
+use super::columns::Columns;
+use super::compression::{extension, is_compressed, uncompressed, uncompressed_name};
+use super::document::POST_FIELDS;
+use super::encoding::{Encoding, decoded};
+use super::formats::{Format, peek};
+use super::reader::{Content, OpenInput};
 use crate::job::{files, fingerprint};
 use crate::tables::StoredPart;
 
 pub(super) const STANDARD_INPUT: &str = "-";
 
-/// What the user says of how to read the inputs.
+/// The user's options for reading the inputs.
 #[derive(Clone, Copy)]
 pub struct ReadOptions<'a> {
     pub columns: &'a Columns,
     pub encoding: Option<Encoding>,
 }
 
+/// One file, archive, pipe or stored part that documents are read from.
 pub struct Input {
     pub(super) path: PathBuf,
     /// The file's name, or its path in the folder that was given.
     pub name: String,
     /// The site, or else the input's name.
     pub source: String,
-    /// As the user or the name tells it.
+    /// The format that the user gave or the name shows. Without one, the first bytes decide.
     pub format: Option<Format>,
-    /// Whether the user told it.
+    /// Whether the user gave the format.
     is_format_given: bool,
-    /// The bytes of the file, or of the archive's member. A pipe's are not known.
+    /// The size in bytes of the file, or of the archive's member. A pipe has none.
     pub size: Option<u64>,
-    /// Of the first input of a folder, the files and hidden folders there that are not read.
-    pub unread_beside: Vec<PathBuf>,
+    /// The files and hidden folders of its folder that are not read. Only a folder's first input lists them.
+    pub unread_files: Vec<PathBuf>,
     member: Option<Member>,
     stored: Option<StoredPart>,
 }
@@ -47,7 +48,7 @@ pub(super) fn file_name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
-/// `beer.stackexchange.com` for its `.7z`, its `-Posts.7z`, or the `Posts.xml` in a folder of that name.
+/// Returns `beer.stackexchange.com` for that site's `.7z`, its `-Posts.7z`, or a `Posts.xml` in a folder of that name.
 fn site_of(path: &Path) -> Result<String> {
     let name = match [POSTS, COMMENTS].into_iter().any(|table| is_named(&file_name(path), table)) {
         true => fs_err::canonicalize(path.with_file_name("."))?.file_name().map(ToOwned::to_owned),
@@ -58,11 +59,6 @@ fn site_of(path: &Path) -> Result<String> {
 }
 
 impl Input {
-    /// As [`InputSearch::find`], with no comments and formats by name.
-    pub fn find(paths: &[PathBuf], site: Option<&str>) -> Result<Vec<Input>> {
-        InputSearch { site, ..InputSearch::default() }.find(paths)
-    }
-
     fn new(path: &Path, name: &str, format: Option<Format>) -> Self {
         let (path, name, is_format_given) = (path.to_owned(), name.to_owned(), format.is_some());
         Input {
@@ -72,7 +68,7 @@ impl Input {
             format,
             is_format_given,
             size: None,
-            unread_beside: Vec::new(),
+            unread_files: Vec::new(),
             member: None,
             stored: None,
         }
@@ -87,69 +83,90 @@ impl Input {
         Ok(Input { size: Some(fs_err::metadata(&part.sentences)?.len()), stored: Some(part), ..input })
     }
 
-    /// None for an archive of a dump's other tables.
+    /// Describes the file at `path`. Returns `None` for an archive of a dump's other tables.
     pub(super) fn at(path: &Path, name: String, format: Option<Format>) -> Result<Option<Input>> {
         let (metadata, mut input) = (fs_err::metadata(path)?, Input::new(path, &name, format));
-        (input.format, input.size) = (format.or(Format::of_name(path)), metadata.is_file().then_some(metadata.len()));
-        if input.format.is_some_and(Format::is_xml) {
+        (input.format, input.size) = (format.or(Format::from_name(path)), metadata.is_file().then_some(metadata.len()));
+        if input.content().is_some_and(Content::is_dump) {
             input.source = site_of(&uncompressed_name(path))?;
         }
         if extension(path) == "7z" {
-            let table = if input.format == Some(Format::Comments) { COMMENTS } else { POSTS };
+            let table = if input.content() == Some(Content::Comments) { COMMENTS } else { POSTS };
             let Some(member) = Member::find(path, table).with_context(|| input.to_string())? else { return Ok(None) };
             (input.size, input.member) = (Some(member.size()), Some(member));
         }
         Ok(Some(input))
     }
 
-    /// The bytes of all its chunks, where its size tells them.
-    pub fn chunk_bytes(&self) -> Option<u64> {
-        let is_raw = |format: Format| format.is_xml() || format.is_one_document() || format == Format::JsonLines;
-        self.size.filter(|_| self.format.is_some_and(is_raw) && uncompressed_name(&self.path) == self.path)
+    /// Returns what it holds, unless only its first bytes can show that.
+    pub(super) fn content(&self) -> Option<Content> {
+        self.format.map(Format::content)
     }
 
-    /// Whether it is a part of our own tables in `folder`.
+    /// Whether it is a part of stackmill's own tables.
+    pub fn is_stored_tables(&self) -> bool {
+        self.stored.is_some()
+    }
+
+    /// Whether its name or `--format` says that it holds one document.
+    pub fn is_one_document(&self) -> bool {
+        self.content() == Some(Content::OneDocument)
+    }
+
+    /// Whether it is a table with a document in each row, or may turn out to be one.
+    pub fn may_be_table(&self) -> bool {
+        self.content().is_none_or(|content| content == Content::Rows)
+    }
+
+    /// Returns the total size of its chunks, if that is the input's own size.
+    pub fn chunk_bytes(&self) -> Option<u64> {
+        let is_raw = self.format.is_some_and(|format| format.reader().has_raw_chunks());
+        self.size.filter(|_| is_raw && !is_compressed(&self.path))
+    }
+
+    /// Returns its file, or the folder that the parts of stored tables share. A pipe has no location.
+    pub fn location(&self) -> Option<&Path> {
+        let file = self.files().next()?;
+        if self.is_stored_tables() { file.parent() } else { Some(file) }
+    }
+
+    /// Whether it is a part of stackmill's own tables in `folder`.
     pub fn lies_in(&self, folder: &Path) -> bool {
         let home = self.stored.as_ref().and_then(|part| part.documents.parent()?.join("..").canonicalize().ok());
         home.is_some() && home == folder.canonicalize().ok()
     }
 
-    /// Of our own tables, the columns of source text.
-    pub fn stored_fields(&self) -> &[String] {
-        self.stored.as_ref().map_or(&[], |part| &part.kept_fields)
-    }
-
-    /// The source, if it is a site's address such as `askubuntu.com`.
+    /// Returns the source, if it is a site's address such as `askubuntu.com`.
     pub fn host(&self) -> Option<&str> {
         let is_plain = self.source.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-".contains(&byte));
         (is_plain && [".com", ".net", ".org"].iter().any(|end| self.source.ends_with(end))).then_some(&self.source)
     }
 
-    /// The files that it is read from. A pipe has none.
+    /// Returns the files that it is read from. A pipe has none.
     pub fn files(&self) -> impl Iterator<Item = &Path> {
         let others = self.stored.iter().flat_map(|part| [&part.sentences, &part.snippets]);
         [&self.path].into_iter().chain(others).map(PathBuf::as_path).filter(|_| self.size.is_some())
     }
 
-    /// None for a pipe, which can be read only once.
+    /// Returns the fingerprint of its files, or `None` for a pipe, which can be read only once.
     pub fn fingerprint(&self) -> Result<Option<String>> {
         self.size.map(|_| self.files().map(fingerprint::of_path).collect()).transpose()
     }
 
-    /// What decides its rows besides its chunks, if it turned out to have `format`.
-    pub fn identity(&self, format: Format) -> Result<String> {
-        let own = match format {
-            // Chunks leave out the posts' details.
-            Format::Tables => fingerprint::of_path(&self.path)?,
-            _ if format.is_one_document() => self.name.clone(),
-            _ => String::new(),
+    /// Returns what decides its rows besides the bytes of its `chunks`. This is hashed into each of its parts.
+    pub fn identity(&self, chunks: &Chunks) -> Result<String> {
+        let own = match chunks.content() {
+            // The chunks leave out the posts' details.
+            Content::StoredTables => fingerprint::of_path(&self.path)?,
+            Content::OneDocument => self.name.clone(),
+            Content::Posts | Content::Comments | Content::Rows => String::new(),
         };
-        Ok(format!("{format:?} {:?} {own}", self.source))
+        Ok(format!("{} {:?} {own}", chunks.format_name, self.source))
     }
 
-    /// Names the first of the files beside it that are not read.
-    pub fn unread_note(&self) -> Option<String> {
-        let (count, first) = (self.unread_beside.len(), self.unread_beside.first()?.display());
+    /// Returns a warning that names the first unread file of its folder, if there is one.
+    pub fn unread_warning(&self) -> Option<String> {
+        let (count, first) = (self.unread_files.len(), self.unread_files.first()?.display());
         Some(format!("leaving out {count} files or hidden folders, such as {first}; name them to read them"))
     }
 
@@ -157,15 +174,16 @@ impl Input {
         self.member.is_some()
     }
 
+    /// Whether it is an archive or a compressed file.
     pub(super) fn is_packed(&self) -> bool {
-        self.is_archive() || uncompressed_name(&self.path) != self.path
+        self.is_archive() || is_compressed(&self.path)
     }
 
     fn unpacked_path(&self, folder: &Path) -> Result<PathBuf> {
         Ok(folder.join(fingerprint::of_path(&self.path)?).with_added_extension("xml"))
     }
 
-    /// Writes an archive's posts to a file in `folder`, unless they are there.
+    /// Writes an archive's posts to a file in `folder`, unless they are there already.
     pub fn unpack_into(&self, folder: &Path) -> Result<()> {
         let Some(member) = &self.member else { return Ok(()) };
         let (_lock, path) = (files::lock_dir(folder)?, self.unpacked_path(folder)?);
@@ -176,7 +194,7 @@ impl Input {
         files::write_with(&path, copy).with_context(|| format!("cannot unpack {self} to {}", path.display()))
     }
 
-    /// Takes the copy that [`Self::unpack_into`] made, if there is one.
+    /// Switches to the copy that [`Self::unpack_into`] made, if there is one.
     pub fn or_unpacked(self, folder: &Path) -> Result<Input> {
         let copy = self.is_archive().then(|| self.unpacked_path(folder)).transpose()?;
         Ok(match copy.filter(|path| path.metadata().is_ok_and(|file| Some(file.len()) == self.size)) {
@@ -185,10 +203,10 @@ impl Input {
         })
     }
 
-    /// Opens the input for `consume`, whose errors get the input's name.
-    pub fn read(&self, reading: ReadOptions, consume: impl FnOnce(&mut Chunks) -> Result<()>) -> Result<()> {
+    /// Opens the input and passes its chunks to `consume`. Any error gets the input's name.
+    pub fn read(&self, options: ReadOptions, consume: impl FnOnce(&mut Chunks) -> Result<()>) -> Result<()> {
         let chunked =
-            |bytes: &mut dyn Read, file: Option<&fs_err::File>| consume(&mut self.chunks(bytes, file, reading)?);
+            |bytes: &mut dyn Read, file: Option<&fs_err::File>| consume(&mut self.chunks(bytes, file, options)?);
         match &self.member {
             Some(member) => member.read(&self.path, |bytes| chunked(bytes, None)),
             None if self.path != *STANDARD_INPUT => {
@@ -201,47 +219,41 @@ impl Input {
         .with_context(|| self.to_string())
     }
 
+    /// Settles the format, and opens `bytes` with its reader.
     fn chunks<'a>(
         &'a self,
         bytes: &'a mut dyn Read,
         file: Option<&'a fs_err::File>,
         ReadOptions { columns, encoding }: ReadOptions<'a>,
     ) -> Result<Chunks<'a>> {
-        if let Some(part) = &self.stored {
-            return Chunks::of_records(Format::Tables, None, own_tables::records(part)?);
-        }
-        let (head, text) = peek(decoded(uncompressed(bytes)?, encoding))?;
+        // A stored part has several files, which its reader opens by itself.
+        let ((head, stream), file) = match self.stored {
+            Some(_) => (peek(std::io::empty())?, None),
+            None => (peek(decoded(uncompressed(bytes)?, encoding))?, file),
+        };
         let format = match self.format {
-            Some(Format::Text) if !self.is_format_given => Format::of_opening(&head).unwrap_or(Format::Text),
+            Some(named) if !self.is_format_given && named.reader().has_generic_extension() => {
+                Format::from_signature(&head).unwrap_or(named)
+            }
             Some(format) => format,
-            None => Format::of_head(&head, columns, self.size.is_none())?,
+            None => Format::from_head(&head, columns, self.size.is_none())?,
         };
-        if format != Format::Parquet && !format.is_one_document() {
-            refuse_wide_text(&head).map_err(|fault| anyhow!("{fault}"))?;
-        }
-        let mut extent = file.map_or(Extent::Unknown, Extent::File);
-        let mut chunks = match format {
-            Format::Parquet if self.size.is_none() || uncompressed_name(&self.path) != self.path => {
-                bail!("Parquet is read from its end; name the file itself, with no pipe or compression around it")
-            }
-            Format::Parquet => {
-                let rows = ParquetRows::open(&self.path, columns)?;
-                extent = Extent::Records(rows.count);
-                Chunks::of_records(format, Some(rows.choice.clone()), rows.records()?)?
-            }
-            Format::Delimited | Format::PlainTsv => {
-                let header = Header::find(&head, columns, format == Format::Delimited)?;
-                Chunks::of_records(format, Some(header.choice.clone()), header.records(text, columns))?
-            }
-            Format::JsonLines => {
-                let (head, text) = peek_lines(text)?;
-                Chunks::of_json_lines(&head, text, columns)?
-            }
-            _ => Chunks::of_text(format, text),
-        };
-        chunks.extent = extent;
-        Ok(chunks)
+        let plain_file = (self.size.is_some() && !is_compressed(&self.path)).then_some(&*self.path);
+        let input = OpenInput { name: &self.name, columns, head, stream, plain_file, stored: self.stored.as_ref() };
+        Chunks::open(format!("{format:?}"), format.reader(), input, file)
     }
+}
+
+/// Returns the names of all the fields that the documents of `inputs` can have. `first` is their first chunk.
+pub fn field_names<'a>(inputs: &'a [Input], columns: &'a Columns, first: &Chunk) -> Vec<&'a str> {
+    let may_use_columns = |input: &Input| input.content().is_none_or(Content::uses_text_columns);
+    let uses_columns = first.content().uses_text_columns() || inputs.len() > 1 && inputs.iter().any(may_use_columns);
+    let stored = inputs.iter().flat_map(|input| &input.stored).flat_map(|part| &part.kept_fields).map(String::as_str);
+    let mut names = POST_FIELDS.to_vec();
+    for name in columns.field_names().into_iter().filter(|_| uses_columns).chain(stored) {
+        names.extend((!names.iter().any(|known| known.eq_ignore_ascii_case(name))).then_some(name));
+    }
+    names
 }
 
 impl std::fmt::Display for Input {

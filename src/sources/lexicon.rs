@@ -1,4 +1,6 @@
-//! Words that are code or not, in SOLexicon's layout: a token, a tab, and 1 for code or 2 or 3 for anything else.
+//! Reads and writes a list of words that are code or not.
+//!
+//! Each line has SOLexicon's layout: a token, a tab, and 1 for code or 2 or 3 for anything else.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -9,7 +11,7 @@ use crate::job::files;
 
 const LAYOUT: &str = "write a token, a tab, and 1 (code), 2 or 3 (not code)";
 
-/// Whether each word is code.
+/// Maps each word to whether it is code.
 pub type Lexicon = BTreeMap<String, bool>;
 
 pub fn read(path: &Path) -> Result<Lexicon> {
@@ -43,6 +45,7 @@ fn parse(text: &str) -> Result<Lexicon> {
     Ok(lexicon)
 }
 
+/// Parses a line into its token and whether that is code.
 fn row(line: &str, is_separator: impl Fn(char) -> bool) -> Option<(String, bool)> {
     let (before, class) = line.rsplit_once(is_separator)?;
     let is_code = ["1", "2", "3"].iter().position(|known| *known == class.trim_matches('"'))? == 0;

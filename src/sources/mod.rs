@@ -1,41 +1,38 @@
-//! Inputs to documents and labelled sentences.
+//! Reads inputs into documents and labelled sentences.
+//!
+//! `search` turns paths into [`Input`]s. Each input is opened by the reader of its format (`formats`), and is cut into
+//! [`Chunk`]s that any thread can parse. A [`Selection`] then yields each chunk's finished documents.
+//! `docs/guides/add-a-format.md` shows how to add a format.
 
 mod archive;
-mod bodies;
+mod body_markup;
 mod chunks;
 mod columns;
+mod compression;
 mod deleted;
-mod delimited;
 mod details;
 mod document;
-mod dump;
 mod encoding;
-mod fault;
 mod folder;
-mod format;
+mod formats;
 mod input;
-mod json_lines;
 pub mod labelled;
 pub mod lexicon;
-mod own_tables;
-mod parquet_rows;
 pub mod plain_text;
-mod quotes;
-mod rows;
+mod reader;
+mod row_error;
 mod search;
 mod selection;
-mod unescape;
+mod splitter;
 mod values;
 pub mod vectors;
 
 pub use chunks::{Chunk, Chunks};
 pub use columns::Columns;
 pub use deleted::DeletedPosts;
-pub use document::{Document, PostDetails, PostType};
-pub use dump::FIELD_NAMES as DUMP_FIELDS;
+pub use document::Document;
 pub use encoding::Encoding;
-pub use fault::BadRow;
-pub use format::Format;
-pub use input::{Input, ReadOptions};
+pub use formats::Format;
+pub use input::{Input, ReadOptions, field_names};
 pub use search::InputSearch;
-pub use selection::{Selection, Until};
+pub use selection::{RowOutcome, Selection, Until};

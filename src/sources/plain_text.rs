@@ -1,15 +1,15 @@
-//! Running text from plain or compressed files, in batches of lines.
+//! Reads running text from plain or compressed files, in batches of lines.
 
 use std::io::{BufRead, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::format::{extension, uncompressed, uncompressed_name};
+use super::compression::{extension, uncompressed, uncompressed_name};
 use crate::job::files;
 
-/// A longer line is given in parts, cut at white space.
-const LONGEST_LINE: usize = 1 << 16;
+/// A longer line is split into parts, cut at white space.
+const MAX_LINE_BYTES: usize = 1 << 16;
 const BATCH_BYTES: usize = 1 << 20;
 
 /// The files at or below a path.
@@ -27,22 +27,23 @@ impl TextFiles {
     }
 }
 
+/// Passes the lines of a file to `visit`, in batches of about 1 MiB. The lines keep their line breaks.
 pub fn for_each_batch_of_lines(path: &Path, mut visit: impl FnMut(&[String]) -> Result<()>) -> Result<()> {
     let bytes = uncompressed(fs_err::File::open(path)?).with_context(|| path.display().to_string())?;
     let mut text = files::decoded(bytes);
     let (mut batch, mut batch_bytes, mut pending, mut line) = (Vec::new(), 0, Vec::new(), 1u64);
     loop {
-        let place = || format!("{}, line {line}", path.display());
-        let room = (LONGEST_LINE - pending.len()) as u64;
-        let read = (&mut text).take(room).read_until(b'\n', &mut pending);
-        read.with_context(|| format!("{}: the file is cut off or damaged; fetch it again", place()))?;
+        let location = || format!("{}, line {line}", path.display());
+        let remaining = (MAX_LINE_BYTES - pending.len()) as u64;
+        let read = (&mut text).take(remaining).read_until(b'\n', &mut pending);
+        read.with_context(|| format!("{}: the file is cut off or damaged; fetch it again", location()))?;
         if pending.is_empty() {
             return visit(&batch);
         }
-        let end = if pending.len() < LONGEST_LINE { pending.len() } else { end_of_part(&pending) };
+        let end = if pending.len() < MAX_LINE_BYTES { pending.len() } else { end_of_part(&pending) };
         let part = str::from_utf8(&pending[..end]).ok().filter(|part| !part.contains('\0'));
         let part =
-            part.with_context(|| format!("{}: this is not UTF-8 text; convert the file, or remove it", place()))?;
+            part.with_context(|| format!("{}: this is not UTF-8 text; convert the file, or remove it", location()))?;
         line += u64::from(part.ends_with('\n'));
         batch.push(part.to_owned());
         batch_bytes += end + size_of::<String>();
@@ -54,7 +55,8 @@ pub fn for_each_batch_of_lines(path: &Path, mut visit: impl FnMut(&[String]) -> 
     }
 }
 
-/// After the last white space, or else before the last character, which may be incomplete.
+/// Returns where to split a long line: after the last white space, or else before the last character, which may be
+/// incomplete.
 fn end_of_part(bytes: &[u8]) -> usize {
     let last_character = || bytes.iter().rposition(|byte| byte & 0xC0 != 0x80).filter(|at| *at > 0);
     bytes.iter().rposition(u8::is_ascii_whitespace).map(|at| at + 1).or_else(last_character).unwrap_or(bytes.len())
@@ -73,7 +75,7 @@ mod tests {
             Ok(())
         };
         for_each_batch_of_lines(file.path(), collect).unwrap();
-        assert!(parts.concat() == text && parts.iter().all(|part| part.len() <= LONGEST_LINE));
+        assert!(parts.concat() == text && parts.iter().all(|part| part.len() <= MAX_LINE_BYTES));
         parts
     }
 
@@ -93,7 +95,7 @@ mod tests {
     fn a_long_line_is_cut_between_words_or_else_between_characters() {
         assert!(parts(&"naïve ".repeat(200_000)).iter().all(|part| part.ends_with("naïve ")));
         assert_eq!(parts(&"語".repeat(30_000)).len(), 2);
-        assert_eq!(parts(&"a".repeat(LONGEST_LINE)).len(), 2);
+        assert_eq!(parts(&"a".repeat(MAX_LINE_BYTES)).len(), 2);
         assert_eq!(parts("a\n\nb"), ["a\n", "\n", "b"]);
     }
 }

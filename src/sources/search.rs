@@ -1,4 +1,4 @@
-//! From what a user names to inputs.
+//! Turns the paths that a user names into inputs.
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -7,21 +7,34 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::archive::COMMENTS;
 use super::folder::inputs_in;
-use super::input::{STANDARD_INPUT, file_name};
-use super::{Format, Input};
+use super::formats::Format;
+use super::input::{Input, STANDARD_INPUT, file_name};
+use super::reader::Content;
 
+/// The options for finding inputs.
 #[derive(Clone, Copy, Default)]
 pub struct InputSearch<'a> {
     /// The source of every input.
     pub site: Option<&'a str>,
-    /// That of each named file and of standard input.
+    /// The format of each named file and of standard input.
     pub format: Option<Format>,
     /// Whether each dump's comments follow its posts.
     pub comments: bool,
 }
 
+impl Input {
+    /// Calls [`InputSearch::find`] with no comments and no given format.
+    pub fn find(paths: &[PathBuf], site: Option<&str>) -> Result<Vec<Input>> {
+        InputSearch { site, ..InputSearch::default() }.find(paths)
+    }
+}
+
+fn is_comments(input: &Input) -> bool {
+    input.content() == Some(Content::Comments)
+}
+
 impl InputSearch<'_> {
-    /// The inputs at `paths`, each once.
+    /// Returns the inputs at `paths`, each once.
     pub fn find(&self, paths: &[PathBuf]) -> Result<Vec<Input>> {
         let mut inputs = Vec::new();
         for path in paths {
@@ -35,30 +48,31 @@ impl InputSearch<'_> {
             }
         }
         if self.comments {
-            let dumps = inputs.iter().filter(|input| input.format == Some(Format::Dump));
+            let dumps = inputs.iter().filter(|input| input.content() == Some(Content::Posts));
             let comments = dumps.map(comments_of).collect::<Result<Vec<_>>>()?;
             ensure!(!comments.is_empty(), "--comments needs a dump among the inputs");
             inputs.extend(comments);
         }
         let mut seen = HashSet::new();
         let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        inputs.retain(|input| seen.insert((real(&input.path), input.format == Some(Format::Comments))));
-        // What a folder leaves out may be named beside it.
+        inputs.retain(|input| seen.insert((real(&input.path), is_comments(input))));
+        // The user may have named a file that its folder leaves out.
         let is_read = |path: &PathBuf| [false, true].into_iter().any(|comments| seen.contains(&(real(path), comments)));
-        inputs.iter_mut().for_each(|input| input.unread_beside.retain(|path| !is_read(path)));
+        inputs.iter_mut().for_each(|input| input.unread_files.retain(|path| !is_read(path)));
         match self.site {
             Some(site) => inputs.iter_mut().for_each(|input| input.source = site.to_owned()),
-            None => refuse_namesakes(&inputs)?,
+            None => reject_duplicate_sources(&inputs)?,
         }
         Ok(inputs)
     }
 }
 
-/// An archive beside its unpacked copy would give each post twice, and two `data.jsonl` would mix their ids.
-fn refuse_namesakes(inputs: &[Input]) -> Result<()> {
+/// Refuses two inputs with one source. An archive beside its unpacked copy would give each post twice, and two
+/// `data.jsonl` would mix their ids.
+fn reject_duplicate_sources(inputs: &[Input]) -> Result<()> {
     let mut by_source = HashMap::new();
-    for input in inputs.iter().filter(|input| input.format != Some(Format::Tables)) {
-        if let Some(other) = by_source.insert((&input.source, input.format == Some(Format::Comments)), input) {
+    for input in inputs.iter().filter(|input| !input.is_stored_tables()) {
+        if let Some(other) = by_source.insert((&input.source, is_comments(input)), input) {
             bail!(
                 "{other} and {input} are both named {}; leave one out, rename one, or join them with --site",
                 input.source
@@ -68,7 +82,7 @@ fn refuse_namesakes(inputs: &[Input]) -> Result<()> {
     Ok(())
 }
 
-/// They lie in the posts' archive, or in a file beside it whose name has `Comments` for `Posts`.
+/// Finds a dump's comments, in the posts' archive or in a file beside it whose name has `Comments` for `Posts`.
 fn comments_of(posts: &Input) -> Result<Input> {
     let name = file_name(&posts.path);
     let beside = posts.path.with_file_name(name.replace("Posts", "Comments").replace("posts", "comments"));

@@ -1,4 +1,4 @@
-//! Which posts to keep.
+//! Filters a chunk's rows by date, thread and deletion, and yields the finished documents.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -10,18 +10,29 @@ use chrono::{Months, NaiveDate};
 use regex::Regex;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::Chunk;
-use super::document::{Document, Fact, PostType};
+use super::chunks::Chunk;
+use super::document::{ColumnValue, Document, PostType};
+use super::input::Input;
 use super::labelled::LabelledCorpus;
+use super::row_error::BadRow;
 use crate::job::files;
 
-/// Posts that nobody wrote, which were put into the dumps of June 2025.
+/// Nobody wrote these posts, which were put into the dumps of June 2025.
 const PLANTED_IDS: [i64; 2] = [1_000_000_001, 1_000_000_010];
 
+/// What becomes of one row.
+pub enum RowOutcome<'a> {
+    Kept(Document<'a>),
+    /// The row is left out, and is counted under this name.
+    Dropped(&'static str),
+    Bad(BadRow),
+}
+
+/// The filters that decide which documents are kept.
 #[derive(Default)]
 pub struct Selection {
     pub until: Option<Until>,
-    /// Questions to leave out, with their answers.
+    /// The questions to leave out, with their answers.
     pub excluded: BTreeSet<u64>,
     /// Whether `excluded` holds Stack Overflow's ids, which mean nothing on a site that is known to be another.
     /// Every job sets it, with the built-in threads, also for tables that are no posts and so have no threads.
@@ -62,12 +73,37 @@ impl Selection {
         !is_another_site(source)
     }
 
+    /// Whether any threads are excluded from the posts of `site`.
     pub fn excludes_on(&self, site: &str) -> bool {
         !self.excluded.is_empty() && (!self.excludes_on_stack_overflow_only || Selection::may_be_stack_overflow(site))
     }
 
-    /// The name to count `document` under, if it is to be left out. Fails where a filter cannot be applied.
-    pub fn reason_to_drop(&self, document: &Document, source: &str) -> Result<Option<&'static str>> {
+    /// Parses and filters a `chunk` of `input` lazily, and yields the outcome of each row.
+    /// An item is an error where a filter cannot be applied.
+    pub fn apply<'a>(&'a self, input: &Input, chunk: &'a Chunk) -> impl Iterator<Item = Result<RowOutcome<'a>>> {
+        let rows = chunk.rows().enumerate().map(move |(index, row)| match row {
+            Ok(document) => {
+                let orphaned = chunk.orphans.binary_search(&index).is_ok().then_some("dropped_with_deleted_post");
+                let reason = self.reason_to_drop(&document, &input.source)?.or(orphaned);
+                Ok(reason.map_or(RowOutcome::Kept(document), RowOutcome::Dropped))
+            }
+            Err(BadRow { line, error }) if chunk.is_one_document() => {
+                Ok(RowOutcome::Bad(BadRow { line, error: error.with_id(&input.name) }))
+            }
+            Err(bad_row) => Ok(RowOutcome::Bad(bad_row)),
+        });
+        rows.chain(chunk.skipped_rows().map(|name| Ok(RowOutcome::Dropped(name))))
+    }
+
+    /// Returns the names under which to count a kept document that lacks a text, a date or readable metadata.
+    pub fn warnings(&self, document: &Document) -> impl Iterator<Item = &'static str> + use<> {
+        let undated = (self.until.is_some() && document.created.known().is_none()).then_some("no_date");
+        let unreadable = document.has_unreadable_details.then_some("unreadable_details");
+        [document.missing_text, undated, unreadable].into_iter().flatten()
+    }
+
+    /// Returns the name to count `document` under, if it is to be left out. Fails where a filter cannot be applied.
+    fn reason_to_drop(&self, document: &Document, source: &str) -> Result<Option<&'static str>> {
         Ok(match &document.post {
             Some(post) if post.id.is_some_and(|id| PLANTED_IDS.contains(&id)) => Some("dropped_planted"),
             Some(post) if post.is_deleted => Some("dropped_deleted"),
@@ -80,30 +116,25 @@ impl Selection {
     /// Whether the dates and threads of a table's rows decide which are kept.
     pub fn filters(&self, chunk: &Chunk) -> bool {
         let excludes = !self.excluded.is_empty() && !self.excludes_on_stack_overflow_only;
-        !chunk.format().is_xml() && (self.until.is_some() || excludes)
-    }
-
-    /// Whether `document` is kept although `until` could not be applied to it.
-    pub fn keeps_undated(&self, document: &Document) -> bool {
-        self.until.is_some() && document.created.known().is_none()
+        !chunk.is_dump() && (self.until.is_some() || excludes)
     }
 
     /// Whether it is a plain document in a job, whose filters are meant for posts.
-    fn spares(&self, document: &Document) -> bool {
+    fn is_exempt(&self, document: &Document) -> bool {
         self.excludes_on_stack_overflow_only && document.post.is_none()
     }
 
     fn reason_by_date(&self, document: &Document) -> Result<Option<&'static str>> {
         let Some(Until(until)) = self.until else { return Ok(None) };
         Ok(match document.created {
-            Fact::Known(created) => (created.date() > until).then_some("dropped_after_until"),
-            Fact::Null | Fact::NoColumn if self.spares(document) => None,
-            Fact::Null => Some("dropped_undated"),
-            Fact::Unreadable => bail!(
+            ColumnValue::Known(created) => (created.date() > until).then_some("dropped_after_until"),
+            ColumnValue::Null | ColumnValue::NoColumn if self.is_exempt(document) => None,
+            ColumnValue::Null => Some("dropped_undated"),
+            ColumnValue::Unreadable => bail!(
                 "--until cannot be applied, as the date of {:.40?} is not like 2018-03-31; write the dates so",
                 document.id
             ),
-            Fact::NoColumn => bail!(
+            ColumnValue::NoColumn => bail!(
                 "--until cannot be applied, as it has no column CreationDate, created or created_at; \
                  add one, or leave out --until"
             ),
@@ -116,19 +147,19 @@ impl Selection {
         Ok(match document.thread {
             _ if self.excluded.is_empty() => None,
             // Its ids may be the site's all the same, as in a table of titles.
-            thread if self.spares(document) => {
+            thread if self.is_exempt(document) => {
                 let is_listed = thread.known().or_else(|| document.id.parse().ok()).is_some_and(is_excluded);
                 let is_like_a_post = thread.known().is_some() && document.fields.iter().any(|own| own.name == "body");
                 let is_named = || source.to_ascii_lowercase().contains("stackoverflow");
                 (is_listed && (is_like_a_post || is_named()) && self.excludes_on(source)).then_some("dropped_excluded")
             }
-            Fact::Known(id) => (is_excluded(id) && self.excludes_on(source)).then_some("dropped_excluded"),
+            ColumnValue::Known(id) => (is_excluded(id) && self.excludes_on(source)).then_some("dropped_excluded"),
             _ if !self.excludes_on(source) => None,
-            Fact::Null => Some("dropped_unknown_thread"),
-            Fact::Unreadable => {
+            ColumnValue::Null => Some("dropped_unknown_thread"),
+            ColumnValue::Unreadable => {
                 bail!("threads cannot be excluded, as that of {:.40?} is not a number; mend it, {remedy}", document.id)
             }
-            Fact::NoColumn => bail!(
+            ColumnValue::NoColumn => bail!(
                 "threads cannot be excluded, as no column tells that of {:.40?}; \
                  give the columns Id, PostTypeId and ParentId, {remedy}",
                 document.id

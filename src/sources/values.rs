@@ -1,18 +1,18 @@
-//! Numbers and times, as dumps and the tools that rewrite them spell them.
+//! Parses numbers and times, as dumps and the tools that rewrite them spell them.
 
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, Utc};
 
 /// From 2^53 on, a float has lost digits.
-pub const MOST_EXACT_FLOAT: f64 = 9e15;
+pub const MAX_EXACT_FLOAT: f64 = 9e15;
 
-/// pandas makes floats of the numbers in a column with a null, so `1.0` is whole too.
+/// Parses an integer. pandas makes floats of the numbers in a column with a null, so `1.0` is whole too.
 pub fn whole_number(text: &str) -> Option<i64> {
-    let of_float = |float: f64| (float.fract() == 0.0 && float.abs() < MOST_EXACT_FLOAT).then_some(float as i64);
+    let of_float = |float: f64| (float.fract() == 0.0 && float.abs() < MAX_EXACT_FLOAT).then_some(float as i64);
     text.trim().parse().ok().or_else(|| of_float(text.trim().parse().ok()?))
 }
 
-/// Dumps write UTC with no zone. Other tools add a zone or a space, drop the seconds or the time, or count from 1970.
-/// A date such as `03/04/2018` is ambiguous, and gives none.
+/// Parses a time into UTC. Dumps write UTC with no zone. Other tools add a zone or a space, drop the seconds or the
+/// time, or count from 1970. A date such as `03/04/2018` is ambiguous, and gives `None`.
 pub fn time(text: &str) -> Option<NaiveDateTime> {
     text.parse().ok().or_else(|| {
         let text = text.trim().replace('/', "-");
@@ -29,7 +29,7 @@ pub fn time(text: &str) -> Option<NaiveDateTime> {
     })
 }
 
-/// Its size tells its unit, for the years from 2001 to 2286.
+/// Parses a Unix time. The number of digits shows the unit, for the years from 2001 to 2286.
 fn since_1970(count: i64) -> Option<NaiveDateTime> {
     let time = match count.checked_ilog10()? {
         9 => DateTime::from_timestamp(count, 0),

@@ -1,4 +1,5 @@
-//! Word vectors in GloVe's text format: on each line a word and its numbers. word2vec's header line may come first.
+//! Reads and writes word vectors in GloVe's text format, which has a word and its numbers on each line.
+//! word2vec's header line may come first.
 
 use std::collections::HashSet;
 use std::fmt::Write as _;
@@ -11,43 +12,44 @@ use rayon::prelude::*;
 use super::plain_text::for_each_batch_of_lines;
 use crate::job::files;
 
-/// Its name in a stage's folder.
+/// The file's name in a stage's folder.
 pub const FILE: &str = "vectors.txt";
 pub const LARGEST_DIMENSION: usize = 2048;
 const LAYOUT: &str = "write a word and its numbers on each line, with spaces between them";
-const LARGEST_VALUE: f32 = 1e6;
+const MAX_VALUE: f32 = 1e6;
 const ROWS_PER_WRITE: usize = 1 << 12;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct WordVectors {
     pub words: Vec<String>,
     pub dimension: usize,
-    /// A row for each word.
+    /// The vectors, as a row for each word.
     pub values: Vec<f32>,
 }
 
-/// Keeps the first `most` words, and checks the whole file. Of a repeated word the first row counts.
-pub fn read(path: &Path, most: usize) -> Result<WordVectors> {
-    let mut reader = Reader { most, ..Default::default() };
-    let place = |line| format!("{}, line {line}", path.display());
+/// Reads the first `max_words` words, and checks the whole file. A repeated word keeps its first vector.
+pub fn read(path: &Path, max_words: usize) -> Result<WordVectors> {
+    let mut reader = Reader { max_words, ..Default::default() };
+    let location = |line| format!("{}, line {line}", path.display());
     for_each_batch_of_lines(path, |lines| {
         let rows: Vec<Row> = lines.par_iter().map(|line| Row::parse(line)).collect();
-        rows.into_iter().try_for_each(|row| reader.take(row).with_context(|| place(reader.line)))
+        rows.into_iter().try_for_each(|row| reader.take(row).with_context(|| location(reader.line)))
     })?;
-    let Reader { vectors, rows, announced, spaced_words, .. } = reader;
+    let Reader { vectors, rows, header_count, spaced_words, .. } = reader;
     if spaced_words > 0 {
         note!("{}: {spaced_words} words with spaces in them are left out", path.display());
     }
     ensure!(!vectors.words.is_empty(), "{} has no vectors; {LAYOUT}", path.display());
-    if let Some((line, announced)) = announced.filter(|(_, announced)| *announced != rows) {
+    if let Some((line, header_count)) = header_count.filter(|(_, header_count)| *header_count != rows) {
         bail!(
-            "{}: the header counts {announced} words, and the file has {rows}; fetch it again, or remove the header",
-            place(line)
+            "{}: the header counts {header_count} words, and the file has {rows}; fetch it again, or remove the header",
+            location(line)
         );
     }
     Ok(vectors)
 }
 
+/// Writes `count` vectors. `row` returns the word and the vector at an index.
 pub fn write<'a>(path: &Path, count: usize, row: impl Fn(usize) -> (&'a str, Vec<f32>) + Sync) -> Result<()> {
     let line = |index| {
         let (word, vector) = row(index);
@@ -80,22 +82,23 @@ impl<'a> Row<'a> {
     }
 }
 
-/// Tells a damaged row from a title, or from a word with spaces in it.
+/// Whether `texts` come from a damaged row, and not from a title or a word with spaces in it.
 fn has_broken_numbers(texts: &[&str]) -> bool {
     texts
         .get(1)
         .is_some_and(|second| second.trim_start_matches(['-', '.']).starts_with(|first: char| first.is_ascii_digit()))
 }
 
+/// Collects and checks the rows of a file in order.
 #[derive(Default)]
 struct Reader {
     vectors: WordVectors,
     known: HashSet<String>,
-    most: usize,
+    max_words: usize,
     line: u64,
     rows: usize,
     /// The header's line, and its number of rows.
-    announced: Option<(u64, usize)>,
+    header_count: Option<(u64, usize)>,
     /// The line that set the dimension.
     first_line: Option<u64>,
     has_title: bool,
@@ -115,20 +118,22 @@ impl Reader {
         }
         ensure!(
             found == dimension,
-            "{word:.40?} has {found} numbers, where line {first_line} gives the dimension as {dimension}; mend or remove the line"
+            "{word:.40?} has {found} numbers, where line {first_line} gives the dimension as {dimension}; \
+             mend or remove the line"
         );
-        let are_usable = numbers.iter().all(|value| value.abs() <= LARGEST_VALUE);
+        let are_usable = numbers.iter().all(|value| value.abs() <= MAX_VALUE);
         ensure!(are_usable, "{word:.40?} has a value that is not finite, or is beyond a million; remove the line");
         self.spaced_words += usize::from(texts.len() > 1);
         self.rows += 1;
         // Stanford's largest file has some words with spaces in them, which no token has.
-        if texts.len() == 1 && self.known.len() < self.most && self.known.insert((*word).to_owned()) {
+        if texts.len() == 1 && self.known.len() < self.max_words && self.known.insert((*word).to_owned()) {
             self.vectors.words.push((*word).to_owned());
             self.vectors.values.extend(numbers);
         }
         Ok(())
     }
 
+    /// Takes a row before the dimension is known: a title, the header or the first vector.
     fn begin(&mut self, row: Row) -> Result<()> {
         if row.numbers.is_empty() || row.texts.len() > 1 {
             let is_title = !std::mem::replace(&mut self.has_title, true) && !has_broken_numbers(&row.texts);
@@ -143,7 +148,7 @@ impl Reader {
         let dimension = header.map_or(row.numbers.len(), |(_, dimension)| dimension);
         ensure!((1..=LARGEST_DIMENSION).contains(&dimension), "the dimension must be from 1 to {LARGEST_DIMENSION}");
         (self.first_line, self.vectors.dimension) = (Some(self.line), dimension);
-        self.announced = header.map(|(rows, _)| (self.line, rows));
+        self.header_count = header.map(|(rows, _)| (self.line, rows));
         if header.is_some() {
             return Ok(());
         }

@@ -1,4 +1,4 @@
-//! How a model makes one vector of a text's pieces, as a sentence-transformers folder states it.
+//! Pools the vectors of a text's pieces into one, as a sentence-transformers folder specifies.
 
 use std::path::Path;
 
@@ -30,11 +30,12 @@ const FLAGS: [(&str, Mode); 6] = [
     ("pooling_mode_lasttoken", Mode::LastToken),
 ];
 
+/// A model's settings for preparing a text and pooling its pieces.
 #[derive(Debug, PartialEq, Serialize)]
 pub struct Pooling {
     modes: Vec<Mode>,
     lowers_case: bool,
-    /// What the model puts before every text.
+    /// The prefix that the model puts before every text.
     prompt: String,
 }
 
@@ -44,6 +45,7 @@ impl Default for Pooling {
     }
 }
 
+/// An entry of `modules.json`.
 #[derive(Deserialize)]
 struct Module {
     path: String,
@@ -52,7 +54,7 @@ struct Module {
 }
 
 impl Pooling {
-    /// A folder that states none gets the mean.
+    /// Reads a model's settings. A folder that has none gets the mean.
     pub fn read(folder: &Path) -> Result<Self> {
         let optional =
             |name: &str| hub::settings_file(folder, name).map_or(Ok(Value::Null), |at| files::read_json(&at));
@@ -73,22 +75,22 @@ impl Pooling {
         Ok(Pooling { modes, lowers_case: optional("sentence_bert_config.json")?["do_lower_case"] == true, prompt })
     }
 
-    /// The length of a text's vector, where that of a piece is `hidden`.
+    /// Returns the length of a text's vector, where that of a piece is `hidden`.
     pub fn width(&self, hidden: usize) -> usize {
         self.modes.len() * hidden
     }
 
-    /// The text as the model reads it.
+    /// Returns the text as the model reads it.
     pub fn prepared(&self, text: &str) -> String {
         let text = format!("{}{text}", self.prompt);
         if self.lowers_case { text.to_lowercase() } else { text }
     }
 
-    /// What one window adds to its text's vector.
+    /// Returns what one window adds to its text's vector.
     pub fn of_window(&self, pieces: &[&[f32]]) -> Pooled {
         let count = pieces.len();
-        let part = |mode: &Mode| {
-            let mut part = Part::empty(*mode, pieces[0].len());
+        let accumulator = |mode: &Mode| {
+            let mut accumulator = Accumulator::empty(*mode, pieces[0].len());
             for (at, piece) in pieces.iter().enumerate() {
                 let weight = match mode {
                     Mode::Cls if at > 0 => continue,
@@ -96,15 +98,15 @@ impl Pooling {
                     Mode::WeightedMean => (at + 1) as f32,
                     _ => 1.0,
                 };
-                part.add(piece, weight, weight);
+                accumulator.add(piece, weight, weight);
             }
-            part
+            accumulator
         };
-        Pooled(self.modes.iter().map(part).collect())
+        Pooled(self.modes.iter().map(accumulator).collect())
     }
 }
 
-/// Where `modules.json` has the pooling's settings. It refuses a model with any further layer.
+/// Returns the folder that `modules.json` gives for the pooling's settings. Refuses a model with any further layer.
 fn pooling_folder(folder: &Path) -> Result<Option<String>> {
     let Some(path) = hub::settings_file(folder, "modules.json") else { return Ok(None) };
     let mut found = None;
@@ -131,15 +133,15 @@ fn modes(settings: &Value) -> Result<Vec<Mode>> {
 }
 
 /// One mode's sum or maximum so far.
-struct Part {
+struct Accumulator {
     mode: Mode,
     values: Vec<f32>,
     weight: f32,
 }
 
-impl Part {
+impl Accumulator {
     fn empty(mode: Mode, hidden: usize) -> Self {
-        Part { mode, values: vec![if mode == Mode::Max { f32::NEG_INFINITY } else { 0.0 }; hidden], weight: 0.0 }
+        Accumulator { mode, values: vec![if mode == Mode::Max { f32::NEG_INFINITY } else { 0.0 }; hidden], weight: 0.0 }
     }
 
     fn add(&mut self, values: &[f32], factor: f32, weight: f32) {
@@ -150,8 +152,8 @@ impl Part {
     }
 }
 
-/// The pieces of one or more windows of a text.
-pub struct Pooled(Vec<Part>);
+/// The pooled pieces of one or more windows of a text.
+pub struct Pooled(Vec<Accumulator>);
 
 impl Pooled {
     pub fn joined(mut self, other: Pooled) -> Pooled {
@@ -159,9 +161,9 @@ impl Pooled {
         self
     }
 
-    /// Scaled to length 1.
+    /// Joins the modes' vectors, and scales the result to length 1.
     pub fn into_vector(self) -> Result<Vec<f32>> {
-        let scaled = |Part { mode, values, weight }| {
+        let scaled = |Accumulator { mode, values, weight }| {
             let divisor = match mode {
                 Mode::Max => 1.0,
                 Mode::MeanSqrtLength => f32::sqrt(weight),

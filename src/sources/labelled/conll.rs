@@ -1,4 +1,4 @@
-//! The rows of a CoNLL file, and which of its columns hold the token and the label.
+//! Splits a CoNLL file into rows, and finds which of its columns hold the token and the label.
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -23,11 +23,12 @@ pub fn is_tag(cell: &str) -> bool {
     matches!(cell.as_bytes(), [b'O' | b'o'] | [b'B' | b'I' | b'b' | b'i', b'-', _, ..]) && !cell.contains(' ')
 }
 
+/// Whether the block is the marker that starts a document.
 pub fn is_marker(block: &[Row]) -> bool {
     block[0].cells[0] == DOCUMENT_MARKER
 }
 
-/// The runs of rows between blank lines, without comments. A document marker is a run of its own.
+/// Returns the runs of rows between blank lines, without comments. A document marker is a run of its own.
 pub fn blocks(text: &str) -> Vec<Vec<Row<'_>>> {
     let mut blocks: Vec<Vec<Row>> = Vec::new();
     let mut in_block = false;
@@ -51,6 +52,7 @@ pub fn blocks(text: &str) -> Vec<Vec<Row<'_>>> {
     blocks
 }
 
+/// The number of columns, and the indices of those with the token and the label.
 pub struct Columns {
     pub count: usize,
     pub token: usize,
@@ -60,12 +62,12 @@ pub struct Columns {
 }
 
 impl Columns {
-    /// Of labelled data, in which a column of `O` alone is passed over.
+    /// Finds the columns of labelled data, in which a column of `O` alone is skipped.
     pub fn find(blocks: &[Vec<Row>]) -> Result<Self> {
         Columns::choose(blocks, false)
     }
 
-    /// Of predictions, in which a column of `O` alone may stand beside the gold tags.
+    /// Finds the columns of predictions, in which a column of `O` alone may stand beside the gold tags.
     pub fn find_predicted(blocks: &[Vec<Row>]) -> Result<Self> {
         Columns::choose(blocks, true)
     }
@@ -103,12 +105,14 @@ impl Columns {
     }
 }
 
+/// Drops the unwanted columns, unless that would leave none.
 fn drop_unless_all(columns: &mut Vec<usize>, unwanted: impl Fn(usize) -> bool) {
     if !columns.iter().all(|&column| unwanted(column)) {
         columns.retain(|&column| !unwanted(column));
     }
 }
 
+/// Returns the number of columns, which must be the same in all rows.
 fn common_width(rows: &[&Row]) -> Result<usize> {
     let mut widths: Vec<_> = rows.iter().map(|row| row.cells.len()).collect();
     widths.sort_unstable();

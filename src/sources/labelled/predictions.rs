@@ -1,12 +1,13 @@
-//! Predicted tags, checked against the corpus that they are for.
+//! Reads predicted tags, and checks them against the corpus that they are for.
 
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
 use super::conll::{self, Columns, Row, is_marker, is_tag};
+use super::corpus::{LabelledCorpus, Layout};
+use super::somd;
 use super::stack_overflow::MARKUP_COLUMN;
-use super::{LabelledCorpus, Layout, somd};
 use crate::job::files::read_text;
 
 const REMEDY: &str = "give predictions for the same sentences, in the same order";
@@ -46,7 +47,7 @@ fn from_conll(text: &str, gold: &LabelledCorpus) -> Result<Vec<Vec<String>>> {
         }
     }
     gold.align_types(&mut tags);
-    if let Some(other) = rival_column(&blocks, &columns, &markup, gold).filter(|_| tags == gold.tags) {
+    if let Some(other) = ambiguous_column(&blocks, &columns, &markup, gold).filter(|_| tags == gold.tags) {
         bail!(
             "column {} holds the gold tags, so column {} may hold the predictions; {ONE_COLUMN}",
             columns.label + 1,
@@ -61,8 +62,8 @@ fn from_conll(text: &str, gold: &LabelledCorpus) -> Result<Vec<Vec<String>>> {
     Ok(tags)
 }
 
-/// A column after the tags that says something else than they do, and that the labelled data does not account for.
-fn rival_column(blocks: &[Vec<Row>], columns: &Columns, markup: &[String], gold: &LabelledCorpus) -> Option<usize> {
+/// Finds a column after the tags that differs from them, and that the labelled data does not account for.
+fn ambiguous_column(blocks: &[Vec<Row>], columns: &Columns, markup: &[String], gold: &LabelledCorpus) -> Option<usize> {
     let is_golds_own = match columns.has_markup {
         // Markup that is all `O` is also what a tagger that finds nothing would give.
         true => markup == gold.markup && markup.iter().any(|cell| cell != "O"),
@@ -82,7 +83,8 @@ fn check_lengths(tags: &[Vec<String>], lines: impl Iterator<Item = usize>, gold:
         };
         ensure!(
             tags.len() == sentence.words.len(),
-            "the sentence at line {line} has {} tags, and the one at line {} of the labelled data has {} tokens; {REMEDY}",
+            "the sentence at line {line} has {} tags, and the one at line {} of the labelled data has {} tokens; \
+             {REMEDY}",
             tags.len(),
             sentence.first_line,
             sentence.words.len()

@@ -1,11 +1,13 @@
-//! SOMD's layout: a sentence on each line of `NAME.data.txt`, and its tags on that line of `NAME.labels.txt`.
+//! Reads and writes SOMD's layout.
+//!
+//! It has a sentence on each line of `NAME.data.txt`, and its tags on the same line of `NAME.labels.txt`.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
 use super::built_in::{SOMD_TEST_LABELS, SomdSplit};
-use super::{LabelledCorpus, Layout, Sentence};
+use super::corpus::{LabelledCorpus, Layout, Sentence};
 use crate::job::files::{self, read_text};
 
 const TEXT_SUFFIX: &str = ".data.txt";
@@ -18,9 +20,10 @@ const MENTION_KINDS: [&str; 4] = ["Creation", "Deposition", "Mention", "Usage"];
 /// The files of one split.
 pub struct SomdFiles {
     pub text: PathBuf,
-    /// It may be absent for SOMD's published test text, whose labels are built in.
+    /// This file may be absent for SOMD's published test text, whose labels are built in.
     pub labels: PathBuf,
-    /// It may be absent. Those of SOMD's published texts are built in, and any other sentence then stands alone.
+    /// This file may be absent. The articles of SOMD's published texts are built in, and in any other text each
+    /// sentence then stands alone.
     pub articles: PathBuf,
 }
 
@@ -31,7 +34,7 @@ impl SomdFiles {
         SomdFiles { text, labels, articles }
     }
 
-    /// Those that go with a file of text or labels.
+    /// Returns the files that go with a file of text or labels.
     pub fn beside(path: &Path) -> Option<Self> {
         let name = path.file_name()?.to_str()?;
         let name = name.strip_suffix(TEXT_SUFFIX).or_else(|| name.strip_suffix(LABELS_SUFFIX))?;
@@ -92,7 +95,7 @@ impl SomdFiles {
         Ok(corpus)
     }
 
-    /// Writes the posts of `corpus` at `indices`, each as an article, and gives their number of sentences.
+    /// Writes the posts of `corpus` at `indices`, each as an article, and returns their number of sentences.
     pub fn write(&self, corpus: &LabelledCorpus, indices: &[usize]) -> Result<usize> {
         let posts = indices.iter().map(|index| corpus.posts[*index].clone());
         let lines =
@@ -105,17 +108,18 @@ impl SomdFiles {
     }
 }
 
-/// The number and the words of each line that has any.
+/// Returns the number and the words of each line that has any.
 fn rows(text: &str) -> Vec<(usize, Vec<&str>)> {
     let rows = (1..).zip(text.lines().map(|line| line.split_ascii_whitespace().collect::<Vec<_>>()));
     rows.filter(|(_, words)| !words.is_empty()).collect()
 }
 
+/// Returns the published split that has these sentences, if any does.
 fn published(sentences: &[(usize, Vec<&str>)]) -> Option<SomdSplit> {
     SomdSplit::of(sentences.iter().map(|(_, words)| words.len()))
 }
 
-/// The tag in the corpus's own letter case.
+/// Returns the tag in the corpus's own letter case. Fails if it is not one of SOMD's.
 pub(super) fn known_tag(tag: &str) -> Result<String> {
     let among = |names: &[&'static str], name: &str| names.iter().copied().find(|own| own.eq_ignore_ascii_case(name));
     let typed = || {
@@ -130,7 +134,7 @@ pub(super) fn known_tag(tag: &str) -> Result<String> {
     })
 }
 
-/// Each article's number of sentences, and whether it is in the development split.
+/// Returns each article's number of sentences, and whether it is in the development split.
 fn parse_articles(text: &str, path: &Path, sentences: usize) -> Result<Vec<(usize, bool)>> {
     let shown = path.display();
     let cells = |line: &str| {

@@ -1,4 +1,4 @@
-//! The layout of the StackOverflow NER corpus: header lines, omitted blocks, and labels that merge to 20 types.
+//! Recognizes the StackOverflow NER corpus's header lines and omitted blocks, and merges its labels to 20 types.
 
 use super::conll::Row;
 
@@ -29,7 +29,7 @@ pub fn question_id(block: &[Row]) -> Option<u64> {
     block.get(2).filter(|_| QUESTION_HEADERS.contains(&first_word(block)))?.cells[0].parse().ok()
 }
 
-/// False for a link line, and for the placeholder of a code or output block.
+/// Whether the block is a sentence, and not a link line or the placeholder of a code or output block.
 pub fn is_prose(block: &[Row]) -> bool {
     let text = block.iter().map(|row| row.cells[0]).collect::<Vec<_>>().join(" ");
     let is_placeholder =
@@ -37,7 +37,8 @@ pub fn is_prose(block: &[Row]) -> bool {
     !is_placeholder && !LINK_HEADERS.contains(&first_word(block))
 }
 
-/// The markup column's other values and its B-/I- prefixes stay unread, so a model gets what raw HTML would give it.
+/// Whether the token is inline code. The markup column's other values and its B-/I- prefixes stay unread, so a model
+/// gets what raw HTML would give it.
 pub fn in_code(row: &Row) -> bool {
     row.cells.get(MARKUP_COLUMN).is_some_and(|markup| markup.ends_with("Code_Block"))
 }

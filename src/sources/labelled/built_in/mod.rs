@@ -1,18 +1,18 @@
-//! Facts of the two published corpora that their downloads lack, or that a job needs without them.
+//! Holds the data of the two published corpora that their downloads lack, or that a job needs without them.
 //! `README.md` beside this file has their credit.
 
 use crate::job::fingerprint;
 
 pub const SOMD_TEST_LABELS: &str = include_str!("subtask1_test.labels.txt");
-pub const SOMD_TEST_NOTE: &str = "the test labels were rebuilt from SoMeSci (Schindler, Bensmann, Dietze and Krüger; \
+pub const SOMD_TEST_CAVEAT: &str = "the test labels were rebuilt from SoMeSci (Schindler, Bensmann, Dietze and Krüger; \
                                   CC BY 4.0), and have not been compared with SOMD's official ones";
 
-/// The questions of the StackOverflow NER corpus.
+/// Returns the question ids of the StackOverflow NER corpus.
 pub fn labelled_threads() -> impl Iterator<Item = u64> {
     include_str!("threads.txt").lines().map(|id| id.parse().expect("each line is an id"))
 }
 
-/// What goes with one of SOMD's published files of text.
+/// The labels and the articles that go with one of SOMD's published files of text.
 #[derive(Clone, Copy)]
 pub struct SomdSplit {
     /// The fingerprint of its sentences' lengths, which is the same however the file was saved.
@@ -35,9 +35,9 @@ const SOMD_SPLITS: [SomdSplit; 2] = [
 ];
 
 impl SomdSplit {
-    /// The one whose sentences have these numbers of tokens.
+    /// Returns the split whose sentences have these numbers of tokens.
     pub fn of(lengths: impl Iterator<Item = usize>) -> Option<Self> {
-        let print = fingerprint::of_bytes(lengths.map(|length| format!("{length}\n")).collect::<String>().as_bytes());
-        SOMD_SPLITS.into_iter().find(|split| split.lengths == print)
+        let digest = fingerprint::of_bytes(lengths.map(|length| format!("{length}\n")).collect::<String>().as_bytes());
+        SOMD_SPLITS.into_iter().find(|split| split.lengths == digest)
     }
 }

@@ -1,10 +1,10 @@
-//! XML attribute values to text. Unlike a conforming parser, it accepts the control characters that dumps refer to.
+//! Decodes XML attribute values. Unlike a conforming parser, it accepts the control characters that dumps refer to.
 
 use std::borrow::Cow;
 
 use memchr::{memchr_iter, memchr3};
 
-/// What is not a reference stays as it is.
+/// Replaces each reference by its character. Anything that is not a reference stays as it is.
 pub fn unescape(value: Cow<str>) -> Cow<str> {
     // XML reads a literal line break or tab in a value as one space.
     let value = match memchr3(b'\n', b'\r', b'\t', value.as_bytes()) {
@@ -27,7 +27,7 @@ pub fn unescape(value: Cow<str>) -> Cow<str> {
     if copied == 0 { value } else { (text + &value[copied..]).into() }
 }
 
-/// The character that `bytes` start by referring to, and the length of the reference.
+/// Returns the character and the length of the reference that starts `bytes`.
 #[inline]
 fn reference(bytes: &[u8]) -> Option<(char, usize)> {
     Some(match bytes {
@@ -47,6 +47,7 @@ fn reference(bytes: &[u8]) -> Option<(char, usize)> {
     })
 }
 
+/// Returns the code and the length of the numeric reference that starts `bytes`.
 fn number(bytes: &[u8]) -> Option<(u32, usize)> {
     let (radix, start) = match bytes {
         [b'&', b'#', b'x', ..] => (16, 3),

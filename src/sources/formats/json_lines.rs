@@ -1,22 +1,119 @@
-//! JSON Lines: an object a line, with texts and an id.
+//! Reads JSON Lines, which has an object with texts and an id on each line.
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
+use std::hash::Hash;
+use std::io::{Cursor, Read};
+use std::path::Path;
 use std::sync::LazyLock;
 
+use anyhow::{Result, bail};
 use regex::{Captures, Regex};
 use serde::de::{self, Deserialize, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use xxhash_rust::xxh3::Xxh3;
 
-use super::columns::{Choice, Columns, NOT_TEXT, text_of_float};
-use super::document::Row;
-use super::fault::{RowError, utf8};
+use crate::sources::body_markup::BodyMarkup;
+use crate::sources::columns::{ColumnMap, Columns, NOT_TEXT, text_of_float};
+use crate::sources::compression::{extension, is_compressed, uncompressed_name};
+use crate::sources::document::Row;
+use crate::sources::reader::{
+    Confidence, FormatReader, OpenInput, RawRows, RowParser, RowStream, Rows, Tail, first_lines,
+};
+use crate::sources::row_error::{MAX_ROW_BYTES, RowError, utf8};
+use crate::text::Markup;
 
-/// A value of the row's own object. What lies deeper is passed over, at any depth.
+pub struct JsonLines;
+
+impl FormatReader for JsonLines {
+    fn extensions(&self) -> &'static [&'static str] {
+        &["jsonl", "ndjson"]
+    }
+
+    fn describe_ids(&self) -> &'static str {
+        "row numbers as ids"
+    }
+
+    fn open<'a>(&self, OpenInput { columns, mut stream, .. }: OpenInput<'a>) -> Result<RowStream<'a>> {
+        // The first rows may be longer than the input's `head`.
+        let head = first_lines(&mut stream, 2 * MAX_ROW_BYTES as u64)?;
+        let keys = keys_in(&head);
+        let mut lines = LineReader::new(columns, &keys);
+        let first = Vec::from_iter(head.split(|byte| *byte == b'\n').filter_map(|line| lines.read(line, 0)?.ok()));
+        let (column_map, markup) = (columns.map_columns(&keys).ok(), BodyMarkup::detect(first.iter())?);
+        let parser = JsonParser { columns: columns.clone(), keys, column_map: column_map.clone(), markup };
+        Ok(RowStream { column_map, ..RowStream::raw(Box::new(Cursor::new(head).chain(stream)), parser) })
+    }
+
+    fn matches_name(&self, path: &Path) -> bool {
+        let extension = extension(&uncompressed_name(path));
+        // An uncompressed `.json` is more often a dataset's settings.
+        self.extensions().contains(&&*extension) || extension == "json" && is_compressed(path)
+    }
+
+    fn has_signature(&self, head: &[u8]) -> bool {
+        let first_line = head.trim_ascii_start().split(|byte| *byte == b'\n').next().unwrap_or_default();
+        first_line.starts_with(b"{\"") && is_json(first_line)
+    }
+
+    fn sniff(&self, head: &[u8], _columns: &Columns, _is_pipe: bool) -> Result<Option<Confidence>> {
+        match head.trim_ascii_start() {
+            [b'{', ..] | [] => Ok(Some(Confidence::Likely)),
+            [b'[', rest @ ..] if rest.trim_ascii_start().starts_with(b"{") => {
+                bail!("this is a JSON array; give JSON Lines, as jq -c '.[]' makes them")
+            }
+            _ => Ok(None),
+        }
+    }
+
+    fn has_raw_chunks(&self) -> bool {
+        true
+    }
+}
+
+/// Parses lines by the keys and the markup that the first lines of the input have.
+struct JsonParser {
+    columns: Columns,
+    keys: Vec<String>,
+    column_map: Option<ColumnMap>,
+    markup: BodyMarkup,
+}
+
+impl RowParser for JsonParser {
+    fn parse<'a>(&'a self, rows: RawRows<'a>) -> Rows<'a> {
+        let mut lines = LineReader::new(&self.columns, &self.keys);
+        Box::new(rows.filter_map(move |raw| {
+            let mut row = lines.read(raw.bytes, raw.line)?;
+            if let Ok(document) = &mut row {
+                self.markup.apply(document);
+            }
+            Some(row.map_err(|error| raw.reject(error)))
+        }))
+    }
+
+    fn truncation(&self, tail: Tail) -> Option<String> {
+        (tail.is_whole_row && is_truncated(tail.bytes)).then(|| "inside a row".to_owned())
+    }
+
+    fn header_names(&self) -> Vec<String> {
+        self.keys.iter().map(|key| normalize_key(key)).collect()
+    }
+
+    fn hash_rules(&self, hasher: &mut Xxh3, is_filtered: bool) {
+        let Some(ColumnMap { texts, details, .. }) = &self.column_map else { return };
+        let has_more_than_text = texts.len() > 1 && texts.iter().any(|text| text.name == "text");
+        let rules = [has_more_than_text, self.markup.0 == Markup::Html, details.is_export, is_filtered];
+        if rules.contains(&true) {
+            rules.hash(hasher);
+        }
+    }
+}
+
+/// A value of the row's own object. Anything nested deeper is skipped, at any depth.
 enum Cell {
     Null,
     Text(String),
     Float(f64),
-    /// Its strings, joined as a dump joins tags.
+    /// The list's strings are joined as a dump joins tags.
     List(String),
     Object(Vec<(String, Cell)>),
 }
@@ -97,9 +194,9 @@ impl<'de> Visitor<'de> for CellReader {
     }
 }
 
-/// Strict JSON for what Python and JavaScript also write: `NaN` and infinite numbers become null, half a surrogate
-/// pair becomes U+FFFD, and control characters in strings are escaped.
-fn made_strict(line: &str) -> Cow<'_, str> {
+/// Turns what Python and JavaScript also write into strict JSON: `NaN` and infinite numbers become null, half a
+/// surrogate pair becomes U+FFFD, and control characters in strings are escaped.
+fn to_strict_json(line: &str) -> Cow<'_, str> {
     static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
         let token = r#""(?:[^"\\]|\\.)*"?|-?(?:NaN|Infinity|[0-9][0-9.eE+-]*)"#;
         let escape = r"(?i)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})|\\.|([\x00-\x1f])";
@@ -121,7 +218,7 @@ fn made_strict(line: &str) -> Cow<'_, str> {
 fn parse(line: &str) -> serde_json::Result<Cell> {
     // Files that were joined keep their BOMs.
     let line = line.trim_start_matches('\u{feff}').trim();
-    serde_json::from_str(line).or_else(|_| serde_json::from_str(&made_strict(line)))
+    serde_json::from_str(line).or_else(|_| serde_json::from_str(&to_strict_json(line)))
 }
 
 fn is_blank(line: &str) -> bool {
@@ -129,51 +226,52 @@ fn is_blank(line: &str) -> bool {
 }
 
 /// Whether the last line of an input stops inside its object.
-pub fn is_cut(line: &[u8]) -> bool {
+fn is_truncated(line: &[u8]) -> bool {
     let line = String::from_utf8_lossy(line);
     !is_blank(&line) && parse(&line).is_err_and(|cause| cause.is_eof())
 }
 
 /// Whether the line is JSON, or the start of it.
-pub fn is_json(line: &[u8]) -> bool {
+fn is_json(line: &[u8]) -> bool {
     parse(&String::from_utf8_lossy(line)).map_or_else(|cause| cause.is_eof(), |_| true)
 }
 
-/// The keys of the whole lines in `head`, each in one spelling.
-pub fn keys_in(head: &[u8]) -> Vec<String> {
+/// Returns the keys of the whole lines in `head`, each in one spelling.
+fn keys_in(head: &[u8]) -> Vec<String> {
     let objects = head.split(|byte| *byte == b'\n').filter_map(|line| match parse(&String::from_utf8_lossy(line)) {
         Ok(Cell::Object(cells)) => Some(cells),
         _ => None,
     });
     let mut keys = BTreeMap::new();
     for (key, _) in objects.flatten() {
-        keys.entry(folded(&key)).or_insert(key);
+        keys.entry(normalize_key(&key)).or_insert(key);
     }
     keys.into_values().collect()
 }
 
-pub fn folded(key: &str) -> String {
+fn normalize_key(key: &str) -> String {
     key.trim().to_ascii_lowercase()
 }
 
-pub struct LineReader<'a> {
+/// Turns lines into documents, and keeps the column map for as long as the keys stay the same.
+struct LineReader<'a> {
     columns: &'a Columns,
-    /// Those of the first lines. Some writers leave out the keys of nulls, so one of these that a row lacks is null.
-    usual_keys: &'a [String],
+    /// The keys of the first lines. Some writers leave out the keys of nulls, so a row that lacks one has a null there.
+    known_keys: &'a [String],
     /// Whether the first lines have no ids, and so were numbered.
     numbers_rows: bool,
-    /// The last row's keys, and their choice.
-    last: Option<(Vec<String>, Choice)>,
+    /// The last row's keys, and their column map.
+    last: Option<(Vec<String>, ColumnMap)>,
 }
 
 impl<'a> LineReader<'a> {
-    pub fn new(columns: &'a Columns, usual_keys: &'a [String]) -> Self {
-        let numbers_rows = columns.choose(usual_keys).is_ok_and(|choice| choice.id.is_none());
-        LineReader { columns, usual_keys, numbers_rows, last: None }
+    fn new(columns: &'a Columns, known_keys: &'a [String]) -> Self {
+        let numbers_rows = columns.map_columns(known_keys).is_ok_and(|column_map| column_map.id.is_none());
+        LineReader { columns, known_keys, numbers_rows, last: None }
     }
 
-    /// A blank line is no row.
-    pub fn read(&mut self, line: &[u8], number: u64) -> Option<Row<'static>> {
+    /// Parses the line with this `number`. Returns `None` for a blank line.
+    fn read(&mut self, line: &[u8], number: u64) -> Option<Row<'static>> {
         let line = utf8(line);
         (!line.as_ref().is_ok_and(|line| is_blank(line))).then(|| self.document(line?, number))
     }
@@ -188,30 +286,31 @@ impl<'a> LineReader<'a> {
                 return Err(format!("the line is not one JSON object ({cause})").into());
             }
         };
-        let choice = match self.last.take().filter(|(last, _)| *last == keys) {
-            Some((_, choice)) => choice,
-            None => self.choose(&keys)?,
+        let column_map = match self.last.take().filter(|(last, _)| *last == keys) {
+            Some((_, column_map)) => column_map,
+            None => self.map_columns(&keys)?,
         };
-        let (_, choice) = self.last.insert((keys, choice));
-        let document = choice.document(number, |place, may_be_list| match cells.get(place) {
+        let (_, column_map) = self.last.insert((keys, column_map));
+        let document = column_map.document(number, |index, may_be_list| match cells.get(index) {
             None | Some(Cell::Null) => Ok(None),
             Some(Cell::Text(text)) => Ok(Some(text.clone())),
             Some(Cell::Float(number)) => text_of_float(*number),
             Some(Cell::List(joined)) if may_be_list => Ok(Some(joined.clone())),
             Some(Cell::List(_) | Cell::Object(_)) => Err(NOT_TEXT),
         })?;
-        if self.numbers_rows && choice.id.is_some() && document.id.parse::<u64>().is_ok() {
+        if self.numbers_rows && column_map.id.is_some() && document.id.parse::<u64>().is_ok() {
             let cause =
                 "its id could be taken for the number of a row that has none; give the first row an id, or null";
-            return Err(RowError::from(cause).of_row(&document.id));
+            return Err(RowError::from(cause).with_id(&document.id));
         }
         Ok(document)
     }
 
-    fn choose(&self, keys: &[String]) -> Result<Choice, RowError> {
-        let own = BTreeSet::from_iter(keys.iter().map(|key| folded(key)));
-        let lacking = self.usual_keys.iter().filter(|key| !own.contains(&folded(key)));
-        self.columns.choose(&Vec::from_iter(keys.iter().chain(lacking)))
+    /// Maps a row's own keys, followed by the known keys that it lacks.
+    fn map_columns(&self, keys: &[String]) -> Result<ColumnMap, RowError> {
+        let own = BTreeSet::from_iter(keys.iter().map(|key| normalize_key(key)));
+        let missing = self.known_keys.iter().filter(|key| !own.contains(&normalize_key(key)));
+        self.columns.map_columns(&Vec::from_iter(keys.iter().chain(missing)))
     }
 }
 

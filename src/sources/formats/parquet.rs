@@ -1,11 +1,11 @@
-//! Any Parquet file, with a document in each row.
+//! Reads any Parquet file, with a document in each row.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Date32Type, Float32Type, Float64Type};
 use arrow_array::{Array, RecordBatch, downcast_integer_array, downcast_temporal_array};
@@ -15,32 +15,72 @@ use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, Parq
 use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, Length};
 
-use super::chunks::Record;
-use super::columns::{Choice, Columns, NOT_TEXT, text_of_float};
+use crate::sources::columns::{ColumnMap, Columns, NOT_TEXT, text_of_float};
+use crate::sources::reader::{Confidence, FolderRole, FormatReader, OpenInput, Record, RowStream};
+use crate::tables;
 
-/// Few, since any row may be as long as the limit, and the file does not say which.
+/// A batch has few rows, since any row may be as long as the limit, and the file does not say which.
 const BATCH_ROWS: usize = 8;
 const UNREADABLE: &str = "the Parquet file is cut off, corrupt or compressed with Brotli; write it again";
 const LARGE_PAGE_BYTES: usize = 64 << 20;
 
-pub struct ParquetRows {
-    pub choice: Choice,
-    pub count: u64,
-    reader: ParquetRecordBatchReaderBuilder<Pages>,
+pub struct Parquet;
+
+impl FormatReader for Parquet {
+    fn extensions(&self) -> &'static [&'static str] {
+        &["parquet"]
+    }
+
+    fn describe_ids(&self) -> &'static str {
+        "row numbers as ids"
+    }
+
+    fn open<'a>(&self, input: OpenInput<'a>) -> Result<RowStream<'a>> {
+        let Some(path) = input.plain_file else {
+            bail!("Parquet is read from its end; name the file itself, with no pipe or compression around it")
+        };
+        let file = ParquetFile::open(path, input.columns)?;
+        let (column_map, row_count) = (Some(file.column_map.clone()), Some(file.count));
+        Ok(RowStream { column_map, row_count, ..RowStream::records(file.records()?)? })
+    }
+
+    fn unit(&self) -> &'static str {
+        "row"
+    }
+
+    fn sniff(&self, head: &[u8], _columns: &Columns, _is_pipe: bool) -> Result<Option<Confidence>> {
+        Ok(head.trim_ascii_start().starts_with(b"PAR1").then_some(Confidence::Likely))
+    }
+
+    /// The output folder may lie inside the input folder.
+    fn role_in_folder(&self, path: &Path) -> Result<FolderRole> {
+        Ok(if tables::is_part(path) { FolderRole::OwnTable } else { FolderRole::Input })
+    }
+
+    fn rejects_wide_encoding(&self) -> bool {
+        false
+    }
 }
 
-impl ParquetRows {
-    pub fn open(path: &Path, columns: &Columns) -> Result<Self> {
+/// An open file whose columns have been checked.
+struct ParquetFile {
+    column_map: ColumnMap,
+    count: u64,
+    reader: ParquetRecordBatchReaderBuilder<CheckedPages>,
+}
+
+impl ParquetFile {
+    fn open(path: &Path, columns: &Columns) -> Result<Self> {
         // Without its writer's own types, large, viewed and categorical strings are all plain ones.
         let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
         let file = fs_err::File::open(path)?.into_file();
         let stored = ArrowReaderMetadata::load(&file, options.clone()).context(UNREADABLE)?;
-        let fields = Vec::from_iter(stored.schema().fields().iter().map(viewed));
+        let fields = Vec::from_iter(stored.schema().fields().iter().map(as_view_field));
         let names = Vec::from_iter(fields.iter().map(|field| field.name()));
-        let choice = columns.choose(&names).map_err(|fault| anyhow!("{fault}"))?;
-        let texts = choice.texts.iter().map(|text| (text.place, "--text-column"));
-        for (place, flag) in texts.chain(choice.id.map(|place| (place, "--id-column"))) {
-            let (name, kind) = (fields[place].name(), fields[place].data_type());
+        let column_map = columns.map_columns(&names).map_err(|error| anyhow!("{error}"))?;
+        let texts = column_map.texts.iter().map(|text| (text.index, "--text-column"));
+        for (index, flag) in texts.chain(column_map.id.map(|index| (index, "--id-column"))) {
+            let (name, kind) = (fields[index].name(), fields[index].data_type());
             let is_text = matches!(kind, DataType::Utf8View | DataType::BinaryView | DataType::Null);
             ensure!(
                 is_text || kind.is_integer() || *kind == DataType::Float64,
@@ -50,16 +90,16 @@ impl ParquetRows {
         let options = options.with_schema(Arc::new(Schema::new(fields)));
         let metadata = ArrowReaderMetadata::try_new(stored.metadata().clone(), options).context(UNREADABLE)?;
         let count = metadata.metadata().file_metadata().num_rows().unsigned_abs();
-        Ok(ParquetRows {
-            choice,
+        Ok(ParquetFile {
+            column_map,
             count,
-            reader: ParquetRecordBatchReaderBuilder::new_with_metadata(Pages(file), metadata),
+            reader: ParquetRecordBatchReaderBuilder::new_with_metadata(CheckedPages(file), metadata),
         })
     }
 
-    pub fn records(self) -> Result<impl Iterator<Item = Result<Record>>> {
-        let (choice, places) = (self.choice.clone(), self.choice.places());
-        let wanted = ProjectionMask::roots(self.reader.parquet_schema(), places.clone());
+    fn records(self) -> Result<impl Iterator<Item = Result<Record>>> {
+        let (column_map, indices) = (self.column_map.clone(), self.column_map.indices());
+        let wanted = ProjectionMask::roots(self.reader.parquet_schema(), indices.clone());
         let batches = self.reader.with_projection(wanted).with_batch_size(BATCH_ROWS).build().context(UNREADABLE)?;
         let rows = batches.flat_map(|batch| match batch {
             Ok(batch) => Vec::from_iter((0..batch.num_rows()).map(|row| Ok((batch.clone(), row)))),
@@ -68,15 +108,15 @@ impl ParquetRows {
         });
         Ok((1..).zip(rows).map(move |(number, row): (u64, Result<(RecordBatch, usize)>)| {
             let (batch, row) = row?;
-            let column = |place: usize| batch.column(places.partition_point(|own| *own < place));
-            let document = choice.document(number, |place, _| text_at(column(place), row));
+            let column = |index: usize| batch.column(indices.partition_point(|own| *own < index));
+            let document = column_map.document(number, |index, _| text_at(column(index), row));
             Ok(Record::new(number, document))
         }))
     }
 }
 
-/// Views point into the file's pages, where plain strings would be copies.
-fn viewed(field: &FieldRef) -> Field {
+/// Asks for views, which point into the file's pages, where plain strings would be copies.
+fn as_view_field(field: &FieldRef) -> Field {
     field.as_ref().clone().with_data_type(match field.data_type() {
         DataType::Utf8 => DataType::Utf8View,
         DataType::Binary => DataType::BinaryView,
@@ -84,6 +124,7 @@ fn viewed(field: &FieldRef) -> Field {
     })
 }
 
+/// Returns a cell as text, or `None` for a null.
 fn text_at(column: &dyn Array, row: usize) -> Result<Option<String>, &'static str> {
     if column.is_null(row) {
         return Ok(None);
@@ -115,17 +156,17 @@ fn text_at(column: &dyn Array, row: usize) -> Result<Option<String>, &'static st
 const NO_MEMORY: &str = "a page of the Parquet file is larger than the memory at hand; write the file again with \
                          smaller pages, as pyarrow does with write_batch_size=1, or as JSON Lines";
 
-/// The file, which refuses a page that there is no memory for. A page is unpacked whole, and some writers put
+/// Wraps the file, and refuses a page that does not fit in memory. A page is decompressed whole, and some writers put
 /// 1,024 rows of any length into one.
-struct Pages(File);
+struct CheckedPages(File);
 
-impl Length for Pages {
+impl Length for CheckedPages {
     fn len(&self) -> u64 {
         self.0.len()
     }
 }
 
-impl ChunkReader for Pages {
+impl ChunkReader for CheckedPages {
     type T = BufReader<File>;
 
     /// Each page's header is read through this.
@@ -144,7 +185,7 @@ impl ChunkReader for Pages {
     }
 }
 
-/// A page's unpacked and packed sizes together. They follow its type, as Thrift's compact integers.
+/// Returns the sum of a page's uncompressed and compressed sizes. They follow its type, as Thrift's compact integers.
 fn page_bytes(header: &[u8]) -> Option<usize> {
     let mut fields = header.split_inclusive(|byte| byte & 0x80 == 0).skip(3).step_by(2);
     let value = |bytes: &[u8]| bytes.iter().take(5).rev().fold(0, |sum, byte| sum << 7 | usize::from(byte & 0x7f)) / 2;

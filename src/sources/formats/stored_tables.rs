@@ -1,15 +1,35 @@
-//! Our own tables as an input. Their sentences and tokens are taken as they are.
+//! Reads stackmill's own tables as an input. Their sentences and tokens are taken as they are.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use chrono::DateTime;
 
-use super::chunks::Record;
-use super::document::{Document, Field, PostDetails, PostType};
-use super::values::whole_number;
+use crate::sources::document::{Document, Field, PostDetails, PostType};
+use crate::sources::reader::{Content, FormatReader, OpenInput, Record, RowStream};
+use crate::sources::values::whole_number;
 use crate::tables::{PostColumns, StoredPart};
 use crate::text::Markup;
 
-pub fn records(part: &StoredPart) -> Result<impl Iterator<Item = Result<Record>>> {
+pub struct StoredTables;
+
+impl FormatReader for StoredTables {
+    fn extensions(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    fn describe_ids(&self) -> &'static str {
+        "stored sentences"
+    }
+
+    fn open<'a>(&self, input: OpenInput<'a>) -> Result<RowStream<'a>> {
+        RowStream::records(records(input.stored.context("stored tables are read from their folder")?)?)
+    }
+
+    fn content(&self) -> Content {
+        Content::StoredTables
+    }
+}
+
+fn records(part: &StoredPart) -> Result<impl Iterator<Item = Result<Record>>> {
     Ok(part.read()?.map(|stored| {
         let stored = stored?;
         let (id, columns) = (stored.id.clone(), stored.post());
@@ -25,6 +45,7 @@ pub fn records(part: &StoredPart) -> Result<impl Iterator<Item = Result<Record>>
     }))
 }
 
+/// Returns the post's details, unless the columns show that the document is no post.
 fn details(id: &str, columns: PostColumns) -> Option<PostDetails<'static>> {
     let owned = |text: &str| text.to_owned().into();
     let numbers = [columns.owner_id, columns.created, columns.score];

@@ -1,26 +1,57 @@
-//! CSV and TSV: a header, perhaps under a title, and a document in each row.
+//! Reads CSV and TSV, which have a header, perhaps under a title, and a document in each row.
+
+mod quotes;
 
 use std::io::{BufRead, Read, Take};
 
 use anyhow::{Result, anyhow, ensure};
 use csv::{ByteRecord, Reader, ReaderBuilder};
 
-use super::chunks::{Record, count_lines};
-use super::columns::{Choice, Columns};
-use super::document::Row;
-use super::fault::{MOST_ROW_BYTES, NOT_UTF8, RowError, refuse_hole};
-use super::quotes::QuoteWatch;
+use self::quotes::QuoteChecker;
+use crate::sources::columns::{ColumnMap, Columns};
+use crate::sources::document::Row;
+use crate::sources::reader::{Confidence, FormatReader, OpenInput, Record, RowStream, count_lines};
+use crate::sources::row_error::{MAX_ROW_BYTES, NOT_UTF8, RowError, reject_zero_run};
+
+pub const QUOTED: Delimited = Delimited { has_quoting: true };
+pub const PLAIN_TSV: Delimited = Delimited { has_quoting: false };
 
 const SEPARATORS: [u8; 4] = *b"\t;|,";
-const MOST_TITLE_ROWS: usize = 10;
+const MAX_TITLE_ROWS: usize = 10;
 
-pub struct Header {
+pub struct Delimited {
+    /// Whether cells are quoted as RFC 4180 says. A table without quoting is never detected, and must be TSV.
+    has_quoting: bool,
+}
+
+impl FormatReader for Delimited {
+    fn extensions(&self) -> &'static [&'static str] {
+        if self.has_quoting { &["csv", "tsv"] } else { &[] }
+    }
+
+    fn describe_ids(&self) -> &'static str {
+        "row numbers as ids"
+    }
+
+    fn open<'a>(&self, input: OpenInput<'a>) -> Result<RowStream<'a>> {
+        let header = Header::find(&input.head, input.columns, self.has_quoting)?;
+        let column_map = Some(header.column_map.clone());
+        Ok(RowStream { column_map, ..RowStream::records(header.records(input.stream, input.columns))? })
+    }
+
+    fn sniff(&self, head: &[u8], columns: &Columns, _is_pipe: bool) -> Result<Option<Confidence>> {
+        let fits = self.has_quoting && (!columns.texts.is_empty() || is_table(head, columns));
+        Ok(fits.then_some(Confidence::Plausible))
+    }
+}
+
+struct Header {
     separator: u8,
     has_quoting: bool,
-    /// The rows up to and with the header.
+    /// The number of rows up to and including the header.
     rows: usize,
     names: Vec<String>,
-    pub choice: Choice,
+    column_map: ColumnMap,
 }
 
 fn parser<R: Read>(bytes: R, separator: u8, has_quoting: bool) -> Reader<R> {
@@ -31,16 +62,18 @@ fn cells(row: &ByteRecord) -> Vec<String> {
     row.iter().map(|cell| String::from_utf8_lossy(cell).into_owned()).collect()
 }
 
+/// Counts the cells that are not blank.
 fn filled(row: &ByteRecord) -> usize {
     row.iter().filter(|cell| !cell.trim_ascii().is_empty()).count()
 }
 
+/// Whether the row has several cells, and all of them look like identifiers.
 fn has_only_names(row: &ByteRecord) -> bool {
     filled(row) > 1 && row.iter().flatten().all(|byte| byte.is_ascii_alphanumeric() || *byte == b'_')
 }
 
 /// Whether `head` is a table and not prose: it opens with bare names, or has a header and then a row as wide.
-pub fn is_table(head: &[u8], columns: &Columns) -> bool {
+fn is_table(head: &[u8], columns: &Columns) -> bool {
     let row = |separator, index| parser(head, separator, true).into_byte_records().nth(index)?.ok();
     let is_followed = |header: Header| {
         let is_as_wide = row(header.separator, header.rows).is_some_and(|next| next.len() == header.names.len());
@@ -51,27 +84,27 @@ pub fn is_table(head: &[u8], columns: &Columns) -> bool {
 }
 
 impl Header {
-    /// The first row of `head` that names the text column. Rows above it are a title, if they are narrower and are not
-    /// names themselves.
-    pub fn find(head: &[u8], columns: &Columns, has_quoting: bool) -> Result<Header> {
+    /// Finds the first row of `head` that names the text column. Rows above it are a title, if they are narrower and
+    /// are not names themselves.
+    fn find(head: &[u8], columns: &Columns, has_quoting: bool) -> Result<Header> {
         let separators = if has_quoting { &SEPARATORS[..] } else { b"\t" };
         let rows_by = |&separator: &u8| (separator, parser(head, separator, has_quoting).into_byte_records(), 0);
-        let mut readings: Vec<_> = separators.iter().map(rows_by).collect();
-        let (mut widest_fault, mut lone) = ((0, "it has no rows".to_owned()), None);
-        for rows in 1..=MOST_TITLE_ROWS {
+        let mut candidates: Vec<_> = separators.iter().map(rows_by).collect();
+        let (mut widest_error, mut lone) = ((0, "it has no rows".to_owned()), None);
+        for rows in 1..=MAX_TITLE_ROWS {
             let (mut found, mut has_names) = (Vec::new(), false);
-            for (separator, records, widest) in &mut readings {
+            for (separator, records, widest) in &mut candidates {
                 let Some(row) = records.next().and_then(Result::ok).filter(|row| filled(row) > *widest || *widest == 1)
                 else {
                     continue;
                 };
-                match columns.choose(&cells(&row)) {
-                    Ok(choice) => {
-                        found.push(Header { separator: *separator, has_quoting, rows, names: cells(&row), choice })
+                match columns.map_columns(&cells(&row)) {
+                    Ok(column_map) => {
+                        found.push(Header { separator: *separator, has_quoting, rows, names: cells(&row), column_map })
                     }
                     // Prose has commas too, so only the first row of several cells is likely to be the header.
-                    Err(fault) if filled(&row) > widest_fault.0 && *widest <= 1 => {
-                        widest_fault = (filled(&row), fault.to_string())
+                    Err(error) if filled(&row) > widest_error.0 && *widest <= 1 => {
+                        widest_error = (filled(&row), error.to_string())
                     }
                     Err(_) => {}
                 }
@@ -87,32 +120,28 @@ impl Header {
                 None => {}
             }
         }
-        lone.ok_or_else(|| anyhow!(widest_fault.1))
+        lone.ok_or_else(|| anyhow!(widest_error.1))
     }
 
-    /// `stream` starts where the `head` did.
-    pub fn records<'a>(
-        self,
-        stream: impl BufRead + 'a,
-        columns: &'a Columns,
-    ) -> impl Iterator<Item = Result<Record>> + 'a {
-        let watched = QuoteWatch::new(stream, self.has_quoting.then_some(self.separator));
-        let parser = Some(parser(watched.take(0), self.separator, self.has_quoting));
-        let mut rows = Rows { header: self, columns, parser, row: ByteRecord::new(), rows: 0, documents: 0 };
+    /// Returns the rows below the header. `stream` must start where the `head` did.
+    fn records<'a>(self, stream: impl BufRead + 'a, columns: &'a Columns) -> impl Iterator<Item = Result<Record>> + 'a {
+        let checked = QuoteChecker::new(stream, self.has_quoting.then_some(self.separator));
+        let parser = Some(parser(checked.take(0), self.separator, self.has_quoting));
+        let mut rows = RecordReader { header: self, columns, parser, row: ByteRecord::new(), rows: 0, documents: 0 };
         std::iter::from_fn(move || rows.next_record().transpose())
     }
 
-    /// Files that were joined repeat the header, each with its BOM, its own order, and perhaps other columns.
+    /// Whether `row` is another header. Joined files repeat it, each with its BOM, its order and perhaps other columns.
     fn is_repeated_in(&self, row: &ByteRecord, columns: &Columns) -> bool {
         let is_among = |name: &String| {
             let is_same = |cell: &[u8]| bare_name(cell).eq_ignore_ascii_case(bare_name(name.as_bytes()));
             row.iter().any(is_same)
         };
         row.len() == self.names.len() && self.names.iter().all(is_among)
-            || self.choice.id_name.as_ref().is_some_and(is_among) && columns.choose(&bare_names(row)).is_ok()
+            || self.column_map.id_name.as_ref().is_some_and(is_among) && columns.map_columns(&bare_names(row)).is_ok()
     }
 
-    /// In TSV that was written with no quoting, two stray quotes make one cell of the rows between them.
+    /// Whether two stray quotes have made one cell of the rows between them, as happens in TSV that has no quoting.
     fn has_swallowed_rows(&self, row: &ByteRecord) -> bool {
         let width = self.names.len();
         if self.separator != b'\t' || width == 1 || count_lines(row.as_slice()) == 0 {
@@ -123,24 +152,24 @@ impl Header {
     }
 
     fn document(&self, row: &ByteRecord, number: u64) -> Row<'static> {
-        refuse_hole(row.as_slice())?;
+        reject_zero_run(row.as_slice())?;
         if self.has_swallowed_rows(row) {
-            let fault = "a quoted cell holds whole rows; if the table has no quoting, give --format plain-tsv";
-            return Err(with_extent(fault.to_owned(), row));
+            let error = "a quoted cell holds whole rows; if the table has no quoting, give --format plain-tsv";
+            return Err(with_line_span(error.to_owned(), row));
         }
         let (cells, width) = (row.len(), self.names.len());
         if cells < width || row.iter().skip(width).any(|cell| !cell.is_empty()) {
             let remedy = "quote each text, with no space before the quote";
             return Err(format!("the row has {cells} cells and the header {width}; {remedy}").into());
         }
-        self.choice.document(number, |place, _| {
-            let cell = if Some(place) == self.choice.id { row[place].trim_ascii() } else { &row[place] };
+        self.column_map.document(number, |index, _| {
+            let cell = if Some(index) == self.column_map.id { row[index].trim_ascii() } else { &row[index] };
             Ok(Some(str::from_utf8(cell).map_err(|_| NOT_UTF8)?.to_owned()))
         })
     }
 }
 
-/// A BOM hides the quotes after it from the parser.
+/// Strips the BOM and the quotes from a name. A BOM hides the quotes after it from the parser.
 fn bare_name(cell: &[u8]) -> &[u8] {
     let cell = cell.strip_prefix("\u{feff}".as_bytes()).unwrap_or(cell).trim_ascii();
     cell.strip_prefix(b"\"").and_then(|cell| cell.strip_suffix(b"\"")).unwrap_or(cell)
@@ -150,69 +179,71 @@ fn bare_names(row: &ByteRecord) -> Vec<String> {
     row.iter().map(|cell| String::from_utf8_lossy(bare_name(cell)).into_owned()).collect()
 }
 
-struct Rows<'a, R> {
+/// Reads a table's records one by one.
+struct RecordReader<'a, R> {
     header: Header,
     columns: &'a Columns,
-    /// None only while it is replaced.
-    parser: Option<Reader<Take<QuoteWatch<R>>>>,
+    /// The CSV parser. It is `None` only while it is being replaced.
+    parser: Option<Reader<Take<QuoteChecker<R>>>>,
     row: ByteRecord,
     rows: usize,
     documents: u64,
 }
 
-impl<R: BufRead> Rows<'_, R> {
+impl<R: BufRead> RecordReader<'_, R> {
     fn next_record(&mut self) -> Result<Option<Record>> {
         loop {
-            self.pass_long_row()?;
+            self.skip_long_row()?;
             let (Some(parser), row) = (&mut self.parser, &mut self.row) else { return Ok(None) };
-            parser.get_mut().set_limit(MOST_ROW_BYTES as u64);
+            parser.get_mut().set_limit(MAX_ROW_BYTES as u64);
             if !parser.read_byte_record(row)? {
                 ensure!(parser.get_ref().limit() > 0, "more than 8 MiB of it are blank lines; remove them");
                 return Ok(None);
             }
             let end = parser.position().byte();
             let line = parser.get_mut().get_mut().line_before(end);
-            let fault = match is_inside_long_row(parser) {
+            let error = match is_inside_long_row(parser) {
                 true => Some(RowError::too_long()),
-                false => parser.get_mut().get_mut().fault_before(end).map(|fault| with_extent(fault, row)),
+                false => parser.get_mut().get_mut().error_before(end).map(|error| with_line_span(error, row)),
             };
             self.rows += 1;
             if self.rows <= self.header.rows {
                 continue;
             }
-            if fault.is_none() && self.header.names.len() > 1 && filled(row) == 0 {
-                return Ok(Some(Record::Idle("dropped_empty_row")));
+            if error.is_none() && self.header.names.len() > 1 && filled(row) == 0 {
+                return Ok(Some(Record::Skipped("dropped_empty_row")));
             }
             if self.header.is_repeated_in(row, self.columns) {
                 let names = bare_names(row);
-                self.header.choice = self.columns.choose(&names).map_err(|fault| anyhow!("line {line}: {fault}"))?;
+                self.header.column_map =
+                    self.columns.map_columns(&names).map_err(|error| anyhow!("line {line}: {error}"))?;
                 self.header.names = names;
-                return Ok(Some(Record::Idle("dropped_repeated_header")));
+                return Ok(Some(Record::Skipped("dropped_repeated_header")));
             }
             self.documents += 1;
-            let document = fault.map_or_else(|| self.header.document(row, self.documents), Err);
+            let document = error.map_or_else(|| self.header.document(row, self.documents), Err);
             return Ok(Some(Record::new(line, document)));
         }
     }
 
-    /// The parser took the limit for the end of the input, so a new one goes on after the row.
-    fn pass_long_row(&mut self) -> Result<()> {
+    /// Skips the rest of a row that is too long. The parser took the limit for the end of the input, so it is replaced.
+    fn skip_long_row(&mut self) -> Result<()> {
         let Some(ended) = self.parser.take_if(|parser| is_inside_long_row(parser)) else { return Ok(()) };
-        let mut watched = ended.into_inner();
-        watched.get_mut().skip_row()?;
-        self.parser = Some(parser(watched, self.header.separator, self.header.has_quoting));
+        let mut checked = ended.into_inner();
+        checked.get_mut().skip_row()?;
+        self.parser = Some(parser(checked, self.header.separator, self.header.has_quoting));
         Ok(())
     }
 }
 
-fn is_inside_long_row<R: BufRead>(parser: &Reader<Take<QuoteWatch<R>>>) -> bool {
+fn is_inside_long_row<R: BufRead>(parser: &Reader<Take<QuoteChecker<R>>>) -> bool {
     parser.get_ref().limit() == 0 && parser.get_ref().get_ref().is_inside_row_at(parser.position().byte())
 }
 
-/// A stray quote may have swallowed the rows after it.
-fn with_extent(fault: String, row: &ByteRecord) -> RowError {
+/// Adds the number of lines that the row spans, since a stray quote may have swallowed the rows after it.
+fn with_line_span(error: String, row: &ByteRecord) -> RowError {
     match count_lines(row.as_slice()) {
-        0 => fault.into(),
-        ends => format!("{fault}. It spans {} lines", ends + 1).into(),
+        0 => error.into(),
+        ends => format!("{error}. It spans {} lines", ends + 1).into(),
     }
 }

@@ -1,0 +1,87 @@
+//! Builds and compares a command's recipe, which records the inputs and the options that made a folder.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::pipeline::DocumentPipeline;
+use crate::job::large::LargeFiles;
+use crate::job::{Recheck, Recipe, Shard, fingerprint};
+use crate::sources::Input;
+
+/// The model's role among a recipe's inputs.
+pub const MODEL: &str = "model";
+/// Stands in for the fingerprint of a pipe.
+pub const PIPE: &str = "pipe";
+
+impl DocumentPipeline<'_> {
+    /// Returns the rule for resuming. It ignores the inputs, their names, their formats and their encoding, since each
+    /// part is checked against those.
+    pub fn recheck(always_runs: bool) -> Recheck {
+        let unchecked = |mut recipe: Recipe| {
+            recipe.inputs.retain(|role, _| role != "dump" && role.parse::<u64>().is_err());
+            if let Some(settings) = recipe.settings.as_object_mut() {
+                settings.retain(|key, _| !["sources", "formats", "encoding"].contains(&key.as_str()));
+            }
+            recipe
+        };
+        Recheck { always_runs, unchecked, overwrites: &[] }
+    }
+
+    /// Returns the recipe for `shard` of `folder`. `model` is the folder that the model came from.
+    pub(super) fn recipe(&self, folder: &Path, shard: Shard, model: Option<&Path>) -> Result<Recipe> {
+        let Recipe { mut inputs, mut contents, mut origins, .. } = Recipe::default();
+        for (role, input) in (1..).map(|number| number.to_string()).zip(&self.inputs) {
+            contents.extend(LargeFiles::among(input.files())?.fingerprint()?.map(|digest| (role.clone(), digest)));
+            origins.extend(origin(input, folder).map(|origin| (role.clone(), origin)));
+            inputs.insert(role, input.fingerprint()?.unwrap_or_else(|| PIPE.to_owned()));
+        }
+        if !self.selection.excluded.is_empty() {
+            inputs.insert("exclude".to_owned(), fingerprint::of_bytes(&serde_json::to_vec(&self.selection.excluded)?));
+        }
+        if let Some(model) = model {
+            inputs.insert(MODEL.to_owned(), fingerprint::of_path(model)?);
+            contents.extend(LargeFiles::among([model])?.fingerprint()?.map(|digest| (MODEL.to_owned(), digest)));
+            origins.extend(self.shipped_tagger.map(|name| (MODEL.to_owned(), name.to_owned())));
+        }
+        let settings = serde_json::json!({
+            "sources": self.inputs.iter().map(|input| &input.source).collect::<Vec<_>>(),
+            "formats": self.inputs.iter().map(|input| input.format).collect::<Vec<_>>(),
+            "encoding": self.encoding,
+            "columns": self.columns,
+            "per": self.model.embedder().map(|(_, unit)| unit),
+            "pooling": self.model.embedder().and_then(|(embedder, _)| embedder.custom_pooling()),
+            "int8": self.asks_for_int8.then_some(true),
+            "until": self.selection.until,
+            "keep_text": self.keeps_text(),
+            "part_size": self.part_bytes(shard),
+        });
+        Ok(Recipe { stage: self.name().to_owned(), settings, inputs, contents, origins })
+    }
+}
+
+/// Describes any change other than one of the inputs. Naming their encoding for the first time is no change.
+pub fn changed_option(last: &Recipe, recipe: &Recipe) -> Option<String> {
+    let (unchecked, encoding) = (DocumentPipeline::recheck(false).unchecked, &last.settings["encoding"]);
+    let has_other_encoding = !encoding.is_null() && *encoding != recipe.settings["encoding"];
+    let change = unchecked(recipe.clone()).change_from(&unchecked(last.clone()));
+    change.or(has_other_encoding.then(|| "setting encoding changed".to_owned()))
+}
+
+/// Returns where `input` lies, as two hashes that give no path away: one of its absolute path, and one of its path from
+/// the tables' `folder`. A pipe has no origin.
+pub fn origin(input: &Input, folder: &Path) -> Option<String> {
+    let location = input.location()?.canonicalize().ok()?;
+    let folder = std::path::absolute(folder).ok()?;
+    let (above, real) = folder.ancestors().find_map(|above| Some((above, above.canonicalize().ok()?)))?;
+    let folder = real.join(folder.strip_prefix(above).ok()?);
+    let (ups, down) =
+        folder.ancestors().enumerate().find_map(|(ups, above)| Some((ups, location.strip_prefix(above).ok()?)))?;
+    let hashed = |path: &Path| format!("{:.16}", fingerprint::of_bytes(path.as_os_str().as_encoded_bytes()));
+    Some(format!("{} {}", hashed(&location), hashed(&Path::new(&"../".repeat(ups)).join(down))))
+}
+
+/// Whether two origins agree. Either hash is enough, so that the tables may move alone or with their input.
+pub fn is_same_origin(one: &str, other: &str) -> bool {
+    one.split(' ').zip(other.split(' ')).any(|(one, other)| one == other)
+}

@@ -1,0 +1,38 @@
+//! Recognizes gzip and zstd, in a file's name and in a stream.
+
+use std::io::{self, Cursor, Read};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Error, Result, anyhow};
+
+/// Returns the last extension in lower case, without its dot.
+pub fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase()
+}
+
+/// Whether the name ends in the extension of gzip or zstd.
+pub fn is_compressed(path: &Path) -> bool {
+    ["gz", "zst", "zstd"].contains(&&*extension(path))
+}
+
+/// Returns `a.csv` for `a.csv.gz`.
+pub fn uncompressed_name(path: &Path) -> PathBuf {
+    if is_compressed(path) { path.with_extension("") } else { path.to_owned() }
+}
+
+/// Returns the error for a failure to read the start of an input.
+pub fn unreadable(cause: io::Error) -> Error {
+    anyhow!("the input cannot be read ({cause}); if it is cut off or corrupt, get it again")
+}
+
+/// Decompresses gzip and zstd. It goes by the first bytes, so it works on a pipe too.
+pub fn uncompressed<'a>(mut stream: impl Read + 'a) -> Result<Box<dyn Read + 'a>> {
+    let mut head = Vec::new();
+    (&mut stream).take(4).read_to_end(&mut head).map_err(unreadable)?;
+    let stream = Cursor::new(head.clone()).chain(stream);
+    Ok(match head[..] {
+        [0x1f, 0x8b, ..] => Box::new(flate2::read::MultiGzDecoder::new(stream)),
+        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Box::new(zstd::Decoder::new(stream)?),
+        _ => Box::new(stream),
+    })
+}

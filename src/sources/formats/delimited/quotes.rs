@@ -1,0 +1,121 @@
+//! Tracks the line of each row of a table, and finds broken quoting.
+//!
+//! The CSV parser would guess at such quoting, and so merge rows or change a text.
+
+use std::collections::VecDeque;
+use std::io::{self, BufRead, Read};
+
+/// Where in a row the last byte left the reader.
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    RowStart,
+    CellStart,
+    Bare,
+    Quoted,
+    AfterQuote,
+}
+
+/// Passes a table's bytes through, and checks their quoting. Its errors name their line.
+pub struct QuoteChecker<R> {
+    bytes: R,
+    /// The separator, or `None` if the table has no quoting.
+    separator: Option<u8>,
+    state: State,
+    line: u64,
+    follows_return: bool,
+    /// The line of the last opening quote.
+    opened_at: u64,
+    /// The number of bytes passed on since the start or the last skipped row.
+    passed: u64,
+    /// The offset in those bytes and the line at which each row starts.
+    starts: VecDeque<(u64, u64)>,
+    /// The offsets in those bytes at which a quoted cell goes on after its closing quote.
+    stray_quotes: VecDeque<u64>,
+}
+
+impl<R: BufRead> QuoteChecker<R> {
+    pub fn new(bytes: R, separator: Option<u8>) -> Self {
+        QuoteChecker {
+            bytes,
+            separator,
+            state: State::RowStart,
+            line: 1,
+            follows_return: false,
+            starts: VecDeque::new(),
+            opened_at: 1,
+            passed: 0,
+            stray_quotes: VecDeque::new(),
+        }
+    }
+
+    /// Returns the first line of the row that ends after `end` bytes. Call it for each row in turn.
+    pub fn line_before(&mut self, end: u64) -> u64 {
+        let count = self.starts.partition_point(|(at, _)| *at < end);
+        self.starts.drain(..count).next_back().map_or(self.line, |(_, line)| line)
+    }
+
+    /// Returns the quoting error of the row that ends after `end` bytes. Call it for each row in turn.
+    pub fn error_before(&mut self, end: u64) -> Option<String> {
+        let count = self.stray_quotes.partition_point(|at| *at < end);
+        self.stray_quotes.drain(..count);
+        (count > 0)
+            .then(|| self.with_hint("a quoted cell goes on after its closing quote; double the quotes inside it"))
+    }
+
+    /// Whether the first `end` bytes are all that was passed on, and stop inside a row.
+    pub fn is_inside_row_at(&self, end: u64) -> bool {
+        self.passed == end && self.state != State::RowStart
+    }
+
+    /// Skips the rest of the current row.
+    pub fn skip_row(&mut self) -> io::Result<()> {
+        while self.state != State::RowStart && self.read(&mut [0])? > 0 {
+            self.stray_quotes.clear();
+        }
+        (self.passed, self.stray_quotes) = (0, VecDeque::new());
+        Ok(())
+    }
+
+    fn with_hint(&self, error: &str) -> String {
+        let other = if self.separator == Some(b'\t') { ". If it has no quoting, give --format plain-tsv" } else { "" };
+        format!("{error}{other}")
+    }
+}
+
+impl<R: BufRead> Read for QuoteChecker<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let error_at = |line, error: String| io::Error::other(format!("line {line}: {error}"));
+        let length = self.bytes.read(buffer).map_err(|cause| {
+            error_at(self.line, format!("the input cannot be read further ({cause}); if it is corrupt, get it again"))
+        })?;
+        if length == 0 && !buffer.is_empty() && self.state == State::Quoted {
+            let error = self.with_hint("the input is cut off inside quotes; close them, or get the whole of it");
+            return Err(error_at(self.opened_at, error));
+        }
+        for (at, &byte) in (self.passed..).zip(&buffer[..length]) {
+            if byte == b'\r' || byte == b'\n' {
+                self.line += u64::from(byte == b'\r' || !self.follows_return);
+            } else if self.state == State::RowStart {
+                self.starts.push_back((at, self.line));
+            }
+            self.follows_return = byte == b'\r';
+            self.state = match (self.state, byte) {
+                (State::Quoted, b'"') => State::AfterQuote,
+                (State::Quoted, _) | (State::AfterQuote, b'"') => State::Quoted,
+                (_, b'\n' | b'\r') => State::RowStart,
+                _ if Some(byte) == self.separator => State::CellStart,
+                (State::RowStart | State::CellStart, b'"') if self.separator.is_some() => {
+                    self.opened_at = self.line;
+                    State::Quoted
+                }
+                (State::AfterQuote, _) => {
+                    self.stray_quotes.push_back(at);
+                    State::Bare
+                }
+                _ => State::Bare,
+            };
+        }
+        self.passed += length as u64;
+        Ok(length)
+    }
+}

@@ -1,0 +1,121 @@
+//! Lists the input formats, and detects which one an input has.
+//!
+//! Each format is a file here that implements [`FormatReader`]. `docs/guides/add-a-format.md` shows how to add one.
+
+mod delimited;
+mod dump;
+#[cfg(test)]
+mod example;
+mod json_lines;
+mod parquet;
+mod stored_tables;
+#[cfg(test)]
+mod tests;
+mod text;
+
+use std::io::{BufRead, Cursor, Read};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use clap::ValueEnum;
+use serde::Serialize;
+
+use super::columns::Columns;
+use super::compression::unreadable;
+use super::reader::{Content, FormatReader, first_lines};
+
+/// The most bytes that detection reads. They are enough for a title and a header.
+const HEAD_BYTES: u64 = 1 << 16;
+
+/// An input format.
+///
+/// Never rename a variant: the names are stored in recipes and hashed into parts. The variants' doc comments are the
+/// help of `--format`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Format {
+    /// A dump's Posts.xml
+    #[value(name = "xml")]
+    Dump,
+    /// A dump's Comments.xml
+    Comments,
+    #[value(name = "jsonl")]
+    JsonLines,
+    /// Or TSV
+    #[value(name = "csv", alias = "tsv")]
+    Delimited,
+    /// TSV in which a quote is text
+    PlainTsv,
+    Parquet,
+    /// One document
+    Text,
+    /// One document in Markdown
+    Markdown,
+    /// One document in HTML
+    Html,
+    /// A part of stackmill's own tables. Only the search of a folder finds these.
+    #[value(skip)]
+    Tables,
+}
+
+impl Format {
+    /// Returns the format's reader. This is the only match on a format.
+    pub(super) fn reader(self) -> &'static dyn FormatReader {
+        match self {
+            Format::Dump => &dump::POSTS,
+            Format::Comments => &dump::COMMENTS,
+            Format::JsonLines => &json_lines::JsonLines,
+            Format::Delimited => &delimited::QUOTED,
+            Format::PlainTsv => &delimited::PLAIN_TSV,
+            Format::Parquet => &parquet::Parquet,
+            Format::Text => &text::PLAIN,
+            Format::Markdown => &text::MARKDOWN,
+            Format::Html => &text::HTML,
+            Format::Tables => &stored_tables::StoredTables,
+        }
+    }
+
+    pub(super) fn content(self) -> Content {
+        self.reader().content()
+    }
+
+    /// Returns the formats that `--format` accepts, which are also those that can be detected.
+    fn detectable() -> impl Iterator<Item = Format> {
+        Format::value_variants().iter().copied()
+    }
+
+    /// Returns the format that a file's name shows.
+    pub(super) fn from_name(path: &Path) -> Option<Self> {
+        Format::detectable().find(|format| format.reader().matches_name(path))
+    }
+
+    /// Returns the format whose signature `head` starts with.
+    pub(super) fn from_signature(head: &[u8]) -> Option<Self> {
+        Format::detectable().find(|format| format.reader().has_signature(head))
+    }
+
+    /// Detects the format of an input whose name shows none. Of formats that fit equally well, the first wins.
+    pub(super) fn from_head(head: &[u8], columns: &Columns, is_pipe: bool) -> Result<Self> {
+        if let Some(format) = Format::from_signature(head) {
+            return Ok(format);
+        }
+        let (mut best, mut best_confidence) = (None, None);
+        for format in Format::detectable() {
+            let confidence = format.reader().sniff(head, columns, is_pipe)?;
+            if confidence > best_confidence {
+                (best, best_confidence) = (Some(format), confidence);
+            }
+        }
+        best.context("this is not XML, JSON Lines, Parquet or a table with a text column; say what it is with --format")
+    }
+}
+
+/// Returns the first bytes of `stream`, and the whole stream.
+/// It stops waiting for a slow pipe once the first lines show a signature.
+pub fn peek<'a>(mut stream: impl BufRead + 'a) -> Result<(Vec<u8>, Box<dyn BufRead + 'a>)> {
+    let mut head = first_lines(&mut stream, HEAD_BYTES)?;
+    if Format::from_signature(&head).is_none() {
+        (&mut stream).take(HEAD_BYTES - head.len() as u64).read_to_end(&mut head).map_err(unreadable)?;
+    }
+    Ok((head.clone(), Box::new(Cursor::new(head).chain(stream))))
+}
