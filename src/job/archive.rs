@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::workspace::lock_shard;
 use super::{Recipe, Scope, Shard, files};
 
 /// The earlier versions of a stage's folder, `earlier/STAGE-1` and so on beside it.
@@ -29,7 +28,7 @@ impl RunArchive {
     /// Unless the folder holds `recipe`'s work, shelves it and brings back any folder that does.
     pub fn make_way_for(&self, recipe: &Recipe) -> Result<()> {
         fs_err::create_dir_all(&self.folder)?;
-        let _lock = lock_shard(&self.folder, Shard::WHOLE)?;
+        let _lock = files::lock_shard(&self.folder, Shard::WHOLE)?;
         if Scope::Folder.standing(&self.folder, recipe)?.has_work() {
             return Ok(());
         }

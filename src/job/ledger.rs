@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 use anyhow::{Result, ensure};
 
-use super::{Scope, files, unrecorded};
+use super::{Scope, files, legacy_outputs};
 
 /// The ledgers of the folders that this process is writing, so that no writer of a file needs to be handed one.
 static OPEN: Mutex<Vec<Weak<Ledger>>> = Mutex::new(Vec::new());
@@ -37,7 +37,7 @@ impl Ledger {
                 .split_inclusive('\n')
                 .filter_map(|line| line.strip_suffix('\n').map(PathBuf::from))
                 .collect(),
-            false => unrecorded::files_in(folder, scope)?,
+            false => legacy_outputs::files_in(folder, scope)?,
         };
         names.retain(|name| is_output(name));
         Ok(Ledger { folder: folder.to_owned(), path, names: Mutex::new(names), has_written: AtomicBool::new(false) })

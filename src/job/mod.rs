@@ -12,6 +12,7 @@ pub mod hub;
 pub mod large;
 mod launch;
 mod ledger;
+mod legacy_outputs;
 mod manifest;
 pub mod metrics;
 mod progress;
@@ -23,7 +24,6 @@ mod shard;
 mod signal;
 mod stamp;
 pub mod terminal;
-mod unrecorded;
 mod workspace;
 
 pub use archive::RunArchive;

@@ -1,12 +1,11 @@
 //! A stage's output folder: its lock, the removal of what is stale, and the manifest that ends it.
 
 use std::collections::BTreeMap;
-use std::fs::TryLockError;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::ledger::Ledger;
 use super::manifest::{FORMAT_VERSION, Manifest, Outcome, Recipe};
@@ -67,7 +66,7 @@ impl Workspace {
         work: impl FnOnce(&Workspace) -> Result<Outcome>,
     ) -> Result<Manifest> {
         fs_err::create_dir_all(folder)?;
-        let _lock = lock_shard(folder, scope.shard())?;
+        let _lock = files::lock_shard(folder, scope.shard())?;
         let always_runs = recheck.is_some_and(|recheck| recheck.always_runs);
         let resumes = match scope.standing(folder, &recipe)? {
             StageStatus::Done(manifest) if !always_runs => return Ok(*manifest),
@@ -125,14 +124,14 @@ impl Workspace {
     /// Keeps other runs out of `folder` while the file is open.
     pub fn lock(folder: &Path) -> Result<fs_err::File> {
         fs_err::create_dir_all(folder)?;
-        lock_shard(folder, Shard::WHOLE)
+        files::lock_shard(folder, Shard::WHOLE)
     }
 
     /// Removes all that the shards wrote in `folder`, and the folder too unless it holds more.
     pub fn discard_shards(folder: &Path) -> Result<()> {
         for (shard, _) in started_records(folder)? {
             discard(folder, shard)?;
-            fs_err::remove_file(lock_path(folder, shard))?;
+            fs_err::remove_file(files::shard_lock_path(folder, shard))?;
         }
         drop(fs_err::remove_file(files::dir_lock_path(folder)).and_then(|()| fs_err::remove_dir(folder)));
         Ok(())
@@ -203,7 +202,7 @@ impl Workspace {
             }
         }
         // None goes unless all can.
-        foreign.iter().try_for_each(|shard| lock_shard(&self.folder, *shard).map(drop))?;
+        foreign.iter().try_for_each(|shard| files::lock_shard(&self.folder, *shard).map(drop))?;
         Ok(foreign)
     }
 
@@ -229,7 +228,7 @@ fn is_interim(name: &Path) -> bool {
 
 /// Removes what `shard` wrote. Its record of having begun goes last, so that a killed run finds it again.
 fn discard(folder: &Path, shard: Shard) -> Result<()> {
-    let (scope, _lock) = (Scope::Shard(shard), lock_shard(folder, shard)?);
+    let (scope, _lock) = (Scope::Shard(shard), files::lock_shard(folder, shard)?);
     let ledger = Ledger::read(folder, scope)?;
     ledger.save()?;
     remove_record(&scope.manifest_path(folder))?;
@@ -243,22 +242,4 @@ fn remove_record(path: &Path) -> Result<()> {
         fs_err::remove_file(path)?;
     }
     Ok(())
-}
-
-fn lock_path(folder: &Path, shard: Shard) -> PathBuf {
-    folder.join(format!(".lock-{}", shard.label()))
-}
-
-/// The system drops the lock when the process ends, however it ends.
-pub(super) fn lock_shard(folder: &Path, shard: Shard) -> Result<fs_err::File> {
-    let lock = files::open_lock(&lock_path(folder, shard))?;
-    match lock.file().try_lock() {
-        Ok(()) => Ok(lock),
-        Err(TryLockError::WouldBlock) => {
-            bail!("another run is writing to {}; wait for it to end, or stop it", folder.display())
-        }
-        Err(TryLockError::Error(error)) => {
-            Err(error).with_context(|| format!("cannot lock {}; use a file system that has flock", folder.display()))
-        }
-    }
 }

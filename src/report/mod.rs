@@ -3,8 +3,8 @@
 mod curves;
 mod entities;
 mod html;
+mod report_table;
 mod scores;
-mod sheet;
 
 use std::path::{Path, PathBuf};
 
@@ -12,7 +12,7 @@ use anyhow::{Result, ensure};
 use indicatif::HumanCount;
 
 use self::html::{escaped, figure, table};
-pub use self::sheet::ReportTable;
+pub use self::report_table::ReportTable;
 use crate::job::{Counts, Manifest, Scope, Shard, files};
 use crate::tables;
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::estimate::{Estimate, SizeForecast, TABLE_BYTES_PER_BYTE};
+use super::common::estimate::{Estimate, SizeForecast, TABLE_BYTES_PER_BYTE};
 use super::{GlobalSettings, Input, Run, Stage};
 use crate::job::Outcome;
 use crate::processing::DocumentPipeline;

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use indicatif::HumanCount;
 use serde::{Deserialize, Serialize};
 
-use super::estimate::{Estimate, PIECES_PER_BYTE, SizeForecast};
+use super::common::estimate::{Estimate, PIECES_PER_BYTE, SizeForecast};
 use super::{GlobalSettings, Input, Run, Stage};
 use crate::job::Outcome;
 use crate::lexical::WordCorpus;

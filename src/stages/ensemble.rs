@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::scoring::{self, LabelledFiles, Split};
+use super::common::scoring::{self, LabelledFiles, Split};
 use super::{GlobalSettings, Input, Run, Stage};
 use crate::job::Outcome;
 use crate::taggers::{self, Ensemble, ModelCard, ModelOrigin, TaggerConfig};

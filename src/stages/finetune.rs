@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::tuning::{ModelTable, TrainingRun, TuningSettings};
+use super::common::tuning::{ModelTable, TrainingRun, TuningSettings};
 use super::{GlobalSettings, Input, Run, Stage};
 use crate::job::Outcome;
 use crate::nn::{Fusion, Storage};

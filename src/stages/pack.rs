@@ -5,7 +5,7 @@ use indicatif::HumanCount;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::estimate::{Estimate, PIECES_PER_BYTE, SizeForecast};
+use super::common::estimate::{Estimate, PIECES_PER_BYTE, SizeForecast};
 use super::{GlobalSettings, Input, Run, Stage};
 use crate::job::{Outcome, Progress};
 use crate::lexical::{PackWriter, PackedCorpus, Subwords};

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::estimate::{Estimate, SizeForecast};
+use super::common::estimate::{Estimate, SizeForecast};
 use super::{GlobalSettings, Input, Run, Stage};
 use crate::job::Outcome;
 use crate::lexical::{PackedCorpus, Subwords};

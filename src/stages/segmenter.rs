@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::tuning::{ModelTable, TrainingRun, TuningSettings};
+use super::common::tuning::{ModelTable, TrainingRun, TuningSettings};
 use super::{GlobalSettings, Input, Run, Stage};
 use crate::job::{Outcome, files};
 use crate::score::Scores;

@@ -3,8 +3,8 @@
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::scoring::Corpora;
-use super::tuning::{ModelTable, TrainingRun, TuningSettings};
+use super::common::scoring::Corpora;
+use super::common::tuning::{ModelTable, TrainingRun, TuningSettings};
 use super::{GlobalSettings, Input, Run, Stage};
 use crate::job::Outcome;
 use crate::taggers::{

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::estimate::{Estimate, PIECES_PER_BYTE, SizeForecast, TABLE_BYTES_PER_BYTE};
+use super::common::estimate::{Estimate, PIECES_PER_BYTE, SizeForecast, TABLE_BYTES_PER_BYTE};
 use super::{GlobalSettings, Input, Run, Stage};
 use crate::job::{Outcome, Scope};
 use crate::processing::{DocumentPipeline, Model};

@@ -5,7 +5,7 @@ use indicatif::HumanCount;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::estimate::{Estimate, SizeForecast};
+use super::common::estimate::{Estimate, SizeForecast};
 use super::{GlobalSettings, Input, Run, Stage};
 use crate::job::{Outcome, Progress};
 use crate::lexical::{CountedWords, WordCounter, WordPieceTrainer};

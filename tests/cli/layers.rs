@@ -1,11 +1,11 @@
-//! The rules of `docs/architecture.md`, checked on the source text.
+//! Checks the rules of `docs/architecture.md` on the source text.
 
 use std::collections::BTreeSet;
 use std::path::Path;
 
 use stackmill::internals::job::files;
 
-/// From top to bottom.
+/// Lists the layers from top to bottom.
 const LAYERS: [&[&str]; 14] = [
     &["cli"],
     &["api"],
@@ -22,13 +22,11 @@ const LAYERS: [&[&str]; 14] = [
     &["text"],
     &["job"],
 ];
-/// The modules under `src/stages` that are not stages.
-const STAGE_PLUMBING: [&str; 8] = ["estimate", "input", "leaks", "scoring", "shared", "stage", "train_files", "tuning"];
 
 struct Source {
-    /// The module's path from the crate's root.
+    /// This is the module's path from the crate's root.
     module: Vec<String>,
-    /// Names, `::` and other single marks, without comments.
+    /// These are the names, `::` and other single marks, without comments.
     tokens: Vec<String>,
 }
 
@@ -44,7 +42,7 @@ impl Source {
         }
     }
 
-    /// Each path that starts with `crate`, `super` or `std`, with its groups and `super`s resolved.
+    /// Returns each path that starts with `crate`, `super` or `std`, with its groups and `super`s resolved.
     fn paths(&self) -> BTreeSet<Vec<String>> {
         let (mut found, mut module) = (BTreeSet::new(), self.module.clone());
         let mut tokens = self.tokens.as_slice();
@@ -67,7 +65,7 @@ impl Source {
     }
 }
 
-/// Reads one path or group that continues `path`, and gives the tokens after it.
+/// Reads one path or group that continues `path`, and returns the tokens after it.
 fn read_paths<'a>(tokens: &'a [String], mut path: Vec<String>, found: &mut BTreeSet<Vec<String>>) -> &'a [String] {
     let (first, mut rest) = tokens.split_first().unwrap();
     match first.as_str() {
@@ -128,15 +126,11 @@ fn imports_point_down_the_layers() {
 
 #[test]
 fn stages_never_import_each_other() {
-    let stage_of = |path: &[String]| match path {
-        [layer, name, ..] if layer == "stages" && !STAGE_PLUMBING.contains(&name.as_str()) => Some(name.clone()),
-        _ => None,
-    };
-    let stages: BTreeSet<String> = sources().iter().filter_map(|source| stage_of(&source.module)).collect();
-    assert!(stages.contains("vocab") && stages.contains("pack"));
-    assert_none(|module, path| match (stage_of(module), stage_of(path)) {
-        (Some(own), Some(other)) => own != other && stages.contains(&other),
-        _ => false,
+    let child = |path: &[String]| path.get(1).filter(|_| path[0] == "stages").cloned();
+    let mut stages: BTreeSet<String> = sources().iter().filter_map(|source| child(&source.module)).collect();
+    assert!(stages.remove("common") && stages.contains("vocab"));
+    assert_none(|module, path| {
+        child(module).zip(child(path)).is_some_and(|(own, other)| own != other && stages.contains(&other))
     });
 }
 

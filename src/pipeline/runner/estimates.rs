@@ -9,7 +9,7 @@ use super::Runner;
 use crate::job::hub;
 use crate::pipeline::plan::position;
 use crate::pipeline::{STAGE_KINDS, StageKind};
-use crate::stages::estimate::SizeForecast;
+use crate::stages::common::estimate::SizeForecast;
 
 impl Runner {
     /// Downloads and changes nothing.

@@ -1,12 +1,14 @@
 //! Runs a job's stages in order, skipping those that are fresh.
 
-mod audit;
+mod compatibility;
 mod estimates;
-mod lasting;
+mod leaks;
 mod parallel;
+mod paths;
 mod planning;
-mod reading;
 mod results;
+mod reuse;
+mod status;
 
 use std::collections::BTreeMap;
 use std::io::Write;
@@ -14,14 +16,14 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 
-pub use self::audit::LeakCache;
+pub use self::leaks::LeakCache;
 pub use self::parallel::PendingStage;
 use self::planning::{Step, step_named};
 pub use self::results::FinishedStage;
-use super::STAGE_KINDS;
-use super::plan::{Job, position};
+pub use self::status::StageState;
+use super::plan::Job;
 use super::{OutputArea, Parallelism, StageKind};
-use crate::job::{Manifest, Outcome, Recheck, Recipe, RunArchive, Scope, StageStatus, Workspace, hub};
+use crate::job::{Manifest, Outcome, Recheck, Recipe, RunArchive, Scope, StageStatus, Workspace};
 use crate::nn::Runtime;
 use crate::processing::{self, DocumentPipeline};
 use crate::stages::{Origin, Run};
@@ -33,15 +35,6 @@ pub struct Runner {
     /// The memory budget in bytes.
     pub memory: u64,
     pub runtime: Runtime,
-}
-
-/// How one stage's folder stands.
-pub struct StageState {
-    pub name: &'static str,
-    pub folder: PathBuf,
-    pub description: String,
-    /// It is there if the stage is done and up to date.
-    pub outcome: Option<Outcome>,
 }
 
 impl Runner {
@@ -173,48 +166,6 @@ impl Runner {
         Ok(manifests)
     }
 
-    /// Prints how each of the `wanted` stages and what they need stands. Changes nothing.
-    pub fn status(&self, wanted: &[String], out: &mut dyn Write) -> Result<()> {
-        for StageState { name, folder, description, .. } in self.states(wanted)? {
-            writeln!(out, "{name:<15} {}: {description}", folder.display())?;
-        }
-        Ok(())
-    }
-
-    pub fn states(&self, wanted: &[String]) -> Result<Vec<StageState>> {
-        let state = |step: Step| {
-            let missing = step.missing_input.as_ref().filter(|_| !step.is_done());
-            let missing = missing.map(|missing| format!(" ({missing})")).unwrap_or_default();
-            let description = format!("{}{}{missing}", step.describe(), self.remark(&step));
-            let outcome = if let StageStatus::Done(manifest) = step.standing { Some(manifest.outcome) } else { None };
-            StageState { name: step.kind.name, folder: self.folder(step.kind), description, outcome }
-        };
-        Ok(self.plan(wanted)?.into_iter().map(state).collect())
-    }
-
-    /// The folders of the stages that have begun, in their order.
-    pub fn begun_folders(&self) -> Vec<PathBuf> {
-        super::STAGE_KINDS.iter().map(|kind| self.folder(kind)).filter(|folder| folder.exists()).collect()
-    }
-
-    /// Where the job's tables, pages and other outputs lie that are no models.
-    pub fn outputs_folder(&self) -> PathBuf {
-        self.root.join("corpus").join(&self.job.name)
-    }
-
-    fn folder(&self, kind: &StageKind) -> PathBuf {
-        let area = match kind.area {
-            OutputArea::Corpus => "corpus",
-            OutputArea::Checkpoints => "checkpoints",
-        };
-        let own = self
-            .job
-            .marks
-            .get(kind.name)
-            .map_or(kind.name.to_owned(), |mark| format!("variations/{}-{mark}", kind.name));
-        self.root.join(area).join(&self.job.name).join(own)
-    }
-
     fn scope(&self, kind: &StageKind) -> Scope {
         self.job.stages[kind.name].stage.scope()
     }
@@ -223,26 +174,6 @@ impl Runner {
     fn run_archive(&self, kind: &StageKind) -> Option<RunArchive> {
         let tags = kind.parallelism == Parallelism::Shards && kind.uses_device;
         (tags || matches!(kind.area, OutputArea::Checkpoints)).then(|| RunArchive::of(&self.folder(kind)))
-    }
-
-    fn input_paths(&self, kind: &StageKind) -> Result<BTreeMap<String, PathBuf>> {
-        let mut paths = BTreeMap::new();
-        for input in self.job.inputs(kind) {
-            // `run` has refused those that are needed and not given.
-            paths.extend(self.locate(input.origin)?.map(|path| (input.role, path)));
-        }
-        Ok(paths)
-    }
-
-    fn locate(&self, origin: Origin) -> Result<Option<PathBuf>> {
-        Ok(Some(match origin {
-            Origin::Stage { name, inside } if inside.is_empty() => self.folder(&STAGE_KINDS[position(&name)?]),
-            Origin::Stage { name, inside } => self.folder(&STAGE_KINDS[position(&name)?]).join(inside),
-            Origin::Path(path) => path,
-            Origin::Shipped(shipped) => shipped.cached_folder()?,
-            Origin::Hub(name) => hub::model_folder(&name)?,
-            Origin::Unset { .. } => return Ok(None),
-        }))
     }
 }
 

@@ -9,10 +9,9 @@ use anyhow::{Context, Result, bail, ensure};
 use super::{Runner, Step};
 use crate::job::{Manifest, Scope, Shard, StageStatus, Workspace, files};
 use crate::pipeline::STAGE_KINDS;
-use crate::pipeline::plan::position;
 use crate::pipeline::{Parallelism, StageKind};
 use crate::sources;
-use crate::stages::{Input, Origin};
+use crate::stages::Origin;
 use crate::train::{Ranks, Stopped};
 
 /// A stage that is still to run, as a launcher sees it.
@@ -51,32 +50,11 @@ impl Runner {
         })
     }
 
-    /// What a stage with shards reads, as far as that exists yet.
-    pub(super) fn posts(&self, kind: &StageKind) -> Result<Vec<sources::Input>> {
-        let dump = self.job.inputs(kind).into_iter().find(|input| input.role == "dump");
-        let path = dump.and_then(|dump| self.sound_path(&dump));
-        path.map_or(Ok(Vec::new()), |path| sources::Input::find(&[path], Some("")))
-    }
-
-    /// Where `input` lies, if it exists and is no download that must be fetched again.
-    pub(super) fn sound_path(&self, input: &Input) -> Option<PathBuf> {
-        if let Origin::Stage { name, .. } = &input.origin
-            && self.job.stages[name.as_str()].stage.fault_in(&self.folder(&STAGE_KINDS[position(name).ok()?])).is_some()
-        {
-            return None;
-        }
-        self.local_path(input).filter(|path| path.exists())
-    }
-
     /// Unpacks the archives that a stage reads, for its shards.
     pub fn unpack(&self, wanted: &[String]) -> Result<()> {
         let steps = self.plan_one(wanted, Parallelism::Shards, "--unpack")?;
         let posts = self.posts(steps[steps.len() - 1].kind)?;
         posts.iter().try_for_each(|input| input.unpack_into(&self.unpacked_folder()))
-    }
-
-    pub(super) fn unpacked_folder(&self) -> PathBuf {
-        self.outputs_folder().join("unpacked")
     }
 
     /// With `may_join`, the last shard to end joins them all, which makes the stage done. Otherwise a plain run does.

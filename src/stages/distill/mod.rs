@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use block::Block;
 pub use labels::Labels;
 
-use super::tuning::{ModelTable, TuningSettings};
+use super::common::tuning::{ModelTable, TuningSettings};
 use super::{GlobalSettings, Input, Run, Stage};
 use crate::job::{Outcome, files};
 use crate::nn::{Fusion, Storage};

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Split;
 use crate::job::Outcome;
 use crate::nn::Fusion;
-use crate::stages::tuning::{ModelTable, TuningSettings};
+use crate::stages::common::tuning::{ModelTable, TuningSettings};
 use crate::stages::{GlobalSettings, Input, Run, Stage};
 use crate::taggers::somd::{Augmentation, Mention, Ranking, TypeClassifier};
 use crate::taggers::{LabelledPost, SequenceClassifier, TaggerConfig, TokenClassifier};

@@ -8,7 +8,7 @@ use crate::job::{Outcome, files, seed};
 use crate::nn::Fusion;
 use crate::score::Scores;
 use crate::sources::labelled::LabelledCorpus;
-use crate::stages::tuning::{ModelTable, TuningSettings};
+use crate::stages::common::tuning::{ModelTable, TuningSettings};
 use crate::stages::{GlobalSettings, Input, Run, Stage};
 use crate::taggers::somd::{Negatives, Ranking, SentenceFilter, has_mention, regroup};
 use crate::taggers::{ClassifierStart, LabelledPost, SamplerConfig, SequenceClassifier, TaggerConfig, TokenClassifier};

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::job::{Outcome, files, seed};
 use crate::sources::labelled::{LabelledCorpus, SomdFiles};
-use crate::stages::leaks::SPLIT_NOTES_FILE;
+use crate::stages::common::leaks::SPLIT_NOTES_FILE;
 use crate::stages::{GlobalSettings, Input, Run, Stage};
 
 const ROLE: &str = "split";

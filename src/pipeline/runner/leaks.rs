@@ -13,7 +13,7 @@ use crate::pipeline::{STAGE_KINDS, StageKind};
 use crate::score::Overlap;
 use crate::sources::Selection;
 use crate::sources::labelled::{LabelledCorpus, Layout, labelled_threads};
-use crate::stages::leaks::{self, Leaks};
+use crate::stages::common::leaks::{self, Leaks};
 use crate::stages::{Input, Origin};
 use crate::tables;
 
@@ -149,17 +149,5 @@ impl Runner {
 
     pub(super) fn read(&self, input: &Input, cache: &LeakCache) -> Option<Rc<LabelledCorpus>> {
         cache.labelled(&self.local_path(input)?)
-    }
-
-    /// Downloads nothing.
-    pub(super) fn local_path(&self, input: &Input) -> Option<PathBuf> {
-        match &input.origin {
-            Origin::Stage { name, inside } if inside.is_empty() => {
-                Some(self.folder(&STAGE_KINDS[position(name).ok()?]))
-            }
-            Origin::Stage { name, inside } => Some(self.folder(&STAGE_KINDS[position(name).ok()?]).join(inside)),
-            Origin::Path(path) => Some(path.clone()),
-            _ => None,
-        }
     }
 }

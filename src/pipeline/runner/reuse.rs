@@ -5,12 +5,10 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::audit::LeakCache;
-use super::{Runner, Step};
+use super::{LeakCache, Runner, Step};
 use crate::job::{Recipe, StageStatus, fingerprint};
 use crate::pipeline::StageKind;
 use crate::sources::{self, Selection};
-use crate::stages::leaks;
 
 /// The role, in a corpus's recipe, of the threads that are left out.
 const THREADS: &str = "threads";
@@ -71,28 +69,5 @@ impl Runner {
 
     pub(super) fn is_old_sample(&self, step: &Step) -> bool {
         step.kind.name == "sample" && step.recipe.settings != self.job.settings(step.kind)
-    }
-
-    /// What to add to the standing of a finished stage that a new run would make otherwise.
-    pub(super) fn remark(&self, step: &Step) -> String {
-        let folder = self.folder(step.kind);
-        let change = match step.kind.name {
-            _ if !step.is_done() => return String::new(),
-            _ if self.is_old_sample(step) => "this stackmill has another sample".to_owned(),
-            "somd_split" if leaks::is_stand_in(&folder.join("test.data.txt")) => {
-                "its test is cut from the training file".to_owned()
-            }
-            "tag" => return self.reading_remark(step),
-            "corpus" => match self.kept_threads(&folder, &LeakCache::default()) {
-                0 => return self.reading_remark(step),
-                // Without threads to leave out, the job asks for them.
-                kept if self.threads_to_leave_out(step.kind, &LeakCache::default()).is_empty() => {
-                    return format!("; it holds {kept} of the labelled threads");
-                }
-                kept => format!("it holds {kept} of the labelled threads"),
-            },
-            _ => return String::new(),
-        };
-        format!("; {change}: remove its folder to redo it and what is made from it")
     }
 }

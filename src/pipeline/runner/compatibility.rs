@@ -9,7 +9,7 @@ use crate::job::{Recipe, StageStatus};
 use crate::pipeline::StageKind;
 use crate::processing::{self, DocumentPipeline};
 use crate::sources::Input;
-use crate::stages::input::listing_fingerprint;
+use crate::stages::common::input::listing_fingerprint;
 
 impl Runner {
     fn local_dump(&self, kind: &StageKind) -> Option<PathBuf> {

@@ -1,22 +1,17 @@
 //! What the stages that fine-tune an encoder share: their settings, the training and the scores.
 
-use std::path::Path;
+mod results;
+mod training;
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::scoring::{self, Corpora, LabelledFiles, Split};
+pub use self::training::TrainingRun;
+use super::scoring::{Corpora, LabelledFiles, Split};
 use super::train_files::TrainFiles;
-use super::{GlobalSettings, Input, Origin, Run};
-use crate::job::Outcome;
-use crate::nn::{AdapterConfig, BiLstmConfig, Config, Fusion};
-use crate::score::Report;
-use crate::sources::labelled::LabelledCorpus;
-use crate::taggers::{
-    self, ClassifierStart, EncoderKind, FineTuning, LabelledPost, LstmSettings, ModelCard, ModelOrigin, SamplerConfig,
-    TaggerConfig, TokenClassifier,
-};
-use crate::train::{Schedule, Trainer, TrainingSettings};
+use super::{GlobalSettings, Input, Run};
+use crate::nn::{AdapterConfig, BiLstmConfig, Config};
+use crate::train::{Schedule, TrainingSettings};
 
 /// A stage's own `model` table.
 pub trait ModelTable: Default {
@@ -142,91 +137,4 @@ impl<M: ModelTable> TuningSettings<M> {
         self.train.join_into(&mut corpora.train, run)?;
         Ok(corpora)
     }
-
-    pub fn tagger_config(&self, markup: bool, crf: bool) -> TaggerConfig {
-        let TuningSettings { window, min_probability, plain_head, .. } = *self;
-        TaggerConfig { window, markup, crf, min_probability, plain_head, ..Default::default() }
-    }
-
-    pub fn start<'a>(&'a self, run: &'a Run) -> ClassifierStart<'a> {
-        ClassifierStart {
-            encoder: run.input("encoder"),
-            hub_name: matches!(self.encoder_input().origin, Origin::Hub(_)).then_some(&self.encoder),
-            adapter_rank: self.adapter_rank,
-            random_weights: self.random_weights,
-            layers: None,
-            dropout: self.dropout,
-            head_rate_factor: (self.head_learning_rate / self.learning_rate) as f32,
-            layer_decay: self.layer_decay as f32,
-            freeze_layers: self.freeze_layers,
-            freeze_word_embeddings: self.freeze_word_embeddings,
-            lstm: M::IS_SCORED.then_some(LstmSettings { cells: self.lstm_cells, max_vectors: self.max_vectors }),
-            seed: run.seed,
-            runtime: run.runtime,
-        }
-    }
-
-    pub fn sampler(&self, run: &Run) -> SamplerConfig {
-        let TuningSettings { epochs, batch_pieces, markup_dropout, piece_dropout, .. } = *self;
-        SamplerConfig { epochs, batch_pieces, markup_dropout, piece_dropout, seed: run.seed }
-    }
-
-    /// `name` is for the progress bar, and `folder` for the metrics and the checkpoint.
-    pub fn fit(&self, task: &FineTuning, name: &str, folder: &Path) -> Result<()> {
-        let schedule = Schedule { steps: task.steps(), warmup: self.warmup, peak_rate: self.learning_rate };
-        Trainer::new(task, task.classifier.params(), &self.training, schedule)?.run(name, folder).map(drop)
-    }
-
-    pub fn train(&self, run: &Run, training_run: TrainingRun) -> Result<TokenClassifier> {
-        let labels = taggers::label_set(&taggers::gold_tags(training_run.train));
-        let classifier =
-            TokenClassifier::start(&self.start(run), labels, training_run.tagger_config, &training_run.fusion)?;
-        let task = FineTuning::new(&classifier, training_run.train, training_run.dev, self.sampler(run))?;
-        self.fit(&task, training_run.name, training_run.folder)?;
-        Ok(classifier)
-    }
-
-    pub fn write_card(
-        &self,
-        run: &Run,
-        title: &str,
-        method: &str,
-        corpora: &Corpora,
-        scores: &[(&str, Report)],
-    ) -> Result<()> {
-        let network = match EncoderKind::of(run.input("encoder"))? {
-            EncoderKind::Transformer => "a transformer, which reads a post's sentences together",
-            EncoderKind::WordVectors => {
-                "a BiLSTM over word vectors and a character CNN, which reads each sentence alone"
-            }
-            EncoderKind::Elmo => "a BiLSTM over a learned mix of ELMo's layers, which reads each sentence alone",
-        };
-        let origin = if self.random_weights { ModelOrigin::Scratch } else { ModelOrigin::Encoder(&self.encoder) };
-        let method = &format!("{method} Its network is {network}.");
-        ModelCard { title, method, origin, train: &corpora.train, scores }.write(run.folder())
-    }
-
-    pub fn unscored_outcome(&self, train: &LabelledCorpus) -> Outcome {
-        let (mut outcome, sentences) = (Outcome::default(), train.tags().len());
-        outcome.counts.insert("train_sentences".to_owned(), sentences as u64);
-        outcome.summary = format!("{} epochs on {sentences} sentences", self.epochs);
-        outcome
-    }
-
-    /// The names of the results start with `prefix`.
-    pub fn outcome(&self, corpora: &Corpora, prefix: &str, scores: &[(&str, Report)]) -> Outcome {
-        scoring::with_scores(self.unscored_outcome(&corpora.train), prefix, scores)
-    }
-}
-
-/// One training of one classifier.
-pub struct TrainingRun<'a> {
-    /// For the progress bar.
-    pub name: &'a str,
-    /// Where its metrics and checkpoint go.
-    pub folder: &'a Path,
-    pub tagger_config: TaggerConfig,
-    pub fusion: Fusion,
-    pub train: &'a [LabelledPost<'a>],
-    pub dev: &'a [LabelledPost<'a>],
 }

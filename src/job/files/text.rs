@@ -1,0 +1,23 @@
+//! Reads text as UTF-8, with or without a byte order mark (BOM).
+
+use std::io::{BufRead, BufReader, Read};
+use std::path::Path;
+
+use anyhow::Result;
+
+/// UTF-8 from a stream of UTF-8, or of UTF-16 with a BOM. Bytes that are not UTF-8 pass through for the reader to refuse.
+pub fn decoded<R: Read>(bytes: R) -> impl BufRead {
+    let decoder = encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
+    BufReader::with_capacity(1 << 16, decoder)
+}
+
+/// A whole text file that a user may have saved with a BOM.
+pub fn read_text(path: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    decoded(fs_err::File::open(path)?).read_to_end(&mut bytes)?;
+    String::from_utf8(bytes).map_err(|error| {
+        let good = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+        let line = memchr::memchr_iter(b'\n', good).count() + 1;
+        anyhow::anyhow!("{}, line {line}: the text is not UTF-8; save the file as UTF-8", path.display())
+    })
+}

@@ -1,0 +1,63 @@
+//! Describes the state of each stage, for `status` and `--dry-run`.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::{LeakCache, Runner, Step};
+use crate::job::{Outcome, StageStatus};
+use crate::stages::common::leaks;
+
+/// How one stage's folder stands.
+pub struct StageState {
+    pub name: &'static str,
+    pub folder: PathBuf,
+    pub description: String,
+    /// It is there if the stage is done and up to date.
+    pub outcome: Option<Outcome>,
+}
+
+impl Runner {
+    /// Prints how each of the `wanted` stages and what they need stands. Changes nothing.
+    pub fn status(&self, wanted: &[String], out: &mut dyn Write) -> Result<()> {
+        for StageState { name, folder, description, .. } in self.states(wanted)? {
+            writeln!(out, "{name:<15} {}: {description}", folder.display())?;
+        }
+        Ok(())
+    }
+
+    pub fn states(&self, wanted: &[String]) -> Result<Vec<StageState>> {
+        let state = |step: Step| {
+            let missing = step.missing_input.as_ref().filter(|_| !step.is_done());
+            let missing = missing.map(|missing| format!(" ({missing})")).unwrap_or_default();
+            let description = format!("{}{}{missing}", step.describe(), self.remark(&step));
+            let outcome = if let StageStatus::Done(manifest) = step.standing { Some(manifest.outcome) } else { None };
+            StageState { name: step.kind.name, folder: self.folder(step.kind), description, outcome }
+        };
+        Ok(self.plan(wanted)?.into_iter().map(state).collect())
+    }
+
+    /// What to add to the standing of a finished stage that a new run would make otherwise.
+    pub(super) fn remark(&self, step: &Step) -> String {
+        let folder = self.folder(step.kind);
+        let change = match step.kind.name {
+            _ if !step.is_done() => return String::new(),
+            _ if self.is_old_sample(step) => "this stackmill has another sample".to_owned(),
+            "somd_split" if leaks::is_stand_in(&folder.join("test.data.txt")) => {
+                "its test is cut from the training file".to_owned()
+            }
+            "tag" => return self.reading_remark(step),
+            "corpus" => match self.kept_threads(&folder, &LeakCache::default()) {
+                0 => return self.reading_remark(step),
+                // Without threads to leave out, the job asks for them.
+                kept if self.threads_to_leave_out(step.kind, &LeakCache::default()).is_empty() => {
+                    return format!("; it holds {kept} of the labelled threads");
+                }
+                kept => format!("it holds {kept} of the labelled threads"),
+            },
+            _ => return String::new(),
+        };
+        format!("; {change}: remove its folder to redo it and what is made from it")
+    }
+}

@@ -1,0 +1,14 @@
+//! This module defines the [`Stage`] trait, and holds the code that several stages share. It has no stage of its own.
+
+pub mod estimate;
+mod global_settings;
+pub mod input;
+pub mod leaks;
+pub(super) mod scoring;
+mod stage;
+mod train_files;
+pub(super) mod tuning;
+
+pub use global_settings::{GlobalSettings, TableInputs};
+pub use input::{Input, Origin};
+pub use stage::{Run, Stage};
