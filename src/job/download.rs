@@ -6,14 +6,13 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use serde::{Deserialize, Serialize};
-use ureq::Response;
 
+use super::http::{self, MAX_REDIRECTS, Resource, Response, header};
 use super::{Checksum, Progress, files};
 
 const FORMAT_VERSION: u32 = 1;
 /// How many tries in a row may get no further than an earlier one.
 const FRUITLESS_TRIES: u32 = 3;
-const MOST_REDIRECTS: u32 = 5;
 const PAUSE: Duration = Duration::from_millis(500);
 
 pub struct Download<'a> {
@@ -63,12 +62,12 @@ impl Download<'_> {
 
     /// The hub tells a file's sum before it redirects to its storage, whose own ETag means something else.
     pub fn ask_hub_for_sum(&self) -> Result<Option<Checksum>> {
-        let (mut request, mut failures) = (self.request_by("HEAD", self.url, 0), 0);
-        for _ in 0..MOST_REDIRECTS + FRUITLESS_TRIES {
-            let response = match request.clone().call() {
+        let (mut resource, mut failures) = (self.resource()?, 0);
+        for _ in 0..MAX_REDIRECTS + FRUITLESS_TRIES {
+            let response = match resource.head().call() {
                 Ok(response) => response,
                 // A mirror may serve nothing but GET.
-                Err(ureq::Error::Status(405 | 501, _)) => break,
+                Err(ureq::Error::StatusCode(405 | 501)) => break,
                 Err(error) => {
                     failures += 1;
                     pause_or_give_up(&error.into(), failures)?;
@@ -76,16 +75,13 @@ impl Download<'_> {
                 }
             };
             let etag =
-                response.header("X-Linked-Etag").or(response.header("ETag").filter(|_| response.status() == 200));
-            match (etag, response.header("Location")) {
+                header(&response, "X-Linked-Etag").or(header(&response, "ETag").filter(|_| response.status() == 200));
+            match (etag, header(&response, "Location")) {
                 // A model that was renamed lies elsewhere on the same hub.
-                (None, Some(moved)) => {
-                    let url = request.request_url().map_err(|error| anyhow!(describe(&error)))?;
-                    match url.as_url().join(moved).ok().filter(|next| next.origin() == url.as_url().origin()) {
-                        Some(next) => request = self.request_by("HEAD", next.as_str(), 0),
-                        None => break,
-                    }
-                }
+                (None, Some(location)) => match resource.redirect_within_origin(location) {
+                    Some(next) => resource = next,
+                    None => break,
+                },
                 _ => return Ok(etag.and_then(Checksum::of_etag)),
             }
         }
@@ -107,17 +103,17 @@ impl Download<'_> {
         let (response, from) = match self.request_rest(partial)? {
             Some(response) if response.status() == 206 => (response, partial.bytes()),
             Some(whole) => (whole, 0),
-            None => (self.request().call()?, 0),
+            None => (self.resource()?.get().call()?, 0),
         };
         let version = Version::of(&response);
         if from == 0 {
-            ensure!(response.status() == 200, "the server answers {}", response.status());
+            ensure!(response.status() == 200, "the server answers {}", response.status().as_u16());
             partial.start(&version)?;
         }
         let mut file = fs_err::OpenOptions::new().append(true).open(&partial.path)?;
         let progress = Progress::new(&partial.name, "bytes", version.bytes);
         progress.resume_at(from);
-        let (mut body, mut buffer) = (response.into_reader(), vec![0; 1 << 16]);
+        let (mut body, mut buffer) = (response.into_body().into_reader(), vec![0; 1 << 16]);
         while let length @ 1.. = body.read(&mut buffer).map_err(|cause| anyhow!("the connection was cut: {cause}"))? {
             file.write_all(&buffer[..length])?;
             progress.advance(length as u64);
@@ -133,30 +129,16 @@ impl Download<'_> {
             return Ok(None);
         };
         let from = partial.bytes();
-        let response = match self.request().set("Range", &format!("bytes={from}-")).call() {
-            Err(ureq::Error::Status(416, _)) => return Ok(None),
+        let response = match self.resource()?.get().header("Range", format!("bytes={from}-")).call() {
+            Err(ureq::Error::StatusCode(416)) => return Ok(None),
             response => response?,
         };
-        let fits = response.header("Content-Range").is_some_and(|range| range.starts_with(&format!("bytes {from}-")));
+        let fits = header(&response, "Content-Range").is_some_and(|range| range.starts_with(&format!("bytes {from}-")));
         Ok((response.status() != 206 || from > 0 && fits && Version::of(&response) == begun).then_some(response))
     }
 
-    fn request(&self) -> ureq::Request {
-        self.request_by("GET", self.url, MOST_REDIRECTS)
-    }
-
-    fn request_by(&self, method: &str, url: &str, redirects: u32) -> ureq::Request {
-        let agent = ureq::builder()
-            .redirects(redirects)
-            .try_proxy_from_env(true)
-            .redirect_auth_headers(ureq::RedirectAuthHeaders::SameHost)
-            .timeout_read(Duration::from_secs(300));
-        // Ranges and lengths count the bytes as they are sent.
-        let request = agent.build().request(method, url).set("Accept-Encoding", "identity");
-        match self.bearer_token {
-            Some(token) => request.set("Authorization", &format!("Bearer {token}")),
-            None => request,
-        }
+    fn resource(&self) -> Result<Resource> {
+        Resource::new(self.url, self.bearer_token)
     }
 }
 
@@ -172,38 +154,27 @@ impl std::fmt::Display for NotFound {
 
 /// Waits before another try, unless that is of no use.
 fn pause_or_give_up(error: &anyhow::Error, fruitless: u32) -> Result<()> {
-    if let Some(ureq::Error::Status(status @ (403 | 404), _)) = error.downcast_ref() {
+    if let Some(ureq::Error::StatusCode(status @ (403 | 404))) = error.downcast_ref() {
         bail!(NotFound(*status));
     }
-    let is_refusal = matches!(error.downcast_ref(), Some(ureq::Error::Status(..=428 | 430..500, _)));
+    let is_refusal = matches!(error.downcast_ref(), Some(ureq::Error::StatusCode(..=428 | 430..500)));
     if is_refusal || fruitless == FRUITLESS_TRIES {
         // As text, since a broken pipe would pass for a closed standard output.
-        bail!(error.downcast_ref().map_or_else(|| error.to_string(), describe));
+        bail!(error.downcast_ref().map_or_else(|| error.to_string(), http::describe));
     }
     std::thread::sleep(PAUSE * fruitless);
     Ok(())
 }
 
-/// ureq's own words have the URL, with any password or signature in it, and quote a header that it refuses.
-fn describe(error: &ureq::Error) -> String {
-    match error {
-        ureq::Error::Status(status, _) => format!("the server answers {status}"),
-        ureq::Error::Transport(failure) => match std::error::Error::source(failure) {
-            Some(cause) => format!("{}: {cause}", failure.kind()),
-            None => failure.kind().to_string(),
-        },
-    }
-}
-
 impl Version {
     fn of(response: &Response) -> Version {
-        let bytes = match response.status() {
-            206 => response.header("Content-Range").and_then(|range| range.rsplit('/').next()),
-            _ => response.header("Content-Length"),
+        let bytes = match response.status().as_u16() {
+            206 => header(response, "Content-Range").and_then(|range| range.rsplit('/').next()),
+            _ => header(response, "Content-Length"),
         };
         Version {
             format_version: FORMAT_VERSION,
-            validator: response.header("ETag").or(response.header("Last-Modified")).map(str::to_owned),
+            validator: header(response, "ETag").or(header(response, "Last-Modified")).map(str::to_owned),
             bytes: bytes.and_then(|bytes| bytes.parse().ok()),
         }
     }

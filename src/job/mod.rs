@@ -8,6 +8,7 @@ pub mod files;
 pub mod fingerprint;
 #[cfg(any(feature = "cuda", test))]
 pub mod handshake;
+mod http;
 pub mod hub;
 pub mod large;
 mod launch;

@@ -4,8 +4,10 @@ use std::path::Path;
 
 use anyhow::Result;
 use indicatif::HumanCount;
+use maud::{Markup, html};
 
-use super::html::{escaped, figure, mention, table};
+use super::html::{figure, table};
+use crate::job::seed;
 use crate::score::{Rule, spans};
 use crate::tables::{self, StoredDocument, StoredPart};
 
@@ -13,10 +15,10 @@ const ENTITIES: usize = 20;
 const POSTS: usize = 8;
 const POST_SENTENCES: usize = 8;
 
-pub fn of(folder: &Path) -> Result<String> {
+pub fn of(folder: &Path) -> Result<Markup> {
     let commonest = tables::commonest_entities(folder, None, ENTITIES)?;
     if commonest.is_empty() {
-        return Ok(String::new());
+        return Ok(html! {});
     }
     let rows = commonest.into_iter().map(|((text, kind), count)| [text, kind, HumanCount(count).to_string()]);
     let (parts, mut posts) = (StoredPart::all(folder)?, Vec::new());
@@ -29,21 +31,36 @@ pub fn of(folder: &Path) -> Result<String> {
             posts.push(article(&part.source, &post?));
         }
     }
-    let commonest = figure("The commonest entities", &table(&["Text", "Type", "Mentions"], rows));
-    Ok(format!("{commonest}<figure class=\"posts\"><figcaption>Sample posts</figcaption>{}</figure>", posts.concat()))
+    Ok(html! {
+        (figure("The commonest entities", table(&["Text", "Type", "Mentions"], rows)))
+        figure class="posts" { figcaption { "Sample posts" } @for post in posts { (post) } }
+    })
 }
 
-fn article(source: &str, post: &StoredDocument) -> String {
+/// Renders the first sentences of `post`, with their mentions marked.
+fn article(source: &str, post: &StoredDocument) -> Markup {
     let sentences =
         post.analyses.iter().flat_map(|(_, analysis)| analysis.sentences.iter().map(move |own| (analysis, own)));
-    let mut text = String::new();
-    for ((analysis, sentence), labels) in sentences.zip(&post.labels).take(POST_SENTENCES) {
-        let mentions = spans(labels, Rule::Conlleval).into_iter().map(|span| (span.start..span.end, span.kind));
-        for (part, kind) in analysis.marked(sentence, mentions) {
-            text += &kind.map_or_else(|| escaped(part), |kind| mention(part, kind));
+    html! {
+        article {
+            h3 { (source) " · " (post.id) }
+            p {
+                @for ((analysis, sentence), labels) in sentences.zip(&post.labels).take(POST_SENTENCES) {
+                    @let spans = spans(labels, Rule::Conlleval).into_iter();
+                    @let mentions = spans.map(|span| (span.start..span.end, span.kind));
+                    @for (text, kind) in analysis.marked(sentence, mentions) {
+                        @if let Some(kind) = kind { (mention(text, kind)) } @else { (text) }
+                    }
+                    " "
+                }
+                @if post.labels.len() > POST_SENTENCES { "…" }
+            }
         }
-        text.push(' ');
     }
-    let more = if post.labels.len() > POST_SENTENCES { "…" } else { "" };
-    format!("<article><h3>{} · {}</h3><p>{text}{more}</p></article>", escaped(source), escaped(&post.id))
+}
+
+/// Renders a mention in its type's colour. The style sheet shows the type's name after it.
+fn mention(text: &str, kind: &str) -> Markup {
+    let hue = seed::derive(0, kind, 0) % 360;
+    html! { mark style={ "--hue:" (hue) } data-type=(kind) { (text) } }
 }

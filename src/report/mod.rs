@@ -10,8 +10,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use indicatif::HumanCount;
+use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use self::html::{escaped, figure, table};
+use self::html::{figure, table};
 pub use self::report_table::ReportTable;
 use crate::job::{Counts, Manifest, Scope, Shard, files};
 use crate::tables;
@@ -20,35 +21,31 @@ use crate::tables;
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 const GENERATOR: &str = "<meta name=\"generator\" content=\"stackmill";
 
+struct Section {
+    id: String,
+    name: String,
+    content: Markup,
+}
+
 /// Writes the page to `path`. Of `folders`, those that are unfinished are named as such.
-pub fn write(title: &str, folders: &[PathBuf], sheets: &[ReportTable], path: &Path) -> Result<()> {
-    let (mut links, mut sections, mut finished) = (String::new(), String::new(), 0);
+pub fn write(title: &str, folders: &[PathBuf], paper_tables: &[ReportTable], path: &Path) -> Result<()> {
+    let (mut sections, mut finished) = (Vec::new(), 0);
     for (number, folder) in folders.iter().enumerate() {
-        let name = escaped(&folder_name(folder)?);
+        let name = folder_name(folder)?;
         let content = match manifests(folder)? {
             Some(manifests) => {
                 finished += 1;
-                section(folder, &manifests)?
+                folder_figures(folder, &manifests)?
             }
-            None => "<p>Not finished.</p>".to_owned(),
+            None => html! { p { "Not finished." } },
         };
-        links += &format!("<a href=\"#part-{number}\">{name}</a>");
-        sections += &format!("<section id=\"part-{number}\"><h2>{name}</h2>{content}</section>\n");
+        sections.push(Section { id: format!("part-{number}"), name, content });
     }
-    if !sheets.is_empty() {
-        let figures: String = sheets.iter().map(ReportTable::html).collect();
-        links += "<a href=\"#tables\">tables</a>";
-        sections +=
-            &format!("<section id=\"tables\"><h2>tables</h2><div class=\"figures\">{figures}</div></section>\n");
+    if !paper_tables.is_empty() {
+        let content = html! { div class="figures" { @for table in paper_tables { (table.html()) } } };
+        sections.push(Section { id: "tables".to_owned(), name: "tables".to_owned(), content });
     }
     ensure!(finished > 0, "{title} has nothing finished to report on; give a job that has run, or a folder from tag");
-    let (title, style, version) = (escaped(title), include_str!("style.css"), env!("CARGO_PKG_VERSION"));
-    let page = format!(
-        "<!doctype html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\
-         <meta name=\"viewport\" content=\"width=device-width\">{GENERATOR} {version}\">\
-         <meta http-equiv=\"Content-Security-Policy\" content=\"{POLICY}\"><title>{title}</title>\n<style>{style}</style>\
-         </head>\n<body><h1>{title}</h1><nav>{links}</nav>\n{sections}</body></html>\n"
-    );
     let is_ours = |page: String| page.is_empty() || page.contains(GENERATOR);
     let is_free = !path.is_symlink() && (!path.exists() || files::read_text(path).is_ok_and(is_ours));
     ensure!(
@@ -57,7 +54,32 @@ pub fn write(title: &str, folders: &[PathBuf], sheets: &[ReportTable], path: &Pa
         path.display()
     );
     path.parent().map(fs_err::create_dir_all).transpose()?;
-    files::write(path, page)
+    files::write(path, page(title, &sections).into_string())
+}
+
+fn page(title: &str, sections: &[Section]) -> Markup {
+    html! {
+        (DOCTYPE) "\n"
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width";
+                meta name="generator" content={ "stackmill " (env!("CARGO_PKG_VERSION")) };
+                meta http-equiv="Content-Security-Policy" content=(POLICY);
+                title { (title) } "\n"
+                style { (PreEscaped(include_str!("style.css"))) }
+            }
+            "\n"
+            body {
+                h1 { (title) }
+                nav { @for section in sections { a href={ "#" (section.id) } { (section.name) } } } "\n"
+                @for section in sections {
+                    section id=(section.id) { h2 { (section.name) } (section.content) } "\n"
+                }
+            }
+        }
+        "\n"
+    }
 }
 
 /// A page is shared, so it names a folder without the path to it.
@@ -72,7 +94,7 @@ fn manifests(folder: &Path) -> Result<Option<Vec<Manifest>>> {
     (0..count).map(|index| Scope::Shard(Shard { index, count }).manifest(folder)).collect()
 }
 
-fn section(folder: &Path, manifests: &[Manifest]) -> Result<String> {
+fn folder_figures(folder: &Path, manifests: &[Manifest]) -> Result<Markup> {
     let mut counts = Counts::new();
     for (name, count) in manifests.iter().flat_map(|manifest| &manifest.outcome.counts) {
         *counts.entry(name.replace('_', " ")).or_default() += count;
@@ -86,11 +108,12 @@ fn section(folder: &Path, manifests: &[Manifest]) -> Result<String> {
         manifests[0].outcome.results.iter().map(|(name, value)| [name.replace('_', " "), format!("{value:.2}")]);
     let seconds: f64 = manifests.iter().map(|manifest| manifest.seconds).sum();
     let facts = kept.chain(results).chain([["seconds in the last run".to_owned(), format!("{seconds:.1}")]]);
-    let parts = [
-        figure("Counts and results", &table(&["", ""], facts)),
-        curves::of(folder)?,
-        scores::of(folder)?,
-        entities::of(folder)?,
-    ];
-    Ok(format!("<div class=\"figures\">{}</div>", parts.concat()))
+    Ok(html! {
+        div class="figures" {
+            (figure("Counts and results", table(&["", ""], facts)))
+            (curves::of(folder)?)
+            (scores::of(folder)?)
+            (entities::of(folder)?)
+        }
+    })
 }

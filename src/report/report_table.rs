@@ -1,6 +1,8 @@
 //! A titled table of texts, as Markdown or as part of the page.
 
-use super::html::{escaped, figure, table};
+use maud::{Markup, html};
+
+use super::html::{figure, table};
 
 pub struct ReportTable {
     pub title: String,
@@ -19,8 +21,8 @@ impl ReportTable {
         format!("### {}\n\n{note}{}{rule}|\n{rows}", as_text(&self.title), line(&self.heads))
     }
 
-    pub(super) fn html(&self) -> String {
-        figure(&self.title, &format!("{}<p>{}</p>", table(&self.heads, self.rows.iter()), escaped(&self.note)))
+    pub(super) fn html(&self) -> Markup {
+        figure(&self.title, html! { (table(&self.heads, self.rows.iter())) p { (self.note) } })
     }
 }
 
@@ -43,6 +45,6 @@ mod tests {
         let (heads, rows) = (vec![String::new(), "F1".into()], vec![vec!["_a_b|<i>\n".into(), "1".into()]]);
         let sheet = ReportTable { title: "*job*".into(), note: String::new(), heads, rows };
         assert_eq!(sheet.markdown(), "### \\*job\\*\n\n|  | F1 |\n|---|---|\n| \\_a_b\\|\\<i\\>  | 1 |\n");
-        assert!(sheet.html().contains("<td>_a_b|&lt;i&gt;"));
+        assert!(sheet.html().into_string().contains("<td>_a_b|&lt;i&gt;"));
     }
 }
