@@ -1,4 +1,4 @@
-//! Keeps the folders that took a model's time to make, so that a slip in a setting costs nothing.
+//! Keeps the earlier folders of stages that are slow to run, so that a mistyped setting costs no trained model.
 
 use std::path::{Path, PathBuf};
 
@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::{Recipe, Scope, Shard, files};
 
-/// The earlier versions of a stage's folder, `earlier/STAGE-1` and so on beside it.
+/// An archive holds the earlier versions of a stage's folder, as `earlier/STAGE-1` and so on beside it.
 pub struct RunArchive {
     folder: PathBuf,
     earlier: PathBuf,
@@ -19,14 +19,15 @@ impl RunArchive {
         RunArchive { folder: folder.to_owned(), earlier: folder.with_file_name("earlier"), prefix }
     }
 
-    /// The latest folder that `recipe` made or began. One that cannot be read is passed over.
+    /// Returns the latest archived folder that `recipe` finished or began. Skips any that cannot be read.
     pub fn find(&self, recipe: &Recipe) -> Option<PathBuf> {
         let mut latest_first = self.numbers().into_iter().rev().map(|number| self.path(number));
-        latest_first.find(|path| Scope::Folder.standing(path, recipe).is_ok_and(|standing| standing.has_work()))
+        latest_first.find(|path| Scope::Folder.standing(path, recipe).is_ok_and(|status| status.has_work()))
     }
 
-    /// Unless the folder holds `recipe`'s work, shelves it and brings back any folder that does.
-    pub fn make_way_for(&self, recipe: &Recipe) -> Result<()> {
+    /// Archives the stage's folder and restores an archived run of `recipe`, if there is one. Does nothing if the
+    /// folder already holds the work of `recipe`.
+    pub fn switch_to(&self, recipe: &Recipe) -> Result<()> {
         fs_err::create_dir_all(&self.folder)?;
         let _lock = files::lock_shard(&self.folder, Shard::WHOLE)?;
         if Scope::Folder.standing(&self.folder, recipe)?.has_work() {
@@ -46,6 +47,7 @@ impl RunArchive {
         self.earlier.join(format!("{}{number}", self.prefix))
     }
 
+    /// Returns the numbers of the archived folders, in ascending order.
     fn numbers(&self) -> Vec<u64> {
         let names = self.earlier.read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
         let numbers = names.filter_map(|name| name.to_str()?.strip_prefix(&self.prefix)?.parse::<u32>().ok());
@@ -55,7 +57,7 @@ impl RunArchive {
     }
 }
 
-/// A folder that is a link moves as one, and leads where it led.
+/// Moves a folder. If it is a link, only the link moves, and it keeps its target.
 fn move_folder(from: &Path, to: &Path) -> Result<()> {
     if !from.is_symlink() {
         return Ok(fs_err::rename(from, to)?);

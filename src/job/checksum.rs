@@ -1,4 +1,4 @@
-//! The sums that publishers give for their files.
+//! Verifies files against the checksums that their publishers give.
 
 use std::io::Write;
 use std::path::Path;
@@ -8,12 +8,12 @@ use serde::{Deserialize, Serialize};
 use sha1::Sha1;
 use sha2::{Digest, Sha256};
 
-/// In hexadecimal digits of lower case.
+/// A checksum is held as lower-case hexadecimal digits.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Checksum {
     Sha256(String),
-    /// The SHA-1 by which git knows a file.
+    /// This is the SHA-1 by which git identifies a file.
     GitBlob(String),
 }
 
@@ -22,7 +22,7 @@ impl Checksum {
         Checksum::Sha256(digits.to_ascii_lowercase())
     }
 
-    /// The hub's ETag is a large file's SHA-256, and a small one's id in git.
+    /// Reads an ETag from the hub, which is the SHA-256 of a large file or the git id of a small one.
     pub fn of_etag(etag: &str) -> Option<Checksum> {
         let digits = etag.trim_start_matches("W/").trim_matches('"').to_ascii_lowercase();
         match digits.bytes().all(|digit| digit.is_ascii_hexdigit()).then_some(digits.len())? {
@@ -37,14 +37,14 @@ impl Checksum {
     }
 
     pub fn check(&self, path: &Path) -> Result<()> {
-        let (kind, due, found) = match self {
-            Checksum::Sha256(due) => ("SHA-256", due, digits(Sha256::new(), path)?),
-            Checksum::GitBlob(due) => {
+        let (kind, expected, found) = match self {
+            Checksum::Sha256(expected) => ("SHA-256", expected, digits(Sha256::new(), path)?),
+            Checksum::GitBlob(expected) => {
                 let header = format!("blob {}\0", fs_err::metadata(path)?.len());
-                ("id in git", due, digits(Sha1::new_with_prefix(header), path)?)
+                ("id in git", expected, digits(Sha1::new_with_prefix(header), path)?)
             }
         };
-        ensure!(found == *due, "its {kind} is {found} where {due} is due");
+        ensure!(found == *expected, "its {kind} is {found} where {expected} is due");
         Ok(())
     }
 }

@@ -1,6 +1,6 @@
 //! Keeps the credentials in URLs out of messages and scripts.
 
-/// `text` with `***` for the user and the password of each URL in it.
+/// Returns `text` with `***` in place of the user and the password of each URL in it.
 pub fn redact(text: &str) -> String {
     let hide = |rest: &str| {
         let address = rest.split(|letter: char| letter.is_whitespace() || letter == '"').next().unwrap_or_default();

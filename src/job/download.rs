@@ -1,4 +1,4 @@
-//! Downloads that go on after a cut connection or a kill, and get their name only when whole.
+//! Downloads files. A download resumes after a cut connection or a kill, and gets its name only when it is whole.
 
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
@@ -11,66 +11,68 @@ use super::http::{self, MAX_REDIRECTS, Resource, Response, header};
 use super::{Checksum, Progress, files};
 
 const FORMAT_VERSION: u32 = 1;
-/// How many tries in a row may get no further than an earlier one.
-const FRUITLESS_TRIES: u32 = 3;
+/// A download fails after this many tries in a row that get no further than an earlier one.
+const MAX_STALLED_TRIES: u32 = 3;
 const PAUSE: Duration = Duration::from_millis(500);
 
+/// A download names one remote file, and says how to verify it.
 pub struct Download<'a> {
     pub url: &'a str,
     pub bearer_token: Option<&'a str>,
     pub sum: Option<Checksum>,
-    /// Without a sum, refuses what is not a whole file of the kind that is due, such as a login page.
-    pub check_form: &'a dyn Fn(&Path) -> Result<()>,
+    /// If there is no checksum, this refuses a file that is cut off or of the wrong kind, such as a login page.
+    pub check_format: &'a dyn Fn(&Path) -> Result<()>,
 }
 
-/// Which version of the server's file a partial file is the start of.
+/// This record identifies the version of the server's file that a partial file belongs to.
 #[derive(PartialEq, Serialize, Deserialize)]
 struct Version {
     format_version: u32,
-    /// The ETag, or else the time of the last change.
+    /// This is the ETag, or else the time of the last change.
     validator: Option<String>,
     bytes: Option<u64>,
 }
 
 impl Download<'_> {
-    /// Goes on from the partial file beside `path`, if there is one.
+    /// Downloads the file to `path`. Resumes from the partial file beside it, if there is one.
     pub fn save(&self, path: &Path) -> Result<()> {
         let partial = Partial::beside(path);
         let is_ours = |file: std::fs::Metadata| file.is_file() && partial.version_path.exists();
         let is_free = partial.path.symlink_metadata().ok().is_none_or(is_ours);
         ensure!(is_free, "{} is in the way, and stackmill did not write it; move it", partial.path.display());
         let was_whole = partial.is_whole();
-        let mut was_pieced = was_whole || self.transfer(&partial)?;
+        let mut was_resumed = was_whole || self.transfer(&partial)?;
         while let Err(wrong) = self.check(&partial.path) {
-            // A fresh download is kept if the sum may be what was wrong.
-            if was_pieced || self.sum.is_none() {
-                partial.forget()?;
+            // A file that came in one response is kept, since the checksum may be what is wrong.
+            if was_resumed || self.sum.is_none() {
+                partial.remove()?;
             }
-            if !std::mem::take(&mut was_pieced) {
+            if !std::mem::take(&mut was_resumed) {
                 return Err(wrong);
             }
             self.transfer(&partial)?;
         }
         files::publish(path)?;
-        partial.forget()
+        partial.remove()
     }
 
-    /// Checks the file at `path` by its sum, or else by its form.
+    /// Checks the file at `path` by its checksum, or else by its format.
     pub fn check(&self, path: &Path) -> Result<()> {
-        self.sum.as_ref().map_or_else(|| (self.check_form)(path), |sum| sum.check(path))
+        self.sum.as_ref().map_or_else(|| (self.check_format)(path), |sum| sum.check(path))
     }
 
-    /// The hub tells a file's sum before it redirects to its storage, whose own ETag means something else.
-    pub fn ask_hub_for_sum(&self) -> Result<Option<Checksum>> {
+    /// Asks the hub for the file's checksum. The hub gives it before it redirects to its storage, whose own ETag means
+    /// something else.
+    pub fn request_hub_checksum(&self) -> Result<Option<Checksum>> {
         let (mut resource, mut failures) = (self.resource()?, 0);
-        for _ in 0..MAX_REDIRECTS + FRUITLESS_TRIES {
+        for _ in 0..MAX_REDIRECTS + MAX_STALLED_TRIES {
             let response = match resource.head().call() {
                 Ok(response) => response,
                 // A mirror may serve nothing but GET.
                 Err(ureq::Error::StatusCode(405 | 501)) => break,
                 Err(error) => {
                     failures += 1;
-                    pause_or_give_up(&error.into(), failures)?;
+                    back_off(&error.into(), failures)?;
                     continue;
                 }
             };
@@ -88,18 +90,19 @@ impl Download<'_> {
         Ok(None)
     }
 
-    /// Makes `partial` whole, and tells whether its bytes may come from more than one response.
+    /// Completes `partial`, and returns whether its bytes may come from more than one response.
     fn transfer(&self, partial: &Partial) -> Result<bool> {
-        let (mut furthest, mut fruitless) = (partial.bytes(), 0);
+        let (mut furthest, mut stalled_tries) = (partial.bytes(), 0);
         loop {
-            let Err(error) = self.continue_once(partial) else { return Ok(furthest > 0) };
-            fruitless = if partial.bytes() > furthest { 0 } else { fruitless + 1 };
+            let Err(error) = self.transfer_once(partial) else { return Ok(furthest > 0) };
+            stalled_tries = if partial.bytes() > furthest { 0 } else { stalled_tries + 1 };
             furthest = furthest.max(partial.bytes());
-            pause_or_give_up(&error, fruitless)?;
+            back_off(&error, stalled_tries)?;
         }
     }
 
-    fn continue_once(&self, partial: &Partial) -> Result<()> {
+    /// Appends the body of one response to `partial`, which starts again if the server cannot resume it.
+    fn transfer_once(&self, partial: &Partial) -> Result<()> {
         let (response, from) = match self.request_rest(partial)? {
             Some(response) if response.status() == 206 => (response, partial.bytes()),
             Some(whole) => (whole, 0),
@@ -122,9 +125,10 @@ impl Download<'_> {
         Ok(())
     }
 
-    /// The rest of the same version, or the whole file from a server that ignores ranges, or nothing.
+    /// Requests the rest of the file. Returns the rest of the same version, or the whole file from a server that
+    /// ignores ranges. Returns `None` if the download must start again.
     fn request_rest(&self, partial: &Partial) -> Result<Option<Response>> {
-        // With neither a validator nor a sum, two versions could be joined unnoticed.
+        // With neither a validator nor a checksum, two versions could be joined unnoticed.
         let Some(begun) = partial.version().filter(|begun| begun.validator.is_some() || self.sum.is_some()) else {
             return Ok(None);
         };
@@ -142,7 +146,7 @@ impl Download<'_> {
     }
 }
 
-/// The server does not have the file. Some mirrors say so with 403.
+/// This error says that the server does not have the file. Some mirrors say so with 403.
 #[derive(Debug)]
 pub struct NotFound(u16);
 
@@ -152,17 +156,17 @@ impl std::fmt::Display for NotFound {
     }
 }
 
-/// Waits before another try, unless that is of no use.
-fn pause_or_give_up(error: &anyhow::Error, fruitless: u32) -> Result<()> {
+/// Waits before another try, or returns the error if another try is of no use.
+fn back_off(error: &anyhow::Error, stalled_tries: u32) -> Result<()> {
     if let Some(ureq::Error::StatusCode(status @ (403 | 404))) = error.downcast_ref() {
         bail!(NotFound(*status));
     }
     let is_refusal = matches!(error.downcast_ref(), Some(ureq::Error::StatusCode(..=428 | 430..500)));
-    if is_refusal || fruitless == FRUITLESS_TRIES {
-        // As text, since a broken pipe would pass for a closed standard output.
+    if is_refusal || stalled_tries == MAX_STALLED_TRIES {
+        // The error becomes text, since a broken pipe would be mistaken for a closed standard output.
         bail!(error.downcast_ref().map_or_else(|| error.to_string(), http::describe));
     }
-    std::thread::sleep(PAUSE * fruitless);
+    std::thread::sleep(PAUSE * stalled_tries);
     Ok(())
 }
 
@@ -180,6 +184,7 @@ impl Version {
     }
 }
 
+/// A partial download is the growing file, with a hidden record of its version beside it.
 struct Partial {
     name: String,
     path: PathBuf,
@@ -196,7 +201,7 @@ impl Partial {
         self.path.metadata().map_or(0, |file| file.len())
     }
 
-    /// Without a readable record the download starts again.
+    /// Returns the recorded version. Without a readable record, the download starts again.
     fn version(&self) -> Option<Version> {
         files::read_versioned(&self.version_path, FORMAT_VERSION).ok().filter(|_| self.path.exists())
     }
@@ -205,16 +210,16 @@ impl Partial {
         self.version().is_some_and(|version| version.bytes == Some(self.bytes()))
     }
 
-    /// The record comes first, since it tells that the partial file is ours.
+    /// Starts an empty file. The record is written first, since it shows that stackmill wrote the partial file.
     fn start(&self, version: &Version) -> Result<()> {
         if self.version_path.exists() {
-            self.forget()?;
+            self.remove()?;
         }
         files::write_json(&self.version_path, version)?;
         Ok(fs_err::File::create_new(&self.path).map(drop)?)
     }
 
-    fn forget(&self) -> Result<()> {
+    fn remove(&self) -> Result<()> {
         if self.path.exists() {
             fs_err::remove_file(&self.path)?;
         }

@@ -1,4 +1,4 @@
-//! Fingerprints of inputs, by content, so that moving or touching a file redoes nothing.
+//! Fingerprints inputs by their content, so that moving or touching a file redoes nothing.
 
 use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
@@ -9,35 +9,35 @@ use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 use super::files;
 
 const BLOCK_BYTES: u64 = 1 << 20;
-/// A file of more blocks is sampled at this many evenly spaced ones, its first and last among them.
-const MOST_BLOCKS: u64 = 256;
-pub(super) const MOST_UNSAMPLED_BYTES: u64 = MOST_BLOCKS * BLOCK_BYTES;
+/// A larger file is sampled at this many evenly spaced blocks, including its first and its last.
+const MAX_BLOCKS: u64 = 256;
+pub(super) const MAX_UNSAMPLED_BYTES: u64 = MAX_BLOCKS * BLOCK_BYTES;
 
 pub fn of_bytes(bytes: &[u8]) -> String {
     format!("{:032x}", xxh3_128(bytes))
 }
 
-/// The fingerprint of a file, or of the names and contents of a folder's files. It only samples a huge file, so
-/// a recipe also has that of the input's [`LargeFiles`](super::large::LargeFiles).
+/// Returns the fingerprint of a file, or of the names and contents of a folder's files. A huge file is only sampled, so
+/// a recipe also holds the fingerprint of the input's [`LargeFiles`](super::large::LargeFiles).
 pub fn of_path(path: &Path) -> Result<String> {
-    of_blocks(path, MOST_BLOCKS)
+    of_blocks(path, MAX_BLOCKS)
 }
 
-/// As [`of_path`], but a huge file is read whole, so that damage shows wherever it lies.
+/// Works like [`of_path`], but reads a huge file whole, so that damage shows wherever it lies.
 pub fn checksum(path: &Path) -> Result<String> {
     of_blocks(path, u64::MAX)
 }
 
-fn of_blocks(path: &Path, most_blocks: u64) -> Result<String> {
+fn of_blocks(path: &Path, max_blocks: u64) -> Result<String> {
     let mut hasher = Xxh3::new();
     for file in files::list(path)? {
         hasher.update(file.strip_prefix(path)?.as_os_str().as_encoded_bytes());
-        hash_file(&file, most_blocks, &mut hasher)?;
+        hash_file(&file, max_blocks, &mut hasher)?;
     }
     Ok(format!("{:032x}", hasher.digest128()))
 }
 
-/// The fingerprint of every one of a file's first `length` bytes.
+/// Returns the fingerprint of a file's first `length` bytes, without sampling.
 pub fn of_start(path: &Path, length: u64) -> Result<String> {
     let (mut hasher, file) = (Xxh3::new(), fs_err::File::open(path)?);
     let mut start = BufReader::with_capacity(1 << 16, file.take(length));
@@ -48,7 +48,7 @@ pub fn of_start(path: &Path, length: u64) -> Result<String> {
     Ok(format!("{:032x}", hasher.digest128()))
 }
 
-fn hash_file(path: &Path, most_blocks: u64, hasher: &mut Xxh3) -> Result<()> {
+fn hash_file(path: &Path, max_blocks: u64, hasher: &mut Xxh3) -> Result<()> {
     let length = fs_err::metadata(path)?.len();
     hasher.update(&length.to_le_bytes());
     // Opening a pipe, whose length is 0, would take bytes from its real reader.
@@ -58,9 +58,9 @@ fn hash_file(path: &Path, most_blocks: u64, hasher: &mut Xxh3) -> Result<()> {
     let mut file = fs_err::File::open(path)?;
     let blocks = length.div_ceil(BLOCK_BYTES);
     let mut block = Vec::new();
-    for index in 0..blocks.min(most_blocks) {
-        let start = match blocks > most_blocks {
-            true => (length - BLOCK_BYTES) * index / (most_blocks - 1),
+    for index in 0..blocks.min(max_blocks) {
+        let start = match blocks > max_blocks {
+            true => (length - BLOCK_BYTES) * index / (max_blocks - 1),
             false => index * BLOCK_BYTES,
         };
         file.seek(SeekFrom::Start(start))?;
@@ -84,28 +84,28 @@ mod tests {
             contents.iter().for_each(|(name, text)| std::fs::write(folder.path().join(name), text).unwrap());
             of_path(folder.path()).unwrap()
         };
-        let print = of_folder(&[("a", "xy"), ("b", "")]);
-        assert_eq!(print, of_folder(&[("b", ""), ("a", "xy"), (".hidden", "z")]));
+        let hash = of_folder(&[("a", "xy"), ("b", "")]);
+        assert_eq!(hash, of_folder(&[("b", ""), ("a", "xy"), (".hidden", "z")]));
         for other in [[("a", "xz"), ("b", "")], [("a", "x"), ("b", "y")], [("a", "xy"), ("c", "")]] {
-            assert_ne!(print, of_folder(&other));
+            assert_ne!(hash, of_folder(&other));
         }
     }
 
     #[test]
     fn a_huge_file_is_sampled_from_end_to_end_but_its_checksum_has_every_byte() {
-        let length = 2 * MOST_BLOCKS * BLOCK_BYTES + 1;
+        let length = 2 * MAX_BLOCKS * BLOCK_BYTES + 1;
         let mut file = tempfile::NamedTempFile::new().unwrap();
         file.as_file().set_len(length).unwrap();
-        let mut prints = vec![of_path(file.path()).unwrap()];
+        let mut hashes = vec![of_path(file.path()).unwrap()];
         for place in [0, length - 1] {
             file.seek(SeekFrom::Start(place)).unwrap();
             file.write_all(b"x").unwrap();
-            prints.push(of_path(file.path()).unwrap());
+            hashes.push(of_path(file.path()).unwrap());
         }
-        assert!(prints[0] != prints[1] && prints[1] != prints[2]);
+        assert!(hashes[0] != hashes[1] && hashes[1] != hashes[2]);
         let whole = checksum(file.path()).unwrap();
         file.seek(SeekFrom::Start(BLOCK_BYTES * 3 / 2)).unwrap();
         file.write_all(b"x").unwrap();
-        assert!(of_path(file.path()).unwrap() == prints[2] && checksum(file.path()).unwrap() != whole);
+        assert!(of_path(file.path()).unwrap() == hashes[2] && checksum(file.path()).unwrap() != whole);
     }
 }

@@ -1,7 +1,7 @@
 //! Passes a few bytes from rank 0 to the others through a shared folder, where a killed run may have left anything.
 //!
-//! Each other rank asks with a word that no earlier run used, and takes only an answer that repeats it. Then it
-//! removes its question, which tells rank 0 that it has the answer.
+//! Each other rank writes a question with a nonce that no earlier run used, and accepts only an answer that repeats it.
+//! Then it removes its question, which tells rank 0 that the answer has arrived.
 
 use std::hash::{BuildHasher, RandomState};
 use std::path::Path;
@@ -13,7 +13,7 @@ use super::files;
 
 const POLL: Duration = Duration::from_millis(20);
 
-/// Returns once each of the other ranks has `bytes`.
+/// Sends `bytes` from rank 0, and returns once each of the other ranks has them.
 pub fn give(folder: &Path, ranks: u32, bytes: &[u8]) -> Result<()> {
     fs_err::create_dir_all(folder)?;
     let mut waiting: Vec<(u32, Option<Vec<u8>>)> = (1..ranks).map(|rank| (rank, None)).collect();
@@ -22,9 +22,9 @@ pub fn give(folder: &Path, ranks: u32, bytes: &[u8]) -> Result<()> {
         for (rank, answered) in waiting {
             match read_if_listed(folder, &format!("question-{rank}"))? {
                 None if answered.is_some() => fs_err::remove_file(folder.join(format!("answer-{rank}")))?,
-                Some(word) if Some(&word) != answered.as_ref() => {
-                    files::write(&folder.join(format!("answer-{rank}")), [&word, bytes].concat())?;
-                    still_waiting.push((rank, Some(word)));
+                Some(nonce) if Some(&nonce) != answered.as_ref() => {
+                    files::write(&folder.join(format!("answer-{rank}")), [&nonce, bytes].concat())?;
+                    still_waiting.push((rank, Some(nonce)));
                 }
                 _ => still_waiting.push((rank, answered)),
             }
@@ -35,13 +35,14 @@ pub fn give(folder: &Path, ranks: u32, bytes: &[u8]) -> Result<()> {
     Ok(())
 }
 
+/// Waits for the bytes that rank 0 sends, and returns them.
 pub fn take(folder: &Path, rank: u32) -> Result<Vec<u8>> {
     fs_err::create_dir_all(folder)?;
-    let (question, word) = (folder.join(format!("question-{rank}")), RandomState::new().hash_one(rank).to_le_bytes());
-    files::write(&question, word)?;
+    let (question, nonce) = (folder.join(format!("question-{rank}")), RandomState::new().hash_one(rank).to_le_bytes());
+    files::write(&question, nonce)?;
     loop {
         let answer = read_if_listed(folder, &format!("answer-{rank}"))?.unwrap_or_default();
-        if let Some(bytes) = answer.strip_prefix(&word) {
+        if let Some(bytes) = answer.strip_prefix(&nonce) {
             fs_err::remove_file(question)?;
             return Ok(bytes.to_vec());
         }
@@ -49,10 +50,10 @@ pub fn take(folder: &Path, rank: u32) -> Result<Vec<u8>> {
     }
 }
 
-/// Opening the folder makes an NFS client forget that the file was missing.
+/// Reads the file `name` if the folder lists it. Listing makes an NFS client forget that the file was missing.
 fn read_if_listed(folder: &Path, name: &str) -> Result<Option<Vec<u8>>> {
     let is_listed = fs_err::read_dir(folder)?.flatten().any(|entry| entry.file_name() == name);
-    // One that has just been removed, or replaced, is still listed.
+    // A file that has just been removed or replaced may still be listed.
     Ok(is_listed
         .then(|| fs_err::read(folder.join(name)).or_else(gone_or_unreadable))
         .transpose()?

@@ -1,4 +1,4 @@
-//! Model files from a local folder or the Hugging Face hub.
+//! Finds a model's files in a local folder, or downloads them from the Hugging Face hub.
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -13,7 +13,7 @@ use super::stamp::FileStamp;
 use super::{Checksum, Download, files, redact};
 
 const MODEL_FILES: [&str; 3] = ["config.json", "tokenizer.json", "model.safetensors"];
-/// A model may lack any of its files of settings.
+/// A model may lack any of these files of settings.
 const TOKENIZER_SETTINGS: [&str; 1] = ["tokenizer_config.json"];
 const EMBEDDING_SETTINGS: [&str; 5] = [
     "tokenizer_config.json",
@@ -22,20 +22,21 @@ const EMBEDDING_SETTINGS: [&str; 5] = [
     "sentence_bert_config.json",
     "config_sentence_transformers.json",
 ];
-/// It is hidden, so that a cached model keeps its fingerprint when it gets its settings.
+/// The folder is hidden, so that a cached model keeps its fingerprint when its settings are added.
 const SETTINGS_FOLDER: &str = ".settings";
 
-/// The folder that holds the model `name`: `name` itself if it exists, or else the hub's model, downloaded once.
+/// Returns the folder of the model `name`. That is `name` itself if it exists, or else the hub's model in the cache,
+/// which is downloaded once.
 pub fn model_folder(name: &str) -> Result<PathBuf> {
     folder_with(name, if is_cached(name)? { &[] } else { &TOKENIZER_SETTINGS })
 }
 
-/// As [`model_folder`], with the settings that say how the model embeds a text.
+/// Works like [`model_folder`], and also downloads the settings that say how the model embeds a text.
 pub fn embedder_folder(name: &str) -> Result<PathBuf> {
     folder_with(name, &EMBEDDING_SETTINGS)
 }
 
-/// Where a model's folder has the file of settings `name`, if it has it.
+/// Returns the path of the settings file `name` in a model's folder, if the model has that file.
 pub fn settings_file(folder: &Path, name: &str) -> Option<PathBuf> {
     [folder.join(name), folder.join(SETTINGS_FOLDER).join(name)].into_iter().find(|path| path.exists())
 }
@@ -59,7 +60,7 @@ fn folder_with(name: &str, settings: &[&str]) -> Result<PathBuf> {
             )
         })
     };
-    // The first file shows that the model exists, and the last that its settings have come.
+    // The first file shows that the model exists. The last one shows that its settings were downloaded.
     ensure(&MODEL_FILES[0])?;
     match settings.iter().try_for_each(|file| ensure_settings(name, file, &folder)) {
         // A model that was put in the cache to work offline goes on working.
@@ -70,7 +71,7 @@ fn folder_with(name: &str, settings: &[&str]) -> Result<PathBuf> {
     Ok(folder)
 }
 
-/// Downloads a file that the model may lack, or records that it does.
+/// Downloads a file that the model may lack, or records that it lacks it.
 fn ensure_settings(model: &str, name: &str, folder: &Path) -> Result<()> {
     let path = folder.join(SETTINGS_FOLDER).join(name);
     let absence = path.with_added_extension("absent");
@@ -83,10 +84,10 @@ fn ensure_settings(model: &str, name: &str, folder: &Path) -> Result<()> {
     }
 }
 
-/// The folder in the cache that holds the hub's model `name`, with each of the `pinned` files, which are pairs of a
-/// name and a SHA-256. A file is downloaded once, and hashed again only when it has been written to.
+/// Returns the folder in the cache that holds the hub's model `name` with each of the `pinned` files, which are pairs
+/// of a name and a SHA-256. A file is downloaded once, and hashed again only after it has been written to.
 pub fn pinned_model_folder(name: &str, pinned: &[(&str, &str)]) -> Result<PathBuf> {
-    let folder = cached_place(name)?;
+    let folder = cache_folder(name)?;
     let wanted = Vec::from_iter(pinned.iter().map(|&(file, sum)| HubFile {
         model: name,
         name: file,
@@ -104,7 +105,7 @@ pub fn pinned_model_folder(name: &str, pinned: &[(&str, &str)]) -> Result<PathBu
     Ok(folder)
 }
 
-/// Where the model `name` lies, or will once it is downloaded.
+/// Returns the folder where the model `name` lies, or where it will lie once it is downloaded.
 pub fn place_of(name: &str) -> Result<PathBuf> {
     if Path::new(name).exists() {
         return Ok(name.into());
@@ -113,15 +114,16 @@ pub fn place_of(name: &str) -> Result<PathBuf> {
         is_hub_name(name),
         "the model folder {name} does not exist; give a folder or a hub name such as owner/model"
     );
-    cached_place(name)
+    cache_folder(name)
 }
 
-fn cached_place(name: &str) -> Result<PathBuf> {
+fn cache_folder(name: &str) -> Result<PathBuf> {
     let home = env::var_os("HF_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cache/huggingface")));
     let home = home.context("there is no home folder to keep models in; set HF_HOME")?;
     Ok(home.join("stackmill").join(name.replace('/', "--")))
 }
 
+/// Returns whether `name` has the form `model` or `owner/model`.
 pub fn is_hub_name(name: &str) -> bool {
     let is_part = |part: &str| {
         part.starts_with(|first: char| first.is_ascii_alphanumeric())
@@ -130,75 +132,79 @@ pub fn is_hub_name(name: &str) -> bool {
     name.split('/').count() <= 2 && name.split('/').all(is_part)
 }
 
-/// One of a model's files in the cache.
+/// This is one of a model's files in the cache.
 struct HubFile<'a> {
     model: &'a str,
     name: &'a str,
     path: PathBuf,
-    /// Otherwise the hub's own sum counts.
+    /// Without a pinned checksum, the hub's own is used.
     pinned: Option<Checksum>,
 }
 
-/// A file's sum, and its stamp when it was last seen to have that sum.
+/// This record holds a file's checksum, and its stamp at the time when the checksum last matched.
 #[derive(Serialize, Deserialize)]
-struct Checked {
+struct VerifiedChecksum {
     sum: Checksum,
     stamp: FileStamp,
 }
 
 impl HubFile<'_> {
-    /// Downloads the file unless it is there and sound. A damaged one stays until a sound one has come.
+    /// Downloads the file unless it is there and intact. A damaged file stays until an intact one has arrived.
     fn ensure(&self) -> Result<()> {
         if self.check().is_ok() {
             return Ok(());
         }
         // Shards that start together take turns, and all but the first find the file.
         let _lock = files::lock_dir(&self.path.with_file_name(""))?;
-        let Err(fault) = self.check() else { return Ok(()) };
+        let Err(damage) = self.check() else { return Ok(()) };
         if self.path.exists() {
-            note!("downloading {} again: {fault:#}", self.path.display());
+            note!("downloading {} again: {damage:#}", self.path.display());
         }
         let (url, token) = (self.url(), token()?);
         let mut download = Download {
             url: &url,
             bearer_token: token.as_deref(),
             sum: self.pinned.clone(),
-            check_form: &|path| self.check_form(path),
+            check_format: &|path| self.check_format(path),
         };
         if download.sum.is_none() {
-            download.sum = download.ask_hub_for_sum()?;
+            download.sum = download.request_hub_checksum()?;
         }
         download.save(&self.path)?;
         self.record(download.sum.map_or_else(|| Checksum::of_file(&self.path), Ok)?, FileStamp::of(&self.path)?);
         Ok(())
     }
 
-    /// A file that has no sum yet, as one that was put in place, gets that of its present bytes.
+    /// Verifies the cached file. One with no recorded checksum, such as a file that a user put there, gets that of its
+    /// present bytes.
     fn check(&self) -> Result<()> {
-        let (stamp, last) = (FileStamp::of(&self.path)?, files::read_json::<Checked>(&self.record_path()).ok());
+        let (stamp, last) =
+            (FileStamp::of(&self.path)?, files::read_json::<VerifiedChecksum>(&self.record_path()).ok());
         let sum = match self.pinned.as_ref().or(last.as_ref().map(|last| &last.sum)) {
-            Some(due) if last.as_ref().is_some_and(|last| last.sum == *due && last.stamp == stamp) => return Ok(()),
-            Some(due) => due.check(&self.path).map(|()| due.clone())?,
-            None => self.check_form(&self.path).and_then(|()| Checksum::of_file(&self.path))?,
+            Some(expected) if last.as_ref().is_some_and(|last| last.sum == *expected && last.stamp == stamp) => {
+                return Ok(());
+            }
+            Some(expected) => expected.check(&self.path).map(|()| expected.clone())?,
+            None => self.check_format(&self.path).and_then(|()| Checksum::of_file(&self.path))?,
         };
         self.record(sum, stamp);
         Ok(())
     }
 
-    /// Tells the file from a login page, or from a part of itself.
-    fn check_form(&self, path: &Path) -> Result<()> {
-        let is_sound = match self.name.rsplit('.').next() {
+    /// Refuses a file that is cut off or of another kind, such as a login page.
+    fn check_format(&self, path: &Path) -> Result<()> {
+        let is_valid = match self.name.rsplit('.').next() {
             Some("json") => files::read_json::<IgnoredAny>(path).is_ok(),
             Some("safetensors") => SafeTensors::read_metadata(&files::map(path)?).is_ok(),
             _ => true,
         };
-        ensure!(is_sound, "it is cut off, or is something else, such as a login page");
+        ensure!(is_valid, "it is cut off, or is something else, such as a login page");
         Ok(())
     }
 
-    /// A cache that cannot be written to costs only time.
+    /// Records the checksum. Errors are ignored, since a cache that cannot be written to costs only time.
     fn record(&self, sum: Checksum, stamp: FileStamp) {
-        drop(files::write_json(&self.record_path(), &Checked { sum, stamp }));
+        drop(files::write_json(&self.record_path(), &VerifiedChecksum { sum, stamp }));
     }
 
     fn record_path(&self) -> PathBuf {
@@ -211,7 +217,7 @@ impl HubFile<'_> {
     }
 }
 
-/// A token that was read from a file often ends in a newline.
+/// Returns `HF_TOKEN` without surrounding space, since a token that was read from a file often ends in a newline.
 fn token() -> Result<Option<String>> {
     let token = env::var("HF_TOKEN").unwrap_or_default().trim().to_owned();
     let is_one_word = token.bytes().all(|byte| byte.is_ascii_graphic());

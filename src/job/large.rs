@@ -1,4 +1,5 @@
-//! Files that are too large to hash at every start. Each is hashed whole once, and again when it has been written to.
+//! Caches the checksums of files that are too large to hash at every start. Each is hashed whole once, and again after
+//! it has been written to.
 
 use std::collections::BTreeMap;
 use std::env;
@@ -11,59 +12,59 @@ use serde::{Deserialize, Serialize};
 use super::stamp::FileStamp;
 use super::{files, fingerprint};
 
-/// The checksums that this process has seen, of small files too: it plans a job many times.
-static SEEN: Mutex<BTreeMap<PathBuf, Remembered>> = Mutex::new(BTreeMap::new());
+/// A process plans a job many times, so it keeps every checksum that it has computed, of small files too.
+static CHECKSUMS: Mutex<BTreeMap<PathBuf, CachedChecksum>> = Mutex::new(BTreeMap::new());
 
 #[derive(Clone, Serialize, Deserialize)]
-struct Remembered {
+struct CachedChecksum {
     stamp: FileStamp,
     checksum: String,
 }
 
-/// The files of an input that its [fingerprint](fingerprint::of_path) only samples.
+/// These are the files of an input that its [fingerprint](fingerprint::of_path) only samples.
 #[derive(Default)]
 pub struct LargeFiles(pub Vec<PathBuf>);
 
 impl LargeFiles {
-    /// Those at or below `paths`.
+    /// Finds the large files at or below `paths`.
     pub fn among<'a>(paths: impl IntoIterator<Item = &'a Path>) -> Result<Self> {
         let mut all = Vec::new();
         for path in paths {
             all.extend(files::list(path)?);
         }
-        all.retain(|path| path.metadata().is_ok_and(|file| file.len() > fingerprint::MOST_UNSAMPLED_BYTES));
+        all.retain(|path| path.metadata().is_ok_and(|file| file.len() > fingerprint::MAX_UNSAMPLED_BYTES));
         Ok(LargeFiles(all))
     }
 
-    /// Of every byte in them, if there are any.
+    /// Returns the fingerprint of every byte in the files, or `None` if there are no files.
     pub fn fingerprint(&self) -> Result<Option<String>> {
         let checksums = self.0.iter().map(|path| checksum(path)).collect::<Result<String>>()?;
         Ok((!self.0.is_empty()).then(|| fingerprint::of_bytes(checksums.as_bytes())))
     }
 
-    /// Whether one may have been edited since `record` was written, where the samples would not show it.
-    /// They show any edit of a 7z archive, whose index at its end holds checksums.
+    /// Returns whether a file may have been edited since `record` was written, in a place that the samples miss. The
+    /// samples show any edit of a 7z archive, since the index at its end holds checksums.
     pub(super) fn are_newer_than(&self, record: &Path) -> bool {
         let modified = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
         self.0.iter().any(|path| path.extension().is_none_or(|kind| kind != "7z") && modified(path) > modified(record))
     }
 }
 
-/// A file's [`fingerprint::checksum`]. It is not read while its stamp is as recorded.
+/// Returns a file's [`fingerprint::checksum`]. The file is not read while its stamp matches the cached one.
 pub fn checksum(path: &Path) -> Result<String> {
     let (real, stamp) = (fs_err::canonicalize(path)?, FileStamp::of(path)?);
-    let record = (stamp.bytes > fingerprint::MOST_UNSAMPLED_BYTES).then(|| record_path(&real)).flatten();
-    let seen = || SEEN.lock().expect("no thread panics here");
-    let known = seen().get(&real).cloned().or_else(|| files::read_json(record.as_ref()?).ok());
+    let record = (stamp.bytes > fingerprint::MAX_UNSAMPLED_BYTES).then(|| record_path(&real)).flatten();
+    let cache = || CHECKSUMS.lock().expect("no thread panics here");
+    let known = cache().get(&real).cloned().or_else(|| files::read_json(record.as_ref()?).ok());
     if let Some(known) = known.filter(|known| known.stamp == stamp) {
         return Ok(known.checksum);
     }
     let is_settled = stamp.is_settled();
-    let found = Remembered { stamp, checksum: fingerprint::checksum(path)? };
+    let found = CachedChecksum { stamp, checksum: fingerprint::checksum(path)? };
     if is_settled {
         // A cache that cannot be written to costs only time.
-        record.inspect(|record| drop(remember(record, &found)));
-        seen().insert(real, found.clone());
+        record.inspect(|record| drop(write_cache(record, &found)));
+        cache().insert(real, found.clone());
     }
     Ok(found.checksum)
 }
@@ -74,8 +75,9 @@ fn record_path(real: &Path) -> Option<PathBuf> {
     Some(cache.join("stackmill/checksums").join(fingerprint::of_bytes(real.as_os_str().as_encoded_bytes())))
 }
 
-/// Shards may write at once. They write the same, and a record that is cut short does not parse.
-fn remember(record: &Path, found: &Remembered) -> Result<()> {
+/// Writes a cache entry in place. Shards may do so at once, but they write the same bytes, and an entry that is cut
+/// short does not parse.
+fn write_cache(record: &Path, found: &CachedChecksum) -> Result<()> {
     fs_err::create_dir_all(record.with_file_name(""))?;
     Ok(fs_err::write(record, serde_json::to_vec(found)?)?)
 }

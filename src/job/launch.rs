@@ -1,4 +1,4 @@
-//! A job's `[launch]` table: where its stages run. Nothing in it changes a result beyond rounding.
+//! A job's `[launch]` table says where its stages run. Nothing in it changes a result beyond rounding.
 
 use anyhow::{Result, ensure};
 use serde::Deserialize;
@@ -10,42 +10,43 @@ pub enum Launcher {
     Slurm,
 }
 
-/// Slurm reads `--time=90` as minutes, and a partition may be named `2`.
+/// A value for Slurm may be text or a number: Slurm reads `--time=90` as minutes, and a partition may be named `2`.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(untagged, expecting = "expected text or a whole number")]
-pub enum Word {
+pub enum SlurmValue {
     Text(String),
     Number(u64),
 }
 
-impl std::fmt::Display for Word {
+impl std::fmt::Display for SlurmValue {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         match self {
-            Word::Text(text) => text.fmt(out),
-            Word::Number(number) => number.fmt(out),
+            SlurmValue::Text(text) => text.fmt(out),
+            SlurmValue::Number(number) => number.fmt(out),
         }
     }
 }
 
+/// These are the settings of the `[launch]` table. `docs/cluster.md` describes each.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Launch {
     pub on: Launcher,
     pub nodes: u32,
-    /// On each node.
+    /// This counts the GPUs on each node.
     pub gpus: u32,
-    /// On each node, where there are no GPUs.
+    /// This counts the ranks on each node when there are no GPUs.
     pub cpu_ranks: u32,
     pub shards: Option<u32>,
     pub timeout_seconds: u64,
-    /// Of a GPU, for estimates.
+    /// Estimates assume this speed for each GPU.
     pub teraflops: f64,
-    pub partition: Option<Word>,
-    pub cpu_partition: Option<Word>,
-    pub account: Option<Word>,
-    pub gpu_type: Option<Word>,
-    pub time: Word,
-    /// For each process.
+    pub partition: Option<SlurmValue>,
+    pub cpu_partition: Option<SlurmValue>,
+    pub account: Option<SlurmValue>,
+    pub gpu_type: Option<SlurmValue>,
+    pub time: SlurmValue,
+    /// This counts the CPUs of each process.
     pub cpus: u32,
     pub memory_gb: Option<u32>,
     pub warning_seconds: u32,
@@ -69,7 +70,7 @@ impl Default for Launch {
             cpu_partition: None,
             account: None,
             gpu_type: None,
-            time: Word::Text("4:00:00".to_owned()),
+            time: SlurmValue::Text("4:00:00".to_owned()),
             cpus: 8,
             memory_gb: None,
             warning_seconds: 300,
@@ -92,13 +93,13 @@ impl Launch {
         ensure!(self.timeout_seconds > 0 && self.teraflops > 0.0, "timeout_seconds and teraflops must be above 0");
         ensure!(self.gpus == 0 || self.cpu_ranks == 1, "cpu_ranks is for runs without GPUs; unset it or gpus");
         ensure!(self.nodes == 1 || self.on == Launcher::Slurm, "several nodes need LAUNCH=slurm (launch.on=slurm)");
-        // They become lines of a script, where a space or a line end would start something else.
+        // These values become lines of a script, where a space or a line end would start something else.
         let words = [&self.partition, &self.cpu_partition, &self.account, &self.gpu_type]
             .into_iter()
             .flatten()
             .chain([&self.time]);
         let options = [&self.options[..], &self.gpu_options].concat();
-        for word in words.map(Word::to_string).chain([self.mpi.clone()]).chain(options.clone()) {
+        for word in words.map(SlurmValue::to_string).chain([self.mpi.clone()]).chain(options.clone()) {
             let is_plain = |letter: char| letter.is_ascii_graphic() && !"\"'\\#".contains(letter);
             ensure!(
                 !word.is_empty() && word.chars().all(is_plain),

@@ -1,4 +1,4 @@
-//! The record of the files that runs wrote in a folder. No other file is ever removed or replaced there.
+//! A ledger records the files that runs wrote in a folder. No other file is ever removed or replaced there.
 
 use std::collections::BTreeSet;
 use std::io::Write;
@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 
 use super::{Scope, files, legacy_outputs};
 
-/// The ledgers of the folders that this process is writing, so that no writer of a file needs to be handed one.
+/// This holds the ledgers of the folders that this process is writing, so that no writer needs to be handed one.
 static OPEN: Mutex<Vec<Weak<Ledger>>> = Mutex::new(Vec::new());
 const NOT_POISONED: &str = "no thread panics while it holds a ledger";
 
@@ -20,7 +20,7 @@ pub(super) fn claim(path: &Path) -> Result<()> {
     open.iter().try_for_each(|ledger| ledger.name_of(path).map_or(Ok(()), |name| ledger.claim(name)))
 }
 
-/// On disk, it is a line for each file's path in the folder.
+/// On disk, a ledger has one line for each file, with its path relative to the folder.
 pub(super) struct Ledger {
     folder: PathBuf,
     path: PathBuf,
@@ -29,6 +29,7 @@ pub(super) struct Ledger {
 }
 
 impl Ledger {
+    /// Reads the ledger of `scope`. In a folder that has none, it recognises the outputs by their names.
     pub fn read(folder: &Path, scope: Scope) -> Result<Ledger> {
         let path = scope.ledger_path(folder);
         let mut names: BTreeSet<PathBuf> = match path.exists() {
@@ -43,7 +44,7 @@ impl Ledger {
         Ok(Ledger { folder: folder.to_owned(), path, names: Mutex::new(names), has_written: AtomicBool::new(false) })
     }
 
-    /// From now on, and for as long as it lives, it records what is written in its folder.
+    /// Makes the ledger record what is written in its folder, until it is dropped.
     pub fn open(self) -> Arc<Ledger> {
         let (ledger, mut open) = (Arc::new(self), OPEN.lock().expect(NOT_POISONED));
         open.retain(|other| other.strong_count() > 0);
@@ -51,7 +52,7 @@ impl Ledger {
         ledger
     }
 
-    /// Forgets the files that are gone, and writes the rest down. Refuses one that is now a link or lies behind one.
+    /// Forgets the files that are gone, and saves the rest. Refuses a file that is now a link or lies behind one.
     pub fn save(&self) -> Result<()> {
         let (mut names, mut present) = (self.names(), BTreeSet::new());
         for name in names.iter() {
@@ -62,7 +63,7 @@ impl Ledger {
         files::write(&self.path, String::from_iter(names.iter().map(|name| line_of(name))))
     }
 
-    /// The recorded files that are there, by their paths in the folder.
+    /// Returns the relative paths of the recorded files that exist.
     pub fn files(&self) -> Vec<PathBuf> {
         self.names().iter().filter(|name| self.folder.join(name).is_file()).cloned().collect()
     }
@@ -71,7 +72,7 @@ impl Ledger {
         self.has_written.load(Ordering::Relaxed)
     }
 
-    /// Removes the recorded files that `is_stale` picks by their paths in the folder.
+    /// Removes the recorded files whose relative paths `is_stale` accepts.
     pub fn remove(&self, is_stale: impl Fn(&Path) -> bool) -> Result<()> {
         for name in self.files().iter().filter(|name| is_stale(name)) {
             self.refuse_links(name)?;
@@ -86,7 +87,7 @@ impl Ledger {
         let names = self.files();
         self.remove(|_| true)?;
         for inner in names.iter().flat_map(|name| name.ancestors().skip(1)).filter(|inner| is_output(inner)) {
-            // It fails for a folder that holds anything.
+            // This fails, as it should, for a folder that is not empty.
             drop(fs_err::remove_dir(self.folder.join(inner)));
         }
         Ok(fs_err::remove_file(&self.path)?)
@@ -126,7 +127,7 @@ impl Ledger {
     }
 }
 
-/// Whether `name` stays inside its folder, and is not hidden as locks and records are.
+/// Returns whether `name` stays inside its folder and is not hidden, as locks and records are.
 fn is_output(name: &Path) -> bool {
     let is_plain = |part| matches!(part, Component::Normal(word) if !word.as_encoded_bytes().starts_with(b"."));
     name.components().next().is_some() && name.components().all(is_plain)

@@ -1,6 +1,7 @@
-//! Our files in a folder that has no ledger: one from stackmill 0.1.0, or one that was copied without hidden files.
+//! Recognises stackmill's files in a folder that has no ledger, because stackmill 0.1.0 wrote it or because it was
+//! copied without its hidden files.
 //!
-//! Its manifest may list a user's files too, so only the very names that its stage writes count.
+//! Its manifest may list a user's files too, so only the exact names that its stage writes count.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -19,6 +20,7 @@ const MODEL_FILES: &str = r"(?x: README\.md | metrics\.jsonl | (model|checkpoint
     | (fasttext|checkpoint|pairs)\.bin | spill | lexicon\.tsv | (code|english)-(words|characters)\.(arpa|bin)
     | (gold-boundaries\.)?(dev|test|github)\.(tags|scores\.json) )";
 
+/// Returns the relative paths of the files in `folder` that its last run wrote.
 pub(super) fn files_in(folder: &Path, scope: Scope) -> Result<BTreeSet<PathBuf>> {
     let Some(recipe) = scope.last_recipe(folder)? else { return Ok(BTreeSet::new()) };
     let names = match scope.manifest(folder)? {
@@ -29,6 +31,7 @@ pub(super) fn files_in(folder: &Path, scope: Scope) -> Result<BTreeSet<PathBuf>>
     Ok(names.into_iter().filter(|name| name.to_str().is_some_and(|name| own.is_match(name))).collect())
 }
 
+/// Returns a regular expression for the relative paths that `stage` writes.
 fn pattern(stage: &str, scope: Scope) -> String {
     match stage {
         "extract" | "corpus" | "tag" | "embed" => format!(
@@ -43,7 +46,7 @@ fn pattern(stage: &str, scope: Scope) -> String {
         "words" => format!(r"sentences\.txt|ends\.bin|(counts|words)\.json|{SPILLS}"),
         "distill_labels" => r"posts-\d{6,}\.json".to_owned(),
         "somd_split" => r"notes\.txt|(train|dev|test)\.(data\.txt|labels\.txt|articles\.tsv)".to_owned(),
-        // A stale model moves away whole, so these names count only for going on with an unfinished one.
+        // A stale model's folder is archived whole, so these names matter only for resuming an unfinished one.
         _ => format!("(({MODEL_FOLDERS})/)*({TOKENIZER}|{SPILLS}|{MODEL_FILES})"),
     }
 }

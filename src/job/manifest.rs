@@ -1,4 +1,4 @@
-//! The record of a finished stage.
+//! A manifest records a finished stage: its recipe, its outcome and its files.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -11,28 +11,28 @@ use super::{Scope, fingerprint, large, metrics};
 
 pub const FORMAT_VERSION: u32 = 1;
 
-/// Records kept and dropped, by name. Names of drops start with `dropped_`.
+/// These count the records that were kept and dropped, by name. The names of drops start with `dropped_`.
 pub type Counts = BTreeMap<String, u64>;
 
-/// All that decides a stage's outputs. Equal recipes give equal outputs.
+/// A recipe holds all that decides a stage's outputs. Equal recipes give equal outputs.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Recipe {
     pub stage: String,
     pub settings: Value,
-    /// The fingerprint of each input, by its role.
+    /// This maps the role of each input to its fingerprint.
     pub inputs: BTreeMap<String, String>,
-    /// The fingerprint of the large files that an input is or descends from. Recipes of stackmill 0.1.0 have none, so
-    /// it counts only where both recipes have it.
+    /// This maps a role to the fingerprint of the large files that the input is or descends from. Recipes of stackmill
+    /// 0.1.0 have none, so it is compared only where both recipes have it.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub contents: BTreeMap<String, String>,
-    /// What tells an edited input from another one: the hashes of its path, or a shipped tagger's name. It decides
-    /// no output.
+    /// These tell an edited input from a different one, by the hashes of its path or by a shipped tagger's name. They
+    /// decide no output.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub origins: BTreeMap<String, String>,
 }
 
 impl Recipe {
-    /// Of the stage, its settings and its `inputs`.
+    /// Returns the fingerprint of the stage, its settings and its `inputs`.
     pub fn fingerprint(&self) -> String {
         let mut recipe = serde_json::json!({ "stage": self.stage, "settings": self.settings, "inputs": self.inputs });
         remove_nulls(&mut recipe);
@@ -40,13 +40,13 @@ impl Recipe {
         fingerprint::of_bytes(recipe.to_string().as_bytes())
     }
 
-    /// Of its `contents`, if it has any.
+    /// Returns the fingerprint of `contents`, unless that is empty.
     pub fn contents_fingerprint(&self) -> Option<String> {
         (!self.contents.is_empty())
             .then(|| fingerprint::of_bytes(serde_json::json!(self.contents).to_string().as_bytes()))
     }
 
-    /// The first thing in which `earlier` differs, in words.
+    /// Describes the first difference from `earlier`, if there is one.
     pub fn change_from(&self, earlier: &Recipe) -> Option<String> {
         if self.stage != earlier.stage {
             return Some(format!("it was made by {}", earlier.stage));
@@ -63,7 +63,7 @@ impl Recipe {
     }
 }
 
-/// A setting that is not set equals one that an earlier version did not have, as in [`changed_key`].
+/// Removes unset keys, so that an unset setting equals one that an earlier version lacked, as in [`changed_key`].
 fn remove_nulls(value: &mut Value) {
     if let Value::Object(table) = value {
         table.retain(|_, value| !value.is_null());
@@ -71,6 +71,7 @@ fn remove_nulls(value: &mut Value) {
     }
 }
 
+/// Returns the dotted path of the first key that differs, with a dot at its end.
 fn changed_key(now: &Value, earlier: &Value) -> Option<String> {
     match (now, earlier) {
         (Value::Object(now_keys), Value::Object(earlier_keys)) => (now_keys.keys().chain(earlier_keys.keys()))
@@ -79,14 +80,14 @@ fn changed_key(now: &Value, earlier: &Value) -> Option<String> {
     }
 }
 
-/// What a stage reports when it ends.
+/// An outcome is what a stage reports when it ends.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Outcome {
     pub counts: Counts,
-    /// Measured figures, such as a loss or a score.
+    /// These are measured figures, such as a loss or a score.
     #[serde(deserialize_with = "null_as_nan")]
     pub results: BTreeMap<String, f64>,
-    /// What to print on standard output, now and on each rerun.
+    /// This is printed on standard output, now and on each rerun.
     pub summary: String,
 }
 
@@ -104,12 +105,13 @@ impl Outcome {
     }
 }
 
-/// JSON has no NaN or infinity, so they are written as null.
+/// Reads null as NaN. JSON has no NaN or infinity, so both are written as null.
 fn null_as_nan<'de, D: Deserializer<'de>>(source: D) -> Result<BTreeMap<String, f64>, D::Error> {
     let figures = BTreeMap::<String, Option<f64>>::deserialize(source)?;
     Ok(figures.into_iter().map(|(name, figure)| (name, figure.unwrap_or(f64::NAN))).collect())
 }
 
+/// A stage is done when its folder holds this record, which is written last.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Manifest {
     pub format_version: u32,
@@ -118,31 +120,32 @@ pub struct Manifest {
     pub recipe: Recipe,
     #[serde(flatten)]
     pub outcome: Outcome,
-    /// Wall time of the run that finished the stage.
+    /// This is the wall time of the run that finished the stage.
     pub seconds: f64,
-    /// The size in bytes of each output file, by its path in the folder.
+    /// This maps the relative path of each output file to its size in bytes.
     pub outputs: BTreeMap<String, u64>,
-    /// The fingerprint of each output but the tables' files, which hold their own.
+    /// Each output has a checksum here, except the Parquet files, which hold their own.
     #[serde(default)]
     pub checksums: BTreeMap<String, String>,
-    /// Of the `checksums` together. Training again may give other weights, so later stages know a model by it too.
+    /// This is the fingerprint of all `checksums`. Training again may give other weights, so later stages also identify
+    /// a model by it.
     #[serde(default)]
     pub fingerprint: Option<String>,
-    /// Whether a large input was edited where its fingerprint in `inputs` does not show it.
+    /// This is set if a large input was edited in a place that its fingerprint in `inputs` does not cover.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_edited: bool,
 }
 
 impl Manifest {
-    /// The metrics are left out, since they hold timings.
+    /// Returns the fingerprint of `checksums`. The metrics file is left out, since it holds timings.
     pub(super) fn fingerprint_of(checksums: &BTreeMap<String, String>) -> String {
-        let lasting = checksums.iter().filter(|(name, _)| !name.ends_with(metrics::FILE));
+        let stable = checksums.iter().filter(|(name, _)| !name.ends_with(metrics::FILE));
         fingerprint::of_bytes(
-            String::from_iter(lasting.map(|(name, checksum)| format!("{name} {checksum}\n"))).as_bytes(),
+            String::from_iter(stable.map(|(name, checksum)| format!("{name} {checksum}\n"))).as_bytes(),
         )
     }
 
-    /// In words, the first output that is not as it was written.
+    /// Describes the first output that is not as it was written, if there is one.
     pub(super) fn damage(&self, folder: &Path) -> Option<String> {
         let size_now = |name: &str| folder.join(name).metadata().ok().map(|file| file.len());
         if let Some((name, _)) = self.outputs.iter().find(|(name, size)| size_now(name) != Some(**size)) {
@@ -152,9 +155,9 @@ impl Manifest {
         Some(format!("{name} is not as it was written"))
     }
 
-    /// Refuses the file `name` in `folder` if a manifest there says that it was written otherwise.
+    /// Refuses the file `name` in `folder` if a manifest there has another checksum for it.
     pub fn check_file(folder: &Path, name: &str) -> Result<()> {
-        // A model from elsewhere may have a file of that name which is none of ours.
+        // A model from elsewhere may have a `manifest.json` that stackmill did not write.
         let written = Scope::Folder.manifest(folder).ok().flatten().and_then(|mut own| own.checksums.remove(name));
         ensure!(
             written.is_none_or(|written| has_checksum(&folder.join(name), &written)),
@@ -165,7 +168,8 @@ impl Manifest {
         Ok(())
     }
 
-    /// Also finds damage that leaves a large file's times as they were. It reads them all, so only their reader calls it.
+    /// Verifies the outputs without the checksum cache, and so finds damage that leaves a large file's times unchanged.
+    /// It reads every byte, so only a stage that is about to read these files calls it.
     pub fn check_outputs(&self, folder: &Path) -> Result<()> {
         self.checksums.iter().try_for_each(|(name, written)| {
             let path = folder.join(name);

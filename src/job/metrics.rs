@@ -1,4 +1,4 @@
-//! A training run's metrics file: JSON Lines, each with its `step`.
+//! Writes a training run's metrics as JSON Lines, each line with its `step`.
 
 use std::io::Write;
 use std::path::Path;
@@ -16,7 +16,7 @@ pub struct MetricsLog {
 }
 
 impl MetricsLog {
-    /// Opens the log for appending, less the lines that a killed run wrote after its checkpoint at `step`.
+    /// Opens the log for appending, and drops the lines that a killed run wrote after its checkpoint at `step`.
     pub fn resume(path: &Path, step: u64) -> Result<Self> {
         let earlier = if path.exists() { files::read_text(path)? } else { String::new() };
         let step_of = |line: &str| serde_json::from_str::<Value>(line).ok()?["step"].as_u64();

@@ -1,4 +1,4 @@
-//! Manifests, shards, settings, progress and seeds. No domain types.
+//! This layer has manifests, files, downloads, shards, settings, progress and seeds. It knows no domain types.
 
 mod archive;
 mod checksum;

@@ -1,4 +1,4 @@
-//! Progress on standard error: a bar on a terminal, a plain line now and then in a log.
+//! Shows progress on standard error: as a bar on a terminal, or as an occasional plain line in a log.
 
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
@@ -16,7 +16,8 @@ pub struct Progress {
 }
 
 impl Progress {
-    /// `unit` is a plural, such as `rows`. With no `total` there is no bar and no time left.
+    /// Starts to show progress. `unit` is a plural, such as `rows`. Without a `total`, no bar and no time left are
+    /// shown.
     pub fn new(name: &str, unit: &'static str, total: Option<u64>) -> Self {
         let bar = ProgressBar::no_length().with_style(style(&format!("{{spinner}} {{human_pos}} {unit}, {{elapsed}}")));
         let bar = bar.with_prefix(printable(name)).with_finish(ProgressFinish::AndClear);

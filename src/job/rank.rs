@@ -1,11 +1,12 @@
-//! This process's place among those that a launcher started together.
+//! Finds the rank of this process among those that a launcher started together.
 
 use anyhow::{Context, Result, ensure};
 
 use super::Shard;
 
-/// The variables for the rank, the number of ranks, and the rank on this machine. torchrun and mpirun come before
-/// Slurm, inside which they may run. Only `srun` sets Slurm's count, so a batch script's own commands are alone.
+/// Each launcher sets variables for the rank, the number of ranks, and the rank on this machine. torchrun and mpirun
+/// come before Slurm, inside which they may run. Only `srun` sets Slurm's count, so a batch script's own commands run
+/// as a single rank.
 pub const LAUNCHERS: [[&str; 3]; 3] = [
     ["RANK", "WORLD_SIZE", "LOCAL_RANK"],
     ["OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK"],
@@ -15,6 +16,7 @@ pub const LAUNCHERS: [[&str; 3]; 3] = [
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct RankInfo {
     pub rank: Shard,
+    /// This is the rank among the processes on this machine.
     pub on_machine: usize,
 }
 

@@ -1,4 +1,4 @@
-//! Which files of a folder belong to a run, and how they stand against a recipe.
+//! Finds the records that a run keeps in a folder, and compares them with a recipe.
 
 use std::path::{Path, PathBuf};
 
@@ -9,14 +9,15 @@ use super::large::LargeFiles;
 use super::manifest::{FORMAT_VERSION, Manifest, Recipe};
 use super::{Shard, files};
 
-/// Whose records in a folder a run keeps. Any folder may hold a user's files too.
+/// A scope says which of a folder's records and files belong to a run. Any folder may hold a user's files too.
 #[derive(Clone, Copy, Debug)]
 pub enum Scope {
-    /// Those of the one process that writes it.
+    /// One process writes the whole folder.
     Folder,
-    /// Those of one shard, the names of whose files start with [`Shard::file_prefix`].
+    /// The run is one shard, and the names of its files start with [`Shard::file_prefix`].
     Shard(Shard),
-    /// As `Folder`, but no file is removed: the work checks the files that it finds, and goes on with partial ones.
+    /// This is like `Folder`, but no file is removed. The work checks the files that it finds, and resumes partial
+    /// ones.
     Downloads,
 }
 
@@ -47,33 +48,34 @@ impl Scope {
         self.bookkeeping_path(folder, ".written").with_extension("txt")
     }
 
-    /// The manifest of the last finished run, whatever its recipe.
+    /// Returns the manifest of the last finished run, whatever its recipe.
     pub fn manifest(self, folder: &Path) -> Result<Option<Manifest>> {
         let path = self.manifest_path(folder);
         path.exists().then(|| files::read_versioned(&path, FORMAT_VERSION)).transpose()
     }
 
-    /// The recipe of the last run, finished or not.
+    /// Returns the recipe of the last run, finished or not.
     pub fn last_recipe(self, folder: &Path) -> Result<Option<Recipe>> {
         match (self.manifest(folder)?, self.started_path(folder)) {
             (Some(manifest), _) => Ok(Some(manifest.recipe)),
-            (_, path) if path.exists() => Ok(Some(files::read_versioned::<Started>(&path, FORMAT_VERSION)?.recipe)),
+            (_, path) if path.exists() => Ok(Some(files::read_versioned::<StartRecord>(&path, FORMAT_VERSION)?.recipe)),
             _ => Ok(None),
         }
     }
 
-    /// The number of shards with which work in `folder` has begun, if any has.
+    /// Returns the number of shards with which work in `folder` has begun, if any has.
     pub fn begun_shards(folder: &Path) -> Result<Option<u32>> {
-        let first = if folder.exists() { started_records(folder)?.pop() } else { None };
+        let first = if folder.exists() { start_records(folder)?.pop() } else { None };
         Ok(first.map(|(_, started)| started.shards))
     }
 
-    /// Whether `manifest`, which is the folder's, knows the `large` files by samples alone and is older than they are.
+    /// Returns whether an edit of the `large` files may go unnoticed. That is so if the folder's `manifest` knows them
+    /// only by samples, and is older than they are.
     pub fn may_miss_edit(self, folder: &Path, manifest: &Manifest, large: &LargeFiles) -> bool {
         manifest.recipe.contents.is_empty() && large.are_newer_than(&self.manifest_path(folder))
     }
 
-    /// How the folder stands against `recipe`. Writes nothing.
+    /// Compares the folder with `recipe`, and writes nothing.
     pub fn standing(self, folder: &Path, recipe: &Recipe) -> Result<StageStatus> {
         if let Some(manifest) = self.manifest(folder)? {
             return Ok(match recipe.change_from(&manifest.recipe).or_else(|| manifest.damage(folder)) {
@@ -85,35 +87,39 @@ impl Scope {
         if !started_path.exists() {
             return Ok(StageStatus::New);
         }
-        let started: Started = files::read_versioned(&started_path, FORMAT_VERSION)?;
+        let started: StartRecord = files::read_versioned(&started_path, FORMAT_VERSION)?;
         Ok(recipe.change_from(&started.recipe).map_or(StageStatus::Begun, StageStatus::Stale))
     }
 }
 
+/// A status says how a stage's folder compares with a recipe.
 #[derive(Debug)]
 pub enum StageStatus {
     New,
-    /// An unfinished run of the same recipe left files to go on from.
+    /// An unfinished run of the same recipe left files to resume from.
     Begun,
+    /// The folder holds another recipe's work or damaged outputs, for the reason given.
     Stale(String),
     Done(Box<Manifest>),
 }
 
 impl StageStatus {
-    /// Whether the folder holds the recipe's work, whole or in part.
+    /// Returns whether the folder holds the recipe's work, whole or in part.
     pub fn has_work(&self) -> bool {
         matches!(self, StageStatus::Begun | StageStatus::Done(_))
     }
 }
 
+/// A run writes this record when it begins, so that a later run knows whether it may resume.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Started {
+pub(super) struct StartRecord {
     pub format_version: u32,
     pub shards: u32,
     pub recipe: Recipe,
 }
 
-pub(super) fn started_records(folder: &Path) -> Result<Vec<(Shard, Started)>> {
+/// Returns the record of each shard that has begun in `folder`.
+pub(super) fn start_records(folder: &Path) -> Result<Vec<(Shard, StartRecord)>> {
     let shard_of = |name: &str| match name.strip_prefix(".started")?.strip_suffix(".json")? {
         "" => Some(Shard::WHOLE),
         label => label.strip_prefix('-')?.replace("-of-", "/").parse().ok(),

@@ -1,4 +1,4 @@
-//! Randomness as a function of the job's seed, a purpose and an index, so that it needs no saved state.
+//! Derives randomness from the job's seed, a purpose and an index, so that no generator's state needs to be saved.
 
 use rand::SeedableRng;
 use xxhash_rust::xxh3::xxh3_64_with_seed;

@@ -1,4 +1,4 @@
-//! Settings from TOML and `--set`, and errors that name the nearest known key.
+//! Reads settings from TOML and `--set`. The error for an unknown key names the nearest known one.
 
 use std::fmt;
 
@@ -42,25 +42,25 @@ pub fn assign(settings: &mut Value, assignment: &str, text_keys: &[&str]) -> Res
     Ok(())
 }
 
-/// `lower` with the keys of `upper` over its own, at any depth.
-pub fn overlaid(lower: Value, upper: Value) -> Value {
+/// Returns `lower` with the keys of `upper` in place of its own, at any depth.
+pub fn merge(lower: Value, upper: Value) -> Value {
     let (Value::Object(mut keys), Value::Object(upper_keys)) = (lower, &upper) else { return upper };
     for (key, value) in upper_keys {
         let under = keys.remove(key).unwrap_or_default();
-        keys.insert(key.clone(), overlaid(under, value.clone()));
+        keys.insert(key.clone(), merge(under, value.clone()));
     }
     keys.into()
 }
 
 /// Reads typed settings from the table at `section`, which is empty for the top level.
 pub fn typed<T: DeserializeOwned>(section: &str, table: &Value) -> Result<T> {
-    // serde would also read a list, as the settings in their order.
+    // serde would also read a list, taking its items for the settings in their order.
     ensure!(table.is_object(), "key {section} must be a table; write [{section}] above its settings, or {section}.KEY");
     serde_path_to_error::deserialize(table).map_err(|error| {
         let path = error.path().iter().map(ToString::to_string);
         let key = std::iter::once(section.to_owned()).chain(path).filter(|name| !name.is_empty()).collect::<Vec<_>>();
         let (key, cause) = (key.join("."), error.inner().to_string());
-        // serde tells the known keys only in its message: "unknown field `a`, expected one of `b`, `c`".
+        // serde names the known keys only in its message: "unknown field `a`, expected one of `b`, `c`".
         let quoted: Vec<&str> = cause.split('`').skip(1).step_by(2).collect();
         match quoted.split_first() {
             Some((unknown, known)) if cause.starts_with("unknown field") => {
@@ -78,7 +78,7 @@ pub struct UnknownKey {
 }
 
 impl UnknownKey {
-    /// `name` is the last part of `key`, and `known` are the names that its table takes.
+    /// Makes the error for `key`. `name` is its last part, and `known` lists the names that its table takes.
     pub fn new(key: &str, name: &str, known: &[&str]) -> Self {
         UnknownKey { key: key.to_owned(), nearest: nearest(name, known).map(str::to_owned) }
     }
@@ -95,12 +95,13 @@ impl fmt::Display for UnknownKey {
 
 impl std::error::Error for UnknownKey {}
 
+/// Returns the `known` name that is most like `unknown`.
 pub fn nearest<'a>(unknown: &str, known: &[&'a str]) -> Option<&'a str> {
     let likeness = |name: &str| strsim::jaro_winkler(&unknown.to_lowercase(), name);
     known.iter().copied().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
 }
 
-/// A number of bytes such as `512M`, `4G` or `1.5GB`, in powers of 1,024.
+/// Parses a number of bytes such as `512M`, `4G` or `1.5GB`, in powers of 1,024.
 pub fn parse_bytes(text: &str) -> Result<u64> {
     let upper = text.trim().to_ascii_uppercase();
     let number = upper.trim_end_matches(char::is_alphabetic);

@@ -1,4 +1,4 @@
-//! One of N equal parts of a stage's work.
+//! A shard is one of N equal parts of a stage's work.
 
 use std::str::FromStr;
 
@@ -11,7 +11,7 @@ pub struct Shard {
 impl Shard {
     pub const WHOLE: Shard = Shard { index: 0, count: 1 };
 
-    /// Whether this shard does the `unit`th unit of work. Units are dealt in turn.
+    /// Returns whether this shard does the unit of work numbered `unit`. Units are assigned round-robin.
     pub fn takes(self, unit: u64) -> bool {
         unit % u64::from(self.count) == u64::from(self.index)
     }
@@ -20,12 +20,12 @@ impl Shard {
         format!("{:05}-of-{:05}", self.index, self.count)
     }
 
-    /// How the name of each file that this shard writes must start.
+    /// Returns the prefix that the name of each of this shard's files must have.
     pub fn file_prefix(self) -> String {
         format!("part-{}-", self.label())
     }
 
-    /// The shard that wrote the file `name`, and what follows its prefix there.
+    /// Returns the shard that wrote the file `name`, and the rest of the name after its prefix.
     pub fn of_file(name: &str) -> Option<(Shard, &str)> {
         let (index, rest) = name.strip_prefix("part-")?.split_once("-of-")?;
         let (count, rest) = rest.split_once('-')?;

@@ -1,8 +1,8 @@
-//! Text for a terminal or a log. Names of files and labels may hold escape codes, which a terminal would obey.
+//! Makes text safe for a terminal or a log. File names and labels may hold escape codes, which a terminal would obey.
 
 use std::io::{self, Write};
 
-/// The text with each control character but tabs and line feeds spelled out. The spelling is JSON's, which stays valid.
+/// Escapes each control character except tabs and line feeds. The escapes are JSON's, so JSON text stays valid.
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for letter in text.chars() {
@@ -14,7 +14,7 @@ pub fn printable(text: &str) -> String {
     shown
 }
 
-/// Standard output, on which all text is [`printable`].
+/// Returns a writer to standard output that makes all text [`printable`].
 pub fn stdout() -> impl Write {
     Printable(io::stdout())
 }

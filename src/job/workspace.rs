@@ -1,4 +1,4 @@
-//! A stage's output folder: its lock, the removal of what is stale, and the manifest that ends it.
+//! Manages a stage's output folder: locks it, removes what is stale, and writes the manifest at the end.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -9,35 +9,37 @@ use anyhow::{Result, bail, ensure};
 
 use super::ledger::Ledger;
 use super::manifest::{FORMAT_VERSION, Manifest, Outcome, Recipe};
-use super::scope::{Scope, StageStatus, Started, started_records};
+use super::scope::{Scope, StageStatus, StartRecord, start_records};
 use super::{Shard, files, fingerprint};
 
-/// For work that checks the files that it finds against its input, and redoes those that differ.
+/// These options are for incremental work, which checks the files that it finds against its input and redoes only those
+/// that differ.
 #[derive(Clone, Copy)]
 pub struct Recheck {
-    /// For an input that no recipe can vouch for, such as a pipe.
+    /// If set, the work runs even when the recipe is unchanged. An input such as a pipe has no reliable fingerprint.
     pub always_runs: bool,
-    /// A recipe without what the work checks. While that stays the same, so do the files.
+    /// This strips from a recipe all that the work checks itself. The files are kept while the rest stays the same.
     pub unchecked: fn(Recipe) -> Recipe,
-    /// The stages whose work in the folder, by any shard, may be replaced.
+    /// The work of these stages in the folder may be replaced, whichever shard did it.
     pub overwrites: &'static [&'static str],
 }
 
-/// A locked output folder. Once begun, every owned file is a whole one, made by the current recipe or to be rechecked.
+/// A workspace is a locked output folder. Once work has begun, every file that it owns is whole, and either comes from
+/// the current recipe or will be checked by the work.
 pub struct Workspace {
     folder: PathBuf,
     scope: Scope,
     resumes: bool,
     overwrites: &'static [&'static str],
-    /// Until the work has begun.
+    /// The recipe stays here until the work begins.
     recipe: Mutex<Option<Recipe>>,
-    /// Once it has. Downloads have none, since none of them is removed.
+    /// The ledger is opened when the work begins. Downloads have none, since no download is ever removed.
     ledger: OnceLock<Arc<Ledger>>,
 }
 
 impl Workspace {
-    /// Gives the folder's manifest, first running `work` unless the folder is fresh.
-    /// `work` finds the files of an interrupted run of the same recipe in place, and none of another recipe.
+    /// Returns the folder's manifest, after running `work` unless the folder is up to date. `work` finds the files of
+    /// an interrupted run of the same recipe in place, and none of another recipe.
     pub fn ensure(
         folder: &Path,
         scope: Scope,
@@ -47,7 +49,8 @@ impl Workspace {
         Workspace::enter(folder, scope, recipe, None, |workspace| workspace.begin().and_then(|()| work(workspace)))
     }
 
-    /// As [`Workspace::ensure`], but `work` itself calls [`Workspace::begin`]. If it fails before that, nothing is lost.
+    /// Works like [`Workspace::ensure`], but `work` itself calls [`Workspace::begin`]. If it fails before that, nothing
+    /// is lost.
     pub fn recheck(
         folder: &Path,
         scope: Scope,
@@ -80,7 +83,7 @@ impl Workspace {
                 _ => false,
             },
         };
-        let twin = scope.manifest(folder)?.filter(|last| last.recipe.fingerprint() == recipe.fingerprint());
+        let previous = scope.manifest(folder)?.filter(|last| last.recipe.fingerprint() == recipe.fingerprint());
         let workspace = Workspace {
             scope,
             resumes,
@@ -91,9 +94,10 @@ impl Workspace {
         let clock = Instant::now();
         let (outcome, outputs) = (work(&workspace)?, workspace.output_sizes()?);
         let has_written = workspace.ledger.get().is_some_and(|ledger| ledger.has_written());
-        let is_edited = twin.filter(|_| recheck.is_some()).is_some_and(|twin| {
-            let may_differ = always_runs && !recipe.contents.is_empty() || recipe.change_from(&twin.recipe).is_some();
-            twin.is_edited || may_differ && has_written
+        let is_edited = previous.filter(|_| recheck.is_some()).is_some_and(|previous| {
+            let may_differ =
+                always_runs && !recipe.contents.is_empty() || recipe.change_from(&previous.recipe).is_some();
+            previous.is_edited || may_differ && has_written
         });
         let checksums = workspace.checksums(outputs.keys())?;
         let manifest = Manifest {
@@ -115,13 +119,13 @@ impl Workspace {
         Ok(manifest)
     }
 
-    /// The folder that another rank has locked and will write.
+    /// Returns a view of the folder that the leading rank has locked and will write.
     pub fn of_leader(folder: &Path) -> Workspace {
         let (folder, recipe, ledger) = (folder.to_owned(), Mutex::default(), OnceLock::new());
         Workspace { folder, scope: Scope::Folder, resumes: true, overwrites: &[], recipe, ledger }
     }
 
-    /// Keeps other runs out of `folder` while the file is open.
+    /// Keeps other runs out of `folder` while the returned file is open.
     pub fn lock(folder: &Path) -> Result<fs_err::File> {
         fs_err::create_dir_all(folder)?;
         files::lock_shard(folder, Shard::WHOLE)
@@ -129,7 +133,7 @@ impl Workspace {
 
     /// Removes all that the shards wrote in `folder`, and the folder too unless it holds more.
     pub fn discard_shards(folder: &Path) -> Result<()> {
-        for (shard, _) in started_records(folder)? {
+        for (shard, _) in start_records(folder)? {
             discard(folder, shard)?;
             fs_err::remove_file(files::shard_lock_path(folder, shard))?;
         }
@@ -145,12 +149,12 @@ impl Workspace {
         self.scope.shard()
     }
 
-    /// Whether the files in the folder will stay when the work begins.
+    /// Returns whether the files in the folder will stay when the work begins.
     pub fn resumes(&self) -> bool {
         self.resumes
     }
 
-    /// Removes the manifest and what is stale, unless that is done. Nothing may be written before it.
+    /// Removes the manifest and the stale files, and does nothing on a second call. Nothing may be written before it.
     pub fn begin(&self) -> Result<()> {
         let Some(recipe) = self.recipe.lock().expect("no thread panics here").take() else { return Ok(()) };
         let _lock = files::lock_dir(&self.folder)?;
@@ -170,21 +174,21 @@ impl Workspace {
             .chain([&manifest_path])
             .try_for_each(|path| remove_record(path))?;
         self.remove(|name| !self.resumes || files::is_partial(name))?;
-        let started = Started { format_version: FORMAT_VERSION, shards: self.shard().count, recipe };
+        let started = StartRecord { format_version: FORMAT_VERSION, shards: self.shard().count, recipe };
         files::write_json(&started_path, &started)
     }
 
-    /// Of the files that this shard's runs wrote, removes those that `is_stale` picks by their paths in the folder.
+    /// Removes each file that this shard's runs wrote and whose relative path `is_stale` accepts.
     pub fn remove(&self, is_stale: impl Fn(&Path) -> bool) -> Result<()> {
         self.ledger.get().map_or(Ok(()), |ledger| ledger.remove(is_stale))
     }
 
-    /// The other shards whose work is to be replaced. Unless that is allowed, refuses a folder that holds another
-    /// stage's work, another number of shards, or other shards of another recipe.
+    /// Returns the other shards whose work is to be replaced. Unless replacing is allowed, refuses a folder that holds
+    /// another stage's work, another number of shards, or other shards of another recipe.
     fn foreign_shards(&self, recipe: &Recipe) -> Result<Vec<Shard>> {
         let (folder, own, mut foreign) = (self.folder.display(), self.shard(), Vec::new());
         let remedy = "choose another output folder, or give extract, tag or embed --overwrite to replace their tables";
-        for (shard, other) in started_records(&self.folder)? {
+        for (shard, other) in start_records(&self.folder)? {
             let (stage, change) = (&other.recipe.stage, recipe.change_from(&other.recipe).filter(|_| shard != own));
             if self.overwrites.contains(&stage.as_str()) {
                 foreign.extend((shard.count != own.count || change.is_some()).then_some(shard));
@@ -201,12 +205,13 @@ impl Workspace {
                 bail!("{folder} holds other shards, and {change} since they began; {remedy}");
             }
         }
-        // None goes unless all can.
+        // No shard is discarded unless all of them can be locked.
         foreign.iter().try_for_each(|shard| files::lock_shard(&self.folder, *shard).map(drop))?;
         Ok(foreign)
     }
 
-    /// Downloads have none, since a user may put another file in one's place.
+    /// Returns the checksum of each output but the Parquet files. Downloads have none, since a user may replace one
+    /// with another file.
     fn checksums<'a>(&self, outputs: impl Iterator<Item = &'a String>) -> Result<BTreeMap<String, String>> {
         let checked = outputs.filter(|name| !name.ends_with(".parquet") && !matches!(self.scope, Scope::Downloads));
         checked.map(|name| Ok((name.clone(), fingerprint::checksum(&self.folder.join(name))?))).collect()
@@ -226,7 +231,7 @@ fn is_interim(name: &Path) -> bool {
     name.starts_with(files::interim_folder(Path::new("")))
 }
 
-/// Removes what `shard` wrote. Its record of having begun goes last, so that a killed run finds it again.
+/// Removes what `shard` wrote. Its start record goes last, so that the next run finds the shard again after a kill.
 fn discard(folder: &Path, shard: Shard) -> Result<()> {
     let (scope, _lock) = (Scope::Shard(shard), files::lock_shard(folder, shard)?);
     let ledger = Ledger::read(folder, scope)?;

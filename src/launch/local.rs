@@ -1,4 +1,4 @@
-//! A stage's ranks or shards as processes on this machine.
+//! Runs a stage's ranks or shards as processes on this machine.
 
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
@@ -12,7 +12,8 @@ use crate::pipeline::{Parallelism, PendingStage};
 
 const POLL: Duration = Duration::from_millis(50);
 
-/// Does the stage if it is one for several processes. One process already fills a machine's cores with a corpus.
+/// Runs the stage if it calls for several processes, and otherwise leaves it to the caller. For a corpus, one process
+/// already fills a machine's cores.
 pub fn run_stage(launch: &Launch, invocation: &Invocation, stage: &PendingStage) -> Result<()> {
     let count = match stage.parallelism {
         Parallelism::Ranks => launch.ranks(),
@@ -48,7 +49,7 @@ pub fn run_stage(launch: &Launch, invocation: &Invocation, stage: &PendingStage)
     }))
 }
 
-/// Kills those that are left when it is dropped.
+/// Dropping this kills the processes that are still running.
 struct Children(Vec<Child>);
 
 impl Drop for Children {
@@ -57,7 +58,7 @@ impl Drop for Children {
     }
 }
 
-/// The first to fail ends the others.
+/// Runs the commands at once. The first to fail ends the others.
 fn run_all(commands: impl IntoIterator<Item = Command>) -> Result<()> {
     let mut children = Children(Vec::new());
     for mut command in commands {

@@ -11,15 +11,16 @@ use anyhow::Result;
 use crate::job::Launcher;
 use crate::pipeline::{PendingStage, Runner};
 
-/// What a started process is told, so that it sees the job as this one does.
+/// An invocation tells a new process all that it needs to see the job as this one does.
 pub struct Invocation {
-    /// The executable and its arguments up to the stage's name.
+    /// These are the executable and its arguments, up to the stage's name.
     pub words: Vec<String>,
     pub threads: Option<usize>,
 }
 
 impl Invocation {
-    /// The command that runs `stage` in the process that it starts, on `threads` unless the user chose them.
+    /// Returns the command that runs `stage` in the process that it starts. It uses `threads` unless the user chose a
+    /// number.
     fn of_stage(&self, stage: &PendingStage, has_gpu: bool, threads: usize) -> Vec<String> {
         let device = if has_gpu { "cuda" } else { "cpu" };
         let threads = self.threads.unwrap_or(threads);
@@ -29,16 +30,17 @@ impl Invocation {
     }
 }
 
+/// Runs the `wanted` stages on this machine, or submits them to Slurm, as the job's `[launch]` table says.
 pub fn run(runner: &Runner, invocation: &Invocation, wanted: &[String], out: &mut dyn Write) -> Result<()> {
     match runner.job.launch().on {
         Launcher::Local => {
-            runner.run_helped(wanted, out, &|stage| local::run_stage(runner.job.launch(), invocation, stage))
+            runner.run_with_launcher(wanted, out, &|stage| local::run_stage(runner.job.launch(), invocation, stage))
         }
         Launcher::Slurm => slurm::submit(runner, invocation, wanted, out),
     }
 }
 
-/// Changes nothing.
+/// Prints what would run, its estimated cost and any Slurm scripts. Changes nothing.
 pub fn show(runner: &Runner, invocation: &Invocation, wanted: &[String], out: &mut dyn Write) -> Result<()> {
     runner.status(wanted, out)?;
     runner.forecast(wanted, out)?;

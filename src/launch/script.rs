@@ -1,4 +1,4 @@
-//! The text of a Slurm batch script.
+//! Writes the text of Slurm batch scripts.
 
 use std::path::Path;
 
@@ -8,8 +8,8 @@ use super::Invocation;
 use crate::job::Launch;
 use crate::pipeline::{Parallelism, PendingStage};
 
-/// `wait` returns early when the signal comes, so it is repeated. In an array, a task's own job id may be that of
-/// the whole array.
+/// This ends a script by requeueing its job if the time ran out. `wait` returns early when the signal comes, so it is
+/// repeated. In an array, a task's own job id may be that of the whole array.
 const REQUEUE: &str = r#"step=$!
 out_of_time=
 trap 'out_of_time=1; kill -USR1 "$step"' USR1
@@ -25,9 +25,9 @@ exit "$status"
 
 pub struct Script {
     pub name: String,
-    /// The names of the scripts that must succeed first, if they are submitted with it.
+    /// These scripts must succeed first, if they are submitted with this one.
     pub after: Vec<String>,
-    /// They are in the text too, where `SBATCH_` variables would outrank them.
+    /// The options are in the text too, but `SBATCH_` variables would override them there.
     pub options: Vec<String>,
     pub text: String,
 }
@@ -36,7 +36,7 @@ pub struct SbatchBuilder<'a> {
     pub launch: &'a Launch,
     pub invocation: &'a Invocation,
     pub working_folder: &'a Path,
-    /// Starts the name of each Slurm job.
+    /// The name of each Slurm job starts with this.
     pub prefix: String,
 }
 
@@ -48,8 +48,8 @@ enum Shape {
 }
 
 impl SbatchBuilder<'_> {
-    /// An array comes after a script that unpacks its archive, if it has one. It comes before one that joins its
-    /// shards, since on some file systems a lock holds only within a node.
+    /// Returns the scripts for one stage. An array of shards comes after a script that unpacks its archive, if it has
+    /// one. It comes before a script that joins its shards, since on some file systems a lock holds only within a node.
     pub fn scripts(&self, stage: &PendingStage) -> Result<Vec<Script>> {
         let launch = self.launch;
         let shards = launch.shards.unwrap_or(if stage.uses_device { launch.ranks() } else { launch.nodes });
@@ -76,7 +76,7 @@ impl SbatchBuilder<'_> {
             add("-shards", shape, has_gpu, true, &format!(" --no-join --shard=\"$SLURM_ARRAY_TASK_ID/{count}\""))?;
             add("", Shape::One, false, false, "")?;
         } else {
-            // What would start over is better left to use all of its time.
+            // A stage that cannot resume gets no early signal, so that it can use all of its time.
             add("", shape, has_gpu, stage.resumes, "")?;
         }
         Ok(scripts)

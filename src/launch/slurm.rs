@@ -1,4 +1,4 @@
-//! Submits a script for each stage that is not done, each to wait for those that it needs.
+//! Submits a script for each stage that is not done. Each job waits for those that it needs.
 
 use std::collections::BTreeMap;
 use std::io::Write;
@@ -12,7 +12,7 @@ use super::script::{SbatchBuilder, Script};
 use crate::job::{LAUNCHERS, files, fingerprint};
 use crate::pipeline::{PendingStage, Runner};
 
-/// These say which cluster to ask, and how.
+/// These variables say which cluster to ask, and how.
 const SLURM_SETTINGS: [&str; 3] = ["SLURM_CONF", "SLURM_CLUSTERS", "SLURM_JWT"];
 
 pub fn submit(runner: &Runner, invocation: &Invocation, wanted: &[String], out: &mut dyn Write) -> Result<()> {
@@ -55,7 +55,7 @@ pub fn show(runner: &Runner, invocation: &Invocation, wanted: &[String], out: &m
     Ok(())
 }
 
-/// Only a warning, since the nodes with GPUs may have what this one lacks.
+/// Warns of missing CUDA libraries. It is not an error, since the nodes with GPUs may have what this one lacks.
 #[cfg(feature = "cuda")]
 fn warn_of_missing_libraries(launch: &crate::job::Launch) {
     let missing = crate::nn::ops::cuda::missing_libraries(launch.ranks() > 1).join(", ");
@@ -68,7 +68,7 @@ fn scripts_folder(runner: &Runner) -> Result<PathBuf> {
     Ok(std::path::absolute(runner.root.join("checkpoints").join(runner.job.name()).join("slurm"))?)
 }
 
-/// It tells one job's folders from those of a namesake under another root.
+/// Returns the prefix of the Slurm jobs' names. Its hash tells this job from one of the same name under another root.
 fn job_prefix(runner: &Runner) -> Result<String> {
     let name: String = runner.job.name().chars().filter(char::is_ascii_alphanumeric).collect();
     let folder = fingerprint::of_bytes(scripts_folder(runner)?.as_os_str().as_encoded_bytes());
@@ -82,7 +82,8 @@ fn scripts(runner: &Runner, invocation: &Invocation, pending: &[PendingStage]) -
     Ok(by_stage.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
 }
 
-/// Two jobs of one stage would each wait in the queue, only for one to find the folder locked.
+/// Refuses stages that are queued already. Two jobs of one stage would both wait, only for one to find the folder
+/// locked.
 fn refuse_second_submission(prefix: &str, scripts: &[Script]) -> Result<()> {
     let names = Vec::from_iter(scripts.iter().map(|script| format!("{prefix}-{}", script.name))).join(",");
     let queued = output_of(Command::new("squeue").args(["--me", "--noheader", "--format=%F", "--name", &names]))?;
@@ -92,21 +93,21 @@ fn refuse_second_submission(prefix: &str, scripts: &[Script]) -> Result<()> {
     Ok(())
 }
 
-/// Gives the job's id.
+/// Submits one script, and returns its job id.
 fn submit_one(script: &Script, folder: &Path, ids: &BTreeMap<&str, String>) -> Result<String> {
     let path = folder.join(format!("{}.sbatch", script.name));
     files::write(&path, &script.text)?;
     let waited_for = ids.iter().filter(|(name, _)| script.after.iter().any(|needed| needed == *name));
     let waited_for: String = waited_for.map(|(_, id)| format!(":{id}")).collect();
     let mut sbatch = Command::new("sbatch");
-    // The logs go to sbatch's own folder, whose name then needs no escaping.
+    // The logs go to sbatch's working folder, whose name then needs no escaping.
     sbatch.current_dir(folder).arg("--parsable").args(&script.options);
-    // A job gets this environment, where the traces of an allocation that we run in would mislead its srun.
-    let is_trace = |name: &str| {
+    // A job inherits this environment, where the variables of an enclosing allocation would mislead its srun.
+    let is_allocation_variable = |name: &str| {
         name.starts_with("SLURM_") && !SLURM_SETTINGS.iter().any(|kept| name.starts_with(kept))
             || LAUNCHERS.as_flattened().contains(&name)
     };
-    for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_trace)) {
+    for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_allocation_variable)) {
         sbatch.env_remove(name);
     }
     sbatch.args((!waited_for.is_empty()).then(|| format!("--dependency=afterok{waited_for}")));
@@ -120,7 +121,7 @@ fn output_of(command: &mut Command) -> Result<String> {
     let program = command.get_program().display().to_string();
     let output = command.output();
     let output = output.with_context(|| format!("cannot run {program}; go to a login node, or use LAUNCH=local"))?;
-    let complaint = String::from_utf8_lossy(&output.stderr);
-    ensure!(output.status.success(), "{program} failed; check the [launch] settings: {}", complaint.trim());
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.success(), "{program} failed; check the [launch] settings: {}", stderr.trim());
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }

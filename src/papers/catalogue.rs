@@ -1,11 +1,11 @@
-//! `tables.toml`: what the papers print, and which variation of a job gives each row.
+//! Reads `tables.toml`, which holds the figures that the papers print and the variation of a job that gives each row.
 
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::counts::Counts;
+use super::counts::CorpusStatistics;
 use crate::stages::TableInputs;
 
 #[derive(Deserialize)]
@@ -21,11 +21,12 @@ pub struct Table {
     pub title: String,
     #[serde(default)]
     pub note: String,
-    /// Of a table about a corpus.
-    pub counts: Option<Counts>,
+    /// A table about a corpus says here what it counts.
+    pub counts: Option<CorpusStatistics>,
+    /// This names the results in a stage's manifest, with `*` for precision, recall or f1.
     #[serde(default)]
     pub figures: String,
-    /// The split whose scores by type it has, with a row for each type.
+    /// If set, the table has a row for each type, with its scores on this split.
     pub by_type_on: Option<String>,
     pub rows: Vec<Row>,
 }
@@ -37,7 +38,7 @@ pub struct Row {
     pub stage: Option<String>,
     #[serde(default)]
     vary: Vec<String>,
-    /// In place of its table's.
+    /// This overrides the table's `figures`.
     pub figures: Option<String>,
     #[serde(default)]
     pub paper: Vec<f64>,
@@ -48,7 +49,8 @@ impl Catalogue {
         toml::from_str(include_str!("tables.toml")).expect("the catalogue is valid")
     }
 
-    /// The `KEY=VALUE`s that vary a job for `row`, or else the key under `tables` that the job lacks.
+    /// Returns the `KEY=VALUE` assignments that vary a job for `row`, or else the key under `tables` that the job
+    /// lacks.
     pub fn assignments(&self, row: &Row, inputs: &TableInputs) -> Result<Vec<String>, String> {
         let inputs = serde_json::json!(inputs);
         let filled = |assignment: &String| {

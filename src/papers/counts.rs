@@ -1,4 +1,4 @@
-//! The papers' tables about their corpora, counted from the job's data.
+//! Fills in the papers' tables about their corpora, by counting the job's data.
 
 use anyhow::Result;
 use serde::Deserialize;
@@ -11,52 +11,57 @@ use crate::taggers::LabelledPost;
 const STACK_OVERFLOW: [&str; 3] = ["so-ner/train.txt", "so-ner/dev.txt", "so-ner/test.txt"];
 const SOMD: [&str; 2] = ["somd/subtask1_train.data.txt", "somd/subtask1_test.data.txt"];
 
+/// This says which statistics a table about a corpus shows.
 #[derive(Clone, Copy, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Counts {
+pub enum CorpusStatistics {
     Posts,
     PostMeans,
     Sentences,
     Types,
 }
 
-/// A post's tags, and whether it is an answer.
+/// This holds a post's tags, and whether the post is an answer.
 type Tagged = (Vec<Vec<String>>, bool);
 
-impl Counts {
+impl CorpusStatistics {
     pub fn columns(self) -> &'static [&'static str] {
         match self {
-            Counts::Posts => &["Train", "Dev", "Test", "Total"],
-            Counts::PostMeans => &["Per question", "Per answer"],
-            Counts::Sentences | Counts::Types => &["Train", "Test"],
+            CorpusStatistics::Posts => &["Train", "Dev", "Test", "Total"],
+            CorpusStatistics::PostMeans => &["Per question", "Per answer"],
+            CorpusStatistics::Sentences | CorpusStatistics::Types => &["Train", "Test"],
         }
     }
 
-    /// For each column, the posts that it counts, or None if the job's data lacks a file.
+    /// Returns the posts that each column counts, or `None` for a column whose file the job's data lacks.
     pub fn read(self, runner: &Runner) -> Result<Vec<Option<Vec<Tagged>>>> {
         let read = |file: &&str| -> Result<_> {
             let Some(path) = runner.data_file(file)? else { return Ok(None) };
             let is_labelled = SomdFiles::beside(&path).map_or(Ok(true), |files| files.is_labelled())?;
             is_labelled.then(|| Ok(tagged(&LabelledCorpus::read(&path)?))).transpose()
         };
-        let files = if matches!(self, Counts::Posts | Counts::PostMeans) { &STACK_OVERFLOW[..] } else { &SOMD };
+        let files = if matches!(self, CorpusStatistics::Posts | CorpusStatistics::PostMeans) {
+            &STACK_OVERFLOW[..]
+        } else {
+            &SOMD
+        };
         let mut columns = files.iter().map(read).collect::<Result<Vec<_>>>()?;
         let all = columns.iter().cloned().collect::<Option<Vec<_>>>().map(|files| files.concat());
         let only = |answers| Some(all.iter().next()?.iter().filter(|post| post.1 == answers).cloned().collect());
         match self {
-            Counts::Posts => columns.push(all),
-            Counts::PostMeans => columns = vec![only(false), only(true)],
-            Counts::Sentences | Counts::Types => {}
+            CorpusStatistics::Posts => columns.push(all),
+            CorpusStatistics::PostMeans => columns = vec![only(false), only(true)],
+            CorpusStatistics::Sentences | CorpusStatistics::Types => {}
         }
         Ok(columns)
     }
 
-    /// The figure in the row `name`.
+    /// Computes the figure in the row `name`.
     pub fn of(self, name: &str, posts: &[Tagged]) -> f64 {
         let sentences = posts.iter().flat_map(|(tags, _)| tags);
         let mentions = sentences.clone().flat_map(|tags| spans(tags, Rule::Conlleval));
         let (lengths, each) =
-            (sentences.clone().map(Vec::len), if let Counts::PostMeans = self { posts.len() } else { 1 });
+            (sentences.clone().map(Vec::len), if let CorpusStatistics::PostMeans = self { posts.len() } else { 1 });
         let (count, each) = match name {
             "Questions" => (posts.iter().filter(|(_, is_answer)| !is_answer).count(), each),
             "Answers" => (posts.iter().filter(|(_, is_answer)| *is_answer).count(), each),

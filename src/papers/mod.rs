@@ -1,4 +1,4 @@
-//! The papers' tables, with a job's own figures beside theirs.
+//! Builds the papers' tables, with a job's own figures beside theirs.
 
 mod catalogue;
 mod counts;
@@ -7,25 +7,26 @@ use anyhow::Result;
 use indicatif::HumanCount;
 
 use self::catalogue::{Catalogue, Row, Table};
-use self::counts::Counts;
+use self::counts::CorpusStatistics;
 use crate::pipeline::{FinishedStage, LeakCache, Runner};
 use crate::report::ReportTable;
 use crate::score::Report;
 
 const NOT_RUN: &str = "not run";
-/// The stages that say how much text and how large a model lie behind the figures.
-const FOUNDATIONS: [&str; 4] = ["corpus", "pretrain", "glove", "elmo"];
+/// These stages show how much text and how large a model lie behind the figures.
+const BASE_STAGES: [&str; 4] = ["corpus", "pretrain", "glove", "elmo"];
 
-/// A stage of the job, under these `KEY=VALUE`s.
+/// An experiment is a stage of the job under some `KEY=VALUE` assignments.
 #[derive(PartialEq)]
 pub struct Experiment {
     pub stage: String,
     pub assignments: Vec<String>,
 }
 
+/// A comparison sets a job's results beside those of the papers.
 pub struct Comparison<'a> {
     catalogue: Catalogue,
-    /// Gives the job under some `KEY=VALUE`s.
+    /// This returns a runner for the job under some `KEY=VALUE` assignments.
     runner: &'a dyn Fn(&[String]) -> Result<Runner>,
     base: Runner,
     cache: LeakCache,
@@ -36,7 +37,7 @@ impl<'a> Comparison<'a> {
         Ok(Comparison { catalogue: Catalogue::built_in(), base: runner(&[])?, runner, cache: LeakCache::default() })
     }
 
-    /// What the rows that have not run need, the job's own stages first.
+    /// Returns the experiments that have not run yet, with the job's own stages first.
     pub fn missing(&self) -> Result<Vec<Experiment>> {
         let mut missing = Vec::new();
         for experiment in
@@ -50,19 +51,20 @@ impl<'a> Comparison<'a> {
         Ok(missing)
     }
 
+    /// Returns the sizes of the job's corpus and models, any leaks, and then each of the papers' tables.
     pub fn sheets(&self) -> Result<Vec<ReportTable>> {
-        let sheet = |table: &Table| {
+        let fill = |table: &Table| {
             let (heads, rows) = table.counts.map_or_else(|| self.scores(table), |counts| self.counts(table, counts))?;
             Ok(ReportTable { title: table.title.clone(), note: table.note.clone(), heads, rows })
         };
-        [self.foundations()]
+        [self.base_stages()]
             .into_iter()
             .chain(self.leaks().transpose())
-            .chain(self.catalogue.tables.iter().map(sheet))
+            .chain(self.catalogue.tables.iter().map(fill))
             .collect()
     }
 
-    /// Or else why the row has no figures of ours.
+    /// Returns the experiment behind `row`, or else the reason why the job has no figures for it.
     fn experiment(&self, row: &Row) -> Result<Experiment, String> {
         let stage = row.stage.clone().ok_or("only quoted")?;
         let assignments = self.catalogue.assignments(row, self.base.job.table_inputs());
@@ -73,7 +75,7 @@ impl<'a> Comparison<'a> {
         (self.runner)(&experiment.assignments)?.finished(&experiment.stage)
     }
 
-    fn foundations(&self) -> Result<ReportTable> {
+    fn base_stages(&self) -> Result<ReportTable> {
         let row = |stage: &&str| {
             let described =
                 self.base.finished(stage)?.map_or(NOT_RUN.to_owned(), |FinishedStage { manifest, .. }| {
@@ -90,11 +92,11 @@ impl<'a> Comparison<'a> {
             title: format!("Corpus and embeddings of the job {}", self.base.job.name()),
             note: "SoftNER's authors had 152 million sentences, BERT-base, and ELMo at its full size.".to_owned(),
             heads: ["Stage", "Size"].map(String::from).into(),
-            rows: FOUNDATIONS.iter().map(row).collect::<Result<_>>()?,
+            rows: BASE_STAGES.iter().map(row).collect::<Result<_>>()?,
         })
     }
 
-    /// None if no finished stage has seen any of what it was scored on.
+    /// Returns a table of leaks, or `None` if no finished stage has seen any of the data that it was scored on.
     fn leaks(&self) -> Result<Option<ReportTable>> {
         let mut rows = Vec::new();
         for stage in self.base.finished_stages() {
@@ -117,7 +119,7 @@ impl<'a> Comparison<'a> {
         Ok((heads.map(String::from).into(), table.rows.iter().map(cells).collect::<Result<_>>()?))
     }
 
-    /// The backbone and the three scores, or else why there are none.
+    /// Returns the backbone with its precision, recall and F1, or else the reason why there are no scores.
     fn ours(&self, table: &Table, row: &Row) -> Result<(String, Vec<f64>)> {
         let experiment = match self.experiment(row) {
             Ok(experiment) => experiment,
@@ -129,10 +131,10 @@ impl<'a> Comparison<'a> {
         };
         let (leaks, pattern) =
             (runner.leaks(&experiment.stage, &self.cache)?, row.figures.as_ref().unwrap_or(&table.figures));
-        // The recognizer's figures name no split, and are of dev.
+        // The recognizer's figures name no split, and are measured on dev.
         let named = ["test", "github"].into_iter().find(|split| pattern.contains(split));
         let split = table.by_type_on.as_deref().or(named).unwrap_or("dev");
-        if leaks.spoil(split) {
+        if leaks.invalidates(split) {
             return Ok((format!("not scored; {split} lies in the training data"), Vec::new()));
         }
         if leaks.threads > 0 {
@@ -153,7 +155,7 @@ impl<'a> Comparison<'a> {
         Ok(scores.map_or_else(unscored, |scores| (backbone, scores)))
     }
 
-    fn counts(&self, table: &Table, counts: Counts) -> Result<(Vec<String>, Vec<Vec<String>>)> {
+    fn counts(&self, table: &Table, counts: CorpusStatistics) -> Result<(Vec<String>, Vec<Vec<String>>)> {
         let columns = counts.read(&self.base)?;
         let shown = |figure: f64| {
             if figure.fract() == 0.0 { HumanCount(figure as u64).to_string() } else { format!("{figure:.2}") }

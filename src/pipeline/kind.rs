@@ -1,4 +1,4 @@
-//! What the planner and the launcher know of a stage before its settings are read.
+//! Describes a stage as the planner and the launcher know it before its settings are read.
 
 use anyhow::Result;
 use serde::Serialize;
@@ -8,45 +8,52 @@ use serde_json::Value;
 use crate::job::settings;
 use crate::stages::Stage;
 
+/// A stage's folder lies under `corpus/`, or under `checkpoints/` if it holds a model.
 #[derive(Clone, Copy)]
 pub enum OutputArea {
     Corpus,
     Checkpoints,
 }
 
-/// How several processes can share a stage's work.
+/// This says how several processes can share a stage's work.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Parallelism {
-    Alone,
+    /// One process does all of it.
+    Single,
+    /// Each process does a part, and the parts are joined.
     Shards,
+    /// The processes train one model together.
     Ranks,
 }
 
-/// A stage with its settings read.
+/// This is a stage whose settings have been read and checked.
 pub struct Configured {
     pub stage: Box<dyn Stage>,
+    /// These are the settings that serialize, with defaults filled in.
     pub resolved_settings: Value,
 }
 
+/// A kind is one entry in the list of all stages.
 pub struct StageKind {
     pub name: &'static str,
     pub area: OutputArea,
     pub parallelism: Parallelism,
-    /// Whether it is worth a GPU.
+    /// This is set if the stage benefits from a GPU.
     pub uses_device: bool,
-    /// Whether a stopped run goes on from where it was.
+    /// This is set if a stopped run resumes where it was.
     pub resumes: bool,
-    /// TOML that goes under the job's table, where kinds share a stage and differ in its defaults.
+    /// Kinds that share an implementation differ in these defaults. They are TOML, and the job's table overrides them.
     pub defaults: &'static [&'static str],
     pub configure: fn(name: &str, table: &Value) -> Result<Configured>,
 }
 
 impl StageKind {
+    /// Describes a stage whose settings have the type `S`. It runs in one process on the CPU, and does not resume.
     pub const fn of<S: Stage + Serialize + DeserializeOwned + 'static>(name: &'static str, area: OutputArea) -> Self {
         StageKind {
             name,
             area,
-            parallelism: Parallelism::Alone,
+            parallelism: Parallelism::Single,
             uses_device: false,
             resumes: false,
             defaults: &[],
@@ -58,6 +65,7 @@ impl StageKind {
         }
     }
 
+    /// Lets several processes share the stage, which must then be able to resume.
     pub const fn over(self, parallelism: Parallelism) -> Self {
         StageKind { parallelism, ..self.resuming() }
     }
@@ -66,6 +74,7 @@ impl StageKind {
         StageKind { defaults, ..self }
     }
 
+    /// Gives the stage a GPU where there is one. It must then be able to resume.
     pub const fn on_device(self) -> Self {
         StageKind { uses_device: true, ..self.resuming() }
     }

@@ -1,4 +1,4 @@
-//! The engine: it plans a job, finds which of its stages are stale, and runs those.
+//! This is the engine: it plans a job, finds which of its stages are stale, and runs those.
 
 mod kind;
 mod plan;

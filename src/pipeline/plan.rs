@@ -1,4 +1,4 @@
-//! A job file, read and checked, and the order of its stages.
+//! Reads and checks a job file, and puts its stages in order.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -20,31 +20,34 @@ const BUILT_IN: [(&str, &str); 5] = [
     ("paper", include_str!("../../jobs/paper.toml")),
 ];
 
-const MOST_LENDERS: u32 = 16;
+/// A longer chain of `from` keys is taken for a cycle.
+const MAX_INHERITANCE_DEPTH: u32 = 16;
 
+/// A job holds the checked settings of every stage.
 pub struct Job {
     pub(super) name: String,
-    pub(super) shared: GlobalSettings,
+    pub(super) global: GlobalSettings,
     pub(super) stages: BTreeMap<&'static str, Configured>,
-    /// Of a variation, what tells each changed stage's folder from the others'.
-    pub(super) marks: BTreeMap<&'static str, String>,
+    /// In a variation, each changed stage has a hash here that tells its folder from those of other variations.
+    pub(super) variation_hashes: BTreeMap<&'static str, String>,
 }
 
 impl Job {
-    /// `job` is a TOML file, or the name of one in `jobs/` or built in. `assignments` are `KEY=VALUE`.
+    /// Loads `job`, which is a TOML file, the name of one in `jobs/`, or a built-in job. Each of the `assignments` is
+    /// `KEY=VALUE`.
     pub fn load(job: &str, assignments: &[String]) -> Result<Job> {
         let (name, text) = name_and_text(job)?;
-        // `corpus/sample` holds the demo's source files, and the dots would lead out of the job's folders.
+        // `corpus/sample` holds the demo's source files, and `.` or `..` would lead out of the job's folders.
         ensure!(!["sample", ".", ".."].contains(&name.as_str()), "a job cannot be named {name}; rename {job}");
         Job::parse(name, &text, assignments).with_context(|| format!("job {job}"))
     }
 
     fn parse(name: String, text: &str, assignments: &[String]) -> Result<Job> {
         let mut table = settings::parse(text)?;
-        borrow_tables(&mut table)?;
+        inherit_tables(&mut table)?;
         for assignment in assignments {
             settings::assign(&mut table, assignment, &GlobalSettings::PATH_KEYS)?;
-            borrow_tables(&mut table)?;
+            inherit_tables(&mut table)?;
         }
         // An empty value leaves no key behind to be refused, so a value is tried in its place.
         for emptied in assignments.iter().filter(|assignment| assignment.find('=') == Some(assignment.len() - 1)) {
@@ -64,7 +67,7 @@ impl Job {
         let mut stages = BTreeMap::new();
         for kind in STAGE_KINDS {
             let section = table.remove(kind.name).unwrap_or(serde_json::json!({}));
-            let section = settings::overlaid(settings::parse(&kind.defaults.join("\n"))?, section);
+            let section = settings::merge(settings::parse(&kind.defaults.join("\n"))?, section);
             stages.insert(kind.name, (kind.configure)(kind.name, &section)?);
         }
         if let Some(unknown) = table.keys().find(|key| !GlobalSettings::KEYS.contains(&key.as_str())) {
@@ -72,10 +75,10 @@ impl Job {
                 GlobalSettings::KEYS.into_iter().chain(STAGE_KINDS.iter().map(|kind| kind.name)).collect();
             return Err(UnknownKey::new(unknown, unknown, &known).into());
         }
-        let shared: GlobalSettings = settings::typed("", &Value::Object(table))?;
-        shared.stages.iter().try_for_each(|stage| position(stage).map(drop)).context("key stages")?;
-        shared.launch.check().context("[launch]")?;
-        Ok(Job { name, shared, stages, marks: BTreeMap::new() })
+        let global: GlobalSettings = settings::typed("", &Value::Object(table))?;
+        global.stages.iter().try_for_each(|stage| position(stage).map(drop)).context("key stages")?;
+        global.launch.check().context("[launch]")?;
+        Ok(Job { name, global, stages, variation_hashes: BTreeMap::new() })
     }
 
     pub fn name(&self) -> &str {
@@ -83,38 +86,38 @@ impl Job {
     }
 
     pub fn launch(&self) -> &Launch {
-        &self.shared.launch
+        &self.global.launch
     }
 
     pub fn table_inputs(&self) -> &TableInputs {
-        &self.shared.tables
+        &self.global.tables
     }
 
-    /// As a recipe has them.
+    /// Returns a stage's settings as its recipe holds them.
     pub(super) fn settings(&self, kind: &StageKind) -> Value {
         let Configured { stage, resolved_settings } = &self.stages[kind.name];
         let mut settings = resolved_settings.clone();
         if stage.is_seeded() {
-            settings["seed"] = self.shared.seed.into();
+            settings["seed"] = self.global.seed.into();
         }
         settings
     }
 
-    /// The job's own list of stages, or every stage if it has none.
+    /// Returns the job's own list of stages, or every stage if it has none.
     pub fn stages_of_interest(&self) -> Vec<String> {
-        match self.shared.stages.is_empty() {
+        match self.global.stages.is_empty() {
             true => STAGE_KINDS.iter().map(|kind| kind.name.to_owned()).collect(),
-            false => self.shared.stages.clone(),
+            false => self.global.stages.clone(),
         }
     }
 
     pub(super) fn inputs(&self, kind: &StageKind) -> Vec<Input> {
-        self.stages[kind.name].stage.inputs(&self.shared)
+        self.stages[kind.name].stage.inputs(&self.global)
     }
 
-    /// The `wanted` stages, or else the job's own list, each after all that it needs.
+    /// Returns the `wanted` stages, or else the job's own list, each after all the stages that it needs.
     pub(super) fn order(&self, wanted: &[String]) -> Result<Vec<&'static StageKind>> {
-        let wanted = if wanted.is_empty() { &self.shared.stages } else { wanted };
+        let wanted = if wanted.is_empty() { &self.global.stages } else { wanted };
         ensure!(!wanted.is_empty(), "job {} has no `stages` list; add one, or name a stage", self.name);
         let mut positions = wanted.iter().map(|name| position(name)).collect::<Result<Vec<_>>>()?;
         for (at, kind) in STAGE_KINDS.iter().enumerate().rev() {
@@ -133,34 +136,36 @@ impl Job {
     }
 }
 
-/// A stage's key may hold the name of another job, and then stands for that job's table. With that name under `from`,
-/// the table's own keys go over the other's.
-fn borrow_tables(table: &mut Value) -> Result<()> {
+/// Fills in the tables that stages inherit from other jobs. A stage's key may hold the name of a job, and then stands
+/// for that job's table. With that name under `from`, the table's own keys override the inherited ones.
+fn inherit_tables(table: &mut Value) -> Result<()> {
     for stage in STAGE_KINDS.iter().map(|kind| kind.name) {
-        for lenders in 0.. {
+        for depth in 0.. {
             let Some(own) = table.get_mut(stage) else { break };
             if let Some(job) = own.as_str() {
                 *own = serde_json::json!({ "from": job });
             }
             let Some(job) = own.as_object_mut().and_then(|keys| keys.remove("from")) else { break };
-            ensure!(lenders < MOST_LENDERS, "the [{stage}] tables of some jobs are taken from each other");
-            let lent = lent_table(&job, stage);
-            let lent = lent.with_context(|| format!("key {stage} must be a table, or a job to take one from"))?;
-            *own = settings::overlaid(lent, own.take());
+            ensure!(depth < MAX_INHERITANCE_DEPTH, "the [{stage}] tables of some jobs are taken from each other");
+            let inherited = inherited_table(&job, stage);
+            let inherited =
+                inherited.with_context(|| format!("key {stage} must be a table, or a job to take one from"))?;
+            *own = settings::merge(inherited, own.take());
         }
     }
     Ok(())
 }
 
-fn lent_table(job: &Value, stage: &str) -> Result<Value> {
+fn inherited_table(job: &Value, stage: &str) -> Result<Value> {
     let job = job.as_str().context("from must name a job")?;
     match settings::parse(&name_and_text(job)?.1)?[stage].clone() {
         Value::String(next) => Ok(serde_json::json!({ "from": next })),
-        lent @ Value::Object(_) => Ok(lent),
+        inherited @ Value::Object(_) => Ok(inherited),
         _ => bail!("job {job} has no [{stage}] table of its own"),
     }
 }
 
+/// Returns the index of `stage` in [`STAGE_KINDS`].
 pub(super) fn position(stage: &str) -> Result<usize> {
     let names: Vec<&str> = STAGE_KINDS.iter().map(|kind| kind.name).collect();
     names.iter().position(|name| *name == stage).ok_or_else(|| {

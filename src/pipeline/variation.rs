@@ -1,4 +1,4 @@
-//! A job with some settings varied, whose changed stages get folders of their own.
+//! Varies some of a job's settings, and gives each changed stage a folder of its own.
 
 use std::collections::BTreeMap;
 
@@ -12,7 +12,8 @@ use crate::job::fingerprint;
 use crate::stages::Origin;
 
 impl Job {
-    /// As [`Job::load`], with `variations` over `assignments`. Two variations share each stage that they have alike.
+    /// Works like [`Job::load`], and applies `variations` after `assignments`. Two variations share each stage in which
+    /// they do not differ.
     pub fn varied(job: &str, assignments: &[String], variations: &[String]) -> Result<Job> {
         let base = Job::load(job, assignments)?;
         if variations.is_empty() {
@@ -20,21 +21,21 @@ impl Job {
         }
         let mut varied = Job::load(job, &[assignments, variations].concat())?;
         for kind in STAGE_KINDS {
-            let (own, usual) = (varied.ingredients(kind), base.ingredients(kind));
+            let (own, usual) = (varied.recipe_parts(kind), base.recipe_parts(kind));
             // Only what differs goes into the name, so that leaving out DUMP or DATA later finds the same folder.
             let changed = own.iter().filter(|(name, value)| usual.get(*name) != Some(value));
             if own != usual {
-                let mark = fingerprint::of_bytes(json!(BTreeMap::from_iter(changed)).to_string().as_bytes());
-                varied.marks.insert(kind.name, format!("{mark:.8}"));
+                let hash = fingerprint::of_bytes(json!(BTreeMap::from_iter(changed)).to_string().as_bytes());
+                varied.variation_hashes.insert(kind.name, format!("{hash:.8}"));
             }
         }
         Ok(varied)
     }
 
-    /// What decides a stage's recipe, short of reading its inputs.
-    fn ingredients(&self, kind: &StageKind) -> BTreeMap<String, Value> {
+    /// Returns all that decides a stage's recipe, without reading its inputs.
+    fn recipe_parts(&self, kind: &StageKind) -> BTreeMap<String, Value> {
         let described = |origin| match origin {
-            Origin::Stage { name, inside } => json!([name, inside, self.marks.get(name.as_str())]),
+            Origin::Stage { name, inside } => json!([name, inside, self.variation_hashes.get(name.as_str())]),
             Origin::Path(path) => json!(path.to_string_lossy()),
             Origin::Shipped(shipped) => json!(shipped.name),
             Origin::Hub(name) => json!(name),

@@ -1,4 +1,4 @@
-//! A training run's loss and speed, by step.
+//! Draws a training run's loss and speed by step.
 
 use std::path::Path;
 
@@ -15,7 +15,7 @@ const CURVES: [(&str, &str); 4] = [
     ("dev_f1", "Dev F1"),
     ("pieces_per_second", "Pieces per second"),
 ];
-const MOST_POINTS: usize = 300;
+const MAX_POINTS: usize = 300;
 
 pub fn of(folder: &Path) -> Result<Markup> {
     let path = folder.join("metrics.jsonl");
@@ -29,12 +29,12 @@ pub fn of(folder: &Path) -> Result<Markup> {
     Ok(html! { @for figure in CURVES.into_iter().filter_map(curve) { (figure) } })
 }
 
-/// Both axes start at 0. Of many points, neighbours are averaged.
+/// Draws a line chart whose axes start at 0. If there are many points, neighbours are averaged.
 fn chart(points: &[[f64; 2]]) -> Markup {
     let mean =
         |run: &[[f64; 2]]| [0, 1].map(|axis| run.iter().map(|point| point[axis]).sum::<f64>() / run.len() as f64);
     let steps = points[points.len() - 1][0].max(1.0);
-    let points: Vec<_> = points.chunks(points.len().div_ceil(MOST_POINTS)).map(mean).collect();
+    let points: Vec<_> = points.chunks(points.len().div_ceil(MAX_POINTS)).map(mean).collect();
     let top = points.iter().fold(f64::MIN_POSITIVE, |top, point| top.max(point[1]));
     let place =
         |[step, value]: &[f64; 2]| format!("{:.1},{:.1} ", 50.0 + 240.0 * step / steps, 150.0 - 140.0 * value / top);

@@ -1,4 +1,4 @@
-//! What a tagger found: the commonest entities, and some posts with their mentions.
+//! Shows what a tagger found: the commonest entities, and some posts with their mentions.
 
 use std::path::Path;
 
@@ -22,7 +22,7 @@ pub fn of(folder: &Path) -> Result<Markup> {
     }
     let rows = commonest.into_iter().map(|((text, kind), count)| [text, kind, HumanCount(count).to_string()]);
     let (parts, mut posts) = (StoredPart::all(folder)?, Vec::new());
-    // Spread over the parts, so that the samples do not all come from the start.
+    // The sample is spread over the parts, so that it does not all come from the start.
     for part in parts.iter().step_by(parts.len().div_ceil(POSTS).max(1)) {
         let has_mention =
             |post: &StoredDocument| post.labels.iter().take(POST_SENTENCES).flatten().any(|tag| tag != "O");

@@ -1,4 +1,4 @@
-//! One self-contained HTML page about finished folders: a job's stages, or what `tag` wrote.
+//! Writes one self-contained HTML page about finished folders, which are a job's stages or the output of `tag`.
 
 mod curves;
 mod entities;
@@ -17,8 +17,9 @@ pub use self::report_table::ReportTable;
 use crate::job::{Counts, Manifest, Scope, Shard, files};
 use crate::tables;
 
-/// No script runs and nothing is fetched, even if a text should ever slip through unescaped.
+/// With this policy, no script runs and nothing is fetched, even if a text should ever slip through unescaped.
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
+/// Only a page with this tag, which stackmill wrote, may be replaced.
 const GENERATOR: &str = "<meta name=\"generator\" content=\"stackmill";
 
 struct Section {
@@ -27,7 +28,7 @@ struct Section {
     content: Markup,
 }
 
-/// Writes the page to `path`. Of `folders`, those that are unfinished are named as such.
+/// Writes the page to `path`. An unfinished folder gets a section that says so.
 pub fn write(title: &str, folders: &[PathBuf], paper_tables: &[ReportTable], path: &Path) -> Result<()> {
     let (mut sections, mut finished) = (Vec::new(), 0);
     for (number, folder) in folders.iter().enumerate() {
@@ -82,13 +83,13 @@ fn page(title: &str, sections: &[Section]) -> Markup {
     }
 }
 
-/// A page is shared, so it names a folder without the path to it.
+/// Returns a folder's name without the path to it, since a page may be passed on to others.
 pub fn folder_name(folder: &Path) -> Result<String> {
     let named = if folder.file_name().is_some() { folder.to_owned() } else { fs_err::canonicalize(folder)? };
     Ok(named.file_name().unwrap_or_default().to_string_lossy().into_owned())
 }
 
-/// The folder's own or each shard's, if all are there.
+/// Returns the folder's own manifest or that of each shard, unless one is missing.
 fn manifests(folder: &Path) -> Result<Option<Vec<Manifest>>> {
     let count = Scope::begun_shards(folder)?.unwrap_or(1);
     (0..count).map(|index| Scope::Shard(Shard { index, count }).manifest(folder)).collect()

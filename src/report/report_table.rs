@@ -1,4 +1,4 @@
-//! A titled table of texts, as Markdown or as part of the page.
+//! Renders a titled table of texts, as Markdown or as part of the page.
 
 use maud::{Markup, html};
 
@@ -14,11 +14,11 @@ pub struct ReportTable {
 impl ReportTable {
     pub fn markdown(&self) -> String {
         let line = |cells: &Vec<String>| {
-            format!("| {} |\n", Vec::from_iter(cells.iter().map(|cell| as_text(cell))).join(" | "))
+            format!("| {} |\n", Vec::from_iter(cells.iter().map(|cell| escape_markdown(cell))).join(" | "))
         };
-        let note = if self.note.is_empty() { String::new() } else { format!("{}\n\n", as_text(&self.note)) };
+        let note = if self.note.is_empty() { String::new() } else { format!("{}\n\n", escape_markdown(&self.note)) };
         let (rule, rows) = ("|---".repeat(self.heads.len()), self.rows.iter().map(line).collect::<String>());
-        format!("### {}\n\n{note}{}{rule}|\n{rows}", as_text(&self.title), line(&self.heads))
+        format!("### {}\n\n{note}{}{rule}|\n{rows}", escape_markdown(&self.title), line(&self.heads))
     }
 
     pub(super) fn html(&self) -> Markup {
@@ -26,8 +26,8 @@ impl ReportTable {
     }
 }
 
-/// An underscore inside a word is no markup.
-fn as_text(text: &str) -> String {
+/// Escapes `text` for a Markdown table. An underscore inside a word is not markup, and stays as it is.
+fn escape_markdown(text: &str) -> String {
     let letters = Vec::from_iter(text.chars().map(|letter| if letter.is_control() { ' ' } else { letter }));
     let is_inside = |at: usize| {
         at > 0 && letters[at - 1].is_alphanumeric() && letters.get(at + 1).is_some_and(|next| next.is_alphanumeric())
@@ -43,8 +43,8 @@ mod tests {
     #[test]
     fn names_stay_text_in_both_forms() {
         let (heads, rows) = (vec![String::new(), "F1".into()], vec![vec!["_a_b|<i>\n".into(), "1".into()]]);
-        let sheet = ReportTable { title: "*job*".into(), note: String::new(), heads, rows };
-        assert_eq!(sheet.markdown(), "### \\*job\\*\n\n|  | F1 |\n|---|---|\n| \\_a_b\\|\\<i\\>  | 1 |\n");
-        assert!(sheet.html().into_string().contains("<td>_a_b|&lt;i&gt;"));
+        let example = ReportTable { title: "*job*".into(), note: String::new(), heads, rows };
+        assert_eq!(example.markdown(), "### \\*job\\*\n\n|  | F1 |\n|---|---|\n| \\_a_b\\|\\<i\\>  | 1 |\n");
+        assert!(example.html().into_string().contains("<td>_a_b|&lt;i&gt;"));
     }
 }

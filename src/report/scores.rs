@@ -1,4 +1,4 @@
-//! A tagger's scores by type, and which types it confuses.
+//! Shows a tagger's scores by type, and which types it confuses.
 
 use std::path::Path;
 

@@ -1,4 +1,4 @@
-//! `baselines`: needs each of the paper's baselines, and prints their scores side by side.
+//! `baselines` needs each of the paper's baselines, and prints their scores side by side.
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};

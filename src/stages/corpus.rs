@@ -1,4 +1,4 @@
-//! `corpus`: the job's dump as tables, without the labelled threads.
+//! `corpus` turns the job's dump into tables, and leaves out the labelled threads.
 
 use std::collections::BTreeSet;
 
@@ -20,7 +20,8 @@ const LABELLED_SPLITS: [&str; 3] = ["train", "dev", "test"];
 pub struct Corpus {
     site: Option<String>,
     until: Option<Until>,
-    /// Files that name threads to leave out, in place of the job's labelled files. An empty list keeps every thread.
+    /// These files name the threads to leave out, in place of the job's labelled files. An empty list keeps every
+    /// thread.
     #[serde(skip_serializing)]
     exclude: Option<Vec<String>>,
     keep_text: bool,
@@ -36,16 +37,16 @@ fn exclude_role(index: usize) -> String {
 }
 
 impl Stage for Corpus {
-    fn inputs(&self, shared: &GlobalSettings) -> Vec<Input> {
-        let labelled = |split| shared.data_input(split, &None, &format!("so-ner/{split}.txt")).optional();
+    fn inputs(&self, global: &GlobalSettings) -> Vec<Input> {
+        let labelled = |split| global.data_input(split, &None, &format!("so-ner/{split}.txt")).optional();
         let excluded: Vec<Input> = match &self.exclude {
             Some(files) => files.iter().enumerate().map(|(at, file)| Input::new(&exclude_role(at), file)).collect(),
             None => LABELLED_SPLITS.map(labelled).into(),
         };
-        [shared.dump_input().named_by(self.site.as_deref())].into_iter().chain(excluded).collect()
+        [global.dump_input().of_posts(self.site.as_deref())].into_iter().chain(excluded).collect()
     }
 
-    /// It reads its labelled files only for their threads.
+    /// The stage reads its labelled files only for their threads.
     fn labelled_files(&self, _: &GlobalSettings) -> Vec<Input> {
         Vec::new()
     }

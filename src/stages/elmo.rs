@@ -1,4 +1,4 @@
-//! `elmo`: ELMo from the corpus's words.
+//! `elmo` pretrains ELMo on the corpus's words.
 
 use anyhow::{Result, ensure};
 use indicatif::HumanCount;
@@ -13,7 +13,7 @@ use crate::train::language_modelling::{LanguageModel, LanguageModelling, Outputs
 use crate::train::{Schedule, Trainer, TrainingSettings};
 
 /// At most one sentence in this many is held out.
-const LEAST_HELD_OUT_PART: u64 = 10;
+const HELD_OUT_ONE_IN: u64 = 10;
 
 #[derive(Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -75,7 +75,7 @@ impl Stage for ElmoStage {
         true
     }
 
-    /// It takes a piece for a token, the largest vocabulary, and no word that comes twice in a pass.
+    /// The estimate assumes one piece for each token, the largest vocabulary, and no repeated word in a pass.
     fn estimate(&self, forecast: &SizeForecast) -> Option<Estimate> {
         let (size, samples) = (self.model.projection as f64, self.softmax_samples as f64);
         let in_layers = LanguageModel::declare(&self.model, 0.0, 0, Runtime::default()).params.len() as f64;
@@ -100,7 +100,7 @@ impl Stage for ElmoStage {
         let outputs = &Outputs::new(corpus)?;
         let model = &LanguageModel::declare(&self.model, self.dropout as f32, outputs.count(), run.runtime);
         model.params.initialize(run.seed);
-        let held_out_sentences = self.held_out_sentences.min(corpus.sentences() / LEAST_HELD_OUT_PART);
+        let held_out_sentences = self.held_out_sentences.min(corpus.sentences() / HELD_OUT_ONE_IN);
         let task = LanguageModelling {
             model,
             corpus,

@@ -1,4 +1,4 @@
-//! `ensemble`: joins token classifiers into one tagger, and scores it.
+//! `ensemble` joins token classifiers into one tagger, and scores it.
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -23,7 +23,7 @@ pub struct EnsembleStage {
     test: Option<String>,
     #[serde(skip_serializing)]
     github: Option<String>,
-    /// Without them, all members count alike.
+    /// Without weights, all members count equally.
     weights: Option<Vec<f32>>,
     score_on: Vec<Split>,
     min_probability: Option<f64>,
@@ -65,9 +65,9 @@ impl Stage for EnsembleStage {
         TaggerConfig::check_min_probability(self.min_probability)
     }
 
-    fn inputs(&self, shared: &GlobalSettings) -> Vec<Input> {
+    fn inputs(&self, global: &GlobalSettings) -> Vec<Input> {
         let members = self.members.iter().enumerate().map(|(at, folder)| Input::tagger(&member_role(at), folder));
-        self.files().inputs(shared).into_iter().chain(members).collect()
+        self.files().inputs(global).into_iter().chain(members).collect()
     }
 
     fn run(&self, run: &Run) -> Result<Outcome> {

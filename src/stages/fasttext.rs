@@ -1,4 +1,4 @@
-//! `fasttext`: subword vectors from the corpus's code snippets.
+//! `fasttext` trains subword vectors on the corpus's code snippets.
 
 use anyhow::Result;
 use indicatif::HumanCount;

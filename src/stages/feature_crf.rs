@@ -1,4 +1,4 @@
-//! `feature_crf`: the feature CRF, and its scores.
+//! `feature_crf` trains the feature CRF, and scores it.
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -17,7 +17,7 @@ const METHOD: &str = "A linear-chain CRF on features of each word, after Appendi
 #[serde(default, deny_unknown_fields)]
 pub struct FeatureCrfStage {
     model: FeatureGroups,
-    /// The folder of tables whose questions' tags make a gazetteer, or nothing.
+    /// The tags of the questions in this folder of tables make a gazetteer. An empty value leaves it out.
     #[serde(skip_serializing)]
     tags: String,
     #[serde(skip_serializing)]
@@ -66,9 +66,9 @@ impl Stage for FeatureCrfStage {
         TaggerConfig::check_min_probability(self.min_probability)
     }
 
-    fn inputs(&self, shared: &GlobalSettings) -> Vec<Input> {
+    fn inputs(&self, global: &GlobalSettings) -> Vec<Input> {
         let tags = (self.model.gazetteers && !self.tags.is_empty()).then(|| Input::new("tags", &self.tags));
-        self.files().inputs(shared).into_iter().chain(tags).collect()
+        self.files().inputs(global).into_iter().chain(tags).collect()
     }
 
     fn run(&self, run: &Run) -> Result<Outcome> {

@@ -1,4 +1,4 @@
-//! `fetch`: downloads the labelled corpora, and a dump if one is named.
+//! `fetch` downloads the labelled corpora, and a dump if one is named.
 
 use std::path::{Path, PathBuf};
 
@@ -15,7 +15,7 @@ const SOMD_URL: &str = "https://raw.githubusercontent.com/thuynguyen2003/\
     NER-Three-Stage-Framework-for-Software-Mention-Recognition/8617eb3810ac080b222afef9e6e73c08bc3a3daf/data";
 const DUMP_URL: &str = "https://archive.org/download/stackexchange";
 
-/// Each file's path below its corpus's URL, and its SHA-256.
+/// Each entry has a file's path below its corpus's URL, and its SHA-256.
 const SO_NER_FILES: &[(&str, &str)] = &[
     ("StackOverflow/train.txt", "dd10a161731f2eb3270af6643dbcd4a5a665face786b17549cceec1846745c93"),
     ("StackOverflow/dev.txt", "96d7427f9bcc91a73f21a2476b87c14e280efb3a027c53ece261cbe5bac9e157"),
@@ -31,9 +31,9 @@ const SOMD_FILES: &[(&str, &str)] = &[
 #[derive(Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Fetch {
-    /// Folders or single files, by their paths under the job's `data`.
+    /// These are folders or single files, named by their paths under the job's `data`.
     corpora: Vec<String>,
-    /// The name of an archive. There is none by default, since Stack Overflow's has 23 GB.
+    /// This names an archive. There is none by default, since Stack Overflow's has 23 GB.
     dump: Option<String>,
     dump_sha256: Option<String>,
     #[serde(skip_serializing)]
@@ -58,7 +58,7 @@ impl Default for Fetch {
 }
 
 struct Source<'a> {
-    /// Below the stage's folder.
+    /// The path is relative to the stage's folder.
     path: PathBuf,
     url: String,
     sha256: Option<&'a str>,
@@ -91,7 +91,7 @@ impl Stage for Fetch {
             ensure!(is_sum && self.dump.is_some(), "dump_sha256 is 64 hexadecimal digits, and goes with dump");
         }
         for (key, url) in [("so_ner", &self.so_ner_url), ("somd", &self.somd_url), ("dump", &self.dump_url)] {
-            // The message leaves the URL out, since a password in such a one cannot be told from the rest.
+            // The message leaves the URL out, since the password in a malformed one cannot be found and hidden.
             let is_url = (url.starts_with("https://") || url.starts_with("http://"))
                 && !url.contains(|letter: char| letter.is_whitespace() || letter == '"');
             ensure!(is_url, "{key}_url is not an http or https URL; write a space in it as %20, and a quote as %22");
@@ -107,11 +107,11 @@ impl Stage for Fetch {
         Scope::Downloads
     }
 
-    fn fault_in(&self, folder: &Path) -> Option<String> {
-        let unsummed = self.chosen().into_iter().find(|source| source.sha256.is_none())?;
-        let path = folder.join(&unsummed.path);
+    fn find_damage(&self, folder: &Path) -> Option<String> {
+        let unverified = self.chosen().into_iter().find(|source| source.sha256.is_none())?;
+        let path = folder.join(&unverified.path);
         (path.exists() && check_archive(&path).is_err())
-            .then(|| format!("{} is not a whole archive", unsummed.path.display()))
+            .then(|| format!("{} is not a whole archive", unverified.path.display()))
     }
 
     fn run(&self, run: &Run) -> Result<Outcome> {
@@ -119,7 +119,7 @@ impl Stage for Fetch {
         for source in &sources {
             let path = run.folder().join(&source.path);
             let sum = source.sha256.map(Checksum::sha256);
-            let download = Download { url: &source.url, bearer_token: None, sum, check_form: &check_archive };
+            let download = Download { url: &source.url, bearer_token: None, sum, check_format: &check_archive };
             if source.sha256.is_none() && path.exists() && check_archive(&path).is_err() {
                 set_aside(&path)?;
             }
@@ -133,7 +133,7 @@ impl Stage for Fetch {
                 anyhow!(
                     "cannot download {}: {cause:#}\n{}",
                     redact(&source.url),
-                    what_to_put_where(&sources, run.folder())
+                    manual_instructions(&sources, run.folder())
                 )
             })?;
             downloaded += 1;
@@ -162,7 +162,8 @@ impl Fetch {
     }
 }
 
-/// It may be a user's only copy of most of a dump, so it stays, under a name that nothing reads.
+/// Renames a damaged archive to a name that nothing reads. It is kept, since it may be a user's only copy of most of a
+/// dump.
 fn set_aside(path: &Path) -> Result<()> {
     let mut names = (1..).map(|number| path.with_added_extension(format!("damaged-{number}")));
     let free = names.find(|name| name.symlink_metadata().is_err()).expect("the names do not end");
@@ -170,14 +171,14 @@ fn set_aside(path: &Path) -> Result<()> {
     Ok(fs_err::rename(path, free)?)
 }
 
-/// An archive's index lies at its end, and has a checksum of its own.
+/// Checks that an archive is whole by reading its index, which lies at its end and has a checksum of its own.
 fn check_archive(path: &Path) -> Result<()> {
     let index = Archive::read(&mut fs_err::File::open(path)?, &Password::empty());
     ensure!(index.is_ok(), "it is not a whole 7z archive, but a part of one or something else, such as a login page");
     Ok(())
 }
 
-fn what_to_put_where(sources: &[Source], folder: &Path) -> String {
+fn manual_instructions(sources: &[Source], folder: &Path) -> String {
     let placed = sources.iter().map(|source| (folder.join(&source.path), redact(&source.url)));
     let lines =
         placed.filter(|(path, _)| !path.exists()).map(|(path, url)| format!("\n  {}  from {url}", path.display()));

@@ -1,4 +1,4 @@
-//! `finetune`, `partner` and the two BiLSTM-CRFs: a token classifier on any encoder, and its scores.
+//! `finetune`, `partner` and the two BiLSTM-CRF stages train a token classifier on any encoder, and score it.
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -17,7 +17,7 @@ pub type Finetune = TuningSettings<Model>;
 #[serde(default, deny_unknown_fields)]
 pub struct Model {
     crf: bool,
-    /// If the encoder is a tagger, drops its head and its types.
+    /// If the encoder is a tagger, this drops its head and its types.
     new_head: Option<bool>,
     int8_weights: Option<bool>,
 }
@@ -26,11 +26,11 @@ impl ModelTable for Model {}
 
 impl Stage for Finetune {
     fn check(&self) -> Result<()> {
-        self.check_shared()
+        self.check_common()
     }
 
-    fn inputs(&self, shared: &GlobalSettings) -> Vec<Input> {
-        self.shared_inputs(shared)
+    fn inputs(&self, global: &GlobalSettings) -> Vec<Input> {
+        self.common_inputs(global)
     }
 
     fn is_seeded(&self) -> bool {

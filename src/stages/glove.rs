@@ -1,4 +1,4 @@
-//! `glove`: GloVe vectors of the corpus's words.
+//! `glove` trains GloVe vectors on the corpus's words.
 
 use anyhow::Result;
 use indicatif::HumanCount;

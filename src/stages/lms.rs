@@ -1,4 +1,4 @@
-//! `lms`: word and character language models of the corpus's code snippets and of general English.
+//! `lms` builds word and character language models of the corpus's code snippets and of general English.
 
 use std::path::Path;
 
@@ -17,7 +17,7 @@ use crate::tables::SnippetReader;
 pub struct Lms {
     #[serde(skip_serializing)]
     english: Paths,
-    /// A setting, not a share of the memory budget, so that the budget cannot change the models.
+    /// This is a setting and not a share of the memory budget, so that the budget cannot change the models.
     max_words: usize,
 }
 
@@ -40,14 +40,14 @@ impl Stage for Lms {
         Ok(())
     }
 
-    fn inputs(&self, shared: &GlobalSettings) -> Vec<Input> {
-        let english = self.english().into_iter().map(|(role, own)| shared.data_input(&role, &own, "english"));
+    fn inputs(&self, global: &GlobalSettings) -> Vec<Input> {
+        let english = self.english().into_iter().map(|(role, own)| global.data_input(&role, &own, "english"));
         english.chain([Input::new("corpus", "@corpus")]).collect()
     }
 
     fn run(&self, run: &Run) -> Result<Outcome> {
         let writer = LanguageModelWriter { folder: run.folder(), max_words: self.max_words, memory: run.memory };
-        // English goes first, as a fault is likelier in the user's own files.
+        // English goes first, as a mistake is likelier in the user's own files.
         let paths: Vec<_> = self.english().iter().map(|(role, _)| run.input(role)).collect();
         let mut counts = write_english(&writer, &paths)?;
         counts.extend(write_code(&writer, run.input("corpus"))?);
@@ -67,7 +67,7 @@ impl Stage for Lms {
 }
 
 impl Lms {
-    /// The role of each English input, and its path unless that is the default.
+    /// Returns the role of each English input, and its path unless that is the default.
     fn english(&self) -> Vec<(String, Option<String>)> {
         let paths = match &self.english {
             Paths::One(path) => std::slice::from_ref(path),

@@ -1,4 +1,4 @@
-//! `pack`: the corpus's sentences as piece ids, for the trainer to map into memory.
+//! `pack` stores the corpus's sentences as piece ids, for the trainer to map into memory.
 
 use anyhow::{Result, ensure};
 use indicatif::HumanCount;
@@ -11,7 +11,7 @@ use crate::job::{Outcome, Progress};
 use crate::lexical::{PackWriter, PackedCorpus, Subwords};
 use crate::tables::{SentenceBatch, SentenceReader};
 
-/// An id, and its share of the words', sentences' and documents' starts.
+/// A piece takes its id, and its share of the starts of words, sentences and documents.
 const BYTES_PER_PIECE: f64 = 2.7;
 
 #[derive(Serialize, Deserialize)]
@@ -19,8 +19,8 @@ const BYTES_PER_PIECE: f64 = 2.7;
 pub struct Pack {}
 
 impl Stage for Pack {
-    fn inputs(&self, shared: &GlobalSettings) -> Vec<Input> {
-        let tokenizer = shared.base_model.as_deref().unwrap_or("@vocab");
+    fn inputs(&self, global: &GlobalSettings) -> Vec<Input> {
+        let tokenizer = global.base_model.as_deref().unwrap_or("@vocab");
         vec![Input::new("corpus", "@corpus"), Input::model("tokenizer", tokenizer)]
     }
 
@@ -65,7 +65,7 @@ impl Stage for Pack {
     }
 }
 
-/// Each piece's id, and whether it starts a word.
+/// Returns the id of each piece of a sentence, and whether the piece starts a word.
 fn encode(subwords: &Subwords, batch: &SentenceBatch, row: usize) -> Result<Vec<(u32, bool)>> {
     let words = batch.words(row);
     let mut pieces = Vec::with_capacity(2 * words.len());

@@ -1,4 +1,4 @@
-//! `pretrain`: an encoder from the packed corpus, from scratch or from the job's `base_model`.
+//! `pretrain` trains an encoder on the packed corpus, from scratch or from the job's `base_model`.
 
 use std::path::Path;
 
@@ -19,9 +19,9 @@ const BASE_MODEL: &str = "base_model";
 #[derive(Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Pretrain {
-    /// The shape of an encoder trained from scratch.
+    /// An encoder that is trained from scratch has this shape.
     model: Shape,
-    /// The rate of every dropout. Unset, it is the architecture's usual one, or the base model's.
+    /// This sets the rate of every dropout. The default is the architecture's usual rate, or the base model's.
     dropout: Option<f64>,
     steps: u64,
     batch_size: u64,
@@ -114,8 +114,8 @@ impl Stage for Pretrain {
         self.training.check()
     }
 
-    fn inputs(&self, shared: &GlobalSettings) -> Vec<Input> {
-        let base = shared.base_model.as_ref().map(|base| Input::model(BASE_MODEL, base));
+    fn inputs(&self, global: &GlobalSettings) -> Vec<Input> {
+        let base = global.base_model.as_ref().map(|base| Input::model(BASE_MODEL, base));
         [Input::new("pack", "@pack")].into_iter().chain(base).collect()
     }
 
@@ -144,7 +144,7 @@ impl Stage for Pretrain {
         let on_gpu = forecast.launch.gpus > 0;
         let pass = (self.training.pass_pieces_on(on_gpu) as f64).min(step_pieces / f64::from(forecast.launch.ranks()));
         Some(Estimate {
-            // The model, a checkpoint, and the next one as it grows.
+            // The disk holds the model, a checkpoint, and the next checkpoint as it grows.
             disk: 28.0 * parameters,
             memory: if on_gpu { 12.0 * parameters } else { 16.0 * parameters + 4.0 * pass * kept_values },
             gpu_memory: on_gpu.then_some(18.0 * parameters + 2.0 * pass * kept_values),
@@ -236,7 +236,7 @@ impl Pretrain {
     }
 }
 
-/// In nats: the loss of the best guess that ignores context.
+/// Returns the loss, in nats, of the best guess that ignores context.
 fn unigram_entropy(counts: &[u64]) -> f64 {
     let total = counts.iter().sum::<u64>() as f64;
     counts.iter().filter(|count| **count > 0).map(|count| *count as f64 / total).map(|share| -share * share.ln()).sum()

@@ -1,4 +1,4 @@
-//! `recognizer`: the code recognizer, its scores beside two baselines, and its out-of-fold predictions.
+//! `recognizer` trains the code recognizer, scores it beside two baselines, and saves its out-of-fold predictions.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -74,11 +74,11 @@ impl Stage for RecognizerStage {
         self.training.check()
     }
 
-    fn inputs(&self, shared: &GlobalSettings) -> Vec<Input> {
+    fn inputs(&self, global: &GlobalSettings) -> Vec<Input> {
         let scores_on_dev = self.lexicon.is_none() && self.test_lexicon.is_none();
         let inputs = [
-            Some(shared.data_input("train", &self.train, "so-ner/train.txt")),
-            scores_on_dev.then(|| shared.data_input("dev", &self.dev, "so-ner/dev.txt")),
+            Some(global.data_input("train", &self.train, "so-ner/train.txt")),
+            scores_on_dev.then(|| global.data_input("dev", &self.dev, "so-ner/dev.txt")),
             self.lexicon.as_ref().map(|path| Input::new("lexicon", path)),
             self.test_lexicon.as_ref().map(|path| Input::new("test_lexicon", path)),
             self.model.needs_language_models().then(|| Input::new("lms", "@lms")),
@@ -103,8 +103,8 @@ impl Stage for RecognizerStage {
         lexicon::write(&run.folder().join("lexicon.tsv"), &train)?;
         let knowledge = Arc::new(WordKnowledge::load(self.model, |stage| run.input(stage).to_owned())?);
         self.out_of_fold(run, &knowledge, &posts, &train)?.save(run.folder(), &posts)?;
-        self.learn(run, &knowledge, &train, "recognizer", run.folder())?.save(run.folder())?;
-        if run.leaks.spoil("dev") {
+        self.train_model(run, &knowledge, &train, "recognizer", run.folder())?.save(run.folder())?;
+        if run.leaks.invalidates("dev") {
             let counts = [("train_words", train.len() as u64)];
             return Ok(Outcome::new(format!("{} words to learn", train.len()), counts, []));
         }
@@ -133,7 +133,7 @@ impl Stage for RecognizerStage {
 }
 
 impl RecognizerStage {
-    /// The words to learn, the words to score, and where they come from.
+    /// Returns the words to learn, the words to score, and a description of where they come from.
     fn lexicons(&self, run: &Run, posts: &[LabelledPost]) -> Result<(Lexicon, Lexicon, &'static str)> {
         let given = |role| run.optional_input(role).map(lexicon::read).transpose();
         let derive = |posts: &[LabelledPost]| derive_lexicon(posts, &self.code_types);
@@ -153,7 +153,8 @@ impl RecognizerStage {
         })
     }
 
-    /// A fold's recognizer learns nothing that only the fold's own posts could have put in the lexicon.
+    /// Predicts each fold with a recognizer that has learned no word which only that fold's posts could have put in the
+    /// lexicon.
     fn out_of_fold(
         &self,
         run: &Run,
@@ -171,13 +172,14 @@ impl RecognizerStage {
             }
             ensure!(!lexicon.is_empty(), "fold {fold} is left with no word to learn; give a larger lexicon");
             let folder = files::interim_folder(run.folder()).join(format!("fold-{fold}"));
-            let recognizer = self.learn(run, knowledge, &lexicon, &format!("recognizer, fold {fold}"), &folder)?;
+            let recognizer =
+                self.train_model(run, knowledge, &lexicon, &format!("recognizer, fold {fold}"), &folder)?;
             flags.extend(recognizer.flags(&taggers::sentences(held_out))?);
         }
         Ok(OutOfFold { marked: flags.clone(), plain: flags })
     }
 
-    fn learn(
+    fn train_model(
         &self,
         run: &Run,
         knowledge: &Arc<WordKnowledge>,

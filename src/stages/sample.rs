@@ -1,4 +1,4 @@
-//! `sample`: writes out the small dump, English text and labelled corpora that are built into the binary.
+//! `sample` writes out the small dump, the English text and the labelled corpora that are built into the executable.
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -24,7 +24,7 @@ const FILES: [(&str, &[u8]); 12] = [
 #[derive(Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct Sample {
-    /// Not a setting: it is in the recipe so that what is made from one sample is not taken for another's.
+    /// This is not a setting. It is in the recipe so that the outputs of one sample are not taken for those of another.
     #[serde(skip_deserializing, default = "fingerprint_of_files")]
     fingerprint: String,
 }

@@ -1,4 +1,5 @@
-//! `segmenter` and `elmo_segmenter`: the entity segmenter, and its out-of-fold predictions on the training posts.
+//! `segmenter` and `elmo_segmenter` train the entity segmenter, and save its out-of-fold predictions on the training
+//! posts.
 
 use std::path::Path;
 
@@ -39,11 +40,11 @@ impl Stage for SegmenterStage {
             self.model.folds != 1,
             "model.folds must be at least 2, or 0 for a segmenter that softner will not use"
         );
-        self.check_shared()
+        self.check_common()
     }
 
-    fn inputs(&self, shared: &GlobalSettings) -> Vec<Input> {
-        self.shared_inputs(shared)
+    fn inputs(&self, global: &GlobalSettings) -> Vec<Input> {
+        self.common_inputs(global)
     }
 
     fn is_seeded(&self) -> bool {
@@ -77,7 +78,8 @@ impl Stage for SegmenterStage {
 }
 
 impl SegmenterStage {
-    /// A finished fold stays in the interim folder, so that a resumed run skips it.
+    /// Predicts each fold with a segmenter that was trained on the others. A finished fold stays in the interim folder,
+    /// so that a resumed run skips it.
     fn out_of_fold(&self, run: &Run, train: &[LabelledPost]) -> Result<OutOfFold> {
         let mut all = OutOfFold::default();
         for (fold, (rest, held_out)) in (1..).zip(taggers::splits(train, self.model.folds)?) {
@@ -117,7 +119,7 @@ fn untyped(mut posts: Vec<LabelledPost>) -> Vec<LabelledPost> {
     posts
 }
 
-/// How well `flags` tell the words inside mentions from the others.
+/// Scores how well `flags` tell the words inside mentions from the others.
 fn word_scores(posts: &[LabelledPost], flags: impl IntoIterator<Item = bool>) -> Scores {
     Scores::of_flags(posts.iter().flat_map(LabelledPost::entity_flags).zip(flags))
 }

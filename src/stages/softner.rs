@@ -1,4 +1,5 @@
-//! `softner` and `attentive`: SoftNER, or the attentive BiLSTM-CRF, on the recognizer and the segmenter, as one tagger folder.
+//! `softner` and `attentive` train SoftNER or the attentive BiLSTM-CRF on the predictions of the recognizer and the
+//! segmenter, and save all three as one tagger folder.
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -25,13 +26,13 @@ pub type SoftnerStage = TuningSettings<Model>;
 pub struct Model {
     recognizer: bool,
     segmenter: bool,
-    /// The segmenter's stage or folder.
+    /// This names the segmenter's stage or folder.
     #[serde(skip_serializing)]
     segmenter_from: String,
     attention: bool,
     attention_size: usize,
     crf: bool,
-    /// A diagnostic: gold labels stand in for the segmenter, in training and in scoring. No tagger is saved.
+    /// This is a diagnostic: gold labels replace the segmenter, in training and in scoring. No tagger is saved.
     gold_boundaries: bool,
 }
 
@@ -55,7 +56,7 @@ impl Model {
         SoftnerParts { recognizer: self.recognizer, segmenter: self.segmenter, attention }
     }
 
-    /// The roles of the models whose predictions it reads.
+    /// Returns the roles of the auxiliary models, whose predictions the tagger reads.
     fn auxiliary(&self) -> impl Iterator<Item = &'static str> {
         self.recognizer
             .then_some(RECOGNIZER)
@@ -80,12 +81,13 @@ impl Model {
         Ok(posts)
     }
 
-    /// The advisers learned from the training posts, so these get what they said of them out of fold.
+    /// Returns the training posts with their features. The auxiliary models learned from these posts, so the features
+    /// are their out-of-fold predictions.
     fn training_posts<'a>(&self, run: &Run, corpora: &'a Corpora) -> Result<Vec<LabelledPost<'a>>> {
         let (mut posts, mut marked, mut plain) = (LabelledPost::all(&corpora.train), Vec::new(), Vec::new());
-        for adviser in self.auxiliary() {
-            let folder = run.input(adviser);
-            ensure!(OutOfFold::exists(folder), "{adviser} made no out-of-fold predictions; set its folds to 2 or more");
+        for role in self.auxiliary() {
+            let folder = run.input(role);
+            ensure!(OutOfFold::exists(folder), "{role} made no out-of-fold predictions; set its folds to 2 or more");
             let flags = OutOfFold::read(folder, &posts)?;
             marked.push(flags.marked);
             plain.push(flags.plain);
@@ -102,13 +104,13 @@ impl Stage for SoftnerStage {
     fn check(&self) -> Result<()> {
         ensure!(self.model.segmenter || !self.model.gold_boundaries, "model.gold_boundaries needs model.segmenter");
         self.model.parts().fusion()?;
-        self.check_shared()
+        self.check_common()
     }
 
-    fn inputs(&self, shared: &GlobalSettings) -> Vec<Input> {
+    fn inputs(&self, global: &GlobalSettings) -> Vec<Input> {
         let origin = |role| if role == SEGMENTER { &self.model.segmenter_from } else { "@recognizer" };
         let auxiliary = self.model.auxiliary().map(|role| Input::new(role, origin(role)));
-        self.shared_inputs(shared).into_iter().chain(auxiliary).collect()
+        self.common_inputs(global).into_iter().chain(auxiliary).collect()
     }
 
     fn is_seeded(&self) -> bool {

@@ -1,4 +1,4 @@
-//! `tag`: the job's dump as tables, with a tagger's labels and entities.
+//! `tag` turns the job's dump into tables that have a tagger's labels and entities.
 
 use std::num::NonZeroU32;
 use std::path::Path;
@@ -19,7 +19,7 @@ use crate::{tables, taggers};
 pub struct Tag {
     #[serde(skip_serializing)]
     model: String,
-    /// What to tag in place of the job's dump.
+    /// This input is tagged in place of the job's dump.
     #[serde(skip_serializing)]
     input: Option<String>,
     site: Option<String>,
@@ -29,7 +29,7 @@ pub struct Tag {
     encoding: Option<Encoding>,
     #[serde(skip_serializing)]
     skip_bad_rows: bool,
-    /// The input behind each file. A GPU is fast enough for large ones.
+    /// Each output file covers this much input. A GPU is fast enough for large parts.
     part_megabytes: Option<NonZeroU32>,
 }
 
@@ -50,16 +50,17 @@ impl Default for Tag {
 }
 
 impl Stage for Tag {
-    fn inputs(&self, shared: &GlobalSettings) -> Vec<Input> {
-        let dump = self.input.as_ref().map_or_else(|| shared.dump_input(), |input| Input::new("dump", input));
-        vec![dump.named_by(self.site.as_deref()), Input::tagger("model", &self.model)]
+    fn inputs(&self, global: &GlobalSettings) -> Vec<Input> {
+        let dump = self.input.as_ref().map_or_else(|| global.dump_input(), |input| Input::new("dump", input));
+        vec![dump.of_posts(self.site.as_deref()), Input::tagger("model", &self.model)]
     }
 
-    fn fault_in(&self, folder: &Path) -> Option<String> {
+    fn find_damage(&self, folder: &Path) -> Option<String> {
         tables::damaged_part(folder, Scope::Folder).map(|name| format!("{name} is not as it was written"))
     }
 
-    /// For a tagger of ModernBERT-base's size, since the model may not exist yet. The tables keep the text too.
+    /// The estimate assumes a tagger of ModernBERT-base's size, since the model may not exist yet. The tables keep the
+    /// text too.
     fn estimate(&self, forecast: &SizeForecast) -> Option<Estimate> {
         let (bytes, work) = (forecast.input_bytes?, 2.0 * 110e6);
         let disk = 2.0 * bytes * TABLE_BYTES_PER_BYTE;

@@ -1,4 +1,4 @@
-//! `vocab`: a cased WordPiece vocabulary from the corpus's sentences.
+//! `vocab` trains a cased WordPiece vocabulary on the corpus's sentences.
 
 use anyhow::{Result, ensure};
 use indicatif::HumanCount;
@@ -19,7 +19,7 @@ pub struct Vocab {
     size: usize,
     min_frequency: u64,
     alphabet: usize,
-    /// A setting, not a share of the memory budget, so that the budget cannot change the vocabulary.
+    /// This is a setting and not a share of the memory budget, so that the budget cannot change the vocabulary.
     max_words: usize,
 }
 
@@ -80,7 +80,7 @@ impl Vocab {
     fn count_words(&self, run: &Run) -> Result<CountedWords> {
         let reader = SentenceReader::open(run.input("corpus"))?;
         let progress = Progress::new("vocab", "sentences", Some(reader.rows()));
-        // The other half is for the commonest words, which are drawn from the counts.
+        // The other half of the budget is for the commonest words, which are drawn from the counts.
         let mut counter = WordCounter::new(run.memory / 2, run.folder());
         reader.for_each_batch(|batch| {
             (0..batch.len()).into_par_iter().chunks(SENTENCES_PER_TASK).try_for_each(|rows| {

@@ -1,4 +1,4 @@
-//! `words`: the corpus's sentences as whole tokens, for `glove` and `elmo`.
+//! `words` stores the corpus's sentences as whole tokens, for `glove` and `elmo`.
 
 use anyhow::{Result, ensure};
 use indicatif::HumanCount;
@@ -11,16 +11,16 @@ use crate::job::{Outcome, Progress};
 use crate::lexical::WordCorpus;
 use crate::tables::SentenceReader;
 
-/// What the 15,217 posts of a real Stack Overflow archive gave for each byte of their XML.
+/// This ratio was measured on the 15,217 posts of a real Stack Overflow archive, for each byte of their XML.
 const TEXT_BYTES_PER_BYTE: f64 = 0.28;
 
 #[derive(Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Words {
-    /// Any folder of tables.
+    /// This may be any folder of tables.
     #[serde(skip_serializing)]
     corpus: String,
-    /// A setting, not a share of the memory budget, so that the budget cannot change the counts.
+    /// This is a setting and not a share of the memory budget, so that the budget cannot change the counts.
     max_words: usize,
 }
 

@@ -26,6 +26,7 @@ pub fn read_versioned<T: DeserializeOwned>(path: &Path, newest: u32) -> Result<T
     read_json(path)
 }
 
+/// Refuses the file at `path` if the format version `found` is above `newest`.
 pub fn check_version(path: &Path, found: u32, newest: u32) -> Result<()> {
     ensure!(
         found <= newest,

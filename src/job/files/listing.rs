@@ -47,11 +47,11 @@ pub(in crate::job) fn remove_empty_folders(folder: &Path) {
     entries.filter(|entry| entry.file_type().is_dir()).for_each(|entry| drop(fs_err::remove_dir(entry.path())));
 }
 
-/// Whether `path` is `folder` or lies below it, by its own name or by what it links to.
+/// Returns whether `path` is `folder` or lies below it, by its own name or through a link.
 pub fn lies_in(path: &Path, folder: &Path) -> bool {
     let Ok(folder) = folder.canonicalize() else { return false };
     let path = std::path::absolute(path).unwrap_or_default();
-    // Nothing above a `..` need be on the way to the path.
+    // The folders before a `..` need not contain the path.
     let on_the_way = path.ancestors().take_while(|above| !above.ends_with(".."));
     on_the_way.filter_map(|above| above.canonicalize().ok()).any(|real| real.starts_with(&folder))
 }

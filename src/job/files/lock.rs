@@ -7,19 +7,19 @@ use anyhow::{Context, Result, bail};
 
 use crate::job::Shard;
 
-/// Waits until no other process has `folder`'s turn, and has it while the file is open.
+/// Waits until no other process has locked `folder`, and holds the lock while the returned file is open.
 pub fn lock_dir(folder: &Path) -> Result<fs_err::File> {
     fs_err::create_dir_all(folder)?;
-    let turn = open_lock(&dir_lock_path(folder))?;
-    turn.file().lock().with_context(|| format!("cannot lock {}", folder.display()))?;
-    Ok(turn)
+    let lock = open_lock(&dir_lock_path(folder))?;
+    lock.file().lock().with_context(|| format!("cannot lock {}", folder.display()))?;
+    Ok(lock)
 }
 
 pub(in crate::job) fn dir_lock_path(folder: &Path) -> PathBuf {
     folder.join(".lock")
 }
 
-/// The system drops the lock when the process ends, however it ends.
+/// Locks one shard's part of `folder` while the returned file is open. Fails at once if another run holds the lock.
 pub(in crate::job) fn lock_shard(folder: &Path, shard: Shard) -> Result<fs_err::File> {
     let lock = open_lock(&shard_lock_path(folder, shard))?;
     match lock.file().try_lock() {
@@ -37,7 +37,7 @@ pub(in crate::job) fn shard_lock_path(folder: &Path, shard: Shard) -> PathBuf {
     folder.join(format!(".lock-{}", shard.label()))
 }
 
-/// A file of that name that is a user's keeps its bytes.
+/// Opens a lock file without truncating it, in case a user's own file has that name.
 fn open_lock(path: &Path) -> Result<fs_err::File> {
     Ok(fs_err::OpenOptions::new().create(true).append(true).open(path)?)
 }

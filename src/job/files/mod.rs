@@ -1,4 +1,4 @@
-//! These are the file operations that all layers share.
+//! This module has the file operations that all layers share.
 
 mod atomic;
 mod json;

@@ -5,13 +5,14 @@ use std::path::Path;
 
 use anyhow::Result;
 
-/// UTF-8 from a stream of UTF-8, or of UTF-16 with a BOM. Bytes that are not UTF-8 pass through for the reader to refuse.
+/// Returns a reader of UTF-8 from a stream of UTF-8, or of UTF-16 with a BOM. Bytes that are not UTF-8 pass through,
+/// for the caller to refuse.
 pub fn decoded<R: Read>(bytes: R) -> impl BufRead {
     let decoder = encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
     BufReader::with_capacity(1 << 16, decoder)
 }
 
-/// A whole text file that a user may have saved with a BOM.
+/// Reads a whole text file, which a user may have saved with a BOM.
 pub fn read_text(path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
     decoded(fs_err::File::open(path)?).read_to_end(&mut bytes)?;

@@ -1,4 +1,5 @@
-//! A finished `corpus` or `tag` stays done where this stackmill would read its dump otherwise, and `status` tells of it.
+//! Keeps a `corpus` or `tag` from an earlier stackmill done, even if this version would read its dump differently.
+//! `status` reports the difference.
 
 use std::path::PathBuf;
 
@@ -17,7 +18,7 @@ impl Runner {
         self.local_path(&dump).filter(|path| path.exists())
     }
 
-    /// Gives `recipe` the dump's fingerprint that the finished stage has, if only the files to be read have changed.
+    /// Gives `recipe` the dump's fingerprint from the finished stage, if only the choice of files to read has changed.
     pub(super) fn keep_earlier_listing(&self, kind: &StageKind, recipe: &mut Recipe) -> Result<()> {
         let Some(dump) = self.local_dump(kind).filter(|path| path.is_dir()) else { return Ok(()) };
         let (folder, scope) = (self.folder(kind), self.scope(kind));
@@ -25,16 +26,17 @@ impl Runner {
         if last.is_none_or(|last| last.recipe.inputs.get("dump") == recipe.inputs.get("dump")) {
             return Ok(());
         }
-        let (site, mut as_it_was) = (recipe.settings["site"].as_str(), recipe.clone());
-        let print = listing_fingerprint(&processing::read_earlier(Input::find(&[dump], site)?), site.is_none())?;
-        as_it_was.inputs.insert("dump".to_owned(), print);
-        if matches!(scope.standing(&folder, &as_it_was)?, StageStatus::Done(_)) {
-            *recipe = as_it_was;
+        let (site, mut earlier_recipe) = (recipe.settings["site"].as_str(), recipe.clone());
+        let hash = listing_fingerprint(&processing::read_earlier(Input::find(&[dump], site)?), site.is_none())?;
+        earlier_recipe.inputs.insert("dump".to_owned(), hash);
+        if matches!(scope.standing(&folder, &earlier_recipe)?, StageStatus::Done(_)) {
+            *recipe = earlier_recipe;
         }
         Ok(())
     }
 
-    pub(super) fn reading_remark(&self, step: &Step) -> String {
+    /// Returns a note for the status line if this version would read the step's dump differently.
+    pub(super) fn compatibility_note(&self, step: &Step) -> String {
         let last = self.scope(step.kind).manifest(&self.folder(step.kind)).ok().flatten();
         let Some(last) = last.filter(processing::is_earlier) else { return String::new() };
         let inputs = || self.posts(step.kind).unwrap_or_default();

@@ -1,4 +1,4 @@
-//! The estimates that `--dry-run` prints.
+//! Prints the estimates of `--dry-run`.
 
 use std::io::Write;
 
@@ -12,12 +12,12 @@ use crate::pipeline::{STAGE_KINDS, StageKind};
 use crate::stages::common::estimate::SizeForecast;
 
 impl Runner {
-    /// Downloads and changes nothing.
+    /// Prints the estimated cost of the stages that are not done. Downloads nothing and changes nothing.
     pub fn forecast(&self, wanted: &[String], out: &mut dyn Write) -> Result<()> {
-        let (launch, mut lines, mut disk, mut hours) = (&self.job.shared.launch, Vec::new(), 0.0, 0.0);
+        let (launch, mut lines, mut disk, mut hours) = (&self.job.global.launch, Vec::new(), 0.0, 0.0);
         for step in self.plan(wanted)?.iter().filter(|step| !step.is_done()) {
             let stage = &self.job.stages[step.kind.name].stage;
-            let Some(estimate) = stage.estimate(&self.outlook(step.kind)?) else { continue };
+            let Some(estimate) = stage.estimate(&self.size_forecast(step.kind)?) else { continue };
             lines.push(format!("{:<15} {}", step.kind.name, estimate.describe(launch)));
             (disk, hours) = (disk + estimate.disk, hours + estimate.gpu_hours(launch));
         }
@@ -40,15 +40,15 @@ impl Runner {
         Ok(())
     }
 
-    fn outlook(&self, kind: &StageKind) -> Result<SizeForecast<'_>> {
+    fn size_forecast(&self, kind: &StageKind) -> Result<SizeForecast<'_>> {
         let reads_posts = self.job.inputs(kind).iter().any(|input| input.role == "dump");
         let posts = self.posts(if reads_posts { kind } else { &STAGE_KINDS[position("corpus")?] })?;
         let bytes = posts.iter().map(|input| input.size).sum::<Option<u64>>().filter(|_| !posts.is_empty());
         Ok(SizeForecast {
-            launch: &self.job.shared.launch,
+            launch: &self.job.global.launch,
             input_bytes: bytes.map(|bytes| bytes as f64),
             vocabulary: self.job.stages["vocab"].resolved_settings["size"].as_u64().unwrap_or_default() as usize,
-            base_model: self.job.shared.base_model.as_deref().map(|name| hub::place_of(name).unwrap_or_default()),
+            base_model: self.job.global.base_model.as_deref().map(|name| hub::place_of(name).unwrap_or_default()),
             memory_budget: self.memory as f64,
         })
     }

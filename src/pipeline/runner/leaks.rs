@@ -17,7 +17,7 @@ use crate::stages::common::leaks::{self, Leaks};
 use crate::stages::{Input, Origin};
 use crate::tables;
 
-/// Keeps what has been read, for several checks while no stage runs.
+/// This caches the files that several checks read. It is valid only while no stage runs.
 #[derive(Default)]
 pub struct LeakCache {
     labelled: RefCell<BTreeMap<PathBuf, Option<Rc<LabelledCorpus>>>>,
@@ -25,7 +25,8 @@ pub struct LeakCache {
 }
 
 impl LeakCache {
-    /// None for a pipe, and for a file that cannot be read, which the stage that needs it reports.
+    /// Reads a labelled file once. Returns `None` for a pipe or an unreadable file, which the stage that needs it
+    /// reports.
     pub(super) fn labelled(&self, path: &Path) -> Option<Rc<LabelledCorpus>> {
         let read = || path.is_file().then(|| LabelledCorpus::read(path).ok().map(Rc::new)).flatten();
         self.labelled.borrow_mut().entry(path.to_owned()).or_insert_with(read).clone()
@@ -33,20 +34,20 @@ impl LeakCache {
 }
 
 impl Runner {
-    /// Refuses to begin a stage that would score what it has learned. The first `finished` steps have just run.
+    /// Refuses to begin a stage that would be scored on its training data. The first `finished` steps have just run.
     pub(super) fn refuse_leaks(&self, steps: &[Step], finished: usize) -> Result<()> {
         let (cache, to_run) = (LeakCache::default(), steps[finished..].iter().filter(|step| !step.is_done()));
-        let is_to_come = |input: &Input| match &input.origin {
+        let is_pending = |input: &Input| match &input.origin {
             Origin::Stage { name, .. } => to_run.clone().any(|step| step.kind.name == name),
             _ => false,
         };
-        // A stage that an earlier version began goes on, and leaves such a split unscored.
-        for Step { kind, .. } in to_run.clone().filter(|step| !step.standing.has_work() && step.shelved.is_none()) {
+        // A stage that an earlier version began resumes, and leaves such a split unscored.
+        for Step { kind, .. } in to_run.clone().filter(|step| !step.status.has_work() && step.archived.is_none()) {
             let files = Vec::from_iter(self.lineage(kind, false)?.into_iter().flat_map(|own| self.labelled_files(own)));
-            // Nobody can mend the files of an earlier version's sample.
+            // A user cannot fix the files of an earlier version's sample.
             let is_old_sample = steps.iter().any(|step| self.is_old_sample(step))
                 && files.iter().all(|input| matches!(input.origin, Origin::Stage { .. }));
-            if is_old_sample || files.iter().any(is_to_come) {
+            if is_old_sample || files.iter().any(is_pending) {
                 continue;
             }
             let (name, asked) = (kind.name, &self.job.stages[kind.name].resolved_settings["score_on"]);
@@ -62,11 +63,13 @@ impl Runner {
         Ok(())
     }
 
+    /// Returns what the model of `stage` has seen of the data that it is scored on.
     pub fn leaks(&self, stage: &str, cache: &LeakCache) -> Result<Leaks> {
         let kind = &STAGE_KINDS[position(stage)?];
         let scored = Vec::from_iter(self.labelled_files(kind).into_iter().filter(leaks::is_scored));
-        // Threads tell nothing of papers.
-        let is_of_posts = |input: &Input| self.read(input, cache).is_none_or(|own| own.layout() != Layout::Somd);
+        // Papers belong to no thread, so only scores on posts can leak this way.
+        let is_of_posts =
+            |input: &Input| self.read_labelled(input, cache).is_none_or(|own| own.layout() != Layout::Somd);
         let mut found = Leaks { overlaps: self.overlaps(kind, cache)?, ..Leaks::default() };
         if stage == "baselines" || scored.iter().any(is_of_posts) {
             let inputs = self.lineage(kind, true)?.into_iter().flat_map(|own| self.job.inputs(own));
@@ -76,8 +79,8 @@ impl Runner {
         let inputs = self.lineage(kind, false)?.into_iter().flat_map(|own| self.job.inputs(own));
         for start in inputs.filter(|input| input.role != "teacher") {
             if let Origin::Shipped(shipped) = start.origin {
-                let learnt = |input| shipped.note_on(self.read(input, cache)?.question_ids());
-                found.shipped.extend(scored.iter().filter_map(|input| Some((input.role.clone(), learnt(input)?))));
+                let learned = |input| shipped.note_on(self.read_labelled(input, cache)?.question_ids());
+                found.shipped.extend(scored.iter().filter_map(|input| Some((input.role.clone(), learned(input)?))));
             }
         }
         let test = scored.iter().find(|input| input.role == "test").and_then(|input| self.local_path(input));
@@ -85,7 +88,7 @@ impl Runner {
         Ok(found)
     }
 
-    /// By split, for those of which training has any sentence.
+    /// Returns the overlap of each scored split that shares a sentence with the training data.
     fn overlaps(&self, kind: &'static StageKind, cache: &LeakCache) -> Result<BTreeMap<String, Overlap>> {
         let scored = Vec::from_iter(self.labelled_files(kind).into_iter().filter(leaks::is_scored));
         if scored.is_empty() {
@@ -96,13 +99,14 @@ impl Runner {
         let train = Vec::from_iter(paths.iter().filter_map(|path| cache.labelled(path)));
         let train = Vec::from_iter(train.iter().flat_map(|corpus| corpus.posts()));
         let overlap = |input: Input| {
-            let corpus = self.read(&input, cache)?;
+            let corpus = self.read_labelled(&input, cache)?;
             Some((input.role, Overlap::of(&train, &corpus.posts(), corpus.tags()))).filter(|(_, own)| !own.is_empty())
         };
         Ok(scored.into_iter().filter_map(overlap).collect())
     }
 
-    /// `kind` and all that it is made from. A student never sees its teacher's training data.
+    /// Returns `kind` and all the stages that it is made from. Teachers are optional, since a student never sees its
+    /// teacher's training data.
     fn lineage(&self, kind: &'static StageKind, with_teachers: bool) -> Result<Vec<&'static StageKind>> {
         let (mut found, mut done) = (vec![kind], 0);
         while let Some(next) = found.get(done) {
@@ -119,21 +123,23 @@ impl Runner {
         Ok(found)
     }
 
-    /// The threads that the job's stages name in labelled files of the user's.
-    pub(super) fn own_threads(&self, cache: &LeakCache) -> BTreeSet<u64> {
+    /// Returns the threads in the user's own labelled files, over all of the job's stages.
+    pub(super) fn user_threads(&self, cache: &LeakCache) -> BTreeSet<u64> {
         let files = STAGE_KINDS.iter().flat_map(|kind| self.labelled_files(kind));
         let own = files.filter(|input| matches!(input.origin, Origin::Path(_)));
-        own.filter_map(|input| self.read(&input, cache)).flat_map(|corpus| corpus.question_ids().clone()).collect()
+        own.filter_map(|input| self.read_labelled(&input, cache))
+            .flat_map(|corpus| corpus.question_ids().clone())
+            .collect()
     }
 
-    /// How many labelled threads the tables in `folder` hold, if it has any tables.
+    /// Counts the labelled threads in the tables in `folder`, which need not have any tables.
     pub(super) fn kept_threads(&self, folder: &Path, cache: &LeakCache) -> usize {
         let count = || {
             let (mut labelled, mut kept) = (None, BTreeSet::new());
             // The stages that read the tables report any damage.
             drop(tables::for_each_thread(folder, |source, thread| {
                 let labelled = labelled
-                    .get_or_insert_with(|| BTreeSet::from_iter(labelled_threads().chain(self.own_threads(cache))));
+                    .get_or_insert_with(|| BTreeSet::from_iter(labelled_threads().chain(self.user_threads(cache))));
                 if labelled.contains(&thread) && Selection::may_be_stack_overflow(source) {
                     kept.insert(thread);
                 }
@@ -144,10 +150,10 @@ impl Runner {
     }
 
     fn labelled_files(&self, kind: &StageKind) -> Vec<Input> {
-        self.job.stages[kind.name].stage.labelled_files(&self.job.shared)
+        self.job.stages[kind.name].stage.labelled_files(&self.job.global)
     }
 
-    pub(super) fn read(&self, input: &Input, cache: &LeakCache) -> Option<Rc<LabelledCorpus>> {
+    pub(super) fn read_labelled(&self, input: &Input, cache: &LeakCache) -> Option<Rc<LabelledCorpus>> {
         cache.labelled(&self.local_path(input)?)
     }
 }

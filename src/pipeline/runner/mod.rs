@@ -1,4 +1,4 @@
-//! Runs a job's stages in order, skipping those that are fresh.
+//! Runs a job's stages in order, and skips those that are up to date.
 
 mod compatibility;
 mod estimates;
@@ -29,10 +29,11 @@ use crate::processing::{self, DocumentPipeline};
 use crate::stages::{Origin, Run};
 use crate::train::Ranks;
 
+/// A runner binds a job to the folder that its outputs go under, and to the resources that it may use.
 pub struct Runner {
     pub job: Job,
     pub root: PathBuf,
-    /// The memory budget in bytes.
+    /// This is the memory budget in bytes.
     pub memory: u64,
     pub runtime: Runtime,
 }
@@ -40,42 +41,43 @@ pub struct Runner {
 impl Runner {
     /// Runs the `wanted` stages and what they need, and prints each one's summary.
     pub fn run(&self, wanted: &[String], out: &mut dyn Write) -> Result<()> {
-        self.run_helped(wanted, out, &|_| Ok(()))
+        self.run_with_launcher(wanted, out, &|_| Ok(()))
     }
 
-    /// As [`Self::run`]. `helper` first gets each stage that is not done, and may have other processes do it.
-    pub fn run_helped(
+    /// Works like [`Self::run`], but first passes each unfinished stage to `launcher`, which may have other processes
+    /// run it.
+    pub fn run_with_launcher(
         &self,
         wanted: &[String],
         out: &mut dyn Write,
-        helper: &dyn Fn(&PendingStage) -> Result<()>,
+        launcher: &dyn Fn(&PendingStage) -> Result<()>,
     ) -> Result<()> {
         let (mut steps, mut printed, mut has_run) = (self.plan_to_run(wanted)?, Ok(()), false);
         for at in 0..steps.len() {
             let name = steps[at].kind.name;
-            // A model counts by its weights too, which are known only once it is trained.
+            // A model is also identified by its weights, which are known only once it is trained.
             if has_run {
                 steps[at] = self.plan_step(steps[at].kind, &steps[..at]).context(name)?;
                 steps[at].refuse_missing_input()?;
             }
             let (step, was_done) = (&steps[at], steps[at].is_done());
-            note!("{name}: {}{}", step.describe(), self.remark(step));
-            let manifest = match &step.standing {
+            note!("{name}: {}{}", step.describe(), self.status_note(step));
+            let manifest = match &step.status {
                 StageStatus::Done(manifest) => manifest.clone(),
                 _ => {
                     self.refuse_leaks(&steps, at)?;
-                    helper(&self.describe_pending(step.kind).context(name)?).context(name)?;
+                    launcher(&self.describe_pending(step.kind).context(name)?).context(name)?;
                     Box::new(self.run_step(step, &steps).context(name)?)
                 }
             };
             let summary = match was_done {
-                true => self.leaks(name, &LeakCache::default())?.noted(&manifest.outcome.summary),
+                true => self.leaks(name, &LeakCache::default())?.with_notes(&manifest.outcome.summary),
                 false => manifest.outcome.summary.clone(),
             };
             // The manifest has the summary too, so a closed terminal need not stop the later stages.
             printed = printed.and(writeln!(out, "{name}: {summary}"));
-            (steps[at].standing, has_run) = (StageStatus::Done(manifest), has_run || !was_done);
-            // Downloads count by their content, which is known only now.
+            (steps[at].status, has_run) = (StageStatus::Done(manifest), has_run || !was_done);
+            // Downloads are identified by their content, which is known only now.
             if !was_done && matches!(self.scope(steps[at].kind), Scope::Downloads) {
                 steps = self.plan_to_run(wanted)?;
             }
@@ -90,9 +92,10 @@ impl Runner {
         }
     }
 
+    /// Runs `work` in the step's locked folder, unless that is up to date, and returns the manifest.
     fn ensure_step(&self, step: &Step, work: impl FnOnce(&Workspace) -> Result<Outcome>) -> Result<Manifest> {
-        let (folder, scope, recipe) = (self.folder(step.kind), self.scope(step.kind), self.make_way(step)?);
-        let always_runs = step.is_in_doubt;
+        let (folder, scope, recipe) = (self.folder(step.kind), self.scope(step.kind), self.archive_stale(step)?);
+        let always_runs = step.must_run;
         match scope {
             Scope::Downloads => {
                 let recheck = Recheck { always_runs, unchecked: |recipe| recipe, overwrites: &[] };
@@ -105,8 +108,8 @@ impl Runner {
         }
     }
 
-    /// Shelves what the step would discard, and gives its recipe with the origin of each file of posts.
-    fn make_way(&self, step: &Step) -> Result<Recipe> {
+    /// Archives what the step would discard, and returns its recipe with the origin of each file of posts.
+    fn archive_stale(&self, step: &Step) -> Result<Recipe> {
         let (folder, mut recipe) = (self.folder(step.kind), step.recipe.clone());
         let Some(run_archive) = self.run_archive(step.kind) else { return Ok(recipe) };
         let origins = self.posts(step.kind)?.into_iter().filter_map(|input| processing::origin(&input, &folder));
@@ -119,18 +122,19 @@ impl Runner {
                 && last.origins.values().all(is_kept)
                 && processing::changed_option(&last, &recipe).is_none()
         });
-        if !is_update || step.shelved.is_some() {
-            run_archive.make_way_for(&recipe)?;
+        if !is_update || step.archived.is_some() {
+            run_archive.switch_to(&recipe)?;
         }
         Ok(recipe)
     }
 
+    /// Runs the stage in `workspace`, and checks its input stages before and afterwards.
     fn work(&self, step: &Step, steps: &[Step], workspace: &Workspace, ranks: &Ranks) -> Result<Outcome> {
-        for (folder, manifest) in self.standing_needs(step.kind, steps)? {
+        for (folder, manifest) in self.dependency_manifests(step.kind, steps)? {
             manifest.check_outputs(&folder)?;
         }
         let (seed, paths, unpacked_folder) =
-            (self.job.shared.seed, self.input_paths(step.kind)?, self.unpacked_folder());
+            (self.job.global.seed, self.input_paths(step.kind)?, self.unpacked_folder());
         let (stage, memory, leaks) = (step.kind.name, self.memory, &self.leaks(step.kind.name, &LeakCache::default())?);
         let threads_to_leave_out = self.threads_to_leave_out(step.kind, &LeakCache::default());
         let run = Run {
@@ -147,12 +151,13 @@ impl Runner {
         };
         let mut outcome = self.job.stages[stage].stage.run(&run)?;
         leaks.add_to(&mut outcome);
-        self.standing_needs(step.kind, steps)?;
+        self.dependency_manifests(step.kind, steps)?;
         Ok(outcome)
     }
 
-    /// Only the folder being written is locked, so a run with other settings may have redone one that `kind` reads.
-    fn standing_needs(&self, kind: &StageKind, steps: &[Step]) -> Result<BTreeMap<PathBuf, Box<Manifest>>> {
+    /// Returns the manifest of each stage that `kind` reads, by its folder, and fails if one is no longer done. Only
+    /// the folder being written is locked, so a run with other settings may have redone one.
+    fn dependency_manifests(&self, kind: &StageKind, steps: &[Step]) -> Result<BTreeMap<PathBuf, Box<Manifest>>> {
         let mut manifests = BTreeMap::new();
         for input in self.job.inputs(kind) {
             let Origin::Stage { name, .. } = input.origin else { continue };
@@ -170,7 +175,7 @@ impl Runner {
         self.job.stages[kind.name].stage.scope()
     }
 
-    /// Models and tagged tables are kept when they go stale. The rest is quick to make again.
+    /// Returns the archive of a stage that writes a model or tagged tables. Other outputs are quick to make again.
     fn run_archive(&self, kind: &StageKind) -> Option<RunArchive> {
         let tags = kind.parallelism == Parallelism::Shards && kind.uses_device;
         (tags || matches!(kind.area, OutputArea::Checkpoints)).then(|| RunArchive::of(&self.folder(kind)))
@@ -190,7 +195,7 @@ mod tests {
         };
         let (ours, theirs) = (runner("vocab.size=100"), runner("vocab.size=200"));
         let steps = ours.plan(&["pack".to_owned()]).unwrap();
-        let check = || ours.standing_needs(step_named(&steps, "pack").kind, &steps);
+        let check = || ours.dependency_manifests(step_named(&steps, "pack").kind, &steps);
         ours.run(&["vocab".to_owned()], &mut Vec::new()).unwrap();
         check().unwrap();
         theirs.run(&["vocab".to_owned()], &mut Vec::new()).unwrap();

@@ -1,4 +1,4 @@
-//! One stage's work over several processes: as shards that each do a part, or as ranks that train together.
+//! Spreads one stage over several processes: as shards that each do a part, or as ranks that train together.
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -14,21 +14,22 @@ use crate::sources;
 use crate::stages::Origin;
 use crate::train::{Ranks, Stopped};
 
-/// A stage that is still to run, as a launcher sees it.
+/// This describes a stage that is still to run, for a launcher.
 pub struct PendingStage {
     pub name: &'static str,
     pub parallelism: Parallelism,
     pub uses_device: bool,
     pub resumes: bool,
-    /// It needs the network, which a cluster's nodes may lack.
+    /// This is set if the stage needs the network, which a cluster's nodes may lack.
     pub downloads: bool,
     pub needs: Vec<String>,
-    /// Whether its shards would each have to decompress the whole input.
+    /// This is set if each shard would have to decompress the whole input.
     pub reads_archive: bool,
 }
 
 impl Runner {
-    /// Those of the `wanted` stages and their needs that are not done. With `to_run`, it refuses what would stop them.
+    /// Returns the unfinished stages among the `wanted` ones and those that they need. With `to_run`, it refuses
+    /// anything that would stop them.
     pub fn pending(&self, wanted: &[String], to_run: bool) -> Result<Vec<PendingStage>> {
         let steps = if to_run { self.plan_to_run(wanted)? } else { self.plan(wanted)? };
         steps.iter().filter(|step| !step.is_done()).map(|step| self.describe_pending(step.kind)).collect()
@@ -57,7 +58,8 @@ impl Runner {
         posts.iter().try_for_each(|input| input.unpack_into(&self.unpacked_folder()))
     }
 
-    /// With `may_join`, the last shard to end joins them all, which makes the stage done. Otherwise a plain run does.
+    /// Runs one shard of a stage. With `may_join`, the last shard to end joins them all, which makes the stage done.
+    /// Otherwise a later plain run joins them.
     pub fn run_shard(&self, wanted: &[String], shard: Shard, may_join: bool, out: &mut dyn Write) -> Result<()> {
         let steps = self.plan_one(wanted, Parallelism::Shards, "--shard")?;
         let step = &steps[steps.len() - 1];
@@ -77,7 +79,8 @@ impl Runner {
         if (0..shard.count).all(is_finished) { self.run(wanted, out) } else { Ok(()) }
     }
 
-    /// Shards that stackmill 0.1.0 began have no `contents` in their folder's name.
+    /// Returns the folder that a step's shards write. Its name lacks the hash of `contents` if stackmill 0.1.0 began
+    /// them.
     fn shards_folder(&self, step: &Step) -> PathBuf {
         let (all, name) = (self.folder(step.kind).with_file_name("shards"), step.kind.name);
         let plain = all.join(format!("{name}-{}", step.recipe.fingerprint()));
@@ -98,20 +101,24 @@ impl Runner {
         let Some(count) = Scope::begun_shards(&shards)? else { return Ok(None) };
         (0..count).try_for_each(|index| self.ensure_shard(step, steps, Shard { index, count }).map(drop))?;
         let join = |workspace: &Workspace| crate::processing::merge_shards(&shards, workspace);
-        let manifest = Workspace::ensure(&self.folder(step.kind), Scope::Folder, self.make_way(step)?, join)?;
+        let manifest = Workspace::ensure(&self.folder(step.kind), Scope::Folder, self.archive_stale(step)?, join)?;
         Workspace::discard_shards(&shards)?;
         Ok(Some(manifest))
     }
 
-    /// As the rank `own` of several, all of which call this.
+    /// Runs a stage as the rank `own`. Every rank calls this.
     pub fn run_rank(&self, wanted: &[String], own: Shard, out: &mut dyn Write) -> Result<()> {
         let steps = self.plan_one(wanted, Parallelism::Ranks, &format!("a run of {} ranks", own.count))?;
         let step = &steps[steps.len() - 1];
         if !step.is_done() {
-            let meeting = self.folder(step.kind).with_file_name("ranks");
-            let _only_run = (own.index == 0).then(|| Workspace::lock(&meeting)).transpose()?;
-            let ranks =
-                Ranks::join(own, &meeting, Duration::from_secs(self.job.shared.launch.timeout_seconds), self.runtime)?;
+            let rendezvous = self.folder(step.kind).with_file_name("ranks");
+            let _only_run = (own.index == 0).then(|| Workspace::lock(&rendezvous)).transpose()?;
+            let ranks = Ranks::join(
+                own,
+                &rendezvous,
+                Duration::from_secs(self.job.global.launch.timeout_seconds),
+                self.runtime,
+            )?;
             ranks.ensure_alike("their settings or inputs", step.recipe.fingerprint().as_bytes())?;
             match self.train_together(step, &steps, &ranks).context(step.kind.name) {
                 Err(error) if !error.is::<Stopped>() => return Err(error),
@@ -121,7 +128,8 @@ impl Runner {
         if own.index == 0 { self.run(wanted, out) } else { Ok(()) }
     }
 
-    /// The leader tells the others when the folder is ready, or that an earlier model has come back in its place.
+    /// Trains on all ranks. The leader tells the others when the folder is ready, or that an archived model was
+    /// restored instead.
     fn train_together(&self, step: &Step, steps: &[Step], ranks: &Ranks) -> Result<()> {
         if !ranks.is_leader() {
             let folder = Workspace::of_leader(&self.folder(step.kind));
@@ -135,12 +143,17 @@ impl Runner {
         if has_trained { Ok(()) } else { ranks.any(false).map(drop) }
     }
 
-    /// The plan of one stage that can be spread so, and whose needs are done. `way` is for messages.
-    fn plan_one(&self, wanted: &[String], parallelism: Parallelism, way: &str) -> Result<Vec<Step>> {
-        let able =
+    /// Plans one stage that must support `parallelism`, and whose input stages must be done. Messages name the request
+    /// as `mode`.
+    fn plan_one(&self, wanted: &[String], parallelism: Parallelism, mode: &str) -> Result<Vec<Step>> {
+        let supported =
             Vec::from_iter(STAGE_KINDS.iter().filter(|kind| kind.parallelism == parallelism).map(|kind| kind.name));
-        let is_able = matches!(wanted, [stage] if able.contains(&stage.as_str()));
-        ensure!(is_able, "{way} takes one stage, {}; name it, or let LAUNCH start each stage", able.join(" or "));
+        let is_supported = matches!(wanted, [stage] if supported.contains(&stage.as_str()));
+        ensure!(
+            is_supported,
+            "{mode} takes one stage, {}; name it, or let LAUNCH start each stage",
+            supported.join(" or ")
+        );
         let steps = self.plan_to_run(wanted)?;
         if let Some(need) = steps[..steps.len() - 1].iter().find(|step| !step.is_done()) {
             bail!(

@@ -13,12 +13,12 @@ use crate::sources;
 use crate::stages::{Input, Origin};
 
 impl Runner {
-    /// The folders of the stages that have begun, in their order.
+    /// Returns the folders of the stages that have begun, in the order of the stages.
     pub fn begun_folders(&self) -> Vec<PathBuf> {
         STAGE_KINDS.iter().map(|kind| self.folder(kind)).filter(|folder| folder.exists()).collect()
     }
 
-    /// Where the job's tables, pages and other outputs lie that are no models.
+    /// Returns the folder for the job's tables, pages and other outputs that are not models.
     pub fn outputs_folder(&self) -> PathBuf {
         self.root.join("corpus").join(&self.job.name)
     }
@@ -30,7 +30,7 @@ impl Runner {
         };
         let own = self
             .job
-            .marks
+            .variation_hashes
             .get(kind.name)
             .map_or(kind.name.to_owned(), |mark| format!("variations/{}-{mark}", kind.name));
         self.root.join(area).join(&self.job.name).join(own)
@@ -45,15 +45,17 @@ impl Runner {
         self.outputs_folder().join("unpacked")
     }
 
+    /// Returns the path of each of a stage's inputs, by its role.
     pub(super) fn input_paths(&self, kind: &StageKind) -> Result<BTreeMap<String, PathBuf>> {
         let mut paths = BTreeMap::new();
         for input in self.job.inputs(kind) {
-            // `run` has refused those that are needed and not given.
+            // `run` has already refused the inputs that are needed and not given.
             paths.extend(self.locate(input.origin)?.map(|path| (input.role, path)));
         }
         Ok(paths)
     }
 
+    /// Returns the path of an input, and first downloads it if it is a model on the hub.
     pub(super) fn locate(&self, origin: Origin) -> Result<Option<PathBuf>> {
         Ok(Some(match origin {
             Origin::Stage { name, inside } => self.path_in_stage(&name, &inside)?,
@@ -64,7 +66,7 @@ impl Runner {
         }))
     }
 
-    /// Downloads nothing.
+    /// Returns the path of an input that is a file or a stage's output. Downloads nothing.
     pub(super) fn local_path(&self, input: &Input) -> Option<PathBuf> {
         match &input.origin {
             Origin::Stage { name, inside } => self.path_in_stage(name, inside).ok(),
@@ -73,20 +75,23 @@ impl Runner {
         }
     }
 
-    /// Where `input` lies, if it exists and is no download that must be fetched again.
-    pub(super) fn sound_path(&self, input: &Input) -> Option<PathBuf> {
+    /// Returns the path of `input`, if it exists and is not a download that must be fetched again.
+    pub(super) fn usable_path(&self, input: &Input) -> Option<PathBuf> {
         if let Origin::Stage { name, .. } = &input.origin
-            && self.job.stages[name.as_str()].stage.fault_in(&self.folder(&STAGE_KINDS[position(name).ok()?])).is_some()
+            && self.job.stages[name.as_str()]
+                .stage
+                .find_damage(&self.folder(&STAGE_KINDS[position(name).ok()?]))
+                .is_some()
         {
             return None;
         }
         self.local_path(input).filter(|path| path.exists())
     }
 
-    /// What a stage with shards reads, as far as that exists yet.
+    /// Returns the files of posts that a stage reads, as far as they exist yet.
     pub(super) fn posts(&self, kind: &StageKind) -> Result<Vec<sources::Input>> {
         let dump = self.job.inputs(kind).into_iter().find(|input| input.role == "dump");
-        let path = dump.and_then(|dump| self.sound_path(&dump));
+        let path = dump.and_then(|dump| self.usable_path(&dump));
         path.map_or(Ok(Vec::new()), |path| sources::Input::find(&[path], Some("")))
     }
 }

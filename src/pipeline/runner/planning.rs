@@ -1,4 +1,4 @@
-//! Each stage's recipe, and how its folder stands against it.
+//! Computes each stage's recipe, and compares the stage's folder with it.
 
 use std::path::{Path, PathBuf};
 
@@ -11,43 +11,44 @@ use crate::pipeline::{OutputArea, StageKind};
 use crate::processing::PIPE_FINGERPRINT;
 use crate::stages::Origin;
 
+/// A step is one stage in a plan.
 pub(super) struct Step {
     pub kind: &'static StageKind,
     pub recipe: Recipe,
-    pub standing: StageStatus,
-    /// Why the stage could not run, should it have to.
+    pub status: StageStatus,
+    /// This says which input is missing, in case the stage has to run.
     pub missing_input: Option<String>,
-    /// An earlier folder of the same recipe, to take the place of the present one.
-    pub shelved: Option<PathBuf>,
+    /// This is an archived folder of the same recipe, which will replace the present one.
+    pub archived: Option<PathBuf>,
     reads_a_pipe: bool,
-    /// Whether it must run even if its manifest has the same recipe.
-    pub is_in_doubt: bool,
+    /// This is set if the stage must run even when its manifest has the same recipe.
+    pub must_run: bool,
 }
 
 impl Step {
     pub fn is_done(&self) -> bool {
-        matches!(self.standing, StageStatus::Done(_))
+        matches!(self.status, StageStatus::Done(_))
     }
 
-    /// What its outputs count as in the recipes of later stages.
+    /// Returns the fingerprint that stands for the step's outputs in the recipes of later stages.
     fn fingerprint(&self) -> String {
-        let manifest = match &self.standing {
+        let manifest = match &self.status {
             StageStatus::Done(manifest) => Some(*manifest.clone()),
-            _ => self.shelved.as_ref().and_then(|shelved| Scope::Folder.manifest(shelved).ok()?),
+            _ => self.archived.as_ref().and_then(|archived| Scope::Folder.manifest(archived).ok()?),
         };
         let own = match (self.kind.area, manifest) {
             (OutputArea::Checkpoints, Some(manifest)) => manifest.fingerprint,
             (OutputArea::Checkpoints, None) => Some("untrained".to_owned()),
             (_, Some(manifest)) if manifest.is_edited => manifest.recipe.contents_fingerprint(),
-            (_, Some(manifest)) => manifest.outcome.counts.get(PIPE_FINGERPRINT).map(|print| format!("{print:x}")),
+            (_, Some(manifest)) => manifest.outcome.counts.get(PIPE_FINGERPRINT).map(|hash| format!("{hash:x}")),
             (_, None) => None,
         };
-        self.recipe.fingerprint() + &own.map(|print| format!(" {print}")).unwrap_or_default()
+        self.recipe.fingerprint() + &own.map(|hash| format!(" {hash}")).unwrap_or_default()
     }
 
     pub fn describe(&self) -> String {
-        match (&self.standing, &self.shelved) {
-            (_, Some(shelved)) => format!("to bring back from {}", shelved.display()),
+        match (&self.status, &self.archived) {
+            (_, Some(archived)) => format!("to bring back from {}", archived.display()),
             (StageStatus::New, _) => "to run".to_owned(),
             (StageStatus::Begun, _) => "to resume".to_owned(),
             (StageStatus::Stale(reason), _) => format!("to redo, as {reason}"),
@@ -68,6 +69,7 @@ pub(super) fn step_named<'a>(steps: &'a [Step], name: &str) -> &'a Step {
 }
 
 impl Runner {
+    /// Plans the `wanted` stages and those that they need, in order. Changes nothing.
     pub(super) fn plan(&self, wanted: &[String]) -> Result<Vec<Step>> {
         let mut steps = Vec::new();
         for kind in self.job.order(wanted)? {
@@ -76,7 +78,8 @@ impl Runner {
         Ok(steps)
     }
 
-    /// Refuses an input that is not given, or a model that the hub lacks, now and not after hours of earlier stages.
+    /// Plans the stages and downloads their models. A missing input or model is refused now, and not after hours of
+    /// earlier stages.
     pub(super) fn plan_to_run(&self, wanted: &[String]) -> Result<Vec<Step>> {
         let steps = self.plan(wanted)?;
         steps.iter().try_for_each(Step::refuse_missing_input)?;
@@ -91,7 +94,7 @@ impl Runner {
         Ok(steps)
     }
 
-    /// The folder that `kind` is about to write may hold no path that one of `steps` is given.
+    /// Refuses a path that is given to one of `steps` and lies in the folder that `kind` is about to write.
     fn refuse_inputs_in(&self, kind: &StageKind, steps: &[Step]) -> Result<()> {
         let (name, folder) = (kind.name, self.folder(kind));
         for input in steps.iter().flat_map(|step| self.job.inputs(step.kind)) {
@@ -106,39 +109,40 @@ impl Runner {
         Ok(())
     }
 
+    /// Plans one stage. `earlier` must hold the steps of the stages that it needs.
     pub(super) fn plan_step(&self, kind: &'static StageKind, earlier: &[Step]) -> Result<Step> {
         let (folder, scope) = (self.folder(kind), self.scope(kind));
         let mut recipe = Recipe { stage: kind.name.to_owned(), settings: self.job.settings(kind), ..Recipe::default() };
         let (mut missing_input, mut reads_a_pipe, mut large_posts) = (None, false, LargeFiles::default());
         for input in self.job.inputs(kind) {
             let role = input.role;
-            // What was read last time still stands, so later stages need no path to an input that is used up.
-            let as_last_time = || {
+            // The last run's fingerprints stay valid, so later stages need no path to an input that has been consumed.
+            let from_last_run = || {
                 let mut last = scope.last_recipe(&folder)?.unwrap_or_default();
                 anyhow::Ok((last.inputs.remove(&role).unwrap_or_default(), last.contents.remove(&role)))
             };
-            let mut as_it_is = |path: &Path| {
-                let (print, large) = ((input.fingerprint)(path)?, self.large_files(kind, &role, path)?);
+            let mut from_disk = |path: &Path| {
+                let (hash, large) = ((input.fingerprint)(path)?, self.large_files(kind, &role, path)?);
                 let contents = large.fingerprint()?;
                 if role == "dump" {
                     large_posts = large;
                 }
-                anyhow::Ok((print, contents))
+                anyhow::Ok((hash, contents))
             };
             let needs = format!("{} needs its input {role}", kind.name);
-            let (print, contents) = match input.origin {
+            let (hash, contents) = match input.origin {
                 Origin::Stage { name, inside } => {
                     let needed = step_named(earlier, &name);
                     let path = self.folder(needed.kind).join(&inside);
                     match self.scope(needed.kind) {
-                        // By content, so that fetching one more file redoes nothing.
-                        Scope::Downloads if path.exists() && !needed.is_in_doubt => as_it_is(&path)?,
+                        // A download is identified by its content, so that fetching one more file redoes nothing.
+                        Scope::Downloads if path.exists() && !needed.must_run => from_disk(&path)?,
                         Scope::Downloads => {
                             if needed.is_done() {
                                 let remedy = format!("put it there, or have [{name}] download it");
                                 missing_input.get_or_insert(format!("{needs} at {}; {remedy}", path.display()));
                             }
-                            as_last_time()?
+                            from_last_run()?
                         }
                         _ => {
                             (format!("@{name}/{inside} {}", needed.fingerprint()), needed.recipe.contents_fingerprint())
@@ -152,38 +156,38 @@ impl Runner {
                         "{} would hold the job's own outputs; name the files to read, or give another --root",
                         path.display()
                     );
-                    as_it_is(&path).with_context(|| format!("input {role}"))?
+                    from_disk(&path).with_context(|| format!("input {role}"))?
                 }
                 Origin::Shipped(shipped) => (shipped.fingerprint(), None),
                 Origin::Hub(name) => (name, None),
-                Origin::Unset { is_optional: true, .. } if as_last_time()?.0.is_empty() => continue,
+                Origin::Unset { is_optional: true, .. } if from_last_run()?.0.is_empty() => continue,
                 Origin::Unset { remedy, .. } => {
                     missing_input.get_or_insert(format!("{needs}; give {remedy}"));
-                    as_last_time()?
+                    from_last_run()?
                 }
             };
             recipe.contents.extend(contents.map(|contents| (role.clone(), contents)));
-            recipe.inputs.insert(role, print);
+            recipe.inputs.insert(role, hash);
         }
-        let recipe = Recipe { contents: recipe.contents.clone(), ..self.lasting_recipe(kind, recipe)? };
-        let fault = self.job.stages[kind.name].stage.fault_in(&folder);
-        let mut is_in_doubt = reads_a_pipe || fault.is_some();
-        let standing = match (scope.standing(&folder, &recipe)?, fault) {
-            (StageStatus::Done(_), Some(fault)) => StageStatus::Stale(fault),
+        let recipe = Recipe { contents: recipe.contents.clone(), ..self.effective_recipe(kind, recipe)? };
+        let damage = self.job.stages[kind.name].stage.find_damage(&folder);
+        let mut must_run = reads_a_pipe || damage.is_some();
+        let status = match (scope.standing(&folder, &recipe)?, damage) {
+            (StageStatus::Done(_), Some(damage)) => StageStatus::Stale(damage),
             (StageStatus::Done(manifest), _)
                 if reads_a_pipe || scope.may_miss_edit(&folder, &manifest, &large_posts) =>
             {
-                is_in_doubt = true;
+                must_run = true;
                 StageStatus::Begun
             }
-            (standing, _) => standing,
+            (status, _) => status,
         };
-        let shelved =
-            self.run_archive(kind).filter(|_| !standing.has_work()).and_then(|run_archive| run_archive.find(&recipe));
-        Ok(Step { kind, recipe, standing, missing_input, shelved, reads_a_pipe, is_in_doubt })
+        let archived =
+            self.run_archive(kind).filter(|_| !status.has_work()).and_then(|run_archive| run_archive.find(&recipe));
+        Ok(Step { kind, recipe, status, missing_input, archived, reads_a_pipe, must_run })
     }
 
-    /// Of a folder of posts, only the files that are read count.
+    /// Returns the large files of an input. In a folder of posts, only the files that are read count.
     fn large_files(&self, kind: &StageKind, role: &str, path: &Path) -> Result<LargeFiles> {
         let all = LargeFiles::among([path])?;
         match role == "dump" && path.is_dir() && !all.0.is_empty() {
@@ -192,6 +196,7 @@ impl Runner {
         }
     }
 
+    /// Returns whether the job's outputs would lie in `folder`.
     fn writes_inside(&self, folder: &Path) -> bool {
         let root = std::path::absolute(&self.root).unwrap_or_default();
         let existing = root.ancestors().find_map(|above| above.canonicalize().ok());

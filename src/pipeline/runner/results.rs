@@ -1,4 +1,4 @@
-//! What a job has finished, for those who compare results.
+//! Finds the stages that a job has finished, so that their results can be compared.
 
 use std::path::PathBuf;
 
@@ -13,36 +13,36 @@ use crate::stages::Origin;
 pub struct FinishedStage {
     pub folder: PathBuf,
     pub manifest: Manifest,
-    /// The encoders under the stage's model, by their names in the job.
+    /// This lists the encoders that the stage's model is built on, by their names in the job.
     pub backbone: String,
 }
 
 impl Runner {
-    /// None unless `stage` is done with the job's present settings and inputs.
+    /// Returns `stage` if it is done with the job's present settings and inputs.
     pub fn finished(&self, stage: &str) -> Result<Option<FinishedStage>> {
         let folder = self.folder(&STAGE_KINDS[position(stage)?]);
         if !folder.exists() {
             return Ok(None);
         }
         let step = self.plan(&[stage.to_owned()])?.pop().expect("a stage is the last of its plan");
-        let StageStatus::Done(manifest) = step.standing else { return Ok(None) };
+        let StageStatus::Done(manifest) = step.status else { return Ok(None) };
         let mut encoders = Vec::new();
         self.find_encoders(stage, &mut encoders)?;
         Ok(Some(FinishedStage { folder, manifest: *manifest, backbone: encoders.join(", ") }))
     }
 
-    /// The stages that are done with the job's present settings and inputs.
+    /// Returns the stages that are done with the job's present settings and inputs.
     pub fn finished_stages(&self) -> Vec<&'static str> {
         // A stage whose input is gone is not known to be done.
         STAGE_KINDS.iter().map(|kind| kind.name).filter(|stage| matches!(self.finished(stage), Ok(Some(_)))).collect()
     }
 
-    /// The file at `relative` under the job's data, if it is there.
+    /// Returns the file at `relative` under the job's `data`, if it exists.
     pub fn data_file(&self, relative: &str) -> Result<Option<PathBuf>> {
-        Ok(self.locate(self.job.shared.data_input("data", &None, relative).origin)?.filter(|path| path.exists()))
+        Ok(self.locate(self.job.global.data_input("data", &None, relative).origin)?.filter(|path| path.exists()))
     }
 
-    /// Gives whether `stage` is built on any.
+    /// Adds the encoders that `stage` is built on to `found`, and returns whether it has any.
     fn find_encoders(&self, stage: &str, found: &mut Vec<String>) -> Result<bool> {
         let mut has_any = false;
         for input in self.job.inputs(&STAGE_KINDS[position(stage)?]) {

@@ -1,5 +1,6 @@
-//! Two stages stay done where a new run would differ, since all else is made from them: the sample, and a corpus whose
-//! job has other threads to leave out. `status` tells of it, and the user chooses whether to redo them.
+//! Keeps two stages done even where a new run would differ, since everything else is made from them. They are the
+//! sample, and a corpus whose job now has other threads to leave out. `status` reports the difference, and the user
+//! chooses whether to redo them.
 
 use std::collections::BTreeSet;
 
@@ -10,12 +11,13 @@ use crate::job::{Recipe, StageStatus, fingerprint};
 use crate::pipeline::StageKind;
 use crate::sources::{self, Selection};
 
-/// The role, in a corpus's recipe, of the threads that are left out.
+/// In a corpus's recipe, the threads that are left out have this role.
 const THREADS: &str = "threads";
 
 impl Runner {
-    /// The recipe of the stage's finished folder if that may stay, or else `recipe` with its threads.
-    pub(super) fn lasting_recipe(&self, kind: &StageKind, mut recipe: Recipe) -> Result<Recipe> {
+    /// Returns the recipe of the stage's finished folder if that may be reused, or else `recipe` with its excluded
+    /// threads.
+    pub(super) fn effective_recipe(&self, kind: &StageKind, mut recipe: Recipe) -> Result<Recipe> {
         self.keep_earlier_listing(kind, &mut recipe)?;
         if !["sample", "corpus"].contains(&kind.name) {
             return Ok(recipe);
@@ -40,26 +42,26 @@ impl Runner {
                 return Ok(last);
             }
         }
-        recipe.inputs.extend(self.threads_fingerprint(kind, &cache)?.map(|print| (THREADS.to_owned(), print)));
+        recipe.inputs.extend(self.threads_fingerprint(kind, &cache)?.map(|hash| (THREADS.to_owned(), hash)));
         Ok(recipe)
     }
 
     pub(super) fn threads_to_leave_out(&self, kind: &StageKind, cache: &LeakCache) -> BTreeSet<u64> {
-        self.job.stages[kind.name].stage.threads_to_leave_out(&|| self.own_threads(cache))
+        self.job.stages[kind.name].stage.threads_to_leave_out(&|| self.user_threads(cache))
     }
 
-    /// None where the recipe's other parts have always implied them, so that such a corpus can be made again under
-    /// the models that stand on it.
+    /// Returns the fingerprint of the excluded threads. It is `None` where the rest of the recipe has always implied
+    /// them, so that such a corpus can be made again without making the models that were trained on it stale.
     fn threads_fingerprint(&self, kind: &StageKind, cache: &LeakCache) -> Result<Option<String>> {
         let threads = self.threads_to_leave_out(kind, cache);
         let (dump, files): (Vec<_>, Vec<_>) = self.job.inputs(kind).into_iter().partition(|own| own.role == "dump");
-        let dump = Vec::from_iter(dump.iter().filter_map(|own| self.sound_path(own)));
+        let dump = Vec::from_iter(dump.iter().filter_map(|own| self.usable_path(own)));
         let sources = match self.job.stages[kind.name].resolved_settings["site"].as_str() {
             Some(site) => vec![site.to_owned()],
             None if dump.is_empty() => vec![String::new()],
             None => sources::Input::find(&dump, None)?.into_iter().map(|input| input.source).collect(),
         };
-        let named = files.iter().filter_map(|file| self.read(file, cache));
+        let named = files.iter().filter_map(|file| self.read_labelled(file, cache));
         let are_named = threads.is_subset(&named.flat_map(|corpus| corpus.question_ids().clone()).collect());
         let is_implied =
             |source: &String| !Selection::may_be_stack_overflow(source) || are_named && source == "stackoverflow.com";
@@ -67,6 +69,7 @@ impl Runner {
         Ok(is_needed.then(|| fingerprint::of_bytes(serde_json::json!(threads).to_string().as_bytes())))
     }
 
+    /// Returns whether the step is a sample that another version of stackmill wrote.
     pub(super) fn is_old_sample(&self, step: &Step) -> bool {
         step.kind.name == "sample" && step.recipe.settings != self.job.settings(step.kind)
     }

@@ -9,17 +9,17 @@ use super::{LeakCache, Runner, Step};
 use crate::job::{Outcome, StageStatus};
 use crate::stages::common::leaks;
 
-/// How one stage's folder stands.
+/// This describes the state of one stage's folder.
 pub struct StageState {
     pub name: &'static str,
     pub folder: PathBuf,
     pub description: String,
-    /// It is there if the stage is done and up to date.
+    /// The outcome is present if the stage is done and up to date.
     pub outcome: Option<Outcome>,
 }
 
 impl Runner {
-    /// Prints how each of the `wanted` stages and what they need stands. Changes nothing.
+    /// Prints the state of the `wanted` stages and of those that they need. Changes nothing.
     pub fn status(&self, wanted: &[String], out: &mut dyn Write) -> Result<()> {
         for StageState { name, folder, description, .. } in self.states(wanted)? {
             writeln!(out, "{name:<15} {}: {description}", folder.display())?;
@@ -31,15 +31,15 @@ impl Runner {
         let state = |step: Step| {
             let missing = step.missing_input.as_ref().filter(|_| !step.is_done());
             let missing = missing.map(|missing| format!(" ({missing})")).unwrap_or_default();
-            let description = format!("{}{}{missing}", step.describe(), self.remark(&step));
-            let outcome = if let StageStatus::Done(manifest) = step.standing { Some(manifest.outcome) } else { None };
+            let description = format!("{}{}{missing}", step.describe(), self.status_note(&step));
+            let outcome = if let StageStatus::Done(manifest) = step.status { Some(manifest.outcome) } else { None };
             StageState { name: step.kind.name, folder: self.folder(step.kind), description, outcome }
         };
         Ok(self.plan(wanted)?.into_iter().map(state).collect())
     }
 
-    /// What to add to the standing of a finished stage that a new run would make otherwise.
-    pub(super) fn remark(&self, step: &Step) -> String {
+    /// Returns a note for the status line of a finished stage whose output would differ in a new run.
+    pub(super) fn status_note(&self, step: &Step) -> String {
         let folder = self.folder(step.kind);
         let change = match step.kind.name {
             _ if !step.is_done() => return String::new(),
@@ -47,10 +47,10 @@ impl Runner {
             "somd_split" if leaks::is_stand_in(&folder.join("test.data.txt")) => {
                 "its test is cut from the training file".to_owned()
             }
-            "tag" => return self.reading_remark(step),
+            "tag" => return self.compatibility_note(step),
             "corpus" => match self.kept_threads(&folder, &LeakCache::default()) {
-                0 => return self.reading_remark(step),
-                // Without threads to leave out, the job asks for them.
+                0 => return self.compatibility_note(step),
+                // A job that leaves no thread out has asked to keep the labelled ones.
                 kept if self.threads_to_leave_out(step.kind, &LeakCache::default()).is_empty() => {
                     return format!("; it holds {kept} of the labelled threads");
                 }

@@ -1,4 +1,4 @@
-//! Rough costs of the large stages, for `--dry-run`.
+//! Estimates the cost of the large stages, for `--dry-run`.
 
 use std::path::PathBuf;
 
@@ -6,27 +6,28 @@ use indicatif::{DecimalBytes, HumanCount};
 
 use crate::job::Launch;
 
-/// What the 15,217 posts of a real Stack Overflow archive gave for each byte of their XML.
+/// These ratios were measured on the 15,217 posts of a real Stack Overflow archive, for each byte of their XML.
 pub const PIECES_PER_BYTE: f64 = 0.06;
 pub const TABLE_BYTES_PER_BYTE: f64 = 0.46;
 
-/// What is known before anything has run.
+/// A forecast holds the sizes that are known before anything has run.
 pub struct SizeForecast<'a> {
     pub launch: &'a Launch,
-    /// The size of the posts that the stage, or else the corpus, is made from.
+    /// This is the size of the posts that the stage, or else the corpus, is made from.
     pub input_bytes: Option<f64>,
     pub vocabulary: usize,
     pub base_model: Option<PathBuf>,
     pub memory_budget: f64,
 }
 
+/// An estimate is the rough cost of one stage. Its sizes are in bytes.
 #[derive(Default)]
 pub struct Estimate {
     pub disk: f64,
-    /// Of each process.
+    /// This is the memory of each process.
     pub memory: f64,
     pub gpu_memory: Option<f64>,
-    /// The pieces that go through a model, and the operations for each.
+    /// These are the number of pieces that go through a model, and the operations for each piece.
     pub work: Option<(f64, f64)>,
 }
 

@@ -1,4 +1,4 @@
-//! What a stage reads, and where that comes from.
+//! Describes what a stage reads, and where that comes from.
 
 use std::path::{Path, PathBuf};
 
@@ -9,15 +9,17 @@ use crate::job::fingerprint;
 use crate::sources;
 use crate::taggers::Shipped;
 
+/// An input is a file or a folder that a stage reads.
 pub struct Input {
+    /// The role names the input in the recipe, in messages and in [`Run::input`](super::Run::input).
     pub role: String,
     pub origin: Origin,
-    /// Gives the fingerprint of a file or folder that no recipe describes.
+    /// This computes the fingerprint of a file or folder that no recipe describes.
     pub fingerprint: fn(&Path) -> Result<String>,
 }
 
 pub enum Origin {
-    /// Another stage's folder, or a path inside it.
+    /// The input is another stage's folder, or a path inside it.
     Stage {
         name: String,
         inside: String,
@@ -25,10 +27,10 @@ pub enum Origin {
     Path(PathBuf),
     Hub(String),
     Shipped(&'static Shipped),
-    /// Not given. A finished stage can do without; `remedy` tells how to give it.
+    /// The input was not given. A finished stage can do without it, and `remedy` says how to give it.
     Unset {
         remedy: &'static str,
-        /// Whether the stage also runs without it, unless its last run had it.
+        /// If set, the stage also runs without the input, unless its last run had it.
         is_optional: bool,
     },
 }
@@ -38,7 +40,7 @@ impl Input {
         Input { role: role.to_owned(), origin, fingerprint: fingerprint::of_path }
     }
 
-    /// `location` is a path, or `@STAGE` or `@STAGE/PATH` for another stage's output.
+    /// Declares an input. `location` is a path, or `@STAGE` or `@STAGE/PATH` for another stage's output.
     pub fn new(role: &str, location: &str) -> Self {
         let origin = match location.strip_prefix('@') {
             Some(reference) => {
@@ -50,7 +52,7 @@ impl Input {
         Input::of(role, origin)
     }
 
-    /// As [`Input::new`], and `location` may also name a shipped tagger.
+    /// Works like [`Input::new`], but `location` may also name a shipped tagger.
     pub fn tagger(role: &str, location: &str) -> Self {
         match Shipped::named(Path::new(location)) {
             Some(shipped) => Input::of(role, Origin::Shipped(shipped)),
@@ -58,7 +60,7 @@ impl Input {
         }
     }
 
-    /// As [`Input::tagger`], and `location` may also name a model on the hub.
+    /// Works like [`Input::tagger`], but `location` may also name a model on the hub.
     pub fn model(role: &str, location: &str) -> Self {
         match Input::tagger(role, location) {
             Input { origin: Origin::Path(path), .. } if crate::job::hub::is_hub_name(location) && !path.exists() => {
@@ -68,12 +70,14 @@ impl Input {
         }
     }
 
-    /// Unless `site` names them, the posts' source and what is excluded from them follow from the path.
-    pub fn named_by(mut self, site: Option<&str>) -> Self {
+    /// Fingerprints the input as posts. Without a `site`, their source and what is excluded from them follow from the
+    /// path, so the source is part of the fingerprint.
+    pub fn of_posts(mut self, site: Option<&str>) -> Self {
         self.fingerprint = if site.is_some() { posts_fingerprint } else { named_posts_fingerprint };
         self
     }
 
+    /// Lets the stage run when the input is not given.
     pub fn optional(mut self) -> Self {
         if let Origin::Unset { is_optional, .. } = &mut self.origin {
             *is_optional = true;
@@ -96,13 +100,14 @@ fn posts_fingerprint(path: &Path) -> Result<String> {
     }
 }
 
-/// Of a folder, only the files that are read count.
+/// Returns the fingerprint of a folder of posts, in which only the files that are read count. With `is_named`, the
+/// names of their sources count too.
 pub fn listing_fingerprint(inputs: &[sources::Input], is_named: bool) -> Result<String> {
-    let mut prints = String::new();
+    let mut hashes = String::new();
     for input in inputs {
-        prints += &format!("{} {}\n", input.name, input.fingerprint()?.unwrap_or_default());
+        hashes += &format!("{} {}\n", input.name, input.fingerprint()?.unwrap_or_default());
     }
-    let content = fingerprint::of_bytes(prints.as_bytes());
+    let content = fingerprint::of_bytes(hashes.as_bytes());
     Ok(if is_named { with_sources(&content, inputs) } else { content })
 }
 
@@ -125,7 +130,7 @@ impl GlobalSettings {
         Input::or_unset("dump", self.dump.clone(), "DUMP=PATH to make, or --set dump=PATH")
     }
 
-    /// The input at `own`, a stage's setting, or else at `relative` under the job's `data` folder.
+    /// Returns the input at `own`, which is a stage's setting, or else at `relative` under the job's `data` folder.
     pub fn data_input(&self, role: &str, own: &Option<String>, relative: &str) -> Input {
         let data = self.data.as_ref().filter(|data| !data.is_empty());
         let location = own.clone().or_else(|| data.map(|data| format!("{data}/{relative}")));
@@ -159,8 +164,8 @@ mod tests {
     #[test]
     fn data_is_at_a_stages_own_path_or_else_under_the_jobs_folder() {
         let located = |data: &str, own: Option<&str>| {
-            let shared = GlobalSettings { data: Some(data.to_owned()), ..GlobalSettings::default() };
-            origin(shared.data_input("train", &own.map(str::to_owned), "a/b.txt"))
+            let global = GlobalSettings { data: Some(data.to_owned()), ..GlobalSettings::default() };
+            origin(global.data_input("train", &own.map(str::to_owned), "a/b.txt"))
         };
         assert_eq!(located("@sample", None), "stage sample at a/b.txt");
         assert_eq!(located("data", Some("mine.txt")), "path mine.txt");

@@ -1,4 +1,4 @@
-//! The labelled files that a stage names, and a tagger's scores on them.
+//! Reads the labelled files that a stage names, and scores a tagger on them.
 
 use std::path::Path;
 
@@ -13,17 +13,18 @@ use crate::sources::labelled::LabelledCorpus;
 use crate::taggers::{self, LabelledPost};
 
 pub struct LabelledFiles<'a> {
-    /// The settings `train`, `dev`, `test` and `github`.
+    /// These are the settings `train`, `dev`, `test` and `github`.
     pub paths: [&'a Option<String>; 4],
     pub score_on: &'a [Split],
 }
 
 impl LabelledFiles<'_> {
-    pub fn inputs(&self, shared: &GlobalSettings) -> Vec<Input> {
+    pub fn inputs(&self, global: &GlobalSettings) -> Vec<Input> {
         let splits = [("train", self.paths[0], "train.txt")].into_iter().chain(self.scored());
-        splits.map(|(name, path, file)| shared.data_input(name, path, &format!("so-ner/{file}"))).collect()
+        splits.map(|(name, path, file)| global.data_input(name, path, &format!("so-ner/{file}"))).collect()
     }
 
+    /// Returns the name, the setting and the default file of each split to score.
     fn scored(&self) -> impl Iterator<Item = (&'static str, &Option<String>, &'static str)> {
         let [_, dev, test, github] = self.paths;
         let splits = [
@@ -39,8 +40,8 @@ impl LabelledFiles<'_> {
         let has_mention = train.tags().iter().flatten().any(|tag| tag != "O");
         ensure!(has_mention, "{} has no mention to learn from; tag some with B- and I-", run.input("train").display());
         let read = |(name, _, _)| Ok((name, LabelledCorpus::read(run.input(name))?, run.leaks.notes(Some(name))));
-        let unspoiled = self.scored().filter(|(name, _, _)| !run.leaks.spoil(name));
-        Ok(Corpora { train, scored: unspoiled.map(read).collect::<Result<_>>()? })
+        let valid = self.scored().filter(|(name, _, _)| !run.leaks.invalidates(name));
+        Ok(Corpora { train, scored: valid.map(read).collect::<Result<_>>()? })
     }
 }
 
@@ -52,19 +53,21 @@ pub enum Split {
     Github,
 }
 
+/// These are a stage's training corpus and the splits that it is scored on.
 pub struct Corpora {
     pub train: LabelledCorpus,
-    /// Each split's name, its sentences, and the notes for its scores.
+    /// Each entry has a split's name, its sentences, and the notes for its scores.
     scored: Vec<(&'static str, LabelledCorpus, Vec<String>)>,
 }
 
 impl Corpora {
-    /// None if dev is not scored.
+    /// Returns the posts of dev, or no posts if dev is not scored.
     pub fn dev_posts(&self) -> Vec<LabelledPost<'_>> {
         self.scored.iter().filter(|(name, ..)| *name == "dev").flat_map(|(_, dev, _)| LabelledPost::all(dev)).collect()
     }
 
-    /// `tag` gives a corpus's gold and predicted tags. The latter go to a file whose name starts with `prefix`.
+    /// Scores each split. `tag` returns a corpus's gold and predicted tags. The predictions and the scores go to files
+    /// whose names start with `prefix`.
     pub fn score(
         &self,
         folder: &Path,
@@ -85,14 +88,14 @@ impl Corpora {
         Ok(scores)
     }
 
-    /// The scores of the tagger in `folder`, read back as any user would read it.
+    /// Scores the tagger in `folder`, which is loaded as any user would load it.
     pub fn score_saved(&self, folder: &Path, runtime: Runtime) -> Result<Vec<(&'static str, Report)>> {
         let tagger = taggers::load(folder, runtime)?;
         self.score(folder, "", |_, corpus| Ok([corpus.tags().to_vec(), taggers::predict(&*tagger, &corpus.posts())?]))
     }
 }
 
-/// The names of the results start with `prefix`.
+/// Adds `scores` to the outcome's summary, and to its results under names that start with `prefix`.
 pub fn with_scores(mut outcome: Outcome, prefix: &str, scores: &[(&str, Report)]) -> Outcome {
     for (name, Report { micro, .. }) in scores {
         let figures = [("precision", micro.precision), ("recall", micro.recall), ("f1", micro.f1)];

@@ -1,4 +1,4 @@
-//! What a stage gives the runner, and what it gets.
+//! Defines the interface between a stage and the runner.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -13,66 +13,72 @@ use crate::nn::Runtime;
 use crate::sources;
 use crate::train::Ranks;
 
-/// A stage is its settings. Those that serialize are its recipe: mark input paths, and settings that
-/// cannot change the outputs, with `#[serde(skip_serializing)]`.
+/// A stage implements this trait on its settings. The settings that serialize go into its recipe. Mark input paths, and
+/// settings that cannot change the outputs, with `#[serde(skip_serializing)]`.
 pub trait Stage: Sync {
     /// Refuses bad settings, before any stage runs.
     fn check(&self) -> Result<()> {
         Ok(())
     }
 
-    fn inputs(&self, shared: &GlobalSettings) -> Vec<Input>;
+    /// Declares all that the stage reads. Stages among the inputs run first, and a changed input makes this one stale.
+    fn inputs(&self, global: &GlobalSettings) -> Vec<Input>;
 
-    /// The files that it learns from, in the role `train`, and those that it scores, as `dev`, `github` or `test`.
-    fn labelled_files(&self, shared: &GlobalSettings) -> Vec<Input> {
-        self.inputs(shared).into_iter().filter(|input| leaks::is_trained(input) || leaks::is_scored(input)).collect()
+    /// Returns the files that the stage learns from, in the role `train`, and those that it scores, in the roles `dev`,
+    /// `github` and `test`.
+    fn labelled_files(&self, global: &GlobalSettings) -> Vec<Input> {
+        self.inputs(global).into_iter().filter(|input| leaks::is_trained(input) || leaks::is_scored(input)).collect()
     }
 
-    /// Those of Stack Overflow's threads that it keeps out of its tables. `own` gives those of the job's labelled files.
+    /// Returns the Stack Overflow threads that the stage keeps out of its tables. `own` returns the threads of the
+    /// job's labelled files.
     fn threads_to_leave_out(&self, _own: &dyn Fn() -> BTreeSet<u64>) -> BTreeSet<u64> {
         BTreeSet::new()
     }
 
-    /// Whether the job's seed decides the outputs.
+    /// Returns whether the job's seed affects the outputs.
     fn is_seeded(&self) -> bool {
         false
     }
 
+    /// Returns how the stage's folder is managed. Only a stage that downloads needs another scope.
     fn scope(&self) -> Scope {
         Scope::Folder
     }
 
-    /// What is wrong with the outputs in `folder` that their manifest cannot show.
-    fn fault_in(&self, _folder: &Path) -> Option<String> {
+    /// Describes any damage to the outputs in `folder` that their manifest cannot show.
+    fn find_damage(&self, _folder: &Path) -> Option<String> {
         None
     }
 
-    /// None if the stage is small, or its input's size is not known.
+    /// Estimates the cost, or returns `None` if the stage is small or the size of its input is not known.
     fn estimate(&self, _: &SizeForecast) -> Option<Estimate> {
         None
     }
 
+    /// Writes the outputs to [`Run::folder`], through [`files`](crate::job::files).
     fn run(&self, run: &Run) -> Result<Outcome>;
 }
 
-/// One run of a stage.
+/// This is what the runner gives a stage for one run.
 pub struct Run<'a> {
     pub stage: &'static str,
     pub workspace: &'a Workspace,
     pub seed: u64,
-    /// The memory budget in bytes.
+    /// This is the memory budget in bytes.
     pub memory: u64,
     pub runtime: Runtime,
-    /// Several only for a stage that is spread over ranks, all of which run it.
+    /// There are several ranks only if the stage is spread over ranks, and then all of them run it.
     pub ranks: &'a Ranks,
     pub leaks: &'a Leaks,
     pub threads_to_leave_out: BTreeSet<u64>,
+    /// This maps the role of each input to its path.
     pub paths: BTreeMap<String, PathBuf>,
     pub unpacked_folder: PathBuf,
 }
 
 impl Run<'_> {
-    /// Where the input that the stage declared as `role` lies.
+    /// Returns the path of the input that the stage declared as `role`. Panics if there is none.
     pub fn input(&self, role: &str) -> &Path {
         &self.paths[role]
     }
@@ -81,12 +87,13 @@ impl Run<'_> {
         self.paths.get(role).map(PathBuf::as_path)
     }
 
-    /// The posts of the input `dump`, from unpacked copies where there are any.
+    /// Returns the posts of the input `dump`, from unpacked copies where there are any.
     pub fn posts(&self, site: Option<&str>) -> Result<Vec<sources::Input>> {
         let inputs = sources::Input::find(&[self.input("dump").to_owned()], site)?;
         inputs.into_iter().map(|input| input.or_unpacked(&self.unpacked_folder)).collect()
     }
 
+    /// Returns the stage's output folder.
     pub fn folder(&self) -> &Path {
         self.workspace.folder()
     }

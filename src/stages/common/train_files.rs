@@ -1,4 +1,4 @@
-//! The `train` setting: one labelled file, or several with weights.
+//! Reads the `train` setting, which is one labelled file or several with weights.
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize, Serializer};
@@ -6,15 +6,15 @@ use serde::{Deserialize, Serialize, Serializer};
 use super::{Input, Run};
 use crate::sources::labelled::LabelledCorpus;
 
-const LARGEST_WEIGHT: f64 = 100.0;
+const MAX_WEIGHT: f64 = 100.0;
 
 /// With no file, the stage reads the training split under the job's `data`.
 #[derive(Default, Deserialize)]
-#[serde(from = "Written")]
+#[serde(from = "TrainSetting")]
 pub struct TrainFiles {
     pub first: Option<String>,
     others: Vec<String>,
-    /// For each file, how often an epoch shows each of its posts.
+    /// A file's weight says how often an epoch shows each of its posts.
     weights: Vec<f64>,
     is_empty_list: bool,
 }
@@ -24,7 +24,8 @@ pub struct TrainFiles {
     untagged,
     expecting = "write a path, or a list of paths and of tables such as { path = \"a.txt\", weight = 2 }"
 )]
-enum Written {
+/// These are the forms that the setting may have in a job file.
+enum TrainSetting {
     One(File),
     Several(Vec<File>),
 }
@@ -43,11 +44,11 @@ struct Weighted {
     weight: Option<f64>,
 }
 
-impl From<Written> for TrainFiles {
-    fn from(written: Written) -> Self {
-        let files = match written {
-            Written::One(file) => vec![file],
-            Written::Several(files) => files,
+impl From<TrainSetting> for TrainFiles {
+    fn from(setting: TrainSetting) -> Self {
+        let files = match setting {
+            TrainSetting::One(file) => vec![file],
+            TrainSetting::Several(files) => files,
         };
         let with_weight = |file| match file {
             File::Plain(path) => (path, 1.0),
@@ -73,8 +74,8 @@ fn role(other: usize) -> String {
 impl TrainFiles {
     pub fn check(&self) -> Result<()> {
         ensure!(!self.is_empty_list, "train names no file; name one, or leave the setting out");
-        let fit = self.weights.iter().all(|weight| *weight > 0.0 && *weight <= LARGEST_WEIGHT);
-        ensure!(fit, "each weight in train must be above 0 and at most {LARGEST_WEIGHT}");
+        let fit = self.weights.iter().all(|weight| *weight > 0.0 && *weight <= MAX_WEIGHT);
+        ensure!(fit, "each weight in train must be above 0 and at most {MAX_WEIGHT}");
         Ok(())
     }
 

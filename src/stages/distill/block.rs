@@ -1,4 +1,4 @@
-//! A file of model-labelled posts.
+//! A block is a file of model-labelled posts.
 
 use std::path::{Path, PathBuf};
 
@@ -12,36 +12,37 @@ use crate::text::{Post, Word};
 
 const FORMAT_VERSION: u32 = 2;
 
-/// Each sentence's words, and whether each lies in inline code.
+/// A post holds each sentence's words, and whether each word lies in inline code.
 pub type OwnedPost = Vec<Vec<(String, bool)>>;
 
 #[derive(Serialize, Deserialize)]
 pub struct Block {
     format_version: u32,
     posts: Vec<OwnedPost>,
-    /// For each sentence.
+    /// Each sentence has one list of tags.
     tags: Vec<Vec<String>>,
-    /// Version 1 has none.
-    doubts: Option<SoftTargets>,
+    /// Format version 1 has no soft targets.
+    #[serde(rename = "doubts")]
+    soft_targets: Option<SoftTargets>,
 }
 
 #[derive(Serialize, Deserialize)]
 struct SoftTargets {
-    /// The teacher's labels, which the soft ones are indices into.
+    /// Each soft label holds an index into these labels of the teacher.
     labels: Vec<String>,
-    /// For each post.
+    /// Each post has one list of soft labels.
     soft_labels: Vec<Vec<SoftLabel>>,
 }
 
 impl Block {
-    pub fn new(posts: &[OwnedPost], teachings: &[TeacherOutput], labels: &[String]) -> Self {
-        let mut tags = teachings.iter().flat_map(|teaching| &teaching.labels).map(|label| labels[*label].clone());
-        let soft_labels = teachings.iter().map(|teaching| teaching.soft_labels.clone()).collect();
+    pub fn new(posts: &[OwnedPost], outputs: &[TeacherOutput], labels: &[String]) -> Self {
+        let mut tags = outputs.iter().flat_map(|output| &output.labels).map(|label| labels[*label].clone());
+        let soft_labels = outputs.iter().map(|output| output.soft_labels.clone()).collect();
         Block {
             format_version: FORMAT_VERSION,
             posts: posts.to_vec(),
             tags: posts.iter().flatten().map(|words| tags.by_ref().take(words.len()).collect()).collect(),
-            doubts: Some(SoftTargets { labels: labels.to_vec(), soft_labels }),
+            soft_targets: Some(SoftTargets { labels: labels.to_vec(), soft_labels }),
         }
     }
 
@@ -64,18 +65,21 @@ impl Block {
             .collect()
     }
 
-    /// The posts, for a student that has `labels`.
+    /// Returns the posts for a student that has `labels`. Refuses a label of the teacher's that the student lacks.
     pub fn labelled(&self, labels: &[String], with_soft_labels: bool) -> Result<Vec<LabelledPost<'_>>> {
         let mut posts = LabelledPost::of(self.posts.iter().map(Block::words).collect(), &self.tags);
-        let doubts = with_soft_labels.then_some(self.doubts.as_ref());
+        let soft_targets = with_soft_labels.then_some(self.soft_targets.as_ref());
         let remedy = "distill_labels stored no probabilities; remove its folder, or leave model.soft_labels out";
-        let doubts = doubts.map(|doubts| doubts.context(remedy)).transpose()?;
-        let taught = doubts.map_or_else(|| taggers::label_set(&self.tags), |doubts| doubts.labels.clone());
+        let soft_targets = soft_targets.map(|soft_targets| soft_targets.context(remedy)).transpose()?;
+        let taught =
+            soft_targets.map_or_else(|| taggers::label_set(&self.tags), |soft_targets| soft_targets.labels.clone());
         let foreign = Vec::from_iter(taught.iter().filter(|label| !labels.contains(label)));
         ensure!(foreign.is_empty(), "the teacher gave {foreign:?}, which train lacks; set train to the teacher's data");
         let places = Vec::from_iter(taught.iter().filter_map(|label| labels.iter().position(|own| own == label)));
         let renamed = |soft: &SoftLabel| SoftLabel { label: places[soft.label as usize] as u32, ..*soft };
-        for (post, soft_labels) in posts.iter_mut().zip(doubts.iter().flat_map(|doubts| &doubts.soft_labels)) {
+        for (post, soft_labels) in
+            posts.iter_mut().zip(soft_targets.iter().flat_map(|soft_targets| &soft_targets.soft_labels))
+        {
             post.soft_labels = soft_labels.iter().map(renamed).collect();
         }
         Ok(posts)

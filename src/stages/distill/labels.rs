@@ -1,4 +1,4 @@
-//! `distill_labels`: posts drawn from the corpus, labelled by a teacher.
+//! `distill_labels` draws posts from the corpus, and has a teacher label them.
 
 use anyhow::{Result, ensure};
 use rand::Rng;
@@ -12,7 +12,7 @@ use crate::tables::SentenceReader;
 use crate::taggers;
 use crate::text::Style;
 
-/// The posts of one file, and so the most that a kill loses.
+/// Each file holds this many posts, so a kill loses no more than these.
 const BLOCK_POSTS: usize = 256;
 /// A GPU needs many blocks at once to be kept busy.
 const GPU_BLOCKS: usize = 128;
@@ -24,7 +24,7 @@ pub struct Labels {
     teacher: String,
     #[serde(skip_serializing)]
     corpus: String,
-    /// About this many are drawn, in whole posts.
+    /// About this many sentences are drawn, in whole posts.
     sentences: u64,
 }
 
@@ -76,10 +76,9 @@ impl Stage for Labels {
         progress.skip(done.iter().map(|(_, posts)| posts.len() as u64).sum());
         for group in blocks.chunks(if run.runtime.device()?.is_gpu() { GPU_BLOCKS } else { 1 }) {
             let group_posts = Vec::from_iter(group.iter().flat_map(|(_, posts)| *posts).map(Block::words));
-            let teachings = teacher.teach(&group_posts)?;
-            let taught = group.par_iter().zip_eq(teachings.par_chunks(BLOCK_POSTS));
-            taught
-                .try_for_each(|((path, posts), teachings)| Block::new(posts, teachings, teacher.labels()).save(path))?;
+            let outputs = teacher.teach(&group_posts)?;
+            let taught = group.par_iter().zip_eq(outputs.par_chunks(BLOCK_POSTS));
+            taught.try_for_each(|((path, posts), outputs)| Block::new(posts, outputs, teacher.labels()).save(path))?;
             progress.advance(group_posts.len() as u64);
         }
         let sentences = posts.iter().map(Vec::len).sum::<usize>();

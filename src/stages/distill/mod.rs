@@ -1,4 +1,4 @@
-//! `distill` and `distill_adapter`: a student that learns from the gold data and from a teacher's labels.
+//! `distill` and `distill_adapter` train a student on the gold data and on a teacher's labels.
 
 mod block;
 mod labels;
@@ -25,17 +25,17 @@ pub type Distill = TuningSettings<Model>;
 pub struct Model {
     layers: Option<usize>,
     pieces: Option<usize>,
-    /// How often an epoch shows each gold post.
+    /// An epoch shows each gold post this many times.
     gold_repeats: usize,
     crf: bool,
     int8_weights: bool,
     word_shapes: Option<bool>,
-    /// Learns the teacher's probabilities, and not only its labels.
+    /// If set, the student learns the teacher's probabilities, and not only its labels.
     soft_labels: Option<bool>,
-    /// A table of names and their types, to swap in.
+    /// This is the path of a table of names and their types, which are swapped into posts.
     #[serde(skip_serializing)]
     names: Option<String>,
-    /// The share of the posts that get a copy with other names.
+    /// This share of the posts gets a copy with other names.
     swap_names: Option<f64>,
 }
 
@@ -77,12 +77,12 @@ impl Stage for Distill {
             model.swap_names.is_none_or(|share| (0.0..=1.0).contains(&share)),
             "model.swap_names must be from 0 to 1"
         );
-        self.check_shared()
+        self.check_common()
     }
 
-    fn inputs(&self, shared: &GlobalSettings) -> Vec<Input> {
+    fn inputs(&self, global: &GlobalSettings) -> Vec<Input> {
         let names = self.model.names.as_ref().map(|path| Input::new("names", path));
-        self.shared_inputs(shared).into_iter().chain([Input::new("labels", "@distill_labels")]).chain(names).collect()
+        self.common_inputs(global).into_iter().chain([Input::new("labels", "@distill_labels")]).chain(names).collect()
     }
 
     fn is_seeded(&self) -> bool {

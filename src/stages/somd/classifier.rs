@@ -1,4 +1,4 @@
-//! `somd_classifier`: the classifier of a mention's type.
+//! `somd_classifier` trains the classifier of a mention's type.
 
 use std::collections::BTreeSet;
 
@@ -31,7 +31,7 @@ impl Stage for Classifier {
     fn check(&self) -> Result<()> {
         TypeClassifier::check_window(self.tagger_config(false, false).window)?;
         self.model.variety.check()?;
-        self.check_shared()
+        self.check_common()
     }
 
     fn inputs(&self, _: &GlobalSettings) -> Vec<Input> {

@@ -1,4 +1,5 @@
-//! `somd_tagger`, `somd_partner` and `somd_extractor`: token classifiers on sampled sentences, the last without types.
+//! `somd_tagger`, `somd_partner` and `somd_extractor` train token classifiers on sampled sentences. The last one finds
+//! mentions without their types.
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -13,6 +14,7 @@ use crate::taggers::{self, FineTuning, LabelledPost, TaggerConfig, TokenClassifi
 
 pub type Extractor = TuningSettings<Model>;
 
+/// This extractor keeps the types of the mentions.
 #[derive(Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct TypedExtractor(Extractor);
@@ -40,7 +42,7 @@ impl Stage for Extractor {
             !repeats_in_context,
             "model.context would put a sentence beside its own repeats; leave variety.balance at 0"
         );
-        self.check_shared()
+        self.check_common()
     }
 
     fn inputs(&self, _: &GlobalSettings) -> Vec<Input> {
@@ -53,7 +55,7 @@ impl Stage for Extractor {
     }
 
     fn run(&self, run: &Run) -> Result<Outcome> {
-        self.learn(run, false)
+        self.train_model(run, false)
     }
 }
 
@@ -62,8 +64,8 @@ impl Stage for TypedExtractor {
         self.0.check()
     }
 
-    fn inputs(&self, shared: &GlobalSettings) -> Vec<Input> {
-        self.0.inputs(shared)
+    fn inputs(&self, global: &GlobalSettings) -> Vec<Input> {
+        self.0.inputs(global)
     }
 
     fn is_seeded(&self) -> bool {
@@ -71,12 +73,12 @@ impl Stage for TypedExtractor {
     }
 
     fn run(&self, run: &Run) -> Result<Outcome> {
-        self.0.learn(run, true)
+        self.0.train_model(run, true)
     }
 }
 
 impl Extractor {
-    fn learn(&self, run: &Run, keeps_types: bool) -> Result<Outcome> {
+    fn train_model(&self, run: &Run, keeps_types: bool) -> Result<Outcome> {
         let (train, model, sampler) = (Split::train(run)?, &self.model, self.sampler(run));
         let ranking = match run.optional_input("ranking") {
             Some(folder) => Ranking::read(folder, train.tags())?,

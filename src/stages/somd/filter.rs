@@ -1,4 +1,4 @@
-//! `somd_filter`: the sentence filter, and the ranking of the negatives by how hard they are.
+//! `somd_filter` trains the sentence filter, and ranks the negative sentences by how hard they are.
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -13,7 +13,7 @@ use crate::stages::{GlobalSettings, Input, Run, Stage};
 use crate::taggers::somd::{Negatives, Ranking, SentenceFilter, has_mention, regroup};
 use crate::taggers::{ClassifierStart, LabelledPost, SamplerConfig, SequenceClassifier, TaggerConfig, TokenClassifier};
 
-/// Those at which the dev recall is printed, to choose `somd.threshold` by.
+/// The recall on dev is printed at these thresholds, to help choose `somd.threshold`.
 const THRESHOLDS: [f32; 5] = [0.5, 0.2, 0.1, 0.03, 0.01];
 
 pub type Filter = TuningSettings<Model>;
@@ -22,7 +22,7 @@ pub type Filter = TuningSettings<Model>;
 #[serde(default, deny_unknown_fields)]
 pub struct Model {
     negatives: Negatives,
-    /// Keeps only this many of the encoder's lowest layers.
+    /// If set, only this many of the encoder's lowest layers are kept.
     layers: Option<usize>,
     read_at_words: bool,
 }
@@ -34,7 +34,7 @@ impl ModelTable for Model {
 impl Stage for Filter {
     fn check(&self) -> Result<()> {
         self.model.negatives.check()?;
-        self.check_shared()
+        self.check_common()
     }
 
     fn inputs(&self, _: &GlobalSettings) -> Vec<Input> {
@@ -74,7 +74,8 @@ impl Stage for Filter {
 }
 
 impl Filter {
-    /// Trains an epoch on random negatives, and ranks all negatives by what it says of them. Training goes on from it.
+    /// Mines hard negatives: trains for an epoch on random ones, and ranks all of them by the filter's scores. Training
+    /// then continues from those weights.
     fn mine(
         &self,
         run: &Run,

@@ -1,4 +1,4 @@
-//! `somd`: joins the parts that one of the paper's approaches needs into a tagger folder, and scores it.
+//! `somd` joins the parts that one of the paper's approaches needs into a tagger folder, and scores it.
 
 mod classifier;
 mod extractor;
@@ -27,16 +27,16 @@ const METHOD: &str = "It finds software mentions in papers, after Thuy, Anh, Thi
 #[serde(default, deny_unknown_fields)]
 pub struct SomdStage {
     approach: u8,
-    /// Puts the filter in front of approach 1 too.
+    /// This puts the filter in front of approach 1 too.
     filter: bool,
     threshold: f32,
-    /// In place of the extractor's own.
+    /// This overrides the extractor's own minimum.
     min_probability: Option<f64>,
     pool_names: bool,
-    /// Lets `somd_tagger` find the mentions of approaches 2 and 3, in place of `somd_extractor`.
+    /// This lets `somd_tagger` find the mentions of approaches 2 and 3, in place of `somd_extractor`.
     typed_extractor: bool,
     extractor_share: f32,
-    /// Averages the scores of `somd_tagger` with those of `somd_partner`.
+    /// This averages the scores of `somd_tagger` with those of `somd_partner`.
     partner: bool,
     score_on: Vec<HeldOut>,
 }
@@ -140,6 +140,7 @@ impl SomdStage {
     }
 }
 
+/// Adds the scores on `split` to the outcome.
 fn record(split: &str, report: &SomdReport, outcome: &mut Outcome) {
     let (weighted, [low, high]) = (report.report.weighted, report.weighted_f1_interval);
     let figures = [

@@ -1,4 +1,4 @@
-//! `somd_split`: SOMD's corpus as the training, development and test articles that its other stages share.
+//! `somd_split` splits SOMD's corpus into the training, development and test articles that the other SOMD stages share.
 
 use std::path::Path;
 
@@ -12,16 +12,16 @@ use crate::stages::common::leaks::SPLIT_NOTES_FILE;
 use crate::stages::{GlobalSettings, Input, Run, Stage};
 
 const ROLE: &str = "split";
-/// Where the corpus marks no articles for dev, one in this many goes there.
-const HELD_OUT_PART: usize = 6;
+/// If the corpus marks no articles for dev, one in this many goes there.
+const HELD_OUT_ONE_IN: usize = 6;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Split {
-    /// Where the corpus lies, in place of `somd/` under the job's data.
+    /// This names the corpus's folder, in place of `somd/` under the job's data.
     #[serde(skip_serializing)]
     folder: Option<String>,
-    /// For the last run of a recipe that was chosen on dev.
+    /// This adds dev to the training data, for the final run of a recipe that was chosen on dev.
     train_on_dev: bool,
 }
 
@@ -30,7 +30,7 @@ impl Split {
         Input::new(ROLE, "@somd_split")
     }
 
-    /// The training sentences and those of the `scored` splits, as [`Stage::labelled_files`] gives them.
+    /// Returns the files of the training split and of the `scored` splits, for [`Stage::labelled_files`].
     pub(super) fn files(scored: &[&str]) -> Vec<Input> {
         ["train"].iter().chain(scored).map(|name| Input::new(name, &format!("@somd_split/{name}.data.txt"))).collect()
     }
@@ -39,21 +39,21 @@ impl Split {
         SomdFiles::named(run.input(ROLE), "train").read()
     }
 
-    /// Which splits are not the corpus's own, a line for each.
+    /// Returns a line for each split that is not the corpus's own.
     pub(super) fn notes(run: &Run) -> Result<String> {
         files::read_text(&run.input(ROLE).join(SPLIT_NOTES_FILE))
     }
 
-    /// None for a split that is trained on, or that the corpus has no labels for.
+    /// Reads the split `name`. Returns `None` if it is trained on, or if the corpus has no labels for it.
     pub(super) fn held_out(run: &Run, name: &str) -> Result<Option<LabelledCorpus>> {
         let files = SomdFiles::named(run.input(ROLE), name);
-        (files.text.exists() && !run.leaks.spoil(name)).then(|| files.read()).transpose()
+        (files.text.exists() && !run.leaks.invalidates(name)).then(|| files.read()).transpose()
     }
 }
 
 impl Stage for Split {
-    fn inputs(&self, shared: &GlobalSettings) -> Vec<Input> {
-        vec![shared.data_input("corpus", &self.folder, "somd")]
+    fn inputs(&self, global: &GlobalSettings) -> Vec<Input> {
+        vec![global.data_input("corpus", &self.folder, "somd")]
     }
 
     fn is_seeded(&self) -> bool {
@@ -75,11 +75,11 @@ impl Stage for Split {
         match (self.train_on_dev, marked.is_empty()) {
             (true, _) => train.extend(marked),
             (false, true) => {
-                // Where the articles are not known, the last lines share at most one with the rest.
+                // If the articles are not known, dev is the last lines, which share at most one article with the rest.
                 if train_files.articles.exists() {
                     train.shuffle(&mut seed::generator(run.seed, "held-out articles", 0));
                 }
-                let dev = train.split_off(all - all.div_ceil(HELD_OUT_PART));
+                let dev = train.split_off(all - all.div_ceil(HELD_OUT_ONE_IN));
                 write(run.folder(), "dev", &corpus, dev, &mut outcome)?;
                 notes.push("\n  the corpus has no devel rows, so dev is a sixth of its training file");
             }

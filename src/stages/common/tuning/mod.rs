@@ -1,4 +1,4 @@
-//! What the stages that fine-tune an encoder share: their settings, the training and the scores.
+//! Defines the settings of the stages that fine-tune an encoder, and the inputs that follow from them.
 
 mod results;
 mod training;
@@ -13,12 +13,13 @@ use super::{GlobalSettings, Input, Run};
 use crate::nn::{AdapterConfig, BiLstmConfig, Config};
 use crate::train::{Schedule, TrainingSettings};
 
-/// A stage's own `model` table.
+/// Each fine-tuning stage implements this trait on its own `model` table.
 pub trait ModelTable: Default {
-    /// Whether the stage names its own labelled files, and scores on them.
+    /// This says whether the stage names its own labelled files, and scores on them.
     const IS_SCORED: bool = true;
 }
 
+/// Every fine-tuning stage has these settings. `M` holds those of one stage alone.
 #[derive(Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct TuningSettings<M: ModelTable> {
@@ -33,7 +34,7 @@ pub struct TuningSettings<M: ModelTable> {
     #[serde(skip_serializing)]
     github: Option<String>,
     score_on: Vec<Split>,
-    /// Takes only the encoder's shape and tokenizer, as a baseline for pretraining.
+    /// If set, only the encoder's shape and tokenizer are used. This gives a baseline for pretraining.
     random_weights: bool,
     plain_head: bool,
     adapter_rank: Option<usize>,
@@ -89,7 +90,8 @@ impl<M: ModelTable> Default for TuningSettings<M> {
 }
 
 impl<M: ModelTable> TuningSettings<M> {
-    pub fn check_shared(&self) -> Result<()> {
+    /// Checks all settings except the `model` table.
+    pub fn check_common(&self) -> Result<()> {
         ensure!(self.epochs > 0 && self.batch_pieces > 0, "epochs and batch_pieces must be at least 1");
         ensure!(self.head_learning_rate > 0.0, "head_learning_rate must be above 0");
         ensure!(self.layer_decay > 0.0 && self.layer_decay <= 1.0, "layer_decay must be above 0 and at most 1");
@@ -120,8 +122,9 @@ impl<M: ModelTable> TuningSettings<M> {
         self.training.check()
     }
 
-    pub fn shared_inputs(&self, shared: &GlobalSettings) -> Vec<Input> {
-        self.files().inputs(shared).into_iter().chain(self.train.other_inputs()).chain([self.encoder_input()]).collect()
+    /// Returns the labelled files and the encoder.
+    pub fn common_inputs(&self, global: &GlobalSettings) -> Vec<Input> {
+        self.files().inputs(global).into_iter().chain(self.train.other_inputs()).chain([self.encoder_input()]).collect()
     }
 
     pub fn encoder_input(&self) -> Input {
@@ -132,6 +135,7 @@ impl<M: ModelTable> TuningSettings<M> {
         LabelledFiles { paths: [&self.train.first, &self.dev, &self.test, &self.github], score_on: &self.score_on }
     }
 
+    /// Reads the training files and the splits to score.
     pub fn read(&self, run: &Run) -> Result<Corpora> {
         let mut corpora = self.files().read(run)?;
         self.train.join_into(&mut corpora.train, run)?;

@@ -38,7 +38,7 @@ impl<M: ModelTable> TuningSettings<M> {
         outcome
     }
 
-    /// The names of the results start with `prefix`.
+    /// Returns the outcome with `scores`, whose names in the results start with `prefix`.
     pub fn outcome(&self, corpora: &Corpora, prefix: &str, scores: &[(&str, Report)]) -> Outcome {
         scoring::with_scores(self.unscored_outcome(&corpora.train), prefix, scores)
     }

@@ -12,11 +12,11 @@ use crate::taggers::{
 };
 use crate::train::{Schedule, Trainer};
 
-/// One training of one classifier.
+/// This describes one training run of one classifier.
 pub struct TrainingRun<'a> {
-    /// For the progress bar.
+    /// The progress bar shows this name.
     pub name: &'a str,
-    /// Where its metrics and checkpoint go.
+    /// The metrics and the checkpoint go in this folder.
     pub folder: &'a Path,
     pub tagger_config: TaggerConfig,
     pub fusion: Fusion,
@@ -30,6 +30,7 @@ impl<M: ModelTable> TuningSettings<M> {
         TaggerConfig { window, markup, crf, min_probability, plain_head, ..Default::default() }
     }
 
+    /// Returns the encoder and the options that a new classifier starts from.
     pub fn start<'a>(&'a self, run: &'a Run) -> ClassifierStart<'a> {
         ClassifierStart {
             encoder: run.input("encoder"),
@@ -53,12 +54,14 @@ impl<M: ModelTable> TuningSettings<M> {
         SamplerConfig { epochs, batch_pieces, markup_dropout, piece_dropout, seed: run.seed }
     }
 
-    /// `name` is for the progress bar, and `folder` for the metrics and the checkpoint.
+    /// Runs the training loop on `task`. The progress bar shows `name`, and the metrics and the checkpoint go in
+    /// `folder`.
     pub fn fit(&self, task: &FineTuning, name: &str, folder: &Path) -> Result<()> {
         let schedule = Schedule { steps: task.steps(), warmup: self.warmup, peak_rate: self.learning_rate };
         Trainer::new(task, task.classifier.params(), &self.training, schedule)?.run(name, folder).map(drop)
     }
 
+    /// Builds a classifier for the labels of the training posts, and trains it.
     pub fn train(&self, run: &Run, training_run: TrainingRun) -> Result<TokenClassifier> {
         let labels = taggers::label_set(&taggers::gold_tags(training_run.train));
         let classifier =
