@@ -1,4 +1,4 @@
-//! The list of all stages, with the defaults of those that share an implementation.
+//! Lists all stages, with the defaults of those that share an implementation.
 
 use super::{OutputArea, Parallelism, StageKind};
 use crate::stages::{
@@ -15,7 +15,7 @@ const ADAPTER: &str = "adapter_rank = 32
     learning_rate = 6e-4";
 const ON_ELMO: &str = "encoder = '@elmo'";
 
-/// Every stage, each after those that it can need.
+/// Each stage comes after all the stages that it can need.
 pub const STAGE_KINDS: &[StageKind] = &[
     StageKind::of::<sample::Sample>("sample", OutputArea::Corpus),
     StageKind::of::<fetch::Fetch>("fetch", OutputArea::Corpus),
@@ -61,4 +61,42 @@ pub const STAGE_KINDS: &[StageKind] = &[
     StageKind::of::<somd::Classifier>("somd_classifier", OutputArea::Checkpoints).on_device(),
     StageKind::of::<somd::SomdStage>("somd", OutputArea::Checkpoints).on_device(),
     StageKind::of::<tag::Tag>("tag", OutputArea::Corpus).on_device().over(Parallelism::Shards),
+    #[cfg(test)]
+    StageKind::of::<crate::stages::example::Lengths>("example", OutputArea::Corpus),
 ];
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use crate::job::files;
+    use crate::nn::Runtime;
+    use crate::pipeline::{Job, Runner};
+
+    #[test]
+    fn the_guide_shows_the_example_stage_and_its_registration() {
+        let guide = include_str!("../../docs/guides/add-a-stage.md");
+        let blocks = Vec::from_iter(guide.split("```rust\n").skip(1).map(|rest| rest.split_once("```").unwrap().0));
+        assert_eq!(blocks[0], include_str!("../stages/example.rs"));
+        // The tests use another name, so that they still compile for a reader who has followed the guide.
+        assert!(include_str!("registry.rs").contains(&blocks[1].replace("lengths", "example")));
+    }
+
+    #[test]
+    fn the_example_stage_runs_and_goes_stale_when_a_setting_changes() {
+        let (root, wanted) = (tempfile::tempdir().unwrap(), ["example".to_owned()]);
+        let load = |max_words: usize| Job::load("demo", &[format!("example.max_words={max_words}")]);
+        let runner = |job| Runner { job, root: root.path().to_owned(), memory: 1 << 30, runtime: Runtime::default() };
+        assert!(format!("{:#}", load(0).err().unwrap()).contains("[example]: max_words must be at least 1"));
+
+        let first = runner(load(5).unwrap());
+        first.run(&wanted, &mut Vec::new()).unwrap();
+        let state = first.states(&wanted).unwrap().pop().unwrap();
+        let histogram: BTreeMap<usize, u64> = files::read_json(&state.folder.join("lengths.json")).unwrap();
+        assert_eq!(histogram.keys().last(), Some(&5));
+        assert_eq!(histogram.values().sum::<u64>(), state.outcome.unwrap().counts["sentences"]);
+
+        let pending = runner(load(6).unwrap()).pending(&wanted, false).unwrap();
+        assert_eq!(Vec::from_iter(pending.iter().map(|stage| stage.name)), wanted);
+    }
+}

@@ -1,4 +1,6 @@
-//! A file for each make target, with its settings and its `run`. Stages never import each other.
+//! Each module but [`common`] is a stage, with its settings and its `run`. Stages never import each other.
+//!
+//! `docs/guides/add-a-stage.md` shows how to add one.
 
 pub mod baselines;
 pub mod common;
@@ -6,6 +8,9 @@ pub mod corpus;
 pub mod distill;
 pub mod elmo;
 pub mod ensemble;
+// This is the guide's example, which only the unit tests register.
+#[cfg(test)]
+pub mod example;
 pub mod fasttext;
 pub mod feature_crf;
 pub mod fetch;
