@@ -1,4 +1,4 @@
-//! Downloads that go on after a cut connection or a kill, and get their name only when whole.
+//! Downloads files. A download resumes after a cut connection or a kill, and gets its name only when it is whole.
 
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
@@ -6,118 +6,117 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use serde::{Deserialize, Serialize};
-use ureq::Response;
 
+use super::http::{self, MAX_REDIRECTS, Resource, Response, header};
 use super::{Checksum, Progress, files};
 
 const FORMAT_VERSION: u32 = 1;
-/// How many tries in a row may get no further than an earlier one.
-const FRUITLESS_TRIES: u32 = 3;
-const MOST_REDIRECTS: u32 = 5;
+/// A download fails after this many tries in a row that get no further than an earlier one.
+const MAX_STALLED_TRIES: u32 = 3;
 const PAUSE: Duration = Duration::from_millis(500);
 
+/// A download names one remote file, and says how to verify it.
 pub struct Download<'a> {
     pub url: &'a str,
     pub bearer_token: Option<&'a str>,
     pub sum: Option<Checksum>,
-    /// Without a sum, refuses what is not a whole file of the kind that is due, such as a login page.
-    pub check_form: &'a dyn Fn(&Path) -> Result<()>,
+    /// If there is no checksum, this refuses a file that is cut off or of the wrong kind, such as a login page.
+    pub check_format: &'a dyn Fn(&Path) -> Result<()>,
 }
 
-/// Which version of the server's file a partial file is the start of.
+/// This record identifies the version of the server's file that a partial file belongs to.
 #[derive(PartialEq, Serialize, Deserialize)]
 struct Version {
     format_version: u32,
-    /// The ETag, or else the time of the last change.
+    /// This is the ETag, or else the time of the last change.
     validator: Option<String>,
     bytes: Option<u64>,
 }
 
 impl Download<'_> {
-    /// Goes on from the partial file beside `path`, if there is one.
+    /// Downloads the file to `path`. Resumes from the partial file beside it, if there is one.
     pub fn save(&self, path: &Path) -> Result<()> {
         let partial = Partial::beside(path);
         let is_ours = |file: std::fs::Metadata| file.is_file() && partial.version_path.exists();
         let is_free = partial.path.symlink_metadata().ok().is_none_or(is_ours);
         ensure!(is_free, "{} is in the way, and stackmill did not write it; move it", partial.path.display());
         let was_whole = partial.is_whole();
-        let mut was_pieced = was_whole || self.transfer(&partial)?;
+        let mut was_resumed = was_whole || self.transfer(&partial)?;
         while let Err(wrong) = self.check(&partial.path) {
-            // A fresh download is kept if the sum may be what was wrong.
-            if was_pieced || self.sum.is_none() {
-                partial.forget()?;
+            // A file that came in one response is kept, since the checksum may be what is wrong.
+            if was_resumed || self.sum.is_none() {
+                partial.remove()?;
             }
-            if !std::mem::take(&mut was_pieced) {
+            if !std::mem::take(&mut was_resumed) {
                 return Err(wrong);
             }
             self.transfer(&partial)?;
         }
         files::publish(path)?;
-        partial.forget()
+        partial.remove()
     }
 
-    /// Checks the file at `path` by its sum, or else by its form.
+    /// Checks the file at `path` by its checksum, or else by its format.
     pub fn check(&self, path: &Path) -> Result<()> {
-        self.sum.as_ref().map_or_else(|| (self.check_form)(path), |sum| sum.check(path))
+        self.sum.as_ref().map_or_else(|| (self.check_format)(path), |sum| sum.check(path))
     }
 
-    /// The hub tells a file's sum before it redirects to its storage, whose own ETag means something else.
-    pub fn ask_hub_for_sum(&self) -> Result<Option<Checksum>> {
-        let (mut request, mut failures) = (self.request_by("HEAD", self.url, 0), 0);
-        for _ in 0..MOST_REDIRECTS + FRUITLESS_TRIES {
-            let response = match request.clone().call() {
+    /// Asks the hub for the file's checksum. The hub gives it before it redirects to its storage, whose own ETag means
+    /// something else.
+    pub fn request_hub_checksum(&self) -> Result<Option<Checksum>> {
+        let (mut resource, mut failures) = (self.resource()?, 0);
+        for _ in 0..MAX_REDIRECTS + MAX_STALLED_TRIES {
+            let response = match resource.head().call() {
                 Ok(response) => response,
                 // A mirror may serve nothing but GET.
-                Err(ureq::Error::Status(405 | 501, _)) => break,
+                Err(ureq::Error::StatusCode(405 | 501)) => break,
                 Err(error) => {
                     failures += 1;
-                    pause_or_give_up(&error.into(), failures)?;
+                    back_off(&error.into(), failures)?;
                     continue;
                 }
             };
             let etag =
-                response.header("X-Linked-Etag").or(response.header("ETag").filter(|_| response.status() == 200));
-            match (etag, response.header("Location")) {
+                header(&response, "X-Linked-Etag").or(header(&response, "ETag").filter(|_| response.status() == 200));
+            match (etag, header(&response, "Location")) {
                 // A model that was renamed lies elsewhere on the same hub.
-                (None, Some(moved)) => {
-                    let url = request.request_url().map_err(|error| anyhow!(describe(&error)))?;
-                    match url.as_url().join(moved).ok().filter(|next| next.origin() == url.as_url().origin()) {
-                        Some(next) => request = self.request_by("HEAD", next.as_str(), 0),
-                        None => break,
-                    }
-                }
+                (None, Some(location)) => match resource.redirect_within_origin(location) {
+                    Some(next) => resource = next,
+                    None => break,
+                },
                 _ => return Ok(etag.and_then(Checksum::of_etag)),
             }
         }
         Ok(None)
     }
 
-    /// Makes `partial` whole, and tells whether its bytes may come from more than one response.
+    /// Completes `partial`, and returns whether its bytes may come from more than one response.
     fn transfer(&self, partial: &Partial) -> Result<bool> {
-        let (mut furthest, mut fruitless) = (partial.bytes(), 0);
+        let (mut furthest, mut stalled_tries) = (partial.bytes(), 0);
         loop {
-            let Err(error) = self.continue_once(partial) else { return Ok(furthest > 0) };
-            fruitless = if partial.bytes() > furthest { 0 } else { fruitless + 1 };
+            let Err(error) = self.transfer_once(partial) else { return Ok(furthest > 0) };
+            stalled_tries = if partial.bytes() > furthest { 0 } else { stalled_tries + 1 };
             furthest = furthest.max(partial.bytes());
-            pause_or_give_up(&error, fruitless)?;
+            back_off(&error, stalled_tries)?;
         }
     }
 
-    fn continue_once(&self, partial: &Partial) -> Result<()> {
+    /// Appends the body of one response to `partial`, which starts again if the server cannot resume it.
+    fn transfer_once(&self, partial: &Partial) -> Result<()> {
         let (response, from) = match self.request_rest(partial)? {
             Some(response) if response.status() == 206 => (response, partial.bytes()),
             Some(whole) => (whole, 0),
-            None => (self.request().call()?, 0),
+            None => (self.resource()?.get().call()?, 0),
         };
         let version = Version::of(&response);
         if from == 0 {
-            ensure!(response.status() == 200, "the server answers {}", response.status());
+            ensure!(response.status() == 200, "the server answers {}", response.status().as_u16());
             partial.start(&version)?;
         }
         let mut file = fs_err::OpenOptions::new().append(true).open(&partial.path)?;
         let progress = Progress::new(&partial.name, "bytes", version.bytes);
         progress.resume_at(from);
-        let (mut body, mut buffer) = (response.into_reader(), vec![0; 1 << 16]);
+        let (mut body, mut buffer) = (response.into_body().into_reader(), vec![0; 1 << 16]);
         while let length @ 1.. = body.read(&mut buffer).map_err(|cause| anyhow!("the connection was cut: {cause}"))? {
             file.write_all(&buffer[..length])?;
             progress.advance(length as u64);
@@ -126,41 +125,28 @@ impl Download<'_> {
         Ok(())
     }
 
-    /// The rest of the same version, or the whole file from a server that ignores ranges, or nothing.
+    /// Requests the rest of the file. Returns the rest of the same version, or the whole file from a server that
+    /// ignores ranges. Returns `None` if the download must start again.
     fn request_rest(&self, partial: &Partial) -> Result<Option<Response>> {
-        // With neither a validator nor a sum, two versions could be joined unnoticed.
+        // With neither a validator nor a checksum, two versions could be joined unnoticed.
         let Some(begun) = partial.version().filter(|begun| begun.validator.is_some() || self.sum.is_some()) else {
             return Ok(None);
         };
         let from = partial.bytes();
-        let response = match self.request().set("Range", &format!("bytes={from}-")).call() {
-            Err(ureq::Error::Status(416, _)) => return Ok(None),
+        let response = match self.resource()?.get().header("Range", format!("bytes={from}-")).call() {
+            Err(ureq::Error::StatusCode(416)) => return Ok(None),
             response => response?,
         };
-        let fits = response.header("Content-Range").is_some_and(|range| range.starts_with(&format!("bytes {from}-")));
+        let fits = header(&response, "Content-Range").is_some_and(|range| range.starts_with(&format!("bytes {from}-")));
         Ok((response.status() != 206 || from > 0 && fits && Version::of(&response) == begun).then_some(response))
     }
 
-    fn request(&self) -> ureq::Request {
-        self.request_by("GET", self.url, MOST_REDIRECTS)
-    }
-
-    fn request_by(&self, method: &str, url: &str, redirects: u32) -> ureq::Request {
-        let agent = ureq::builder()
-            .redirects(redirects)
-            .try_proxy_from_env(true)
-            .redirect_auth_headers(ureq::RedirectAuthHeaders::SameHost)
-            .timeout_read(Duration::from_secs(300));
-        // Ranges and lengths count the bytes as they are sent.
-        let request = agent.build().request(method, url).set("Accept-Encoding", "identity");
-        match self.bearer_token {
-            Some(token) => request.set("Authorization", &format!("Bearer {token}")),
-            None => request,
-        }
+    fn resource(&self) -> Result<Resource> {
+        Resource::new(self.url, self.bearer_token)
     }
 }
 
-/// The server does not have the file. Some mirrors say so with 403.
+/// This error says that the server does not have the file. Some mirrors say so with 403.
 #[derive(Debug)]
 pub struct NotFound(u16);
 
@@ -170,45 +156,35 @@ impl std::fmt::Display for NotFound {
     }
 }
 
-/// Waits before another try, unless that is of no use.
-fn pause_or_give_up(error: &anyhow::Error, fruitless: u32) -> Result<()> {
-    if let Some(ureq::Error::Status(status @ (403 | 404), _)) = error.downcast_ref() {
+/// Waits before another try, or returns the error if another try is of no use.
+fn back_off(error: &anyhow::Error, stalled_tries: u32) -> Result<()> {
+    if let Some(ureq::Error::StatusCode(status @ (403 | 404))) = error.downcast_ref() {
         bail!(NotFound(*status));
     }
-    let is_refusal = matches!(error.downcast_ref(), Some(ureq::Error::Status(..=428 | 430..500, _)));
-    if is_refusal || fruitless == FRUITLESS_TRIES {
-        // As text, since a broken pipe would pass for a closed standard output.
-        bail!(error.downcast_ref().map_or_else(|| error.to_string(), describe));
+    let is_refusal = matches!(error.downcast_ref(), Some(ureq::Error::StatusCode(..=428 | 430..500)));
+    if is_refusal || stalled_tries == MAX_STALLED_TRIES {
+        // The error becomes text, since a broken pipe would be mistaken for a closed standard output.
+        bail!(error.downcast_ref().map_or_else(|| error.to_string(), http::describe));
     }
-    std::thread::sleep(PAUSE * fruitless);
+    std::thread::sleep(PAUSE * stalled_tries);
     Ok(())
-}
-
-/// ureq's own words have the URL, with any password or signature in it, and quote a header that it refuses.
-fn describe(error: &ureq::Error) -> String {
-    match error {
-        ureq::Error::Status(status, _) => format!("the server answers {status}"),
-        ureq::Error::Transport(failure) => match std::error::Error::source(failure) {
-            Some(cause) => format!("{}: {cause}", failure.kind()),
-            None => failure.kind().to_string(),
-        },
-    }
 }
 
 impl Version {
     fn of(response: &Response) -> Version {
-        let bytes = match response.status() {
-            206 => response.header("Content-Range").and_then(|range| range.rsplit('/').next()),
-            _ => response.header("Content-Length"),
+        let bytes = match response.status().as_u16() {
+            206 => header(response, "Content-Range").and_then(|range| range.rsplit('/').next()),
+            _ => header(response, "Content-Length"),
         };
         Version {
             format_version: FORMAT_VERSION,
-            validator: response.header("ETag").or(response.header("Last-Modified")).map(str::to_owned),
+            validator: header(response, "ETag").or(header(response, "Last-Modified")).map(str::to_owned),
             bytes: bytes.and_then(|bytes| bytes.parse().ok()),
         }
     }
 }
 
+/// A partial download is the growing file, with a hidden record of its version beside it.
 struct Partial {
     name: String,
     path: PathBuf,
@@ -225,7 +201,7 @@ impl Partial {
         self.path.metadata().map_or(0, |file| file.len())
     }
 
-    /// Without a readable record the download starts again.
+    /// Returns the recorded version. Without a readable record, the download starts again.
     fn version(&self) -> Option<Version> {
         files::read_versioned(&self.version_path, FORMAT_VERSION).ok().filter(|_| self.path.exists())
     }
@@ -234,16 +210,16 @@ impl Partial {
         self.version().is_some_and(|version| version.bytes == Some(self.bytes()))
     }
 
-    /// The record comes first, since it tells that the partial file is ours.
+    /// Starts an empty file. The record is written first, since it shows that stackmill wrote the partial file.
     fn start(&self, version: &Version) -> Result<()> {
         if self.version_path.exists() {
-            self.forget()?;
+            self.remove()?;
         }
         files::write_json(&self.version_path, version)?;
         Ok(fs_err::File::create_new(&self.path).map(drop)?)
     }
 
-    fn forget(&self) -> Result<()> {
+    fn remove(&self) -> Result<()> {
         if self.path.exists() {
             fs_err::remove_file(&self.path)?;
         }

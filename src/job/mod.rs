@@ -1,4 +1,4 @@
-//! Manifests, shards, settings, progress and seeds. No domain types.
+//! This layer has manifests, files, downloads, shards, settings, progress and seeds. It knows no domain types.
 
 mod archive;
 mod checksum;
@@ -8,10 +8,12 @@ pub mod files;
 pub mod fingerprint;
 #[cfg(any(feature = "cuda", test))]
 pub mod handshake;
+mod http;
 pub mod hub;
 pub mod large;
 mod launch;
 mod ledger;
+mod legacy_outputs;
 mod manifest;
 pub mod metrics;
 mod progress;
@@ -23,7 +25,6 @@ mod shard;
 mod signal;
 mod stamp;
 pub mod terminal;
-mod unrecorded;
 mod workspace;
 
 pub use archive::RunArchive;

@@ -1,12 +1,14 @@
-//! Runs a job's stages in order, skipping those that are fresh.
+//! Runs a job's stages in order, and skips those that are up to date.
 
-mod audit;
+mod compatibility;
 mod estimates;
-mod lasting;
+mod leaks;
 mod parallel;
+mod paths;
 mod planning;
-mod reading;
 mod results;
+mod reuse;
+mod status;
 
 use std::collections::BTreeMap;
 use std::io::Write;
@@ -14,75 +16,68 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 
-pub use self::audit::LeakCache;
+pub use self::leaks::LeakCache;
 pub use self::parallel::PendingStage;
 use self::planning::{Step, step_named};
 pub use self::results::FinishedStage;
-use super::STAGE_KINDS;
-use super::plan::{Job, position};
+pub use self::status::StageState;
+use super::plan::Job;
 use super::{OutputArea, Parallelism, StageKind};
-use crate::job::{Manifest, Outcome, Recheck, Recipe, RunArchive, Scope, StageStatus, Workspace, hub};
+use crate::job::{Manifest, Outcome, Recheck, Recipe, RunArchive, Scope, StageStatus, Workspace};
 use crate::nn::Runtime;
 use crate::processing::{self, DocumentPipeline};
 use crate::stages::{Origin, Run};
 use crate::train::Ranks;
 
+/// A runner binds a job to the folder that its outputs go under, and to the resources that it may use.
 pub struct Runner {
     pub job: Job,
     pub root: PathBuf,
-    /// The memory budget in bytes.
+    /// This is the memory budget in bytes.
     pub memory: u64,
     pub runtime: Runtime,
-}
-
-/// How one stage's folder stands.
-pub struct StageState {
-    pub name: &'static str,
-    pub folder: PathBuf,
-    pub description: String,
-    /// It is there if the stage is done and up to date.
-    pub outcome: Option<Outcome>,
 }
 
 impl Runner {
     /// Runs the `wanted` stages and what they need, and prints each one's summary.
     pub fn run(&self, wanted: &[String], out: &mut dyn Write) -> Result<()> {
-        self.run_helped(wanted, out, &|_| Ok(()))
+        self.run_with_launcher(wanted, out, &|_| Ok(()))
     }
 
-    /// As [`Self::run`]. `helper` first gets each stage that is not done, and may have other processes do it.
-    pub fn run_helped(
+    /// Works like [`Self::run`], but first passes each unfinished stage to `launcher`, which may have other processes
+    /// run it.
+    pub fn run_with_launcher(
         &self,
         wanted: &[String],
         out: &mut dyn Write,
-        helper: &dyn Fn(&PendingStage) -> Result<()>,
+        launcher: &dyn Fn(&PendingStage) -> Result<()>,
     ) -> Result<()> {
         let (mut steps, mut printed, mut has_run) = (self.plan_to_run(wanted)?, Ok(()), false);
         for at in 0..steps.len() {
             let name = steps[at].kind.name;
-            // A model counts by its weights too, which are known only once it is trained.
+            // A model is also identified by its weights, which are known only once it is trained.
             if has_run {
                 steps[at] = self.plan_step(steps[at].kind, &steps[..at]).context(name)?;
                 steps[at].refuse_missing_input()?;
             }
             let (step, was_done) = (&steps[at], steps[at].is_done());
-            note!("{name}: {}{}", step.describe(), self.remark(step));
-            let manifest = match &step.standing {
+            note!("{name}: {}{}", step.describe(), self.status_note(step));
+            let manifest = match &step.status {
                 StageStatus::Done(manifest) => manifest.clone(),
                 _ => {
                     self.refuse_leaks(&steps, at)?;
-                    helper(&self.describe_pending(step.kind).context(name)?).context(name)?;
+                    launcher(&self.describe_pending(step.kind).context(name)?).context(name)?;
                     Box::new(self.run_step(step, &steps).context(name)?)
                 }
             };
             let summary = match was_done {
-                true => self.leaks(name, &LeakCache::default())?.noted(&manifest.outcome.summary),
+                true => self.leaks(name, &LeakCache::default())?.with_notes(&manifest.outcome.summary),
                 false => manifest.outcome.summary.clone(),
             };
             // The manifest has the summary too, so a closed terminal need not stop the later stages.
             printed = printed.and(writeln!(out, "{name}: {summary}"));
-            (steps[at].standing, has_run) = (StageStatus::Done(manifest), has_run || !was_done);
-            // Downloads count by their content, which is known only now.
+            (steps[at].status, has_run) = (StageStatus::Done(manifest), has_run || !was_done);
+            // Downloads are identified by their content, which is known only now.
             if !was_done && matches!(self.scope(steps[at].kind), Scope::Downloads) {
                 steps = self.plan_to_run(wanted)?;
             }
@@ -97,9 +92,10 @@ impl Runner {
         }
     }
 
+    /// Runs `work` in the step's locked folder, unless that is up to date, and returns the manifest.
     fn ensure_step(&self, step: &Step, work: impl FnOnce(&Workspace) -> Result<Outcome>) -> Result<Manifest> {
-        let (folder, scope, recipe) = (self.folder(step.kind), self.scope(step.kind), self.make_way(step)?);
-        let always_runs = step.is_in_doubt;
+        let (folder, scope, recipe) = (self.folder(step.kind), self.scope(step.kind), self.archive_stale(step)?);
+        let always_runs = step.must_run;
         match scope {
             Scope::Downloads => {
                 let recheck = Recheck { always_runs, unchecked: |recipe| recipe, overwrites: &[] };
@@ -112,8 +108,8 @@ impl Runner {
         }
     }
 
-    /// Shelves what the step would discard, and gives its recipe with the origin of each file of posts.
-    fn make_way(&self, step: &Step) -> Result<Recipe> {
+    /// Archives what the step would discard, and returns its recipe with the origin of each file of posts.
+    fn archive_stale(&self, step: &Step) -> Result<Recipe> {
         let (folder, mut recipe) = (self.folder(step.kind), step.recipe.clone());
         let Some(run_archive) = self.run_archive(step.kind) else { return Ok(recipe) };
         let origins = self.posts(step.kind)?.into_iter().filter_map(|input| processing::origin(&input, &folder));
@@ -126,18 +122,19 @@ impl Runner {
                 && last.origins.values().all(is_kept)
                 && processing::changed_option(&last, &recipe).is_none()
         });
-        if !is_update || step.shelved.is_some() {
-            run_archive.make_way_for(&recipe)?;
+        if !is_update || step.archived.is_some() {
+            run_archive.switch_to(&recipe)?;
         }
         Ok(recipe)
     }
 
+    /// Runs the stage in `workspace`, and checks its input stages before and afterwards.
     fn work(&self, step: &Step, steps: &[Step], workspace: &Workspace, ranks: &Ranks) -> Result<Outcome> {
-        for (folder, manifest) in self.standing_needs(step.kind, steps)? {
+        for (folder, manifest) in self.dependency_manifests(step.kind, steps)? {
             manifest.check_outputs(&folder)?;
         }
         let (seed, paths, unpacked_folder) =
-            (self.job.shared.seed, self.input_paths(step.kind)?, self.unpacked_folder());
+            (self.job.global.seed, self.input_paths(step.kind)?, self.unpacked_folder());
         let (stage, memory, leaks) = (step.kind.name, self.memory, &self.leaks(step.kind.name, &LeakCache::default())?);
         let threads_to_leave_out = self.threads_to_leave_out(step.kind, &LeakCache::default());
         let run = Run {
@@ -154,12 +151,13 @@ impl Runner {
         };
         let mut outcome = self.job.stages[stage].stage.run(&run)?;
         leaks.add_to(&mut outcome);
-        self.standing_needs(step.kind, steps)?;
+        self.dependency_manifests(step.kind, steps)?;
         Ok(outcome)
     }
 
-    /// Only the folder being written is locked, so a run with other settings may have redone one that `kind` reads.
-    fn standing_needs(&self, kind: &StageKind, steps: &[Step]) -> Result<BTreeMap<PathBuf, Box<Manifest>>> {
+    /// Returns the manifest of each stage that `kind` reads, by its folder, and fails if one is no longer done. Only
+    /// the folder being written is locked, so a run with other settings may have redone one.
+    fn dependency_manifests(&self, kind: &StageKind, steps: &[Step]) -> Result<BTreeMap<PathBuf, Box<Manifest>>> {
         let mut manifests = BTreeMap::new();
         for input in self.job.inputs(kind) {
             let Origin::Stage { name, .. } = input.origin else { continue };
@@ -173,76 +171,14 @@ impl Runner {
         Ok(manifests)
     }
 
-    /// Prints how each of the `wanted` stages and what they need stands. Changes nothing.
-    pub fn status(&self, wanted: &[String], out: &mut dyn Write) -> Result<()> {
-        for StageState { name, folder, description, .. } in self.states(wanted)? {
-            writeln!(out, "{name:<15} {}: {description}", folder.display())?;
-        }
-        Ok(())
-    }
-
-    pub fn states(&self, wanted: &[String]) -> Result<Vec<StageState>> {
-        let state = |step: Step| {
-            let missing = step.missing_input.as_ref().filter(|_| !step.is_done());
-            let missing = missing.map(|missing| format!(" ({missing})")).unwrap_or_default();
-            let description = format!("{}{}{missing}", step.describe(), self.remark(&step));
-            let outcome = if let StageStatus::Done(manifest) = step.standing { Some(manifest.outcome) } else { None };
-            StageState { name: step.kind.name, folder: self.folder(step.kind), description, outcome }
-        };
-        Ok(self.plan(wanted)?.into_iter().map(state).collect())
-    }
-
-    /// The folders of the stages that have begun, in their order.
-    pub fn begun_folders(&self) -> Vec<PathBuf> {
-        super::STAGE_KINDS.iter().map(|kind| self.folder(kind)).filter(|folder| folder.exists()).collect()
-    }
-
-    /// Where the job's tables, pages and other outputs lie that are no models.
-    pub fn outputs_folder(&self) -> PathBuf {
-        self.root.join("corpus").join(&self.job.name)
-    }
-
-    fn folder(&self, kind: &StageKind) -> PathBuf {
-        let area = match kind.area {
-            OutputArea::Corpus => "corpus",
-            OutputArea::Checkpoints => "checkpoints",
-        };
-        let own = self
-            .job
-            .marks
-            .get(kind.name)
-            .map_or(kind.name.to_owned(), |mark| format!("variations/{}-{mark}", kind.name));
-        self.root.join(area).join(&self.job.name).join(own)
-    }
-
     fn scope(&self, kind: &StageKind) -> Scope {
         self.job.stages[kind.name].stage.scope()
     }
 
-    /// Models and tagged tables are kept when they go stale. The rest is quick to make again.
+    /// Returns the archive of a stage that writes a model or tagged tables. Other outputs are quick to make again.
     fn run_archive(&self, kind: &StageKind) -> Option<RunArchive> {
         let tags = kind.parallelism == Parallelism::Shards && kind.uses_device;
         (tags || matches!(kind.area, OutputArea::Checkpoints)).then(|| RunArchive::of(&self.folder(kind)))
-    }
-
-    fn input_paths(&self, kind: &StageKind) -> Result<BTreeMap<String, PathBuf>> {
-        let mut paths = BTreeMap::new();
-        for input in self.job.inputs(kind) {
-            // `run` has refused those that are needed and not given.
-            paths.extend(self.locate(input.origin)?.map(|path| (input.role, path)));
-        }
-        Ok(paths)
-    }
-
-    fn locate(&self, origin: Origin) -> Result<Option<PathBuf>> {
-        Ok(Some(match origin {
-            Origin::Stage { name, inside } if inside.is_empty() => self.folder(&STAGE_KINDS[position(&name)?]),
-            Origin::Stage { name, inside } => self.folder(&STAGE_KINDS[position(&name)?]).join(inside),
-            Origin::Path(path) => path,
-            Origin::Shipped(shipped) => shipped.cached_folder()?,
-            Origin::Hub(name) => hub::model_folder(&name)?,
-            Origin::Unset { .. } => return Ok(None),
-        }))
     }
 }
 
@@ -259,7 +195,7 @@ mod tests {
         };
         let (ours, theirs) = (runner("vocab.size=100"), runner("vocab.size=200"));
         let steps = ours.plan(&["pack".to_owned()]).unwrap();
-        let check = || ours.standing_needs(step_named(&steps, "pack").kind, &steps);
+        let check = || ours.dependency_manifests(step_named(&steps, "pack").kind, &steps);
         ours.run(&["vocab".to_owned()], &mut Vec::new()).unwrap();
         check().unwrap();
         theirs.run(&["vocab".to_owned()], &mut Vec::new()).unwrap();

@@ -1,4 +1,4 @@
-//! `somd_classifier`: the classifier of a mention's type.
+//! `somd_classifier` trains the classifier of a mention's type.
 
 use std::collections::BTreeSet;
 
@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Split;
 use crate::job::Outcome;
 use crate::nn::Fusion;
-use crate::stages::tuning::{ModelTable, TuningSettings};
+use crate::stages::common::tuning::{ModelTable, TuningSettings};
 use crate::stages::{GlobalSettings, Input, Run, Stage};
 use crate::taggers::somd::{Augmentation, Mention, Ranking, TypeClassifier};
 use crate::taggers::{LabelledPost, SequenceClassifier, TaggerConfig, TokenClassifier};
@@ -31,7 +31,7 @@ impl Stage for Classifier {
     fn check(&self) -> Result<()> {
         TypeClassifier::check_window(self.tagger_config(false, false).window)?;
         self.model.variety.check()?;
-        self.check_shared()
+        self.check_common()
     }
 
     fn inputs(&self, _: &GlobalSettings) -> Vec<Input> {
