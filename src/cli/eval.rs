@@ -67,7 +67,7 @@ pub fn eval(arguments: EvalArguments, options: Options) -> Result<()> {
     }
     let load = || Tagger::load(super::model_or_default(arguments.model), options);
     let tagger = arguments.score.is_none().then(load).transpose()?;
-    let learnt = tagger.as_ref().and_then(|tagger| tagger.folder.shipped()?.note_on(gold.question_ids()));
+    let learnt = tagger.as_ref().and_then(|tagger| tagger.folder.shipped()?.overlap_warning(gold.question_ids()));
     let learnt = learnt.map(|note| format!("in the data, {note}"));
     let tagger = tagger.map(|tagger| tagger.model);
     let types = taggers::label_set(gold.tags()).split_off(1);
@@ -93,7 +93,7 @@ pub fn eval(arguments: EvalArguments, options: Options) -> Result<()> {
     let train = train.as_ref().map(LabelledCorpus::posts);
     let unseen = train.as_ref().map(|train| Unseen::of(train, &posts, [gold.tags(), &predicted], arguments.rule));
     let overlap = train.map(|train| Overlap::of(&train, &posts, gold.tags())).filter(|overlap| !overlap.is_empty());
-    let notes = overlap.iter().map(Overlap::to_string).chain(learnt).chain(gold.label_note()).collect();
+    let notes = overlap.iter().map(Overlap::to_string).chain(learnt).chain(gold.label_caveat()).collect();
     if gold.layout() != Layout::Somd {
         return print(&Report { unseen, notes, ..score(gold.tags(), &predicted, arguments.rule)? }, arguments.json);
     }

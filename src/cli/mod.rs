@@ -101,7 +101,7 @@ impl Resources {
 
     fn options(&self) -> Result<Options> {
         let options = Options::default().device(self.device).precision(self.precision).attention(self.attention);
-        Ok(options.gpu(RankInfo::of_process()?.on_machine))
+        Ok(options.gpu(RankInfo::of_process()?.local_rank))
     }
 }
 

@@ -25,7 +25,7 @@ pub fn report(ReportArguments { folders, out }: ReportArguments) -> Result<()> {
     write(&names.join(", "), &folders, &[], &out)
 }
 
-pub fn write(title: &str, folders: &[PathBuf], sheets: &[ReportTable], page: &Path) -> Result<()> {
-    report::write(title, folders, sheets, page)?;
+pub fn write(title: &str, folders: &[PathBuf], report_tables: &[ReportTable], page: &Path) -> Result<()> {
+    report::write(title, folders, report_tables, page)?;
     Ok(writeln!(stdout(), "report: {}", page.display())?)
 }

@@ -122,10 +122,11 @@ pub fn run(mut arguments: RunArguments, resources: &Resources) -> Result<()> {
         (true, true) => Ok(writeln!(stdout(), "report: to write {}", page.display())?),
         (true, false) => {
             // The page tells of what was made, even if its inputs are gone.
-            let sheets = super::tables::sheets(&arguments.job, resources);
-            let sheets = sheets.inspect_err(|error| note!("report: the papers' tables are left out: {error:#}"));
+            let report_tables = super::tables::report_tables(&arguments.job, resources);
+            let report_tables =
+                report_tables.inspect_err(|error| note!("report: the papers' tables are left out: {error:#}"));
             let title = format!("Job {}", runner.job.name());
-            super::report::write(&title, &runner.begun_folders(), &sheets.unwrap_or_default(), &page)
+            super::report::write(&title, &runner.begun_folders(), &report_tables.unwrap_or_default(), &page)
         }
         _ => Ok(()),
     }

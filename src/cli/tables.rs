@@ -13,8 +13,8 @@ use crate::papers::{Comparison, Experiment};
 use crate::report::ReportTable;
 use crate::train::Stopped;
 
-pub fn sheets(job: &JobArguments, resources: &Resources) -> Result<Vec<ReportTable>> {
-    Comparison::of(&|variations| job.varied(variations).runner(resources))?.sheets()
+pub fn report_tables(job: &JobArguments, resources: &Resources) -> Result<Vec<ReportTable>> {
+    Comparison::of(&|variations| job.varied(variations).runner(resources))?.report_tables()
 }
 
 /// With `train`, a row that fails does not keep the others from running.
@@ -46,7 +46,7 @@ pub fn tables(job: &JobArguments, train: bool, is_dry: bool, resources: &Resourc
             Ok(()) => {}
         }
     }
-    let markdown = Vec::from_iter(sheets(job, resources)?.iter().map(ReportTable::markdown)).join("\n");
+    let markdown = Vec::from_iter(report_tables(job, resources)?.iter().map(ReportTable::markdown)).join("\n");
     fs_err::create_dir_all(runner.outputs_folder())?;
     files::write(&path, &markdown)?;
     write!(stdout(), "{markdown}")?;

@@ -22,7 +22,7 @@ impl RunArchive {
     /// Returns the latest archived folder that `recipe` finished or began. Skips any that cannot be read.
     pub fn find(&self, recipe: &Recipe) -> Option<PathBuf> {
         let mut latest_first = self.numbers().into_iter().rev().map(|number| self.path(number));
-        latest_first.find(|path| Scope::Folder.standing(path, recipe).is_ok_and(|status| status.has_work()))
+        latest_first.find(|path| Scope::Folder.status(path, recipe).is_ok_and(|status| status.has_work()))
     }
 
     /// Archives the stage's folder and restores an archived run of `recipe`, if there is one. Does nothing if the
@@ -30,7 +30,7 @@ impl RunArchive {
     pub fn switch_to(&self, recipe: &Recipe) -> Result<()> {
         fs_err::create_dir_all(&self.folder)?;
         let _lock = files::lock_shard(&self.folder, Shard::WHOLE)?;
-        if Scope::Folder.standing(&self.folder, recipe)?.has_work() {
+        if Scope::Folder.status(&self.folder, recipe)?.has_work() {
             return Ok(());
         }
         let wanted = self.find(recipe);

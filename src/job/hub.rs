@@ -42,12 +42,12 @@ pub fn settings_file(folder: &Path, name: &str) -> Option<PathBuf> {
 }
 
 fn is_cached(name: &str) -> Result<bool> {
-    let folder = place_of(name)?;
+    let folder = local_folder(name)?;
     Ok(MODEL_FILES.iter().all(|file| folder.join(file).exists()))
 }
 
 fn folder_with(name: &str, settings: &[&str]) -> Result<PathBuf> {
-    let (folder, was_cached) = (place_of(name)?, is_cached(name)?);
+    let (folder, was_cached) = (local_folder(name)?, is_cached(name)?);
     if folder == Path::new(name) {
         return Ok(folder);
     }
@@ -106,7 +106,7 @@ pub fn pinned_model_folder(name: &str, pinned: &[(&str, &str)]) -> Result<PathBu
 }
 
 /// Returns the folder where the model `name` lies, or where it will lie once it is downloaded.
-pub fn place_of(name: &str) -> Result<PathBuf> {
+pub fn local_folder(name: &str) -> Result<PathBuf> {
     if Path::new(name).exists() {
         return Ok(name.into());
     }

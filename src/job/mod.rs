@@ -38,4 +38,4 @@ pub use rank::{LAUNCHERS, RankInfo};
 pub use scope::{Scope, StageStatus};
 pub use shard::Shard;
 pub use signal::TimeLimit;
-pub use workspace::{Recheck, Workspace};
+pub use workspace::{IncrementalOptions, Workspace};

@@ -17,7 +17,7 @@ pub const LAUNCHERS: [[&str; 3]; 3] = [
 pub struct RankInfo {
     pub rank: Shard,
     /// This is the rank among the processes on this machine.
-    pub on_machine: usize,
+    pub local_rank: usize,
 }
 
 impl RankInfo {
@@ -27,15 +27,15 @@ impl RankInfo {
 
     fn read(variable: impl Fn(&str) -> Option<String>) -> Result<RankInfo> {
         let Some(names) = LAUNCHERS.iter().find(|names| names.iter().all(|name| variable(name).is_some())) else {
-            return Ok(RankInfo { rank: Shard::WHOLE, on_machine: 0 });
+            return Ok(RankInfo { rank: Shard::WHOLE, local_rank: 0 });
         };
-        let [index, count, on_machine] = names.map(|name| {
+        let [index, count, local_rank] = names.map(|name| {
             let value = variable(name).unwrap_or_default();
             value.parse::<u32>().with_context(|| format!("{name} is {value:?}; set it to a number, or unset it"))
         });
         let rank = Shard { index: index?, count: count? };
         ensure!(rank.index < rank.count, "{} must be below {}", names[0], names[1]);
-        Ok(RankInfo { rank, on_machine: on_machine? as usize })
+        Ok(RankInfo { rank, local_rank: local_rank? as usize })
     }
 }
 
@@ -45,7 +45,7 @@ mod tests {
 
     fn read(variables: &str) -> Result<(u32, u32, usize)> {
         let value = |name: &str| variables.split(' ').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='));
-        RankInfo::read(|name| value(name).map(str::to_owned)).map(|at| (at.rank.index, at.rank.count, at.on_machine))
+        RankInfo::read(|name| value(name).map(str::to_owned)).map(|at| (at.rank.index, at.rank.count, at.local_rank))
     }
 
     #[test]

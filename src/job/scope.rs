@@ -76,7 +76,7 @@ impl Scope {
     }
 
     /// Compares the folder with `recipe`, and writes nothing.
-    pub fn standing(self, folder: &Path, recipe: &Recipe) -> Result<StageStatus> {
+    pub fn status(self, folder: &Path, recipe: &Recipe) -> Result<StageStatus> {
         if let Some(manifest) = self.manifest(folder)? {
             return Ok(match recipe.change_from(&manifest.recipe).or_else(|| manifest.damage(folder)) {
                 Some(reason) => StageStatus::Stale(reason),

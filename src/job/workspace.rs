@@ -15,11 +15,11 @@ use super::{Shard, files, fingerprint};
 /// These options are for incremental work, which checks the files that it finds against its input and redoes only those
 /// that differ.
 #[derive(Clone, Copy)]
-pub struct Recheck {
+pub struct IncrementalOptions {
     /// If set, the work runs even when the recipe is unchanged. An input such as a pipe has no reliable fingerprint.
     pub always_runs: bool,
     /// This strips from a recipe all that the work checks itself. The files are kept while the rest stays the same.
-    pub unchecked: fn(Recipe) -> Recipe,
+    pub reuse_key: fn(Recipe) -> Recipe,
     /// The work of these stages in the folder may be replaced, whichever shard did it.
     pub overwrites: &'static [&'static str],
 }
@@ -51,34 +51,34 @@ impl Workspace {
 
     /// Works like [`Workspace::ensure`], but `work` itself calls [`Workspace::begin`]. If it fails before that, nothing
     /// is lost.
-    pub fn recheck(
+    pub fn incremental(
         folder: &Path,
         scope: Scope,
         recipe: Recipe,
-        recheck: Recheck,
+        incremental: IncrementalOptions,
         work: impl FnOnce(&Workspace) -> Result<Outcome>,
     ) -> Result<Manifest> {
-        Workspace::enter(folder, scope, recipe, Some(recheck), work)
+        Workspace::enter(folder, scope, recipe, Some(incremental), work)
     }
 
     fn enter(
         folder: &Path,
         scope: Scope,
         recipe: Recipe,
-        recheck: Option<Recheck>,
+        incremental: Option<IncrementalOptions>,
         work: impl FnOnce(&Workspace) -> Result<Outcome>,
     ) -> Result<Manifest> {
         fs_err::create_dir_all(folder)?;
         let _lock = files::lock_shard(folder, scope.shard())?;
-        let always_runs = recheck.is_some_and(|recheck| recheck.always_runs);
-        let resumes = match scope.standing(folder, &recipe)? {
+        let always_runs = incremental.is_some_and(|incremental| incremental.always_runs);
+        let resumes = match scope.status(folder, &recipe)? {
             StageStatus::Done(manifest) if !always_runs => return Ok(*manifest),
             StageStatus::Done(_) | StageStatus::Begun => true,
             StageStatus::New => false,
             // Shards of a changed input would mix with those that have not run on it.
-            StageStatus::Stale(_) => match (recheck, scope.last_recipe(folder)?, scope.shard()) {
-                (Some(Recheck { unchecked, .. }), Some(last), Shard::WHOLE) => {
-                    unchecked(recipe.clone()).change_from(&unchecked(last)).is_none()
+            StageStatus::Stale(_) => match (incremental, scope.last_recipe(folder)?, scope.shard()) {
+                (Some(IncrementalOptions { reuse_key, .. }), Some(last), Shard::WHOLE) => {
+                    reuse_key(recipe.clone()).change_from(&reuse_key(last)).is_none()
                 }
                 _ => false,
             },
@@ -87,14 +87,14 @@ impl Workspace {
         let workspace = Workspace {
             scope,
             resumes,
-            overwrites: recheck.map_or(&[], |recheck| recheck.overwrites),
+            overwrites: incremental.map_or(&[], |incremental| incremental.overwrites),
             recipe: Some(recipe.clone()).into(),
             ..Workspace::of_leader(folder)
         };
         let clock = Instant::now();
         let (outcome, outputs) = (work(&workspace)?, workspace.output_sizes()?);
         let has_written = workspace.ledger.get().is_some_and(|ledger| ledger.has_written());
-        let is_edited = previous.filter(|_| recheck.is_some()).is_some_and(|previous| {
+        let is_edited = previous.filter(|_| incremental.is_some()).is_some_and(|previous| {
             let may_differ =
                 always_runs && !recipe.contents.is_empty() || recipe.change_from(&previous.recipe).is_some();
             previous.is_edited || may_differ && has_written

@@ -44,7 +44,7 @@ impl Chain {
 impl Params {
     /// Makes the next load quantize the linear layers as it reads them, so the model can then only infer in 8 bits.
     /// A GPU keeps its own precision.
-    pub fn round_as_read(&mut self) -> Result<()> {
+    pub fn quantize_on_load(&mut self) -> Result<()> {
         self.quantizes_on_load = !self.runtime().device()?.is_gpu();
         Ok(())
     }

@@ -29,7 +29,6 @@ mod runtime;
 mod weights;
 
 pub use adapter::AdapterConfig;
-pub use backbones::Family;
 pub use bilstm::{BiLstm, BiLstmConfig, EmbeddingShape};
 #[cfg(test)]
 pub use characters::CharacterShape;

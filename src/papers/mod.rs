@@ -52,7 +52,7 @@ impl<'a> Comparison<'a> {
     }
 
     /// Returns the sizes of the job's corpus and models, any leaks, and then each of the papers' tables.
-    pub fn sheets(&self) -> Result<Vec<ReportTable>> {
+    pub fn report_tables(&self) -> Result<Vec<ReportTable>> {
         let fill = |table: &Table| {
             let (heads, rows) = table.counts.map_or_else(|| self.scores(table), |counts| self.counts(table, counts))?;
             Ok(ReportTable { title: table.title.clone(), note: table.note.clone(), heads, rows })

@@ -36,7 +36,7 @@ impl Embedder {
         fits.with_context(|| folder.display().to_string())?;
         let encoder = Encoder::declare(config, &mut params);
         if runtime.infers_in_int8(false) {
-            params.round_as_read()?;
+            params.quantize_on_load()?;
         }
         params.load(folder, encoder.config.family)?;
         Ok(Embedder { encoder, subwords, pooling: Pooling::read(folder)?, runtime })

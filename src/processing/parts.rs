@@ -22,7 +22,7 @@ pub struct PartMetadata {
 
 /// Returns the part's metadata, if all its files are there and come from the same input.
 pub fn finished(tables: &[Table], folder: &Path, shard: Shard, part: u64) -> Option<PartMetadata> {
-    let mut footers = tables.iter().map(|table| tables::part_note(&table.part_path(folder, shard, part)));
+    let mut footers = tables.iter().map(|table| tables::part_metadata(&table.part_path(folder, shard, part)));
     let first = footers.next()??;
     footers.all(|footer| footer.as_ref() == Some(&first)).then(|| serde_json::from_str(&first).ok())?
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::pipeline::DocumentPipeline;
 use crate::job::large::LargeFiles;
-use crate::job::{Recheck, Recipe, Shard, fingerprint};
+use crate::job::{IncrementalOptions, Recipe, Shard, fingerprint};
 use crate::sources::Input;
 
 /// The model's role among a recipe's inputs.
@@ -17,15 +17,15 @@ pub const PIPE: &str = "pipe";
 impl DocumentPipeline<'_> {
     /// Returns the rule for resuming. It ignores the inputs, their names, their formats and their encoding, since each
     /// part is checked against those.
-    pub fn recheck(always_runs: bool) -> Recheck {
-        let unchecked = |mut recipe: Recipe| {
+    pub fn incremental(always_runs: bool) -> IncrementalOptions {
+        let reuse_key = |mut recipe: Recipe| {
             recipe.inputs.retain(|role, _| role != "dump" && role.parse::<u64>().is_err());
             if let Some(settings) = recipe.settings.as_object_mut() {
                 settings.retain(|key, _| !["sources", "formats", "encoding"].contains(&key.as_str()));
             }
             recipe
         };
-        Recheck { always_runs, unchecked, overwrites: &[] }
+        IncrementalOptions { always_runs, reuse_key, overwrites: &[] }
     }
 
     /// Returns the recipe for `shard` of `folder`. `model` is the folder that the model came from.
@@ -62,9 +62,9 @@ impl DocumentPipeline<'_> {
 
 /// Describes any change other than one of the inputs. Naming their encoding for the first time is no change.
 pub fn changed_option(last: &Recipe, recipe: &Recipe) -> Option<String> {
-    let (unchecked, encoding) = (DocumentPipeline::recheck(false).unchecked, &last.settings["encoding"]);
+    let (reuse_key, encoding) = (DocumentPipeline::incremental(false).reuse_key, &last.settings["encoding"]);
     let has_other_encoding = !encoding.is_null() && *encoding != recipe.settings["encoding"];
-    let change = unchecked(recipe.clone()).change_from(&unchecked(last.clone()));
+    let change = reuse_key(recipe.clone()).change_from(&reuse_key(last.clone()));
     change.or(has_other_encoding.then(|| "setting encoding changed".to_owned()))
 }
 

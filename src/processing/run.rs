@@ -11,7 +11,7 @@ use super::pipeline::DocumentPipeline;
 use super::recipe::MODEL;
 use super::{dispatch, parts, summary, writer};
 use crate::job::large::LargeFiles;
-use crate::job::{Manifest, Outcome, Progress, Recheck, Scope, Shard, StageStatus, Workspace, files};
+use crate::job::{IncrementalOptions, Manifest, Outcome, Progress, Scope, Shard, StageStatus, Workspace, files};
 use crate::sources::Input;
 use crate::tables::{Table, damaged_part};
 
@@ -34,7 +34,7 @@ impl DocumentPipeline<'_> {
             let mut as_it_was = recipe.clone();
             as_it_was.inputs.insert(MODEL.to_owned(), last.recipe.inputs[MODEL].clone());
             as_it_was.contents.remove(MODEL);
-            if let (false, StageStatus::Done(mut done)) = (always_runs, scope.standing(folder, &as_it_was)?) {
+            if let (false, StageStatus::Done(mut done)) = (always_runs, scope.status(folder, &as_it_was)?) {
                 done.outcome.summary +=
                     "\n  this stackmill has a better built-in tagger; give --overwrite to tag again with it";
                 return Ok(*done);
@@ -46,11 +46,11 @@ impl DocumentPipeline<'_> {
             Ok(self.run(workspace, checks_first_rows)?.0)
         };
         let overwrites = if self.overwrite { &COMMANDS[..] } else { &[] };
-        Workspace::recheck(
+        Workspace::incremental(
             folder,
             scope,
             recipe.clone(),
-            Recheck { overwrites, ..DocumentPipeline::recheck(always_runs) },
+            IncrementalOptions { overwrites, ..DocumentPipeline::incremental(always_runs) },
             work,
         )
     }

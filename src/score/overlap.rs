@@ -37,7 +37,7 @@ impl Overlap {
     }
 
     /// Returns whether a score would mostly measure memorization.
-    pub fn is_most(&self) -> bool {
+    pub fn is_majority(&self) -> bool {
         [self.sentences, self.mentions].iter().any(|[shared, all]| 2 * shared > *all)
     }
 }
@@ -71,8 +71,8 @@ mod tests {
         let train = ["thanks !", "use c # here"];
         let few = overlap(&train, &["thanks !", "try Go"]);
         assert_eq!(few.to_string(), "1 of 2 sentences, with 0 of 1 mentions, are also in the training data");
-        assert!(!few.is_most() && !few.is_empty() && overlap(&train, &["try Go"]).is_empty());
-        assert!(overlap(&train, &["thanks !", "thanks !", "try Go"]).is_most());
-        assert!(overlap(&train, &["use C# here", "no", "yes"]).is_most());
+        assert!(!few.is_majority() && !few.is_empty() && overlap(&train, &["try Go"]).is_empty());
+        assert!(overlap(&train, &["thanks !", "thanks !", "try Go"]).is_majority());
+        assert!(overlap(&train, &["use C# here", "no", "yes"]).is_majority());
     }
 }

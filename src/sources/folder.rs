@@ -23,7 +23,7 @@ const ABOUT_A_DATASET: [&str; 5] = ["readme", "license", "licence", "copying", "
 /// Returns stackmill's own tables, or else the dumps, tables and text files at any depth.
 /// The first input lists what is not read.
 pub fn inputs_in(folder: &Path) -> Result<Vec<Input>> {
-    if StoredPart::are_in(folder)? {
+    if StoredPart::exist_in(folder)? {
         return StoredPart::all(folder)?.into_iter().map(Input::stored).collect();
     }
     let mut listing = Listing::default();

@@ -14,7 +14,7 @@ use crate::job::files;
 
 /// The file's name in a stage's folder.
 pub const FILE: &str = "vectors.txt";
-pub const LARGEST_DIMENSION: usize = 2048;
+pub const MAX_DIMENSION: usize = 2048;
 const LAYOUT: &str = "write a word and its numbers on each line, with spaces between them";
 const MAX_VALUE: f32 = 1e6;
 const ROWS_PER_WRITE: usize = 1 << 12;
@@ -146,7 +146,7 @@ impl Reader {
             _ => None,
         };
         let dimension = header.map_or(row.numbers.len(), |(_, dimension)| dimension);
-        ensure!((1..=LARGEST_DIMENSION).contains(&dimension), "the dimension must be from 1 to {LARGEST_DIMENSION}");
+        ensure!((1..=MAX_DIMENSION).contains(&dimension), "the dimension must be from 1 to {MAX_DIMENSION}");
         (self.first_line, self.vectors.dimension) = (Some(self.line), dimension);
         self.header_count = header.map(|(rows, _)| (self.line, rows));
         if header.is_some() {

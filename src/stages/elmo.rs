@@ -9,7 +9,7 @@ use super::{GlobalSettings, Input, Run, Stage};
 use crate::job::Outcome;
 use crate::lexical::WordCorpus;
 use crate::nn::{Config, ElmoShape, Runtime};
-use crate::train::language_modelling::{LanguageModel, LanguageModelling, Outputs};
+use crate::train::language_modelling::{LanguageModel, LanguageModelling, OutputVocabulary};
 use crate::train::{Schedule, Trainer, TrainingSettings};
 
 /// At most one sentence in this many is held out.
@@ -97,7 +97,7 @@ impl Stage for ElmoStage {
         let corpus = &WordCorpus::open(run.input("words"), self.min_count, self.max_words)?;
         let (min_count, words) = (self.min_count, corpus.commonest());
         ensure!(!words.is_empty(), "no word of the corpus occurs {min_count} times; lower elmo.min_count");
-        let outputs = &Outputs::new(corpus)?;
+        let outputs = &OutputVocabulary::new(corpus)?;
         let model = &LanguageModel::declare(&self.model, self.dropout as f32, outputs.count(), run.runtime);
         model.params.initialize(run.seed);
         let held_out_sentences = self.held_out_sentences.min(corpus.sentences() / HELD_OUT_ONE_IN);

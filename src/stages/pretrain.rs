@@ -10,7 +10,7 @@ use super::common::estimate::{Estimate, SizeForecast};
 use super::{GlobalSettings, Input, Run, Stage};
 use crate::job::Outcome;
 use crate::lexical::{PackedCorpus, Subwords};
-use crate::nn::{Config, Family};
+use crate::nn::Config;
 use crate::train::pretraining::{MaskedModel, Masking, Passages, Pretraining};
 use crate::train::{Schedule, Trainer, TrainingSettings};
 
@@ -135,7 +135,7 @@ impl Stage for Pretrain {
             self.max_length,
         ]
         .map(|size| size as f64);
-        let gates = if config.family == Family::ModernBert { 3.0 } else { 2.0 };
+        let gates = config.feed_forward_matrices() as f64;
         let in_layers = layers * hidden * (4.0 * hidden + gates * inner);
         let operations =
             6.0 * (in_layers + self.mask_rate * hidden * (hidden + words) + 2.0 * layers * hidden * length);
@@ -212,7 +212,7 @@ impl Pretrain {
         };
         config.check_tokenizer(subwords.len())?;
         config.check_length("max_length", self.max_length)?;
-        let takes_pairs = config.family == Family::Bert && config.segment_types() > 1;
+        let takes_pairs = config.supports_next_sentence();
         ensure!(takes_pairs || !self.next_sentence, "only BERT has a next-sentence head; set next_sentence = false");
         self.dropout.inspect(|rate| config.set_dropout(*rate));
         let model = MaskedModel::declare(config, self.next_sentence, run.runtime);

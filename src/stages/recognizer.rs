@@ -13,7 +13,7 @@ use crate::score::{CODE_TYPES, Scores};
 use crate::sources::labelled::LabelledCorpus;
 use crate::sources::lexicon::{self, Lexicon};
 use crate::taggers::recognizer::{
-    FrequencyThreshold, RecognizerInputs, RecognizerTraining, WordKnowledge, derive_lexicon,
+    FrequencyThreshold, LexicalFeatures, RecognizerInputs, RecognizerTraining, derive_lexicon,
 };
 use crate::taggers::{self, LabelledPost, OutOfFold, Recognizer};
 use crate::train::{Schedule, Trainer, TrainingSettings};
@@ -101,7 +101,7 @@ impl Stage for RecognizerStage {
         );
         ensure!(!test.is_empty(), "no word is left to score; give a larger lexicon, or a test_lexicon");
         lexicon::write(&run.folder().join("lexicon.tsv"), &train)?;
-        let knowledge = Arc::new(WordKnowledge::load(self.model, |stage| run.input(stage).to_owned())?);
+        let knowledge = Arc::new(LexicalFeatures::load(self.model, |stage| run.input(stage).to_owned())?);
         self.out_of_fold(run, &knowledge, &posts, &train)?.save(run.folder(), &posts)?;
         self.train_model(run, &knowledge, &train, "recognizer", run.folder())?.save(run.folder())?;
         if run.leaks.invalidates("dev") {
@@ -158,7 +158,7 @@ impl RecognizerStage {
     fn out_of_fold(
         &self,
         run: &Run,
-        knowledge: &Arc<WordKnowledge>,
+        knowledge: &Arc<LexicalFeatures>,
         posts: &[LabelledPost],
         train: &Lexicon,
     ) -> Result<OutOfFold> {
@@ -182,7 +182,7 @@ impl RecognizerStage {
     fn train_model(
         &self,
         run: &Run,
-        knowledge: &Arc<WordKnowledge>,
+        knowledge: &Arc<LexicalFeatures>,
         lexicon: &Lexicon,
         name: &str,
         folder: &Path,

@@ -10,7 +10,7 @@ use super::common::tuning::{ModelTable, TrainingRun, TuningSettings};
 use super::{GlobalSettings, Input, Run, Stage};
 use crate::job::{Outcome, files};
 use crate::score::Scores;
-use crate::taggers::{self, LabelledPost, OutOfFold, Segmenter, SegmenterFeatures, WordDescriber};
+use crate::taggers::{self, LabelledPost, OutOfFold, Segmenter, SegmenterFeatures, SegmenterFeaturizer};
 
 const METHOD: &str = "It finds mentions and gives them all the type `Entity`. It is the entity segmenter of SoftNER \
                       (Tabassum et al., 2020); `tagger.json` says whether it reads word frequency and code markup.";
@@ -105,12 +105,12 @@ impl SegmenterStage {
         mut dev: Vec<LabelledPost<'a>>,
     ) -> Result<Segmenter> {
         let features = SegmenterFeatures { frequency: self.model.frequency, markup: self.model.markup };
-        let describer = WordDescriber::learn(features, &mut train);
-        dev.iter_mut().for_each(|post| post.features = describer.describe(&post.sentences));
+        let featurizer = SegmenterFeaturizer::learn(features, &mut train);
+        dev.iter_mut().for_each(|post| post.features = featurizer.featurize(&post.sentences));
         let (tagger_config, fusion) = (self.tagger_config(features.markup, self.model.crf), features.fusion());
         let classifier =
             self.train(run, TrainingRun { name, folder, tagger_config, fusion, train: &train, dev: &dev })?;
-        Ok(Segmenter { classifier, describer })
+        Ok(Segmenter { classifier, featurizer })
     }
 }
 

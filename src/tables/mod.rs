@@ -11,7 +11,9 @@ mod write;
 use std::path::{Path, PathBuf};
 
 pub use counts::{commonest_entities, repeated_ids, tag_counts};
-pub use read::{SentenceBatch, SentenceReader, damaged_part, first_sentences, is_part, part_at, part_note, parts_of};
+pub use read::{
+    SentenceBatch, SentenceReader, damaged_part, first_sentences, is_part, part_at, part_metadata, parts_of,
+};
 pub use rows::{
     DocumentRow, DocumentRows, EmbeddingRows, EntityRow, EntityRows, PostColumns, RejectRows, SentenceRows, SnippetRows,
 };

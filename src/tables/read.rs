@@ -71,7 +71,7 @@ pub fn is_part(path: &Path) -> bool {
 }
 
 /// Returns the note that a file was finished with, unless the file is missing or damaged.
-pub fn part_note(path: &Path) -> Option<String> {
+pub fn part_metadata(path: &Path) -> Option<String> {
     stored(&open(path).ok()?, NOTE_KEY)
 }
 

@@ -37,7 +37,7 @@ pub struct StoredDocument {
 
 impl StoredPart {
     /// Returns whether `folder` has the documents and sentences tables.
-    pub fn are_in(folder: &Path) -> Result<bool> {
+    pub fn exist_in(folder: &Path) -> Result<bool> {
         Ok(!parts_of(folder, Table::Documents)?.is_empty() && !parts_of(folder, Table::Sentences)?.is_empty())
     }
 

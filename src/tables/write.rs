@@ -89,7 +89,7 @@ impl TableFile {
         Ok(())
     }
 
-    /// Completes the file, and keeps `note` in its footer for [`super::part_note`].
+    /// Completes the file, and keeps `note` in its footer for [`super::part_metadata`].
     pub fn finish(mut self, note: &str) -> Result<()> {
         self.writer.flush()?;
         let length = self.writer.bytes_written() as u64;

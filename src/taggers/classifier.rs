@@ -64,7 +64,7 @@ impl TokenClassifier {
     pub(super) fn load_to_tag(folder: &Path, metadata: &TaggerMetadata, runtime: Runtime) -> Result<Self> {
         let mut classifier = TokenClassifier::without_weights(folder, metadata, &Fusion::default(), runtime)?;
         if classifier.infers_in_int8() {
-            classifier.params.round_as_read()?;
+            classifier.params.quantize_on_load()?;
         }
         classifier.load_weights(folder)?;
         Ok(classifier)

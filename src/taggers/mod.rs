@@ -51,7 +51,7 @@ pub use name_swaps::NameTable;
 pub use parts::{SegmenterFeatures, SoftnerParts};
 pub use predictions::{predict, predict_with_features, write_predictions};
 pub use recognizer::Recognizer;
-pub use segmenter::{Segmenter, WordDescriber};
+pub use segmenter::{Segmenter, SegmenterFeaturizer};
 pub use sequence::SequenceClassifier;
 pub use shipped::{Shipped, TaggerFolder};
 pub use soft_labels::{SoftLabel, TeacherOutput};

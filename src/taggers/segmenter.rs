@@ -24,7 +24,7 @@ const FREQUENCY_FOLDS: usize = 10;
 
 /// Computes the segmenter's frequency and markup features.
 #[derive(Serialize, Deserialize)]
-pub struct WordDescriber {
+pub struct SegmenterFeaturizer {
     format_version: u32,
     features: SegmenterFeatures,
     bins: GaussianBins,
@@ -32,24 +32,24 @@ pub struct WordDescriber {
     counts: BTreeMap<String, u64>,
 }
 
-impl WordDescriber {
+impl SegmenterFeaturizer {
     /// Counts the words of `train`, and fills in the features of its posts.
     pub fn learn(features: SegmenterFeatures, train: &mut [LabelledPost]) -> Self {
         let counts = word_counts(train);
         let bins = GaussianBins::covering(counts.values().chain([&0]).map(|count| log_count(*count)));
-        let describer = WordDescriber { format_version: FORMAT_VERSION, features, bins, counts };
+        let featurizer = SegmenterFeaturizer { format_version: FORMAT_VERSION, features, bins, counts };
         for fold in folds(train.len(), FREQUENCY_FOLDS) {
             let own = word_counts(&train[fold.clone()]);
             for post in &mut train[fold] {
-                post.features = describer.features_excluding(&post.sentences, &own);
-                post.plain_features = describer.features_excluding(&without_markup(&post.sentences), &own);
+                post.features = featurizer.features_excluding(&post.sentences, &own);
+                post.plain_features = featurizer.features_excluding(&without_markup(&post.sentences), &own);
             }
         }
-        describer
+        featurizer
     }
 
     /// Returns a row of features for each word.
-    pub fn describe(&self, post: &Post) -> Vec<f32> {
+    pub fn featurize(&self, post: &Post) -> Vec<f32> {
         self.features_excluding(post, &BTreeMap::new())
     }
 
@@ -74,7 +74,7 @@ fn log_count(count: u64) -> f32 {
 
 pub struct Segmenter {
     pub classifier: TokenClassifier,
-    pub describer: WordDescriber,
+    pub featurizer: SegmenterFeaturizer,
 }
 
 impl Segmenter {
@@ -95,14 +95,14 @@ impl Segmenter {
         features: SegmenterFeatures,
         runtime: Runtime,
     ) -> Result<Self> {
-        let describer = files::read_versioned(&folder.join(FREQUENCIES_FILE), FORMAT_VERSION)?;
+        let featurizer = files::read_versioned(&folder.join(FREQUENCIES_FILE), FORMAT_VERSION)?;
         let classifier = TokenClassifier::load(folder, metadata, &features.fusion(), runtime)?;
-        Ok(Segmenter { classifier, describer: WordDescriber { features, ..describer } })
+        Ok(Segmenter { classifier, featurizer: SegmenterFeaturizer { features, ..featurizer } })
     }
 
     pub fn save(&self, folder: &Path) -> Result<()> {
-        files::write(&folder.join(FREQUENCIES_FILE), serde_json::to_vec(&self.describer)?)?;
-        let kind = TaggerKind::Segmenter { features: self.describer.features };
+        files::write(&folder.join(FREQUENCIES_FILE), serde_json::to_vec(&self.featurizer)?)?;
+        let kind = TaggerKind::Segmenter { features: self.featurizer.features };
         self.classifier.save_as(kind, &[FREQUENCIES_FILE], folder)
     }
 
@@ -118,7 +118,7 @@ impl Tagger for Segmenter {
     }
 
     fn tag(&self, posts: &[Post]) -> Result<Vec<Vec<Prediction>>> {
-        self.classifier.tag_with(posts, &posts.iter().map(|post| self.describer.describe(post)).collect::<Vec<_>>())
+        self.classifier.tag_with(posts, &posts.iter().map(|post| self.featurizer.featurize(post)).collect::<Vec<_>>())
     }
 }
 
@@ -130,9 +130,9 @@ mod tests {
     fn a_training_word_that_only_its_own_post_has_looks_unseen() {
         let post = |text| vec![vec![Word { text: "the", in_code: false }, Word { text, in_code: true }]];
         let mut train = ["a", "b", "c"].map(|text| LabelledPost { sentences: post(text), ..Default::default() });
-        let describer = WordDescriber::learn(SegmenterFeatures { frequency: true, markup: true }, &mut train);
+        let featurizer = SegmenterFeaturizer::learn(SegmenterFeatures { frequency: true, markup: true }, &mut train);
         let width = GaussianBins::COUNT + 2;
-        let (unseen, seen) = (describer.describe(&post("z")), describer.describe(&post("a")));
+        let (unseen, seen) = (featurizer.featurize(&post("z")), featurizer.featurize(&post("a")));
         assert_eq!(train[0].features[width..], unseen[width..]);
         assert_ne!(train[0].features[width..], seen[width..]);
         assert_ne!(train[0].features[..width - 2], unseen[width..2 * width - 2]);

@@ -43,7 +43,7 @@ impl Shipped {
     }
 
     /// Returns a warning for a score on the labelled `threads`, if this tagger was trained on any of them.
-    pub fn note_on(&self, threads: &BTreeSet<u64>) -> Option<String> {
+    pub fn overlap_warning(&self, threads: &BTreeSet<u64>) -> Option<String> {
         let learnt = self.learnt_threads.lines().filter(|id| id.parse().is_ok_and(|id| threads.contains(&id))).count();
         let all = threads.len();
         (learnt > 0)
@@ -57,7 +57,7 @@ impl Shipped {
 
     /// Unpacks the tagger beside the hub's models, where it outlasts the process as a job's other inputs do.
     pub fn cached_folder(&self) -> Result<PathBuf> {
-        let folder = hub::place_of(&format!("stackmill/{}-{}", self.name, self.fingerprint()))?;
+        let folder = hub::local_folder(&format!("stackmill/{}-{}", self.name, self.fingerprint()))?;
         let _lock = files::lock_dir(&folder)?;
         for (name, bytes) in self.files.iter().filter(|(name, _)| !folder.join(name).exists()) {
             files::write(&folder.join(name), bytes)?;

@@ -73,7 +73,7 @@ impl<'a, T: Task> Trainer<'a, T> {
             self.learner = learner::on_device(self.params, &self.optimizer)?;
         }
         let (first, steps) = (self.optimizer.step, self.schedule.steps);
-        self.ranks.ensure_alike("their checkpoints", &first.to_le_bytes())?;
+        self.ranks.ensure_same("their checkpoints", &first.to_le_bytes())?;
         let _listening = TimeLimit::listen()?;
         let logger = self.ranks.is_leader().then(|| {
             MetricsLogger::open(

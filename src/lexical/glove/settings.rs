@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::sources::vectors::LARGEST_DIMENSION;
+use crate::sources::vectors::MAX_DIMENSION;
 
 #[derive(Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -39,7 +39,7 @@ impl Default for GloveSettings {
 
 impl GloveSettings {
     pub fn check(&self) -> Result<()> {
-        ensure!((1..=LARGEST_DIMENSION).contains(&self.dimension), "dimension must be from 1 to {LARGEST_DIMENSION}");
+        ensure!((1..=MAX_DIMENSION).contains(&self.dimension), "dimension must be from 1 to {MAX_DIMENSION}");
         ensure!((1..=1 << 20).contains(&self.epochs), "epochs must be from 1 to {}", 1 << 20);
         ensure!((1..=1000).contains(&self.window), "window must be from 1 to 1000");
         ensure!((1..=1 << 30).contains(&self.max_words), "max_words must be from 1 to {}", 1 << 30);

@@ -20,7 +20,7 @@ impl Op for Gelu {
             input.par_rows_mut().for_each(if tape.batch.int8 { rough_gelu_in_place } else { gelu_in_place });
             return input;
         }
-        let mut output = Matrix::unwritten(input.rows, input.columns);
+        let mut output = Matrix::from_pool(input.rows, input.columns);
         input.par_rows_mut().zip(output.par_rows_mut()).for_each(|(row, output)| gelu_leaving_slopes(row, output));
         tape.save(input);
         output
@@ -35,7 +35,7 @@ impl Op for Gelu {
 
 impl Op for GatedGelu {
     fn forward(&self, mut input: Matrix, tape: &mut Tape) -> Matrix {
-        let mut output = Matrix::unwritten(input.rows, input.columns / 2);
+        let mut output = Matrix::from_pool(input.rows, input.columns / 2);
         if tape.batch.int8 {
             output.par_rows_mut().enumerate().for_each(|(row, output)| rough_gated(input.row(row), output));
             return output;
@@ -56,7 +56,7 @@ impl Op for GatedGelu {
 
 impl Op for Tanh {
     fn forward(&self, mut input: Matrix, tape: &mut Tape) -> Matrix {
-        let mut output = Matrix::unwritten(input.rows, input.columns);
+        let mut output = Matrix::from_pool(input.rows, input.columns);
         input.par_rows_mut().zip(output.par_rows_mut()).for_each(|(row, output)| tanh_leaving_slopes(row, output));
         tape.save(input);
         output
@@ -69,7 +69,7 @@ impl Op for Tanh {
 
 impl Op for Highway {
     fn forward(&self, mut input: Matrix, tape: &mut Tape) -> Matrix {
-        let mut output = Matrix::unwritten(input.rows, input.columns / 3);
+        let mut output = Matrix::from_pool(input.rows, input.columns / 3);
         input.par_rows_mut().zip(output.par_rows_mut()).for_each(|(row, output)| highway_leaving_slopes(row, output));
         tape.save(input);
         output

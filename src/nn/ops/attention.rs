@@ -68,7 +68,7 @@ impl Attention {
         self.dropout.is_active(batch).then(|| {
             let mut dropped = weights.clone();
             for (row, piece) in head.pieces.clone().enumerate() {
-                self.dropout.drop_from(dropped.row_mut(row), batch, piece, head.index);
+                self.dropout.apply_to(dropped.row_mut(row), batch, piece, head.index);
             }
             dropped
         })
@@ -78,7 +78,7 @@ impl Attention {
     fn attend(&self, head: Head<1>, input: &Matrix, batch: &Batch) -> Matrix {
         let [queries, keys, values] = head.queries_keys_values(input);
         let length = head.pieces.len();
-        let mut weights = Matrix::unwritten(length, length);
+        let mut weights = Matrix::from_pool(length, length);
         batch.kernel.multiply(queries, keys.t(), Addend::Zero, weights.view_mut(), Threading::One);
         let reach = self.reach.unwrap_or(length);
         for at in 0..length {
@@ -106,7 +106,7 @@ impl Attention {
         let ([queries, keys, values], gradient) = (head.queries_keys_values(input), head.block(gradient, 0));
         let dropped = self.dropped(weights, &head, batch);
         let dropped = dropped.as_ref().unwrap_or(weights);
-        let mut scores = Matrix::unwritten(weights.rows, weights.rows);
+        let mut scores = Matrix::from_pool(weights.rows, weights.rows);
         multiply(gradient, values.t(), scores.view_mut());
         for row in 0..weights.rows {
             score_gradient(scores.row_mut(row), weights.row(row), dropped.row(row), head.scale());
@@ -120,7 +120,7 @@ impl Attention {
 
 impl Op for Attention {
     fn forward(&self, input: Matrix, tape: &mut Tape) -> Matrix {
-        let mut output = Matrix::unwritten(input.rows, input.columns / 3);
+        let mut output = Matrix::from_pool(input.rows, input.columns / 3);
         let heads = self.divide(&mut output, &tape.batch).into_par_iter().with_max_len(1);
         #[cfg(target_arch = "x86_64")]
         if tape.batch.int8 && avx512::takes(input.columns / 3 / self.heads) {
@@ -141,7 +141,7 @@ impl Op for Attention {
 
     fn backward(&self, gradient: Matrix, tape: &mut Tape) -> Matrix {
         let input = tape.restore();
-        let mut result = Matrix::unwritten(input.rows, input.columns);
+        let mut result = Matrix::from_pool(input.rows, input.columns);
         let heads: Vec<_> =
             self.divide(&mut result, &tape.batch).into_iter().map(|head| (head, tape.restore())).collect();
         let heads = heads.into_par_iter().with_max_len(1);

@@ -11,7 +11,7 @@ impl Op for Concat {
     fn forward(&self, input: Matrix, tape: &mut Tape) -> Matrix {
         let parts: Vec<Matrix> = self.0.iter().map(|branch| branch.forward(input.par_clone(), tape)).collect();
         assert!(parts.iter().all(|part| part.rows == parts[0].rows));
-        let mut output = Matrix::unwritten(parts[0].rows, parts.iter().map(|part| part.columns).sum());
+        let mut output = Matrix::from_pool(parts[0].rows, parts.iter().map(|part| part.columns).sum());
         output.par_rows_mut().enumerate().for_each(|(row, mut rest)| {
             for part in &parts {
                 rest.split_off_mut(..part.columns).expect("the widths add up").copy_from_slice(part.row(row));

@@ -28,7 +28,7 @@ impl Dropout {
     }
 
     /// Applies dropout to values that belong to the batch's `piece`. Each `lane`, such as a head, has its own mask.
-    pub(super) fn drop_from(self, values: &mut [f32], batch: &Batch, piece: usize, lane: usize) {
+    pub(super) fn apply_to(self, values: &mut [f32], batch: &Batch, piece: usize, lane: usize) {
         if self.is_active(batch) {
             let key = (batch.dropout_seeds()[piece] ^ self.salt)
                 .wrapping_add(lane as u64)
@@ -41,7 +41,7 @@ impl Dropout {
 impl Op for Dropout {
     fn forward(&self, mut input: Matrix, tape: &mut Tape) -> Matrix {
         if self.is_active(&tape.batch) {
-            input.par_rows_mut().enumerate().for_each(|(piece, row)| self.drop_from(row, &tape.batch, piece, 0));
+            input.par_rows_mut().enumerate().for_each(|(piece, row)| self.apply_to(row, &tape.batch, piece, 0));
         }
         input
     }
@@ -61,7 +61,7 @@ impl Op for Residual {
     fn forward(&self, input: Matrix, tape: &mut Tape) -> Matrix {
         let mut output = self.branch.forward_from(&input, tape);
         output.par_rows_mut().enumerate().for_each(|(piece, row)| {
-            self.dropout.drop_from(row, &tape.batch, piece, 0);
+            self.dropout.apply_to(row, &tape.batch, piece, 0);
             math::add(row, input.row(piece));
         });
         output

@@ -39,7 +39,7 @@ impl Op for Gru {
         for places in time_order.steps.iter().map(|step| &step.places) {
             state.resize_rows(places.len());
             let mut from_state = self.recurrent.forward(state.par_clone(), tape);
-            let mut derivatives = Matrix::unwritten(places.len(), 2 * size);
+            let mut derivatives = Matrix::from_pool(places.len(), 2 * size);
             let rows = (state.par_rows_mut(), from_state.par_rows_mut(), derivatives.par_rows_mut(), places.clone());
             rows.into_par_iter().for_each(|(state, from_state, derivatives, place)| {
                 cell(state, from_input.row(place), from_state, derivatives);
@@ -53,7 +53,7 @@ impl Op for Gru {
 
     fn backward(&self, gradient: Matrix, tape: &mut Tape) -> Matrix {
         let (size, time_order) = (self.size(), self.time_order(gradient.rows, &tape.batch));
-        let (mut grad_input, mut grad_state) = (Matrix::unwritten(gradient.rows, 3 * size), Matrix::zeros(0, size));
+        let (mut grad_input, mut grad_state) = (Matrix::from_pool(gradient.rows, 3 * size), Matrix::zeros(0, size));
         for places in time_order.steps.iter().rev().map(|step| &step.places) {
             grad_state.resize_rows(places.len());
             let (derivatives, mut grad_gates) = (tape.restore(), tape.restore());

@@ -27,7 +27,7 @@ impl Linear {
             return self.weight.int8().apply(input, bias.as_deref());
         }
         let addend = bias.as_deref().map_or(Addend::Zero, Addend::Bias);
-        let mut output = Matrix::unwritten(input.rows, outputs);
+        let mut output = Matrix::from_pool(input.rows, outputs);
         let weight = self.weight.values();
         let weight = View::new(&weight, outputs, inputs);
         tape.batch.kernel.multiply(input.view(), weight.t(), addend, output.view_mut(), Threading::All);

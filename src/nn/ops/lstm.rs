@@ -74,7 +74,7 @@ impl Op for Lstm {
         let (time_order, (cells, size), rows) = (self.time_order(&tape.batch), self.sizes(), input.rows);
         let (recurrent, projection) = self.packed(&tape.batch, true);
         let mut gates = self.input.forward(input.gather_rows(&time_order.rows), tape);
-        let (mut memories, mut outputs) = (Matrix::zeros(rows, cells), Matrix::unwritten(rows, cells));
+        let (mut memories, mut outputs) = (Matrix::zeros(rows, cells), Matrix::from_pool(rows, cells));
         let mut projected = projection.as_ref().map(|_| Matrix::zeros(rows, size));
         for Step { places, earlier } in &time_order.steps {
             if let Some(earlier) = earlier {

@@ -36,7 +36,7 @@ impl Matrix {
 
     /// Returns a matrix of arbitrary values from the pool, which the caller must overwrite in full. Zeroing it would
     /// cost a pass over memory.
-    pub(super) fn unwritten(rows: usize, columns: usize) -> Self {
+    pub(super) fn from_pool(rows: usize, columns: usize) -> Self {
         Matrix { rows, columns, data: PooledVec::take(rows * columns) }
     }
 
@@ -62,7 +62,7 @@ impl Matrix {
     }
 
     pub(super) fn par_clone(&self) -> Self {
-        let mut copy = Matrix::unwritten(self.rows, self.columns);
+        let mut copy = Matrix::from_pool(self.rows, self.columns);
         let chunks = copy.data.par_chunks_mut(4 * TASK_ELEMENTS).zip_eq(self.data.par_chunks(4 * TASK_ELEMENTS));
         chunks.for_each(|(to, from)| to.copy_from_slice(from));
         copy
@@ -70,14 +70,14 @@ impl Matrix {
 
     /// Returns a copy of some columns.
     pub fn par_columns(&self, columns: Range<usize>) -> Self {
-        let mut copy = Matrix::unwritten(self.rows, columns.len());
+        let mut copy = Matrix::from_pool(self.rows, columns.len());
         copy.par_rows_mut().enumerate().for_each(|(row, to)| to.copy_from_slice(&self.row(row)[columns.clone()]));
         copy
     }
 
     /// Returns a copy of the given rows, in the given order.
     pub(super) fn gather_rows(&self, rows: &[usize]) -> Self {
-        let mut copy = Matrix::unwritten(rows.len(), self.columns);
+        let mut copy = Matrix::from_pool(rows.len(), self.columns);
         copy.par_rows_mut().zip(rows).for_each(|(to, row)| to.copy_from_slice(self.row(*row)));
         copy
     }

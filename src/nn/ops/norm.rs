@@ -24,7 +24,7 @@ impl Norm {
     fn infer(&self, input: &Matrix) -> Matrix {
         let (gain, bias) = (self.gain.values(), self.bias.as_ref().map(Param::values));
         let (gain, bias) = (&*gain, bias.as_deref());
-        let mut output = Matrix::unwritten(input.rows, input.columns);
+        let mut output = Matrix::from_pool(input.rows, input.columns);
         let rows = output.par_rows_mut().enumerate();
         rows.for_each(|(row, output)| normalize_for_inference(input.row(row), output, gain, bias, self.epsilon));
         output
@@ -38,7 +38,7 @@ impl Op for Norm {
         }
         let (gain, bias) = (self.gain.values(), self.bias.as_ref().map(Param::values));
         let (gain, bias) = (&*gain, bias.as_deref());
-        let mut output = Matrix::unwritten(input.rows, input.columns);
+        let mut output = Matrix::from_pool(input.rows, input.columns);
         let rows = input.par_rows_mut().zip(output.par_rows_mut());
         let scales = rows.map(|(row, output)| normalize(row, output, gain, bias, self.epsilon)).collect();
         tape.save(Matrix::new(input.rows, 1, scales));

@@ -71,7 +71,7 @@ impl Op for LookUp {
 impl Param {
     pub(super) fn gather_rows(&self, rows: &[u32]) -> Matrix {
         let (table, width) = (&*self.values(), self.shape().1);
-        let mut output = Matrix::unwritten(rows.len(), width);
+        let mut output = Matrix::from_pool(rows.len(), width);
         output
             .par_rows_mut()
             .zip(rows)

@@ -27,7 +27,7 @@ pub struct Classes {
 impl Op for SampledScores {
     fn forward(&self, input: Matrix, tape: &mut Tape) -> Matrix {
         let (count, sampled) = (self.samples.rows.len(), self.table.gather_rows(&self.samples.rows));
-        let (mut scores, own) = (Matrix::unwritten(input.rows, count + 1), self.table.gather_rows(&self.targets.rows));
+        let (mut scores, own) = (Matrix::from_pool(input.rows, count + 1), self.table.gather_rows(&self.targets.rows));
         let (addend, out) = (Addend::Bias(&self.samples.offsets), scores.view_mut().take_columns(count));
         tape.batch.kernel.multiply(input.view(), sampled.view().t(), addend, out, Threading::All);
         tape.batch.count_product(input.rows, count, input.columns);

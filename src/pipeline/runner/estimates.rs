@@ -48,7 +48,7 @@ impl Runner {
             launch: &self.job.global.launch,
             input_bytes: bytes.map(|bytes| bytes as f64),
             vocabulary: self.job.stages["vocab"].resolved_settings["size"].as_u64().unwrap_or_default() as usize,
-            base_model: self.job.global.base_model.as_deref().map(|name| hub::place_of(name).unwrap_or_default()),
+            base_model: self.job.global.base_model.as_deref().map(|name| hub::local_folder(name).unwrap_or_default()),
             memory_budget: self.memory as f64,
         })
     }

@@ -52,7 +52,8 @@ impl Runner {
             }
             let (name, asked) = (kind.name, &self.job.stages[kind.name].resolved_settings["score_on"]);
             for (split, overlap) in self.overlaps(kind, &cache)? {
-                if overlap.is_most() && asked.as_array().is_some_and(|asked| asked.contains(&split.as_str().into())) {
+                if overlap.is_majority() && asked.as_array().is_some_and(|asked| asked.contains(&split.as_str().into()))
+                {
                     bail!(
                         "{name} cannot be scored on {split}, as {overlap}; \
                          train on other sentences, or leave {split} out of {name}.score_on"
@@ -79,7 +80,7 @@ impl Runner {
         let inputs = self.lineage(kind, false)?.into_iter().flat_map(|own| self.job.inputs(own));
         for start in inputs.filter(|input| input.role != "teacher") {
             if let Origin::Shipped(shipped) = start.origin {
-                let learned = |input| shipped.note_on(self.read_labelled(input, cache)?.question_ids());
+                let learned = |input| shipped.overlap_warning(self.read_labelled(input, cache)?.question_ids());
                 found.shipped.extend(scored.iter().filter_map(|input| Some((input.role.clone(), learned(input)?))));
             }
         }

@@ -23,7 +23,7 @@ pub use self::results::FinishedStage;
 pub use self::status::StageState;
 use super::plan::Job;
 use super::{OutputArea, Parallelism, StageKind};
-use crate::job::{Manifest, Outcome, Recheck, Recipe, RunArchive, Scope, StageStatus, Workspace};
+use crate::job::{IncrementalOptions, Manifest, Outcome, Recipe, RunArchive, Scope, StageStatus, Workspace};
 use crate::nn::Runtime;
 use crate::processing::{self, DocumentPipeline};
 use crate::stages::{Origin, Run};
@@ -98,11 +98,11 @@ impl Runner {
         let always_runs = step.must_run;
         match scope {
             Scope::Downloads => {
-                let recheck = Recheck { always_runs, unchecked: |recipe| recipe, overwrites: &[] };
-                Workspace::recheck(&folder, scope, recipe, recheck, |own| own.begin().and_then(|()| work(own)))
+                let incremental = IncrementalOptions { always_runs, reuse_key: |recipe| recipe, overwrites: &[] };
+                Workspace::incremental(&folder, scope, recipe, incremental, |own| own.begin().and_then(|()| work(own)))
             }
             _ if recipe.inputs.contains_key("dump") => {
-                Workspace::recheck(&folder, scope, recipe, DocumentPipeline::recheck(always_runs), work)
+                Workspace::incremental(&folder, scope, recipe, DocumentPipeline::incremental(always_runs), work)
             }
             _ => Workspace::ensure(&folder, scope, recipe, work),
         }
@@ -163,7 +163,7 @@ impl Runner {
             let Origin::Stage { name, .. } = input.origin else { continue };
             let needed = step_named(steps, &name);
             let (folder, scope) = (self.folder(needed.kind), self.scope(needed.kind));
-            let StageStatus::Done(manifest) = scope.standing(&folder, &needed.recipe)? else {
+            let StageStatus::Done(manifest) = scope.status(&folder, &needed.recipe)? else {
                 bail!("{} changed during this run; run one at a time, or give each its own --root", folder.display());
             };
             manifests.insert(folder, manifest);

@@ -74,7 +74,7 @@ impl Runner {
         let shards = self.shards_folder(step);
         let _lock = files::lock_dir(&shards.with_file_name(""))?;
         let is_finished = |index| {
-            matches!(Scope::Shard(Shard { index, ..shard }).standing(&shards, &step.recipe), Ok(StageStatus::Done(_)))
+            matches!(Scope::Shard(Shard { index, ..shard }).status(&shards, &step.recipe), Ok(StageStatus::Done(_)))
         };
         if (0..shard.count).all(is_finished) { self.run(wanted, out) } else { Ok(()) }
     }
@@ -119,7 +119,7 @@ impl Runner {
                 Duration::from_secs(self.job.global.launch.timeout_seconds),
                 self.runtime,
             )?;
-            ranks.ensure_alike("their settings or inputs", step.recipe.fingerprint().as_bytes())?;
+            ranks.ensure_same("their settings or inputs", step.recipe.fingerprint().as_bytes())?;
             match self.train_together(step, &steps, &ranks).context(step.kind.name) {
                 Err(error) if !error.is::<Stopped>() => return Err(error),
                 trained => ranks.leave().and(if own.index == 0 { trained } else { Ok(()) })?,

@@ -172,7 +172,7 @@ impl Runner {
         let recipe = Recipe { contents: recipe.contents.clone(), ..self.effective_recipe(kind, recipe)? };
         let damage = self.job.stages[kind.name].stage.find_damage(&folder);
         let mut must_run = reads_a_pipe || damage.is_some();
-        let status = match (scope.standing(&folder, &recipe)?, damage) {
+        let status = match (scope.status(&folder, &recipe)?, damage) {
             (StageStatus::Done(_), Some(damage)) => StageStatus::Stale(damage),
             (StageStatus::Done(manifest), _)
                 if reads_a_pipe || scope.may_miss_edit(&folder, &manifest, &large_posts) =>

@@ -38,7 +38,7 @@ impl Runner {
                 || leaves_any_out()
                     && (differs_only_in(&[THREADS])
                         || differs_only_in(&[THREADS, "train", "dev", "test"]) && is_clean());
-            if may_stay && matches!(scope.standing(&folder, &last)?, StageStatus::Done(_)) {
+            if may_stay && matches!(scope.status(&folder, &last)?, StageStatus::Done(_)) {
                 return Ok(last);
             }
         }

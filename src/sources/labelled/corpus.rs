@@ -81,7 +81,7 @@ impl LabelledCorpus {
     }
 
     /// Returns the caveat about its labels that must accompany any score on them.
-    pub fn label_note(&self) -> Option<String> {
+    pub fn label_caveat(&self) -> Option<String> {
         self.has_rebuilt_labels.then(|| built_in::SOMD_TEST_CAVEAT.to_owned())
     }
 

@@ -172,7 +172,7 @@ fn the_built_in_facts_are_whole() {
     let corpus = files.read().unwrap();
     let mentions = corpus.tags().iter().flat_map(|tags| spans(tags, Rule::Conlleval)).count();
     assert_eq!((corpus.posts().len(), corpus.tags().len(), mentions), (138, 8180, 515));
-    assert!(files.is_labelled().unwrap() && corpus.label_note().is_some());
+    assert!(files.is_labelled().unwrap() && corpus.label_caveat().is_some());
     std::fs::write(&files.text, format!("O {}", built_in::SOMD_TEST_LABELS)).unwrap();
     assert!(!files.is_labelled().unwrap() && files.read().is_err());
 }

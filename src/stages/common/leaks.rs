@@ -39,7 +39,7 @@ pub struct Leaks {
 impl Leaks {
     /// Returns whether a score on `split` would say nothing about new text.
     pub fn invalidates(&self, split: &str) -> bool {
-        split == "test" && self.test_is_stand_in || self.overlaps.get(split).is_some_and(Overlap::is_most)
+        split == "test" && self.test_is_stand_in || self.overlaps.get(split).is_some_and(Overlap::is_majority)
     }
 
     /// Returns the notes for the scores on `split`, or on all splits.
@@ -47,7 +47,7 @@ impl Leaks {
         let concerns = |name: &str| split.is_none_or(|split| split == name);
         let mut notes = Vec::new();
         for (name, overlap) in self.overlaps.iter().filter(|(name, _)| concerns(name)) {
-            notes.push(match overlap.is_most() {
+            notes.push(match overlap.is_majority() {
                 true => format!("{name} gives no valid score, as {overlap}"),
                 false => format!("in {name}, {overlap}"),
             });

@@ -81,7 +81,7 @@ impl Corpora {
             taggers::write_predictions(&folder.join(format!("{prefix}{name}.tags")), &predicted)?;
             let mut report = score(&gold, &predicted, Rule::Conlleval)?;
             report.unseen = Some(Unseen::of(&self.train.posts(), &corpus.posts(), [&gold, &predicted], report.rule));
-            report.notes = notes.iter().cloned().chain(corpus.label_note()).collect();
+            report.notes = notes.iter().cloned().chain(corpus.label_caveat()).collect();
             report.save(folder, &format!("{prefix}{name}"))?;
             scores.push((*name, report));
         }

@@ -103,7 +103,7 @@ impl Stage for SomdStage {
             let predicted = taggers::predict(&*tagger, &gold.posts())?;
             taggers::write_predictions(&run.folder().join(format!("{name}.tags")), &predicted)?;
             let mut report = SomdReport::new(&gold, &predicted, Rule::Conlleval, Some(&*tagger))?;
-            report.report.notes = run.leaks.notes(Some(name)).into_iter().chain(gold.label_note()).collect();
+            report.report.notes = run.leaks.notes(Some(name)).into_iter().chain(gold.label_caveat()).collect();
             report.report.save(run.folder(), name)?;
             record(name, &report, &mut outcome);
             scores.push((name, report));
@@ -126,7 +126,7 @@ impl SomdStage {
 
     fn assemble(&self, run: &Run) -> Result<Somd> {
         let mut somd = Somd::load(run.input("extractor"), run.runtime)?;
-        self.min_probability.inspect(|least| somd.keep_mentions_from(*least));
+        self.min_probability.inspect(|least| somd.set_min_probability(*least));
         if let Some(folder) = run.optional_input("partner") {
             somd = somd.with_partner(folder, run.runtime)?;
         }

@@ -8,7 +8,7 @@ use super::{Backbone, HeadSpec};
 use crate::job::fingerprint;
 use crate::lexical::{Pieces, Subwords};
 use crate::nn::ops::Chain;
-use crate::nn::{AdapterConfig, Config, Encoder, Family, Head, Params, Storage, WEIGHTS_FILE};
+use crate::nn::{AdapterConfig, Config, Encoder, Head, Params, Storage, WEIGHTS_FILE};
 use crate::taggers::windows::{Window, windows};
 use crate::taggers::{ClassifierStart, TaggerConfig, label_parts, shapes};
 use crate::text::{Post, Word};
@@ -51,7 +51,7 @@ impl Transformer {
         let fits =
             encoder_config.check_tokenizer(subwords.len()).and(encoder_config.check_length("window", config.window));
         fits.with_context(|| folder.display().to_string())?;
-        let has_shapes = encoder_config.family != Family::ModernBert && encoder_config.segment_types() == shapes::TYPES;
+        let has_shapes = encoder_config.segment_types() == shapes::TYPES;
         ensure!(
             has_shapes || !config.word_shapes,
             "{}: this model has no token types for word_shapes",

@@ -32,18 +32,18 @@ impl RecognizerInputs {
 }
 
 /// The models that compute a word's features, each with the folder that it was loaded from.
-pub struct WordKnowledge {
+pub struct LexicalFeatures {
     pub(super) inputs: RecognizerInputs,
     models: Option<(LanguageModels, PathBuf)>,
     vectors: Option<(SubwordVectors, PathBuf)>,
 }
 
-impl WordKnowledge {
+impl LexicalFeatures {
     /// Loads the models that `inputs` needs. `locate` returns the folder of the stage `lms` or `fasttext`.
     pub fn load(inputs: RecognizerInputs, locate: impl Fn(&str) -> PathBuf) -> Result<Self> {
         let models = inputs.needs_language_models().then(|| locate(MODELS_FOLDER));
         let vectors = inputs.fasttext.then(|| locate(VECTORS_FOLDER));
-        Ok(WordKnowledge {
+        Ok(LexicalFeatures {
             inputs,
             models: models.map(|folder| LanguageModels::load(&folder).map(|models| (models, folder))).transpose()?,
             vectors: vectors

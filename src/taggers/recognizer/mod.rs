@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 pub use baselines::FrequencyThreshold;
 pub use derived::derive_lexicon;
-pub use features::{RecognizerInputs, WordKnowledge};
+pub use features::{LexicalFeatures, RecognizerInputs};
 pub use training::RecognizerTraining;
 
 use super::WordFlags;
@@ -41,7 +41,7 @@ struct RecognizerMetadata {
 }
 
 pub struct Recognizer {
-    features: Arc<WordKnowledge>,
+    features: Arc<LexicalFeatures>,
     /// The bins of each log probability.
     bins: Vec<GaussianBins>,
     hidden: usize,
@@ -61,7 +61,7 @@ impl Recognizer {
 
     /// Creates an untrained recognizer whose bins cover the words of `lexicon`.
     pub fn start(
-        features: Arc<WordKnowledge>,
+        features: Arc<LexicalFeatures>,
         lexicon: &Lexicon,
         hidden: usize,
         seed: u64,
@@ -79,13 +79,18 @@ impl Recognizer {
         let RecognizerMetadata { inputs, hidden, bins, fingerprints, .. } =
             files::read_versioned(&folder.join(METADATA_FILE), FORMAT_VERSION)?;
         fingerprints.check(folder)?;
-        let features = WordKnowledge::load(inputs, |name| folder.join(name))?;
+        let features = LexicalFeatures::load(inputs, |name| folder.join(name))?;
         let recognizer = Recognizer::declare(Arc::new(features), bins, hidden, runtime)?;
         recognizer.params.load_plain(folder)?;
         Ok(recognizer)
     }
 
-    fn declare(features: Arc<WordKnowledge>, bins: Vec<GaussianBins>, hidden: usize, runtime: Runtime) -> Result<Self> {
+    fn declare(
+        features: Arc<LexicalFeatures>,
+        bins: Vec<GaussianBins>,
+        hidden: usize,
+        runtime: Runtime,
+    ) -> Result<Self> {
         let (probabilities, dimension) = (features.log_probabilities("").len(), features.vector("").len());
         let fits = bins.len() == probabilities && probabilities + dimension > 0;
         ensure!(fits && (1..=Self::LARGEST_HIDDEN).contains(&hidden), "{METADATA_FILE} is damaged; restore it");

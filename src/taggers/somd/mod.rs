@@ -55,7 +55,7 @@ impl Somd {
         Somd { parts, filter: None, labels: extractor.labels().to_vec(), extractor, classifier: None }
     }
 
-    pub fn keep_mentions_from(&mut self, probability: f64) {
+    pub fn set_min_probability(&mut self, probability: f64) {
         self.extractor.set_min_probability(Some(probability));
     }
 

@@ -20,7 +20,7 @@ const EVALUATION_SCORES: usize = 1 << 24;
 const SAMPLING_POWER: f64 = 0.75;
 
 /// The classes to predict: each of the commonest words, then any other word, then the edge of a sentence.
-pub struct Outputs<'a> {
+pub struct OutputVocabulary<'a> {
     classes: HashMap<&'a [u8], u32>,
     /// The log of each class's share of the corpus. It is the scores' bias, and is not learned.
     log_shares: Vec<f32>,
@@ -28,7 +28,7 @@ pub struct Outputs<'a> {
     log_sampling_probabilities: Vec<f32>,
 }
 
-impl<'a> Outputs<'a> {
+impl<'a> OutputVocabulary<'a> {
     pub fn new(corpus: &'a WordCorpus) -> Result<Self> {
         let words = corpus.commonest();
         let others = corpus.tokens().saturating_sub(words.iter().map(|(_, count)| count).sum());
@@ -40,7 +40,7 @@ impl<'a> Outputs<'a> {
             amounts.iter().map(|amount| (amount / total).ln() as f32).collect()
         };
         let edges = [SENTENCE_START, SENTENCE_END].map(|edge| (edge, words.len() as u32 + 1));
-        Ok(Outputs {
+        Ok(OutputVocabulary {
             classes: words.iter().map(|(word, _)| word.as_bytes()).zip(0..).chain(edges).collect(),
             log_shares: log_shares_of(&counts),
             log_sampling_probabilities: log_shares_of(&weights),
@@ -95,7 +95,7 @@ impl LanguageModel {
 pub struct LanguageModelling<'a> {
     pub model: &'a LanguageModel,
     pub corpus: &'a WordCorpus,
-    pub outputs: &'a Outputs<'a>,
+    pub outputs: &'a OutputVocabulary<'a>,
     /// The sentences from this one on are held out.
     pub held_out: u64,
     /// The number of sentences in a step, over all ranks.

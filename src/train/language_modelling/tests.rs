@@ -3,7 +3,7 @@ use crate::nn::{CharacterShape, Runtime};
 
 fn with_task(text: &str, test: impl FnOnce(LanguageModelling)) {
     let (_folder, corpus) = WordCorpus::of_lines(text);
-    let outputs = Outputs::new(&corpus).unwrap();
+    let outputs = OutputVocabulary::new(&corpus).unwrap();
     let characters = CharacterShape { embedding: 4, filters: vec![3, 4, 2, 2, 5], highways: 2 };
     let model = LanguageModel::declare(
         &ElmoShape { characters, layers: 2, cells: 9, projection: 6 },

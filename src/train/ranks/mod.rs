@@ -72,7 +72,7 @@ impl Ranks {
     }
 
     /// Refuses to go on unless all ranks have the same `bytes`.
-    pub fn ensure_alike(&self, what: &str, bytes: &[u8]) -> Result<()> {
+    pub fn ensure_same(&self, what: &str, bytes: &[u8]) -> Result<()> {
         let hash = xxhash_rust::xxh3::xxh3_64(bytes);
         let mut votes: [f32; 64] = std::array::from_fn(|bit| ((hash >> bit) & 1) as f32);
         self.sum(&mut votes)?;

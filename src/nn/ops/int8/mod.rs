@@ -105,7 +105,7 @@ impl Int8Weights {
         assert_eq!(input.columns, self.inputs);
         let mut biases = vec![[0.0; LANES]; self.scales.len()];
         bias.inspect(|bias| biases.as_flattened_mut()[..self.outputs].copy_from_slice(bias));
-        let mut output = Matrix::unwritten(input.rows, self.outputs);
+        let mut output = Matrix::from_pool(input.rows, self.outputs);
         let rows = input.rows.div_ceil(input.rows.div_ceil(TASK_ROWS).max(1)).max(1).next_multiple_of(BAND_ROWS);
         let tasks = input.data.par_chunks(rows * self.inputs).zip(output.data.par_chunks_mut(rows * self.outputs));
         // SAFETY: only kernels that this processor runs are handed out.

@@ -103,7 +103,7 @@ fn mask(
     lane: usize,
 ) -> candle_core::Result<Tensor> {
     let mut ones = vec![1.0; pieces.len() * columns];
-    ones.chunks_mut(columns).zip(pieces.clone()).for_each(|(row, piece)| dropout.drop_from(row, batch, piece, lane));
+    ones.chunks_mut(columns).zip(pieces.clone()).for_each(|(row, piece)| dropout.apply_to(row, batch, piece, lane));
     Tensor::from_vec(ones, (pieces.len(), columns), &Device::Cpu)?.to_dtype(DType::F64)
 }
 
