@@ -1,7 +1,8 @@
 //! Turns texts into vectors.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
+use super::snapshot::Snapshot;
 use super::{Error, ErrorKind, Options, Result};
 use crate::job::hub;
 use crate::nn::Runtime;
@@ -20,7 +21,7 @@ use crate::taggers::TaggerFolder;
 /// ```
 pub struct Embedder {
     pub(super) model: processing::Embedder,
-    pub(super) folder: PathBuf,
+    pub(super) snapshot: Snapshot,
     pub(super) runtime: Runtime,
     /// A shipped model's files last as long as this does.
     _shipped: TaggerFolder,
@@ -33,7 +34,8 @@ impl Embedder {
         let load = || {
             let found = TaggerFolder::find(Path::new(model))?;
             let folder = if found.shipped().is_some() { found.path().to_owned() } else { hub::embedder_folder(model)? };
-            Ok(Embedder { model: processing::Embedder::load(&folder, runtime)?, folder, runtime, _shipped: found })
+            let model = processing::Embedder::load(&folder, runtime)?;
+            Ok(Embedder { model, snapshot: Snapshot::of(&folder)?, runtime, _shipped: found })
         };
         load().map_err(Error::of(ErrorKind::Model))
     }

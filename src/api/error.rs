@@ -29,7 +29,8 @@ pub enum ErrorKind {
     Input,
     /// Reading or writing a file failed during a run. [`Error::io_error`] has the details.
     Io,
-    /// Training was asked to stop, and saved its checkpoint. The same call goes on from there.
+    /// Training saved a checkpoint and stopped, on SIGUSR1 or at `training.stop_after`. A run without that setting goes
+    /// on from there.
     Stopped,
     /// A run was refused or failed for another reason, such as an output folder that holds other tables.
     Run,

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 
+use super::snapshot::Snapshot;
 use super::{Embedder, Error, ErrorKind, Result, Summary, Tagger};
 use crate::job::Shard;
 use crate::processing::{DocumentPipeline, Model, Unit};
@@ -100,7 +101,12 @@ impl Extract {
 
     /// Says what the named files hold, such as `jsonl` or `csv`, where their names and first bytes do not show it.
     pub fn format(self, name: &str) -> Result<Self> {
-        Ok(Extract { format: Some(Format::from_str(name, true).map_err(invalid("format", name))?), ..self })
+        let known = Format::value_variants()
+            .iter()
+            .filter_map(|format| Some(format.to_possible_value()?.get_name().to_owned()));
+        let format =
+            Format::from_str(name, true).map_err(|_| format!("name one of {}", Vec::from_iter(known).join(", ")));
+        Ok(Extract { format: Some(format.map_err(invalid("format", name))?), ..self })
     }
 
     /// Adds a column of text. Without one, a table's `title`, `body` and `text` are read.
@@ -148,13 +154,17 @@ impl Extract {
 
     /// Writes those tables with the tagger's labels, and the table `entities`.
     pub fn tag(&self, tagger: &Tagger, out: impl AsRef<Path>) -> Result<Summary> {
-        self.write(self.tagging(tagger)?, out.as_ref(), Some(tagger.folder.path()))
+        self.write(self.tagging(tagger)?, out.as_ref(), Some(&tagger.snapshot))
     }
 
     /// Writes those tables, and the table `embeddings` with a vector for each sentence or each document.
     pub fn embed(&self, embedder: &Embedder, per: Unit, out: impl AsRef<Path>) -> Result<Summary> {
         let (model, asks_for_int8) = (Model::Embedder(&embedder.model, per), embedder.runtime.infers_in_int8(false));
-        self.write(DocumentPipeline { model, asks_for_int8, ..self.pipeline()? }, out.as_ref(), Some(&embedder.folder))
+        self.write(
+            DocumentPipeline { model, asks_for_int8, ..self.pipeline()? },
+            out.as_ref(),
+            Some(&embedder.snapshot),
+        )
     }
 
     /// Refuses a misspelt path now, and not after a model has been downloaded.
@@ -204,8 +214,9 @@ impl Extract {
         })
     }
 
-    fn write(&self, pipeline: DocumentPipeline, out: &Path, model: Option<&Path>) -> Result<Summary> {
+    fn write(&self, pipeline: DocumentPipeline, out: &Path, model: Option<&Snapshot>) -> Result<Summary> {
         super::refuse_worker_thread()?;
+        let model = model.map(Snapshot::unchanged_folder).transpose().map_err(Error::of(ErrorKind::Model))?;
         let manifest = pipeline.ensure(out, self.shard, model).map_err(Error::of_run)?;
         if let Some(change) = pipeline.change_since(&manifest) {
             note!("{} is done, but {change}: remove its tables to redo it", out.display());
@@ -215,5 +226,5 @@ impl Extract {
 }
 
 fn invalid<E: Display>(what: &str, value: &str) -> impl FnOnce(E) -> Error {
-    move |remedy| Error::message(ErrorKind::Settings, format!("{value:?} is not a {what}; {remedy}"))
+    move |remedy| Error::message(ErrorKind::Settings, format!("{value:?} is not a valid {what}; {remedy}"))
 }

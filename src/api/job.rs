@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::{Error, ErrorKind, Options, Result, Summary};
+use crate::job::TimeLimit;
 use crate::nn::Precision;
 use crate::pipeline::{self, Runner};
 
@@ -91,7 +92,9 @@ impl Job {
         super::refuse_worker_thread()?;
         let (runner, wanted) = (self.runner()?, owned(stages));
         self.check_options()?;
-        runner.run(&wanted, &mut std::io::sink()).map_err(Error::of_run)?;
+        self.options.0.device.check_built().map_err(Error::of(ErrorKind::Device))?;
+        runner.job.check_stages(&wanted).map_err(Error::of(ErrorKind::Settings))?;
+        runner.run(&wanted, &mut std::io::sink()).inspect_err(|_| TimeLimit::reset()).map_err(Error::of_run)?;
         states(&runner, &wanted)
     }
 

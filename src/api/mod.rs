@@ -5,6 +5,7 @@ mod error;
 mod extract;
 mod job;
 mod options;
+mod snapshot;
 mod summary;
 mod tagger;
 mod tokenizer;

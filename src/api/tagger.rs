@@ -5,6 +5,7 @@ use std::path::Path;
 
 use rayon::prelude::*;
 
+use super::snapshot::Snapshot;
 use super::tokenizer::{ByteOffsets, analyze};
 use super::{Error, ErrorKind, Options, Result};
 use crate::nn::Runtime;
@@ -16,6 +17,7 @@ use crate::text::{Analysis, Analyzer, Markup, Post};
 pub struct Tagger {
     pub(crate) model: Box<dyn taggers::Tagger>,
     pub(crate) folder: TaggerFolder,
+    pub(super) snapshot: Snapshot,
     pub(super) runtime: Runtime,
 }
 
@@ -46,7 +48,8 @@ impl Tagger {
     pub fn load(model: impl AsRef<Path>, options: Options) -> Result<Tagger> {
         let (runtime, unusable) = (options.checked_runtime()?, Error::of(ErrorKind::Model));
         let folder = TaggerFolder::find(model.as_ref()).map_err(&unusable)?;
-        Ok(Tagger { model: taggers::load(folder.path(), runtime).map_err(&unusable)?, folder, runtime })
+        let model = taggers::load(folder.path(), runtime).map_err(&unusable)?;
+        Ok(Tagger { model, snapshot: Snapshot::of(folder.path()).map_err(&unusable)?, folder, runtime })
     }
 
     /// Returns the types of entity that this tagger knows.

@@ -38,4 +38,5 @@ pub use rank::{LAUNCHERS, RankInfo};
 pub use scope::{Scope, StageStatus};
 pub use shard::Shard;
 pub use signal::TimeLimit;
+pub use stamp::FileStamp;
 pub use workspace::{IncrementalOptions, Workspace};

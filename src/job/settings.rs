@@ -102,6 +102,8 @@ pub fn nearest<'a>(unknown: &str, known: &[&'a str]) -> Option<&'a str> {
 }
 
 /// Parses a number of bytes such as `512M`, `4G` or `1.5GB`, in powers of 1,024.
+///
+/// `parse-size` refuses `.5G` and rounds a fraction another way, which would change a recipe's `part_size`.
 pub fn parse_bytes(text: &str) -> Result<u64> {
     let upper = text.trim().to_ascii_uppercase();
     let number = upper.trim_end_matches(char::is_alphabetic);

@@ -28,6 +28,11 @@ impl TimeLimit {
     pub fn is_near() -> bool {
         RECEIVED.load(Ordering::SeqCst)
     }
+
+    /// Forgets a signal that has stopped a run, so that this process can train again.
+    pub fn reset() {
+        RECEIVED.store(false, Ordering::SeqCst);
+    }
 }
 
 impl Drop for TimeLimit {

@@ -112,7 +112,7 @@ impl Subwords {
     }
 
     /// Returns one more than the highest id.
-    #[expect(clippy::len_without_is_empty, reason = "the special pieces are always there")]
+    #[allow(clippy::len_without_is_empty, reason = "the special pieces are always there")]
     pub fn len(&self) -> usize {
         self.special_by_id.len()
     }

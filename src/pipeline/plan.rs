@@ -115,6 +115,11 @@ impl Job {
         self.stages[kind.name].stage.inputs(&self.global)
     }
 
+    /// Refuses an unknown stage, and stages that cannot be put in order.
+    pub fn check_stages(&self, wanted: &[String]) -> Result<()> {
+        self.order(wanted).map(drop)
+    }
+
     /// Returns the `wanted` stages, or else the job's own list, each after all the stages that it needs.
     pub(super) fn order(&self, wanted: &[String]) -> Result<Vec<&'static StageKind>> {
         let wanted = if wanted.is_empty() { &self.global.stages } else { wanted };

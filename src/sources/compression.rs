@@ -26,6 +26,8 @@ pub fn unreadable(cause: io::Error) -> Error {
 }
 
 /// Decompresses gzip and zstd. It goes by the first bytes, so it works on a pipe too.
+///
+/// It also knows zstd's skippable frames, with which `pzstd` starts a file.
 pub fn uncompressed<'a>(mut stream: impl Read + 'a) -> Result<Box<dyn Read + 'a>> {
     let mut head = Vec::new();
     (&mut stream).take(4).read_to_end(&mut head).map_err(unreadable)?;

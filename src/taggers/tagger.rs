@@ -27,7 +27,7 @@ pub struct StageScore {
 }
 
 /// A model that gives each word a BIO label.
-pub trait Tagger: Sync {
+pub trait Tagger: Send + Sync {
     /// Returns the BIO labels.
     fn labels(&self) -> &[String];
 

@@ -87,6 +87,31 @@ fn an_embedder_gives_each_text_a_unit_vector_also_an_empty_one() {
 }
 
 #[test]
+fn models_move_between_threads() {
+    fn is_shareable<T: Send + Sync>() {}
+    let _ = (is_shareable::<Embedder>, is_shareable::<stackmill::Error>);
+    let tagger = std::sync::Arc::new(small(Options::default()));
+    let here = tagger.tag("I use Python.\0").unwrap();
+    assert_eq!(std::thread::spawn(move || tagger.tag("I use Python.\0").unwrap()).join().unwrap(), here);
+}
+
+#[test]
+fn tables_are_not_filled_by_weights_that_their_folder_no_longer_holds() {
+    let folder = tempfile::tempdir().unwrap();
+    let (model, small) = (folder.path().join("model"), Path::new(env!("CARGO_MANIFEST_DIR")).join("models/small"));
+    fs::create_dir(&model).unwrap();
+    for file in fs::read_dir(small).unwrap().map(Result::unwrap) {
+        fs::copy(file.path(), model.join(file.file_name())).unwrap();
+    }
+    write_posts(folder.path());
+    let (tagger, posts) = (Tagger::load(&model, Options::default()).unwrap(), folder.path().join("posts.jsonl"));
+    Extract::new([&posts]).tag(&tagger, folder.path().join("before")).unwrap();
+    fs::write(model.join("model.safetensors"), "retrained").unwrap();
+    let error = Extract::new([&posts]).tag(&tagger, folder.path().join("after")).unwrap_err();
+    assert_mentions(&error.to_string(), &["changed since the model was loaded"]);
+}
+
+#[test]
 fn tokens_point_into_the_markup() {
     let html = "<p>Ä <code>List&lt;int&gt;</code></p><pre>skipped</pre>";
     let sentences = Tokenizer::default().sentences(html, Markup::Html).unwrap();
@@ -125,6 +150,8 @@ fn errors_tell_their_kind() {
         (posts.clone().site("other").run(path("taken")).err(), ErrorKind::Run, "overwrite"),
         (posts.run(path("posts.jsonl/out")).err(), ErrorKind::Io, "posts.jsonl/out"),
         (rayon::scope(|_| posts.run(path("c")).err()), ErrorKind::Settings, "rayon"),
+        (posts.clone().format("json").err(), ErrorKind::Settings, "jsonl"),
+        (Job::new("demo").root(path("d")).run(&["vocb"]).err(), ErrorKind::Settings, "vocab"),
         (Job::new("demo").set("vocab.sise", "9").status().err(), ErrorKind::Settings, "size"),
     ];
     for (error, kind, part) in cases {
@@ -135,5 +162,7 @@ fn errors_tell_their_kind() {
     if !cfg!(feature = "cuda") {
         let error = Tagger::load("small", Options::default().device(Device::Cuda)).err().unwrap();
         assert_eq!(error.kind(), ErrorKind::Device);
+        let job = Job::new("demo").root(path("e")).options(Options::default().device(Device::Cuda));
+        assert_eq!(job.run(&["corpus"]).unwrap_err().kind(), ErrorKind::Device);
     }
 }
