@@ -14,7 +14,7 @@ const TEXT: &str = "I installed Python on Ubuntu.";
 
 #[test]
 fn markdown_is_tagged_at_offsets_into_the_users_text() {
-    let (desk, body) = (Desk::new(), format!("## Café\r\n\r\n{}", TEXT.replace("Python", "**Python**")));
+    let (desk, body) = (Desk::new(), format!("## What a naïve user sees\r\n\r\n{}", TEXT.replace("Python", "**Python**")));
     desk.write("issues.jsonl", json!({"title": "Help", "body": body}).to_string());
     let output = stackmill(desk.0.path()).args(["tag", "issues.jsonl", "--out=out"]).output().unwrap();
     assert_mentions(str::from_utf8(&output.stderr).unwrap(), &["built-in tagger", "more accurate"]);
