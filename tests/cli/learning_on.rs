@@ -97,8 +97,13 @@ mod real {
     fn forty_sentences_are_learnt_and_cost_under_two_points() {
         let (project, learnt) = (Project::demo(), "checkpoints/mine/finetune");
         let dev = fs::read_to_string(real_data("so-ner/dev.txt")).unwrap();
-        learn_on(&project, "small", &Vec::from_iter(dev.split("\n\n").take(52)).join("\n\n")).succeeds();
-        assert!(f1(&project, "mine.conll", learnt) > 95.0);
+        // The corpus ends each sentence and each header with a line that holds a tab.
+        const SENTENCES_AND_HEADERS: usize = 72;
+        let summary =
+            learn_on(&project, "small", &Vec::from_iter(dev.split("\n\t\n").take(SENTENCES_AND_HEADERS)).join("\n\n"))
+                .succeeds();
+        assert_mentions(&summary, &["on 40 sentences"]);
+        assert!(f1(&project, "mine.conll", "small") < 90.0 && f1(&project, "mine.conll", learnt) > 95.0);
         let [before, after] =
             ["small", learnt].map(|own| f1(&project, real_data("so-ner/test.txt").to_str().unwrap(), own));
         assert!(after > before - 2.0, "{before} to {after}");

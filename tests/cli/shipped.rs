@@ -14,7 +14,8 @@ const TEXT: &str = "I installed Python on Ubuntu.";
 
 #[test]
 fn markdown_is_tagged_at_offsets_into_the_users_text() {
-    let (desk, body) = (Desk::new(), format!("## What a naïve user sees\r\n\r\n{}", TEXT.replace("Python", "**Python**")));
+    let (desk, body) =
+        (Desk::new(), format!("## What a naïve user sees\r\n\r\n{}", TEXT.replace("Python", "**Python**")));
     desk.write("issues.jsonl", json!({"title": "Help", "body": body}).to_string());
     let output = stackmill(desk.0.path()).args(["tag", "issues.jsonl", "--out=out"]).output().unwrap();
     assert_mentions(str::from_utf8(&output.stderr).unwrap(), &["built-in tagger", "more accurate"]);
@@ -106,12 +107,12 @@ mod real {
     fn both_keep_their_scores() {
         // These are the manual's figures, less a margin for other processors' rounding.
         for (options, file, least) in [
-            (&["--model=small"][..], "test", 60.0),
-            (&["--model=small", "--precision=half"], "test", 60.0),
-            (&["--model=small", "--without-markup"], "test", 58.2),
-            (&["--model=small"], "GH_test_set", 46.7),
-            (&["--model=base"], "test", 69.2),
-            (&["--model=base"], "GH_test_set", 62.7),
+            (&["--model=small"][..], "test", 66.5),
+            (&["--model=small", "--precision=half"], "test", 66.4),
+            (&["--model=small", "--without-markup"], "test", 65.3),
+            (&["--model=small"], "GH_test_set", 58.5),
+            (&["--model=base"], "test", 69.1),
+            (&["--model=base"], "GH_test_set", 62.6),
         ] {
             let mut eval = stackmill(Path::new("."));
             eval.args(["eval", "--json", "--data"]).arg(real_data(&format!("so-ner/{file}.txt"))).args(options);
