@@ -39,7 +39,7 @@ impl EarlierTagger {
         let has_encoder = !matches!(metadata.kind, TaggerKind::FeatureCrf);
         ensure!(has_encoder, "{} is a tagger with no encoder, so nothing can start from it", folder.display());
         ensure!(
-            matches!(metadata.kind, TaggerKind::TokenClassifier) && !metadata.config.halves,
+            is_plain(&metadata),
             "{} is not a plain token classifier, so its head cannot learn on; \
              set model.new_head = true to take only its encoder",
             folder.display()
@@ -53,6 +53,14 @@ impl EarlierTagger {
                 .map(|line| analyzer.analyze(&unmarked(line), Markup::Markdown).clone())
                 .collect(),
         }))
+    }
+
+    /// Returns `None` unless `folder` holds a plain token classifier, whose head can learn on.
+    pub fn load_plain(folder: &Path, runtime: Runtime) -> Result<Option<Self>> {
+        match TaggerMetadata::exists_in(folder) && is_plain(&TaggerMetadata::read(folder)?) {
+            true => Self::load(folder, runtime),
+            false => Ok(None),
+        }
     }
 
     /// Returns the same tagger, ready to train, with a place for each new type in `train`. It takes only the CRF and
@@ -112,6 +120,10 @@ impl EarlierTagger {
         }
         Ok(balances.into_iter().filter(|(_, balance)| *balance >= 0).map(|(word, _)| word).collect())
     }
+}
+
+fn is_plain(metadata: &TaggerMetadata) -> bool {
+    matches!(metadata.kind, TaggerKind::TokenClassifier) && !metadata.config.halves
 }
 
 fn unmarked(line: &str) -> String {

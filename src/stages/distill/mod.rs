@@ -15,7 +15,8 @@ use super::{GlobalSettings, Input, Run, Stage};
 use crate::job::{Outcome, files};
 use crate::nn::{Fusion, Storage};
 use crate::taggers::{
-    self, ClassifierStart, FineTuning, LabelledPost, NameTable, StudentShape, TaggerConfig, TokenClassifier,
+    self, ClassifierStart, EarlierTagger, FineTuning, LabelledPost, NameTable, StudentShape, Tagger, TaggerConfig,
+    TokenClassifier,
 };
 
 pub type Distill = TuningSettings<Model>;
@@ -67,6 +68,25 @@ impl Model {
     }
 }
 
+impl Distill {
+    /// Returns a student with a new head, on the encoder shrunk to the shape that is asked for.
+    fn new_student(
+        &self,
+        run: &Run,
+        labels: Vec<String>,
+        tagger_config: TaggerConfig,
+        train: &[LabelledPost],
+    ) -> Result<TokenClassifier> {
+        let (shrunk, mut start) = (files::interim_folder(run.folder()).join("encoder"), self.start(run));
+        // An adapter is stored apart from its encoder only if that is the hub's, unchanged.
+        if start.adapter_rank.is_none() || self.model.shape() != StudentShape::default() {
+            taggers::shrink(start.encoder, &shrunk, self.model.shape(), train)?;
+            start = ClassifierStart { encoder: &shrunk, hub_name: None, ..start };
+        }
+        TokenClassifier::start(&start, labels, tagger_config, &Fusion::default())
+    }
+}
+
 impl Stage for Distill {
     fn check(&self) -> Result<()> {
         let model = &self.model;
@@ -92,7 +112,16 @@ impl Stage for Distill {
     fn run(&self, run: &Run) -> Result<Outcome> {
         let (corpora, blocks, model) = (self.read(run)?, Block::read_all(run.input("labels"))?, &self.model);
         let (gold, dev) = (LabelledPost::all(&corpora.train), corpora.dev_posts());
-        let labels = taggers::label_set(corpora.train.tags());
+        let start = self.start(run);
+        let keeps_head = !start.random_weights && model.shape() == StudentShape::default();
+        let earlier = keeps_head.then(|| EarlierTagger::load_plain(start.encoder, run.runtime)).transpose()?.flatten();
+        let tagger_config =
+            TaggerConfig { word_shapes: model.shape().word_shapes, ..self.tagger_config(true, model.crf) };
+        let extended = earlier.map(|earlier| earlier.extended(start, tagger_config, &gold)).transpose()?;
+        let labels = match &extended {
+            Some(student) => student.labels().to_vec(),
+            None => taggers::label_set(corpora.train.tags()),
+        };
         let names = run.optional_input("names").map(|path| NameTable::read(path, &labels, run.seed)).transpose()?;
         let by_block = blocks.par_iter().map(|block| block.labelled(&labels, model.is_soft()));
         let mut train = Vec::from_iter(by_block.collect::<Result<Vec<_>>>()?.into_iter().flatten());
@@ -102,15 +131,7 @@ impl Stage for Distill {
             train.extend(names.swapped(&train, share, run.seed));
         }
 
-        let (shrunk, mut start) = (files::interim_folder(run.folder()).join("encoder"), self.start(run));
-        // An adapter is stored apart from its encoder only if that is the hub's, unchanged.
-        if start.adapter_rank.is_none() || model.shape() != StudentShape::default() {
-            taggers::shrink(start.encoder, &shrunk, model.shape(), &train)?;
-            start = ClassifierStart { encoder: &shrunk, hub_name: None, ..start };
-        }
-        let tagger_config =
-            TaggerConfig { word_shapes: model.shape().word_shapes, ..self.tagger_config(true, model.crf) };
-        let mut student = TokenClassifier::start(&start, labels, tagger_config, &Fusion::default())?;
+        let mut student = extended.map_or_else(|| self.new_student(run, labels, tagger_config, &train), Ok)?;
         self.fit(&FineTuning::new(&student, &train, &dev, self.sampler(run))?, run.stage, run.folder())?;
         student.storage = if model.int8_weights { Storage::Int8 } else { Storage::F32 };
         student.save(run.folder())?;
