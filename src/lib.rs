@@ -46,6 +46,7 @@ mod pipeline;
 mod processing;
 mod report;
 mod score;
+mod software;
 mod sources;
 mod stages;
 mod tables;
@@ -74,5 +75,5 @@ pub mod internals {
     macro_rules! layers {
         ($($layer:ident),*) => { $(pub mod $layer { pub use crate::$layer::*; })* };
     }
-    layers!(job, lexical, nn, processing, score, sources, tables, taggers, text, train);
+    layers!(job, lexical, nn, processing, score, software, sources, tables, taggers, text, train);
 }

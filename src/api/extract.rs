@@ -181,6 +181,7 @@ impl Extract {
     fn tagging<'a>(&self, tagger: &'a Tagger) -> Result<DocumentPipeline<'a>> {
         Ok(DocumentPipeline {
             model: Model::Tagger(&*tagger.model),
+            annotator: tagger.annotator.clone(),
             shipped_tagger: tagger.folder.shipped().map(|shipped| shipped.name),
             asks_for_int8: tagger.runtime.infers_in_int8(false),
             ..self.pipeline()?

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
@@ -9,7 +10,7 @@ use super::snapshot::Snapshot;
 use super::tokenizer::{ByteOffsets, analyze};
 use super::{Error, ErrorKind, Options, Result};
 use crate::nn::Runtime;
-use crate::processing::mentions;
+use crate::software::Annotator;
 use crate::taggers::{self, Prediction, TaggerFolder};
 use crate::text::{Analysis, Analyzer, Markup, Post};
 
@@ -17,6 +18,7 @@ use crate::text::{Analysis, Analyzer, Markup, Post};
 pub struct Tagger {
     pub(crate) model: Box<dyn taggers::Tagger>,
     pub(crate) folder: TaggerFolder,
+    pub(super) annotator: Arc<Annotator>,
     pub(super) snapshot: Snapshot,
     pub(super) runtime: Runtime,
 }
@@ -35,10 +37,20 @@ pub struct Entity {
     pub start: usize,
     /// Where it ends in the given text, in code points.
     pub end: usize,
-    /// The index of its sentence in the text.
-    pub sentence: usize,
+    /// The index of its sentence in the text. A package in a code block has none.
+    pub sentence: Option<usize>,
     /// The probability that both its span and its type are right.
     pub score: f32,
+    /// The software's canonical name, such as `PostgreSQL` for `postgres`. A common noun has none.
+    pub name: Option<String>,
+    /// The one type of that name, whatever type this mention has.
+    pub name_type: Option<String>,
+    /// The version that the text gives for this software.
+    pub version: Option<String>,
+    /// The developer that a paper names for this software.
+    pub developer: Option<String>,
+    /// The address that a paper gives for this software.
+    pub url: Option<String>,
 }
 
 impl Tagger {
@@ -49,7 +61,21 @@ impl Tagger {
         let (runtime, unusable) = (options.checked_runtime()?, Error::of(ErrorKind::Model));
         let folder = TaggerFolder::find(model.as_ref()).map_err(&unusable)?;
         let model = taggers::load(folder.path(), runtime).map_err(&unusable)?;
-        Ok(Tagger { model, snapshot: Snapshot::of(folder.path()).map_err(&unusable)?, folder, runtime })
+        let snapshot = Snapshot::of(folder.path()).map_err(&unusable)?;
+        Ok(Tagger { model, folder, annotator: Arc::default(), snapshot, runtime })
+    }
+
+    /// Adds your own names, from a CSV file of `name,type,aliases`. They are always found, and win over the shipped ones.
+    pub fn with_names(mut self, file: impl AsRef<Path>) -> Result<Tagger> {
+        Arc::make_mut(&mut self.annotator).read_names(file.as_ref()).map_err(Error::of(ErrorKind::Input))?;
+        Ok(self)
+    }
+
+    /// Also finds the packages that code blocks import, install or depend on.
+    #[must_use]
+    pub fn with_code(mut self, reads_code: bool) -> Tagger {
+        Arc::make_mut(&mut self.annotator).reads_code = reads_code;
+        self
     }
 
     /// Returns the types of entity that this tagger knows.
@@ -76,19 +102,21 @@ impl Tagger {
     }
 
     fn entities(&self, text: &str, analysis: &Analysis, predictions: &[Prediction]) -> Vec<Entity> {
-        let (offsets, mut entities) = (ByteOffsets::of(text), Vec::new());
-        for (index, sentence) in analysis.sentences.iter().enumerate() {
-            let found = mentions(analysis, sentence, &predictions[sentence.tokens.clone()], self.model.labels());
-            entities.extend(found.into_iter().map(|mention| Entity {
-                text: mention.text.to_owned(),
-                kind: mention.kind.to_owned(),
-                bytes: offsets.range(mention.start, mention.end),
-                start: mention.start as usize,
-                end: mention.end as usize,
-                sentence: index,
-                score: mention.score,
-            }));
-        }
-        entities
+        let offsets = ByteOffsets::of(text);
+        let entities = self.annotator.mentions(analysis, &*self.model, predictions).into_iter().map(|mention| Entity {
+            text: mention.text.to_owned(),
+            kind: mention.kind.to_owned(),
+            bytes: offsets.range(mention.source.start, mention.source.end),
+            start: mention.source.start as usize,
+            end: mention.source.end as usize,
+            sentence: mention.sentence,
+            score: mention.score,
+            name: mention.name.map(Into::into),
+            name_type: mention.name_type.map(Into::into),
+            version: mention.version.map(Into::into),
+            developer: mention.developer.map(Into::into),
+            url: mention.url.map(Into::into),
+        });
+        entities.collect()
     }
 }

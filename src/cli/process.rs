@@ -78,9 +78,15 @@ pub struct TagArguments {
     /// The folder for the tables [default: only show the first sentences, with their entities]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// A tagger folder, or a shipped tagger: small, or base, which is more accurate [default: small]
+    /// A tagger folder, or a shipped tagger: small, base, which is more accurate, or papers [default: small]
     #[arg(long, value_name = "DIR")]
     model: Option<PathBuf>,
+    /// Your own names, as a CSV of name,type,aliases with | between aliases; they are always found
+    #[arg(long, value_name = "FILE")]
+    names: Option<PathBuf>,
+    /// Also find the packages that code blocks import, install or depend on
+    #[arg(long)]
+    code: bool,
 }
 
 #[derive(Args)]
@@ -99,10 +105,13 @@ pub fn extract(ExtractArguments { input, out, keep_text }: ExtractArguments) -> 
     print("extract", &Extract::from(input).keep_text(keep_text).run(out)?)
 }
 
-pub fn tag(TagArguments { input, out, model }: TagArguments, options: Options) -> Result<()> {
+pub fn tag(TagArguments { input, out, model, names, code }: TagArguments, options: Options) -> Result<()> {
     let extract = Extract::from(input);
     extract.check_inputs()?;
-    let tagger = Tagger::load(super::model_or_default(model), options)?;
+    let mut tagger = Tagger::load(super::model_or_default(model), options)?.with_code(code);
+    if let Some(names) = names {
+        tagger = tagger.with_names(names)?;
+    }
     let in_colour = stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
     match out {
         Some(out) => print("tag", &extract.tag(&tagger, out)?),

@@ -30,4 +30,3 @@ pub use self::merge_shards::merge_shards;
 pub use self::pipeline::{DocumentPipeline, Model};
 pub use self::recipe::{changed_option, is_same_origin, origin};
 pub use self::run::PIPE_FINGERPRINT;
-pub use self::tagging::mentions;

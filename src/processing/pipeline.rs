@@ -1,10 +1,13 @@
 //! Describes a run: its inputs, its options and its model, and what follows from them.
 
+use std::sync::Arc;
+
 use anyhow::{Result, ensure};
 
 use super::embedder::Embedder;
 use super::embedding::Unit;
 use crate::job::Shard;
+use crate::software::Annotator;
 use crate::sources::{self, Chunk, Columns, Encoding, Input, ReadOptions, Selection};
 use crate::tables::{DocumentRows, Table};
 use crate::taggers::Tagger;
@@ -46,6 +49,7 @@ pub struct DocumentPipeline<'a> {
     /// The bytes of input that go into each file of a table.
     pub part_bytes: Option<u64>,
     pub model: Model<'a>,
+    pub annotator: Arc<Annotator>,
     /// The tagger's name, if it comes with stackmill. An upgrade may bring a better one of that name.
     pub shipped_tagger: Option<&'a str>,
     /// Whether the user asked for the model to run in 8 bits, which the recipe records.
@@ -70,6 +74,10 @@ impl DocumentPipeline<'_> {
         ensure!(
             !(reads_tables && tags_papers),
             "a tagger of papers cuts text by its own rules; give it the text, not our tables"
+        );
+        ensure!(
+            !(reads_tables && self.annotator.reads_code),
+            "our tables do not say where a snippet lies in its post; give --code the dump or the text"
         );
         Ok(())
     }

@@ -39,6 +39,7 @@ impl DocumentPipeline<'_> {
         if !self.selection.excluded.is_empty() {
             inputs.insert("exclude".to_owned(), fingerprint::of_bytes(&serde_json::to_vec(&self.selection.excluded)?));
         }
+        inputs.extend(self.annotator.names_fingerprint().map(|fingerprint| ("names".to_owned(), fingerprint)));
         if let Some(model) = model {
             inputs.insert(MODEL.to_owned(), fingerprint::of_path(model)?);
             contents.extend(LargeFiles::among([model])?.fingerprint()?.map(|digest| (MODEL.to_owned(), digest)));
@@ -52,6 +53,7 @@ impl DocumentPipeline<'_> {
             "per": self.model.embedder().map(|(_, unit)| unit),
             "pooling": self.model.embedder().and_then(|(embedder, _)| embedder.custom_pooling()),
             "int8": self.asks_for_int8.then_some(true),
+            "code": self.annotator.reads_code.then_some(true),
             "until": self.selection.until,
             "keep_text": self.keeps_text(),
             "part_size": self.part_bytes(shard),

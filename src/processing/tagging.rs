@@ -2,17 +2,20 @@
 
 use anyhow::{Result, ensure};
 
-use crate::score::{Rule, spans};
+use crate::software::Annotator;
 use crate::tables::{EntityRow, EntityRows, SentenceRows};
-use crate::taggers::{Prediction, Tagger};
-use crate::text::{Analysis, Post, Sentence, Style};
+use crate::taggers::Tagger;
+use crate::text::{Analysis, Block, Post, Style};
 
 /// A batch is large enough to keep many cores busy, and small enough for the progress bar to move.
 const BATCH_WORDS: usize = 32_768;
+/// This is the `block` of a mention in a code block.
+const CODE_BLOCK: &str = "code";
 
 /// Gathers documents, so that the tagger gets them in batches.
 pub struct TaggingQueue<'a> {
     tagger: &'a dyn Tagger,
+    annotator: &'a Annotator,
     queued: Vec<QueuedDocument<'a>>,
     /// The fields of the document that the next [`Self::end_document`] ends.
     fields: Vec<(&'a str, Analysis)>,
@@ -26,26 +29,19 @@ struct QueuedDocument<'a> {
 }
 
 impl QueuedDocument<'_> {
-    /// Returns each sentence with its field's name and analysis.
-    fn sentences(&self) -> impl Iterator<Item = (&str, &Analysis, &Sentence)> {
-        self.fields
-            .iter()
-            .flat_map(|(field, analysis)| analysis.sentences.iter().map(move |sentence| (*field, analysis, sentence)))
-    }
-
     fn post(&self) -> Post<'_> {
         self.fields.iter().flat_map(|(_, analysis)| analysis.post()).collect()
     }
 }
 
 impl<'a> TaggingQueue<'a> {
-    pub fn new(tagger: &'a dyn Tagger) -> Self {
+    pub fn new(tagger: &'a dyn Tagger, annotator: &'a Annotator) -> Self {
         let entities = EntityRows::new(tagger.style() == Style::Papers);
-        TaggingQueue { tagger, queued: Vec::new(), fields: Vec::new(), words: 0, entities }
+        TaggingQueue { tagger, annotator, queued: Vec::new(), fields: Vec::new(), words: 0, entities }
     }
 
     pub fn add_field(&mut self, name: &'a str, analysis: &Analysis) {
-        if !analysis.tokens.is_empty() {
+        if !analysis.tokens.is_empty() || self.annotator.reads_code && !analysis.snippets.is_empty() {
             self.words += analysis.tokens.len();
             self.fields.push((name, analysis.clone()));
         }
@@ -69,53 +65,38 @@ impl<'a> TaggingQueue<'a> {
         }
         let predictions = self.tagger.tag(&queued.iter().map(QueuedDocument::post).collect::<Vec<_>>())?.concat();
         ensure!(predictions.len() == words, "the tagger gave {} labels for {words} words", predictions.len());
-        let (names, mut rest, mut found) = (self.tagger.labels(), &predictions[..], 0);
-        for document in &queued {
-            for (sentence, (field, analysis, words)) in document.sentences().enumerate() {
-                let own = rest.split_off(..words.tokens.len()).expect("there is a prediction for each word");
-                own.iter().for_each(|prediction| rows.push_label(&names[prediction.label]));
-                for Mention { kind, text, start, end, score } in mentions(analysis, words, own, names) {
-                    let doc_id = document.doc_id;
-                    self.entities.push(EntityRow { doc_id, field, sentence, kind, text, start, end, score });
+        let (labels, mut rest, mut found) = (self.tagger.labels(), &predictions[..], 0);
+        for QueuedDocument { doc_id, fields } in &queued {
+            let mut first_sentence = 0;
+            for (field, analysis) in fields {
+                let own = rest.split_off(..analysis.tokens.len()).expect("there is a prediction for each word");
+                own.iter().for_each(|prediction| rows.push_label(&labels[prediction.label]));
+                for mention in self.annotator.mentions(analysis, self.tagger, own) {
+                    let block = match mention.sentence {
+                        Some(index) => analysis.sentences[index].block.map(Block::name),
+                        None => Some(CODE_BLOCK),
+                    };
+                    self.entities.push(EntityRow {
+                        doc_id,
+                        field,
+                        sentence: mention.sentence.map(|index| first_sentence + index),
+                        kind: mention.kind,
+                        text: mention.text,
+                        start: mention.source.start,
+                        end: mention.source.end,
+                        score: mention.score,
+                        name: mention.name.as_deref(),
+                        name_type: mention.name_type,
+                        version: mention.version.as_deref(),
+                        block,
+                        developer: mention.developer,
+                        url: mention.url,
+                    });
                     found += 1;
                 }
+                first_sentence += analysis.sentences.len();
             }
         }
         Ok(found)
     }
-}
-
-/// An entity in one sentence. Its offsets count the source's code points.
-pub struct Mention<'a> {
-    pub kind: &'a str,
-    pub text: &'a str,
-    pub start: u32,
-    pub end: u32,
-    pub score: f32,
-}
-
-/// Returns the mentions that `predictions`, one for each word of `sentence`, spell out with a tagger's `labels`.
-pub fn mentions<'a>(
-    analysis: &'a Analysis,
-    sentence: &Sentence,
-    predictions: &[Prediction],
-    labels: &'a [String],
-) -> Vec<Mention<'a>> {
-    let tokens = &analysis.tokens[sentence.tokens.clone()];
-    let tags: Vec<&str> = predictions.iter().map(|prediction| labels[prediction.label].as_str()).collect();
-    let found = spans(&tags, Rule::Conlleval).into_iter().map(|span| {
-        let (first, last) = (&tokens[span.start], &tokens[span.end - 1]);
-        Mention {
-            kind: &tags[span.start]["B-".len()..],
-            text: &analysis.prose[first.bytes.start as usize..last.bytes.end as usize],
-            start: first.start,
-            end: last.end,
-            score: mean_probability(&predictions[span.start..span.end]),
-        }
-    });
-    found.collect()
-}
-
-fn mean_probability(predictions: &[Prediction]) -> f32 {
-    predictions.iter().map(|prediction| prediction.probability).sum::<f32>() / predictions.len() as f32
 }

@@ -33,7 +33,7 @@ pub fn process_chunk(
     let (mut sentences, mut snippets) = (SentenceRows::new(pipeline.model.tagger().is_some()), SnippetRows::default());
     let (mut analyzer, mut tagging_queue) = (
         Analyzer::new(pipeline.model.tagger().map(Tagger::style).unwrap_or_default()),
-        pipeline.model.tagger().map(TaggingQueue::new),
+        pipeline.model.tagger().map(|tagger| TaggingQueue::new(tagger, &pipeline.annotator)),
     );
     let mut embedding_queue = pipeline.model.embedder().map(|(embedder, unit)| EmbeddingQueue::new(embedder, unit));
     let (chunk_bytes, mut reported) = (chunk.size(), 0);

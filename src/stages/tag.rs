@@ -10,6 +10,7 @@ use super::common::estimate::{Estimate, PIECES_PER_BYTE, SizeForecast, TABLE_BYT
 use super::{GlobalSettings, Input, Run, Stage};
 use crate::job::{Outcome, Scope};
 use crate::processing::{DocumentPipeline, Model};
+use crate::software::Annotator;
 use crate::sources::{Columns, Encoding, Selection, Until};
 use crate::text::Markup;
 use crate::{tables, taggers};
@@ -27,6 +28,11 @@ pub struct Tag {
     text_columns: Option<Vec<String>>,
     markup: Option<Markup>,
     encoding: Option<Encoding>,
+    /// This is the path of the user's own names.
+    #[serde(skip_serializing)]
+    names: Option<String>,
+    /// If set, packages are also found in code blocks.
+    code: Option<bool>,
     #[serde(skip_serializing)]
     skip_bad_rows: bool,
     /// Each output file covers this much input. A GPU is fast enough for large parts.
@@ -43,6 +49,8 @@ impl Default for Tag {
             text_columns: None,
             markup: None,
             encoding: None,
+            names: None,
+            code: None,
             skip_bad_rows: false,
             part_megabytes: None,
         }
@@ -52,7 +60,8 @@ impl Default for Tag {
 impl Stage for Tag {
     fn inputs(&self, global: &GlobalSettings) -> Vec<Input> {
         let dump = self.input.as_ref().map_or_else(|| global.dump_input(), |input| Input::new("dump", input));
-        vec![dump.of_posts(self.site.as_deref()), Input::tagger("model", &self.model)]
+        let names = self.names.as_ref().map(|path| Input::new("names", path));
+        [dump.of_posts(self.site.as_deref()), Input::tagger("model", &self.model)].into_iter().chain(names).collect()
     }
 
     fn find_damage(&self, folder: &Path) -> Option<String> {
@@ -70,6 +79,9 @@ impl Stage for Tag {
     fn run(&self, run: &Run) -> Result<Outcome> {
         let inputs = run.posts(self.site.as_deref())?;
         let tagger = taggers::load(run.input("model"), run.runtime)?;
+        let mut annotator = Annotator::default();
+        annotator.reads_code = self.code == Some(true);
+        run.optional_input("names").map(|path| annotator.read_names(path)).transpose()?;
         let selection = Selection { until: self.until, ..Selection::default() };
         let part_bytes = self.part_megabytes.map(|megabytes| u64::from(megabytes.get()) << 20);
         let texts = self.text_columns.clone().unwrap_or_default();
@@ -77,6 +89,7 @@ impl Stage for Tag {
         let pipeline = DocumentPipeline {
             inputs,
             columns,
+            annotator: annotator.into(),
             encoding: self.encoding,
             skips_bad_rows: self.skip_bad_rows,
             ..DocumentPipeline::default()

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Post, Word};
+use super::{Block, Cell, Post, Word};
 
 #[derive(Clone, Debug, Default)]
 pub struct Analysis {
@@ -21,6 +21,9 @@ pub struct Sentence {
     pub tokens: Range<usize>,
     /// Whether the sentence lies in a block quote.
     pub quoted: bool,
+    /// This is `None` for a sentence from a stored table that has no `block` column.
+    pub block: Option<Block>,
+    pub cell: Option<Cell>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -53,6 +56,19 @@ impl Analysis {
 
     pub fn snippet_code(&self, snippet: &Snippet) -> &str {
         &self.code[snippet.code.clone()]
+    }
+
+    /// Returns the source's code points for some bytes of [`Self::prose`], which may start or end inside a token.
+    pub fn source_range(&self, bytes: Range<usize>) -> Range<u32> {
+        let token = |byte: usize| &self.tokens[self.tokens.partition_point(|token| token.bytes.end as usize <= byte)];
+        let (first, last) = (token(bytes.start), token(bytes.end - 1));
+        let before = self.prose[first.bytes.start as usize..bytes.start].chars().count() as u32;
+        first.start + before..last.end - self.prose[bytes.end..last.bytes.end as usize].chars().count() as u32
+    }
+
+    /// Returns the source's code points for some bytes of a snippet's code. A stored snippet has no place.
+    pub fn snippet_source_range(&self, _: &Snippet, _: Range<usize>) -> Option<Range<u32>> {
+        None
     }
 
     /// The name that the author gave for highlighting, such as `py`.
@@ -104,7 +120,9 @@ impl Analysis {
             done = at + text.len();
             self.tokens.push(Token { bytes: at as u32..done as u32, start, end, in_code });
         }
-        (self.tokens.len() > first).then(|| self.sentences.push(Sentence { tokens: first..self.tokens.len(), quoted }))
+        (self.tokens.len() > first).then(|| {
+            self.sentences.push(Sentence { tokens: first..self.tokens.len(), quoted, block: None, cell: None })
+        })
     }
 
     pub fn push_snippet(&mut self, language: Option<&str>, code: &str) {

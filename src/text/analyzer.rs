@@ -93,7 +93,12 @@ impl Analyzer {
                 }
             }
             let push = |within: Range<usize>| {
-                sentences.push(Sentence { tokens: first + within.start..first + within.end, quoted: block[0].quoted });
+                sentences.push(Sentence {
+                    tokens: first + within.start..first + within.end,
+                    quoted: block[0].quoted,
+                    block: Some(super::Block::Paragraph),
+                    cell: None,
+                });
             };
             match self.style {
                 Style::StackOverflow => sentences::split(prose, &tokens[first..], push),

@@ -2,6 +2,7 @@
 
 mod analysis;
 mod analyzer;
+mod block;
 mod html;
 mod markdown;
 mod papers;
@@ -12,6 +13,7 @@ mod word;
 
 pub use analysis::{Analysis, Sentence, Snippet, Token};
 pub use analyzer::{Analyzer, MAX_SOURCE_BYTES, Markup, Style};
+pub use block::{Block, Cell};
 pub use word::{CODE_MARK, Post, Word, with_code_marks};
 
 #[cfg(test)]

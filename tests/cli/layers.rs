@@ -6,13 +6,14 @@ use std::path::Path;
 use stackmill::internals::job::files;
 
 /// Lists the layers from top to bottom.
-const LAYERS: [&[&str]; 14] = [
+const LAYERS: [&[&str]; 15] = [
     &["cli"],
     &["api"],
     &["launch", "papers"],
     &["pipeline"],
     &["stages"],
     &["processing", "report"],
+    &["software"],
     &["taggers"],
     &["train"],
     &["nn"],

@@ -1,0 +1,72 @@
+//! The `sentences` table has a row for each sentence, with lists of its tokens.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use arrow_array::BooleanArray;
+use arrow_array::builder::{BooleanBuilder, StringBuilder};
+use arrow_buffer::NullBufferBuilder;
+
+use super::{RowGroup, built, encode, integers, list_offsets, lists, required};
+use crate::text::Word;
+
+#[derive(Default)]
+pub struct SentenceRows {
+    doc_ids: StringBuilder,
+    fields: StringBuilder,
+    indexes: Vec<i32>,
+    texts: StringBuilder,
+    quoted: BooleanBuilder,
+    token_ends: Vec<i32>,
+    tokens: StringBuilder,
+    starts: Vec<i32>,
+    ends: Vec<i32>,
+    in_code: Vec<bool>,
+    labels: Option<StringBuilder>,
+}
+
+impl SentenceRows {
+    pub fn new(with_labels: bool) -> Self {
+        SentenceRows { labels: with_labels.then(StringBuilder::new), ..Default::default() }
+    }
+
+    /// Adds a token to the sentence that the next [`Self::end_sentence`] ends.
+    #[inline]
+    pub fn push_token(&mut self, word: Word, start: u32, end: u32) {
+        self.tokens.append_value(word.text);
+        self.starts.push(start as i32);
+        self.ends.push(end as i32);
+        self.in_code.push(word.in_code);
+    }
+
+    /// Labels the first token that has no label yet.
+    pub fn push_label(&mut self, label: &str) {
+        self.labels.get_or_insert_default().append_value(label);
+    }
+
+    pub fn end_sentence(&mut self, doc_id: &str, field: &str, index: usize, text: &str, quoted: bool) {
+        self.doc_ids.append_value(doc_id);
+        self.fields.append_value(field);
+        self.indexes.push(index as i32);
+        self.texts.append_value(text);
+        self.quoted.append_value(quoted);
+        self.token_ends.push(self.starts.len() as i32);
+    }
+
+    pub fn encode(self, source: &str) -> Result<RowGroup> {
+        let offsets = list_offsets(self.token_ends);
+        let by_sentence = |values| lists(&offsets, values, NullBufferBuilder::new(0));
+        let mut columns = vec![
+            required("field", built(self.fields)),
+            required("sentence", integers(self.indexes)),
+            required("text", built(self.texts)),
+            required("tokens", by_sentence(built(self.tokens))),
+            required("starts", by_sentence(integers(self.starts))),
+            required("ends", by_sentence(integers(self.ends))),
+            required("in_code", by_sentence(Arc::new(BooleanArray::from(self.in_code)))),
+            required("quoted", built(self.quoted)),
+        ];
+        columns.extend(self.labels.map(|labels| required("labels", by_sentence(built(labels)))));
+        encode(source, self.doc_ids, columns)
+    }
+}
