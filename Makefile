@@ -70,7 +70,7 @@ JOB ?= cpu
 ROOT ?= .
 STAGES := sample fetch corpus vocab pack words lms fasttext glove elmo pretrain finetune partner ensemble recognizer \
 	segmenter softner feature_crf bilstm_glove bilstm_elmo elmo_segmenter attentive baselines distill_labels distill distill_adapter \
-	somd_split somd_filter somd_tagger somd_partner somd_extractor somd_classifier somd
+	somd_split somd_filter somd_tagger somd_partner somd_extractor somd_classifier somd papers
 
 # Users' values reach commands unexpanded and through the environment, so spaces, quotes and $ stay text.
 USER_VARIABLES := JOB DUMP DATA ROOT SET THREADS MEMORY INPUT MODEL OUT STACKMILL PYTHON LAUNCH NODES GPUS FEATURES

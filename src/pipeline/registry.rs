@@ -2,8 +2,8 @@
 
 use super::{OutputArea, Parallelism, StageKind};
 use crate::stages::{
-    baselines, corpus, distill, elmo, ensemble, fasttext, feature_crf, fetch, finetune, glove, lms, pack, pretrain,
-    recognizer, sample, segmenter, softner, somd, tag, vocab, words,
+    baselines, corpus, distill, elmo, ensemble, fasttext, feature_crf, fetch, finetune, glove, lms, pack, papers,
+    pretrain, recognizer, sample, segmenter, softner, somd, tag, vocab, words,
 };
 
 const BILSTM_CRF: &str = "model.crf = true
@@ -60,6 +60,7 @@ pub const STAGE_KINDS: &[StageKind] = &[
     StageKind::of::<somd::Extractor>("somd_extractor", OutputArea::Checkpoints).on_device(),
     StageKind::of::<somd::Classifier>("somd_classifier", OutputArea::Checkpoints).on_device(),
     StageKind::of::<somd::SomdStage>("somd", OutputArea::Checkpoints).on_device(),
+    StageKind::of::<papers::Papers>("papers", OutputArea::Checkpoints).on_device(),
     StageKind::of::<tag::Tag>("tag", OutputArea::Corpus).on_device().over(Parallelism::Shards),
     #[cfg(test)]
     StageKind::of::<crate::stages::example::Lengths>("example", OutputArea::Corpus),

@@ -1,5 +1,6 @@
 //! This layer turns a tagger's labels into mentions of software, each with its canonical name and its version.
 
+mod attributes;
 mod code;
 mod mention;
 mod names;
@@ -12,7 +13,7 @@ use anyhow::Result;
 pub use self::mention::Mention;
 use self::names::Names;
 use crate::taggers::{Prediction, Tagger};
-use crate::text::Analysis;
+use crate::text::{Analysis, Style};
 
 /// Adds to a tagger's labels what the rules and the table of names know.
 #[derive(Clone, Default)]
@@ -41,9 +42,15 @@ impl Annotator {
         tagger: &'a dyn Tagger,
         predictions: &[Prediction],
     ) -> Vec<Mention<'a>> {
-        let tagged = Mention::tagged(analysis, predictions, tagger.labels());
+        let mut tagged = Mention::tagged(analysis, predictions, tagger.labels());
+        let finds_attributes = tagger.style() == Style::Papers && tagger.labels().iter().any(|own| own == "B-Version");
+        if finds_attributes {
+            tagged = attributes::join(analysis, tagged);
+        }
         let mut mentions = self.names.resolve(analysis, tagged, tagger.style());
-        versions::join(analysis, &mut mentions);
+        if !finds_attributes {
+            versions::join(analysis, &mut mentions);
+        }
         if self.reads_code {
             mentions.extend(code::mentions(analysis, &self.names));
             mentions.sort_by_key(|mention| mention.source.start);

@@ -18,6 +18,7 @@ pub mod finetune;
 pub mod glove;
 pub mod lms;
 pub mod pack;
+pub mod papers;
 pub mod pretrain;
 pub mod recognizer;
 pub mod sample;

@@ -9,7 +9,9 @@ use super::calibration::{Calibration, MIN_MENTIONS};
 use super::folder::TaggerMetadata;
 use super::{LabelledPost, Tagger, loading, sentences};
 use crate::nn::Runtime;
-use crate::score::{Rule, spans};
+use crate::score::{Rule, Span, spans};
+use crate::sources::labelled::Attribute;
+use crate::text::Style;
 
 /// Returns the score of each mention that `tagger` finds in `posts`, and whether the gold tags have that mention.
 pub fn scored_mentions(tagger: &dyn Tagger, posts: &[LabelledPost]) -> Result<Vec<(f32, bool)>> {
@@ -20,7 +22,9 @@ pub fn scored_mentions(tagger: &dyn Tagger, posts: &[LabelledPost]) -> Result<Ve
         let tags = Vec::from_iter(own.iter().map(|word| tagger.labels()[word.label].as_str()));
         let gold =
             BTreeSet::from_iter(spans(gold, Rule::Conlleval).iter().map(|span| (span.start, span.end, span.kind)));
-        for span in spans(&tags, Rule::Conlleval) {
+        // An attribute of software in a paper gets no row of its own, and so no score.
+        let has_row = |span: &Span| tagger.style() != Style::Papers || Attribute::of_type(span.kind).is_none();
+        for span in spans(&tags, Rule::Conlleval).into_iter().filter(has_row) {
             mentions.push((own[span.start].probability, gold.contains(&(span.start, span.end, span.kind))));
         }
     }

@@ -9,6 +9,7 @@ use rayon::prelude::*;
 use super::backbone::{self, Backbone, HeadSpec};
 use super::decode::Decoder;
 use super::folder::{TaggerKind, TaggerMetadata, reads_word_shapes};
+use super::open_labels::OpenLabels;
 use super::soft_labels::{self, SoftLabel, TeacherOutput};
 use super::windows::Window;
 use super::{ClassifierStart, Prediction, Tagger, TaggerConfig, without_markup};
@@ -24,6 +25,8 @@ pub struct TokenClassifier {
     /// The transition scores of the CRF, if there is one.
     transitions: Option<Param>,
     pub(super) labels: Vec<String>,
+    /// In training, these are the targets that follow the labels.
+    pub(super) open_labels: OpenLabels,
     pub(super) config: TaggerConfig,
     /// The number of extra features of each word.
     feature_width: usize,
@@ -102,7 +105,8 @@ impl TokenClassifier {
         let (name, shape) = (format!("{}.transitions", Head::CLASSIFIER), [labels.len() + 1, labels.len()]);
         let transitions = config.crf.then(|| params.declare(&name, &shape, Init::Constant(0.0)));
         let feature_width = fusion.features.iter().map(|feature| feature.width).sum();
-        Ok(TokenClassifier { params, backbone, transitions, labels, config, feature_width, storage: Storage::F32 })
+        let (open_labels, storage) = (OpenLabels::default(), Storage::F32);
+        Ok(TokenClassifier { params, backbone, transitions, labels, open_labels, config, feature_width, storage })
     }
 
     pub(super) fn subwords(&self) -> Result<&Subwords> {
@@ -172,6 +176,9 @@ impl TokenClassifier {
         let targets: Vec<u32> = examples.iter().flat_map(|example| example.targets).copied().collect();
         let count = targets.len();
         let losses = match self.transitions.clone() {
+            None if !self.open_labels.0.is_empty() => {
+                scores.then(self.open_labels.cross_entropy(&targets, self.labels.len()))
+            }
             None if examples.iter().all(|own| own.soft_labels.is_empty()) => scores.then(CrossEntropy(targets)),
             None => scores.then(soft_labels::cross_entropy(examples.iter().map(|own| (own.targets, own.soft_labels)))),
             Some(transitions) => {

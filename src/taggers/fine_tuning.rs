@@ -152,7 +152,7 @@ fn epoch_posts(posts: &[LabelledPost], seed: u64, epoch: u64) -> Vec<usize> {
     posts.iter().enumerate().flat_map(|(at, post)| std::iter::repeat_n(at, repeats(post.weight))).collect()
 }
 
-fn with_targets(windows: Vec<Window>, post: &LabelledPost, labels: &[String]) -> Vec<Example> {
+pub(super) fn with_targets(windows: Vec<Window>, post: &LabelledPost, labels: &[String]) -> Vec<Example> {
     let (mut targets, mut end) = (post.tags.iter().flat_map(|tags| label_indices(tags, labels)), 0);
     let example = |window: Window| {
         let words = end..end + window.word_starts.len();

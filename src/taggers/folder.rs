@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::parts::{SegmenterFeatures, SoftnerParts, SomdParts};
+use super::parts::{PapersParts, SegmenterFeatures, SoftnerParts, SomdParts};
 use super::{TaggerConfig, label_set};
 use crate::job::settings::UnknownKey;
 use crate::job::{files, fingerprint};
@@ -35,6 +35,9 @@ pub(super) enum TaggerKind {
     },
     Somd {
         parts: SomdParts,
+    },
+    Papers {
+        parts: PapersParts,
     },
     /// A part of SOMD's tagger, whose labels are classes and not BIO tags.
     SequenceClassifier,

@@ -5,16 +5,15 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
-use std::sync::LazyLock;
 
 use anyhow::{Result, bail, ensure};
-use regex::Regex;
 
 use super::folder::{TaggerKind, TaggerMetadata};
 use super::{
     ClassifierStart, LabelledPost, Tagger, TaggerConfig, TokenClassifier, gold_tags, label_set, predict, sentences,
 };
 use crate::nn::{AdapterConfig, Fusion, Head, Runtime};
+use crate::sources::labelled::unmarked;
 use crate::text::{Analysis, Analyzer, Markup, Post, Word};
 
 /// These posts were written for this project, with each mention as `[text](Type)`. Only their text is used here.
@@ -50,7 +49,7 @@ impl EarlierTagger {
             adapter_rank: AdapterConfig::read(folder)?.map(|adapter| adapter.rank),
             rehearsed: REHEARSED_POSTS
                 .lines()
-                .map(|line| analyzer.analyze(&unmarked(line), Markup::Markdown).clone())
+                .map(|line| analyzer.analyze(&unmarked(line).0, Markup::Markdown).clone())
                 .collect(),
         }))
     }
@@ -124,12 +123,6 @@ impl EarlierTagger {
 
 fn is_plain(metadata: &TaggerMetadata) -> bool {
     matches!(metadata.kind, TaggerKind::TokenClassifier) && !metadata.config.halves
-}
-
-fn unmarked(line: &str) -> String {
-    static MARK: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\[([^\[\]]+)\]\(\w+\)").expect("the pattern is valid"));
-    MARK.replace_all(line, "$1").into_owned()
 }
 
 /// Returns the `known` labels, and then those of the types that only `train` has.

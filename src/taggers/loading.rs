@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 
 use super::feature_crf::FeatureCrf;
 use super::folder::{TaggerKind, TaggerMetadata};
+use super::papers::PapersTagger;
 use super::somd::Somd;
 use super::{Ensemble, Segmenter, Softner, Tagger, TokenClassifier};
 use crate::nn::Runtime;
@@ -24,6 +25,7 @@ pub(super) fn open(folder: &Path, metadata: &TaggerMetadata, runtime: Runtime) -
         TaggerKind::Segmenter { features } => Box::new(Segmenter::open(folder, metadata, features, runtime)?),
         TaggerKind::Softner { parts } => Box::new(Softner::open(folder, metadata, parts, runtime)?),
         TaggerKind::Somd { parts } => Box::new(Somd::open(folder, metadata, parts, runtime)?),
+        TaggerKind::Papers { parts } => Box::new(PapersTagger::open(folder, metadata, parts, runtime)?),
         TaggerKind::SequenceClassifier => {
             bail!("{} is only a part of a tagger; give the folder that somd wrote", folder.display())
         }

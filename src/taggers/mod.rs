@@ -18,6 +18,8 @@ mod labelled;
 mod learning_on;
 mod loading;
 mod name_swaps;
+mod open_labels;
+pub mod papers;
 mod parts;
 mod predictions;
 pub mod recognizer;

@@ -69,3 +69,11 @@ impl SomdParts {
         Ok(())
     }
 }
+
+/// Which sentences the tagger of articles reads, and how it treats a name that it has already found.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct PapersParts {
+    /// The least log-odds with which the filter passes a sentence. Without it, every sentence is read.
+    pub threshold: Option<f32>,
+    pub name_bonus: f32,
+}

@@ -85,8 +85,12 @@ impl LabelledCorpus {
         self.has_rebuilt_labels.then(|| built_in::SOMD_TEST_CAVEAT.to_owned())
     }
 
-    /// Merges the types of predicted tags as this corpus's own were merged, and gives them its letter case.
+    /// Merges the types of predicted tags as this corpus's own were merged, and gives them its letter case. SOMD has no
+    /// attributes, so those become `O`.
     pub fn align_types(&self, predicted: &mut [Vec<String>]) {
+        if self.layout == Layout::Somd {
+            super::without_attributes(predicted);
+        }
         let own: BTreeSet<&str> = self.tags.iter().flatten().filter_map(|tag| tag.get(2..)).collect();
         for tag in predicted.iter_mut().flatten() {
             if self.is_stack_overflow_layout() {

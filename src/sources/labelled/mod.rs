@@ -1,8 +1,10 @@
-//! Reads labelled sentences from CoNLL files or SOMD's, and predictions for them.
+//! Reads labelled sentences from CoNLL files, SOMD's or annotated articles, and predictions for them.
 
+mod articles;
 mod built_in;
 mod conll;
 mod corpus;
+mod marked;
 mod predictions;
 mod somd;
 mod stack_overflow;
@@ -12,8 +14,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use crate::job::files::read_text;
+pub use articles::{Attribute, UNTYPED, without_attributes};
 pub use built_in::labelled_threads;
 pub use corpus::{LabelledCorpus, Layout};
+pub use marked::unmarked;
 pub use predictions::read_predictions;
 pub use somd::SomdFiles;
 

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Split;
 use crate::job::Outcome;
 use crate::nn::Fusion;
+use crate::sources::labelled::UNTYPED;
 use crate::stages::common::tuning::{ModelTable, TuningSettings};
 use crate::stages::{GlobalSettings, Input, Run, Stage};
 use crate::taggers::somd::{Augmentation, Negatives, Ranking, Somd, untyped_labels};
@@ -88,7 +89,7 @@ impl Extractor {
         let (mut epochs, mut labels) =
             (model.variety.epochs(&articles, &chosen, model.context, run.seed), taggers::label_set(train.tags()));
         if !keeps_types {
-            epochs.iter_mut().flatten().for_each(|post| post.merge_types(Somd::UNTYPED));
+            epochs.iter_mut().flatten().for_each(|post| post.merge_types(UNTYPED));
             labels = untyped_labels();
         }
         let tagger_config = TaggerConfig { halves: model.halves, ..self.tagger_config(false, model.crf) };

@@ -14,7 +14,7 @@ use crate::taggers::{LabelledPost, gold_tags};
 use crate::text::Word;
 
 /// The mentions of this kind are words such as `It` and `code`, which do not fit in each other's sentences.
-const NAMELESS_KIND: &str = "SoftwareCoreference";
+pub const NAMELESS_KIND: &str = "SoftwareCoreference";
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -87,7 +87,8 @@ impl Augmentation {
     }
 }
 
-fn software_kind(name: &str) -> &str {
+/// Returns the first half of a type, such as `PlugIn` of `PlugIn_Usage`.
+pub fn software_kind(name: &str) -> &str {
     name.split_once('_').map_or(name, |(kind, _)| kind)
 }
 

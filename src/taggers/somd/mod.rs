@@ -12,7 +12,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
-pub use augmentation::Augmentation;
+pub use augmentation::{Augmentation, NAMELESS_KIND, software_kind};
 pub use filter::SentenceFilter;
 pub use prompt::{Mention, TypeClassifier};
 pub use report::SomdReport;
@@ -28,6 +28,7 @@ use super::{
 use crate::nn::Runtime;
 use crate::nn::ops::softmax;
 use crate::score::{Rule, Scores, score};
+use crate::sources::labelled::UNTYPED;
 use crate::text::{Post, Style, Word};
 
 const FILTER_FOLDER: &str = "filter";
@@ -43,9 +44,6 @@ pub struct Somd {
 }
 
 impl Somd {
-    /// The one type of an extractor that leaves typing to a classifier.
-    pub const UNTYPED: &str = "Software";
-
     /// Creates a tagger that has only an extractor.
     pub fn alone(extractor: TokenClassifier, context: bool) -> Self {
         Somd::of(Ensemble::alone(extractor), SomdParts { context, ..Default::default() })
@@ -176,7 +174,7 @@ impl Somd {
 
 /// Returns the labels of an extractor that leaves typing to a classifier.
 pub fn untyped_labels() -> Vec<String> {
-    label_set(&[vec![format!("B-{}", Somd::UNTYPED)]])
+    label_set(&[vec![format!("B-{}", UNTYPED)]])
 }
 
 /// Replaces `probabilities` with the weighted geometric mean of themselves and the softmax of `scores`.
@@ -230,7 +228,7 @@ impl Tagger for Somd {
         let Some(classifier) = &self.classifier else { return Ok(stages) };
 
         let mut positives = regroup(posts, Ranking::unmined(&gold).positives, self.parts.context);
-        positives.iter_mut().for_each(|post| post.merge_types(Somd::UNTYPED));
+        positives.iter_mut().for_each(|post| post.merge_types(UNTYPED));
         let names = untyped_labels();
         let found = extractor::extract(&self.extractor, &names, &sentences(&positives))?;
         let tags = |(words, _): (Vec<Prediction>, _)| words.iter().map(|word| names[word.label].clone()).collect();

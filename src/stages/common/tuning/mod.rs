@@ -100,7 +100,7 @@ impl<M: ModelTable> TuningSettings<M> {
         let names_data = [&self.train.first, &self.dev, &self.test, &self.github].iter().any(|path| path.is_some());
         ensure!(
             M::IS_SCORED || !names_data && self.score_on.is_empty(),
-            "train, dev, test, github and score_on do not apply here; set somd_split.folder or somd.score_on"
+            "train, dev, test, github and score_on do not apply here; set somd_split.folder, somd.score_on or papers.model.folder"
         );
         ensure!(M::IS_SCORED || self.markup_dropout == 0.0, "markup_dropout does not apply, as papers have no markup");
         self.train.check()?;

@@ -26,9 +26,12 @@ impl<M: ModelTable> TuningSettings<M> {
             }
             EncoderKind::Elmo => "a BiLSTM over a learned mix of ELMo's layers, which reads each sentence alone",
         };
-        let origin = if self.random_weights { ModelOrigin::Scratch } else { ModelOrigin::Encoder(&self.encoder) };
         let method = &format!("{method} Its network is {network}.");
-        ModelCard { title, method, origin, train: &corpora.train, scores }.write(run.folder())
+        ModelCard { title, method, origin: self.origin(), train: &corpora.train, scores }.write(run.folder())
+    }
+
+    pub fn origin(&self) -> ModelOrigin<'_> {
+        if self.random_weights { ModelOrigin::Scratch } else { ModelOrigin::Encoder(&self.encoder) }
     }
 
     pub fn unscored_outcome(&self, train: &LabelledCorpus) -> Outcome {
