@@ -2,7 +2,7 @@
 
 define HELP
 Stages (each also runs those that it needs, and skips what is fresh)
-  make demo         Every stage on a small built-in sample, offline
+  make demo         The whole pipeline on a small built-in sample, offline
   make all          The job's own list of stages
   make status       Which stages are done
   make sample       Write the built-in sample
@@ -23,7 +23,8 @@ Stages (each also runs those that it needs, and skips what is fresh)
   make baselines    Train and score the feature CRF and the BiLSTM-CRFs
   make distill      Train a small tagger on a larger one's labels
   make distill_adapter  The same for an adapter on a hub encoder
-  make somd         Train and score a tagger of software mentions in papers
+  make somd         Train and score SOMD's three-stage tagger of software mentions
+  make papers       Train a tagger of whole articles on SoMeSci and Softcite
   make tag          Tag the dump, or INPUT
   make tables       The papers' tables, with the job's figures beside theirs
   make report       One HTML page about the job, or about the tagged folder INPUT
@@ -39,7 +40,7 @@ Stages (each also runs those that it needs, and skips what is fresh)
   THREADS=N         Threads to use [one for each core]
   MEMORY=4G         The budget of the stages that count
   INPUT=PATH        What to tag in place of the dump, or to report on
-  MODEL=FOLDER      With INPUT: the tagger, or small or base [the job's finetune, or else small]
+  MODEL=FOLDER      With INPUT: the tagger, or a shipped one [the job's finetune, or else small]
   OUT=PATH          With INPUT: the tables' folder [ROOT/corpus/JOB/tagged], or the page [report.html]
   OVERWRITE=1       With INPUT: replace the tables of other inputs or another model in OUT
   TRAIN=1           With tables: first train the rows that have not run
@@ -60,6 +61,7 @@ Development
   make test-cluster Run Slurm, MPI and the CUDA kernels on this machine; needs root
   make model-base   Train the shipped tagger `base` again, into models/base; needs DATA
   make model-small  The same for `small`
+  make model-papers The same for `papers`
   make gpu-bundle   Pack the CUDA build with a script that checks and times it
   make lint         rustfmt, clippy, ruff and mypy; needs MPI's headers and libclang
 
@@ -104,7 +106,7 @@ JOB_NAME := $$(basename -- "$$JOB" .toml)
 WITH_FULL_PATHS := STACKMILL="$$(realpath -- "$$STACKMILL")" DATA="$$(realpath -- "$$DATA")" \
 	EXAMPLES="$$(realpath -- "$${CARGO_TARGET_DIR:-target}/release/examples")"
 
-.PHONY: help demo all status $(STAGES) tag tables report build examples executable data test test-real test-faults test-peers test-cluster model-base model-small gpu-bundle bench bench-scale lint lint-tools
+.PHONY: help demo all status $(STAGES) tag tables report build examples executable data test test-real test-faults test-peers test-cluster model-base model-small model-papers gpu-bundle bench bench-scale lint lint-tools
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
 
@@ -171,13 +173,18 @@ test-peers: data executable examples $(if $(PYTHON),,.venv/peers/ready)
 test-cluster:
 	tests/cluster/with-cluster "$(TARGET)/cluster" cargo test --release --locked --all-features --test cluster
 
-model-base: MODEL_STAGE := finetune
-model-small: MODEL_STAGE := distill
+model-base: MODEL_RUNS := shipped/finetune refined/distill_adapter
+model-small: MODEL_RUNS := shipped/distill
 model-base model-small: model-%: data executable $(if $(PYTHON),,.venv/models/ready)
 	test -e "$(MODELS_WORK)/unlabelled/manifest.json" || $(MODELS_PYTHON) models/prepare.py "$$STACKMILL" "$$DATA" "$(MODELS_WORK)"
-	STACKMILL="$$(realpath -- "$$STACKMILL")"; job="$$PWD/models/shipped.toml"; cd "$(MODELS_WORK)" && \
-		{ $(RUN) "$$job" $(MODEL_STAGE); }
-	$(MODELS_PYTHON) models/install.py "$(MODELS_WORK)/checkpoints/shipped/$(MODEL_STAGE)" $* "$(MODELS_WORK)/learnt-threads.txt"
+	STACKMILL="$$(realpath -- "$$STACKMILL")"; jobs="$$PWD/models"; cd "$(MODELS_WORK)" && \
+		for run in $(MODEL_RUNS); do $(RUN) "$$jobs/$${run%/*}.toml" "$${run#*/}" || exit; done
+	$(MODELS_PYTHON) models/install.py "$(MODELS_WORK)/checkpoints/$(lastword $(MODEL_RUNS))" $* \
+		--threads "$(MODELS_WORK)/learnt-threads.txt"
+
+model-papers: data executable
+	$(RUN) models/papers.toml papers --root "$$ROOT" --set "data=$$DATA"
+	python3 models/install.py "$$ROOT/checkpoints/papers/papers" papers
 
 gpu-bundle:
 	FEATURES=cuda make build

@@ -22,7 +22,7 @@ pub struct EvalArguments {
     /// The labelled sentences, as CoNLL or as SOMD's NAME.data.txt and NAME.labels.txt (name either)
     #[arg(long, value_name = "FILE")]
     data: PathBuf,
-    /// A tagger folder, or a shipped tagger: small or base [default: small]
+    /// A tagger folder, or a shipped tagger: small, base or papers [default: small]
     #[arg(long, value_name = "DIR", group = "subject")]
     model: Option<PathBuf>,
     /// Predictions to score: one sentence's tags a line, or CoNLL

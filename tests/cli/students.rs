@@ -61,6 +61,15 @@ fn a_student_is_small_learns_and_resumes() {
 }
 
 #[test]
+fn a_student_that_is_a_tagger_keeps_what_it_knows() {
+    let project = Project::demo();
+    let untaught = "{encoder='@finetune',epochs=1,window=64,adapter_rank=2,learning_rate=1e-9,head_learning_rate=1e-9}";
+    run(&project, &["distill_adapter", &format!("--set=distill_adapter={untaught}")]).succeeds();
+    let [before, after] = ["finetune", "distill_adapter"].map(|stage| test_f1(&project, stage));
+    assert!(before > 50.0 && after > before - 5.0, "{before} and {after}");
+}
+
+#[test]
 fn a_student_learns_from_soft_labels_word_shapes_and_swapped_names() {
     let project = Project::demo();
     fs::write(project.path("names.tsv"), "name\ttype\nPython\tLanguage\nJava\tLanguage\nZig\tLanguage\n").unwrap();
