@@ -9,7 +9,7 @@ use clap::ValueEnum;
 use super::snapshot::Snapshot;
 use super::{Embedder, Error, ErrorKind, Result, Summary, Tagger};
 use crate::job::Shard;
-use crate::processing::{DocumentPipeline, Model, Unit};
+use crate::processing::{DocumentPipeline, Model, Unit, missing_columns};
 use crate::sources::{Columns, Encoding, Format, InputSearch, Selection, Until};
 use crate::text::Markup;
 
@@ -115,9 +115,17 @@ impl Extract {
         self
     }
 
-    /// Names the column of ids, which is otherwise `id` or `doc_id`.
+    /// Names the column of ids, which is otherwise `id` or `doc_id`. If it is repeated, the values are joined by `#`.
     pub fn id_column(mut self, name: impl Into<String>) -> Self {
-        self.columns.id = Some(name.into());
+        self.columns.ids.push(name.into());
+        self
+    }
+
+    /// Carries a table's column, or a dump's attribute, into the table `documents` with its type. It may be repeated.
+    ///
+    /// A name that `documents` uses itself, such as `score`, is kept as `input_score`.
+    pub fn keep_column(mut self, name: impl Into<String>) -> Self {
+        self.columns.kept.push(name.into());
         self
     }
 
@@ -221,6 +229,8 @@ impl Extract {
         let manifest = pipeline.ensure(out, self.shard, model).map_err(Error::of_run)?;
         if let Some(change) = pipeline.change_since(&manifest) {
             note!("{} is done, but {change}: remove its tables to redo it", out.display());
+        } else if let Some(lack) = missing_columns(out) {
+            note!("{} is done, but {lack}: give --overwrite to redo it", out.display());
         }
         Ok(Summary::of(manifest.outcome))
     }

@@ -42,9 +42,12 @@ struct InputArguments {
     /// A table's column of text; may be repeated [default: title, body and text]
     #[arg(long, value_name = "NAME")]
     text_column: Vec<String>,
-    /// A table's column of ids [default: id or doc_id, or else the row's number]
+    /// A table's column of ids; if repeated, their values are joined by # [default: id or doc_id, or else the row's number]
     #[arg(long, value_name = "NAME")]
-    id_column: Option<String>,
+    id_column: Vec<String>,
+    /// A table's column, or a dump's attribute, to carry into the table documents; may be repeated
+    #[arg(long, value_name = "NAME")]
+    keep_column: Vec<String>,
     /// The texts' markup [default: what a body shows, or a file's name; or else none]
     #[arg(long, value_enum)]
     markup: Option<Markup>,
@@ -141,7 +144,12 @@ impl From<InputArguments> for Extract {
             exclude: given.exclude,
             comments: given.comments,
             format: given.format,
-            columns: Columns { texts: given.text_column, id: given.id_column, markup: given.markup },
+            columns: Columns {
+                texts: given.text_column,
+                ids: given.id_column,
+                kept: given.keep_column,
+                markup: given.markup,
+            },
             encoding: given.encoding,
             skip_bad_rows: given.skip_bad_rows,
             part_size: given.part_size,

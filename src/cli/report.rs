@@ -17,15 +17,24 @@ pub struct ReportArguments {
     /// The page to write
     #[arg(long, value_name = "FILE", default_value = "report.html")]
     out: PathBuf,
+    /// A column of documents to break the software down by; may be repeated [default: kept columns with few values]
+    #[arg(long, value_name = "NAME")]
+    by: Vec<String>,
 }
 
-pub fn report(ReportArguments { folders, out }: ReportArguments) -> Result<()> {
+pub fn report(ReportArguments { folders, out, by }: ReportArguments) -> Result<()> {
     folders.iter().try_for_each(|folder| fs_err::read_dir(folder).map(drop))?;
     let names = folders.iter().map(|folder| report::folder_name(folder)).collect::<Result<Vec<_>>>()?;
-    write(&names.join(", "), &folders, &[], &out)
+    write(&names.join(", "), &folders, &by, &[], &out)
 }
 
-pub fn write(title: &str, folders: &[PathBuf], report_tables: &[ReportTable], page: &Path) -> Result<()> {
-    report::write(title, folders, report_tables, page)?;
+pub fn write(
+    title: &str,
+    folders: &[PathBuf],
+    by: &[String],
+    report_tables: &[ReportTable],
+    page: &Path,
+) -> Result<()> {
+    report::write(title, folders, by, report_tables, page)?;
     Ok(writeln!(stdout(), "report: {}", page.display())?)
 }

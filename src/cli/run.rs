@@ -126,7 +126,7 @@ pub fn run(mut arguments: RunArguments, resources: &Resources) -> Result<()> {
             let report_tables =
                 report_tables.inspect_err(|error| note!("report: the papers' tables are left out: {error:#}"));
             let title = format!("Job {}", runner.job.name());
-            super::report::write(&title, &runner.begun_folders(), &report_tables.unwrap_or_default(), &page)
+            super::report::write(&title, &runner.begun_folders(), &[], &report_tables.unwrap_or_default(), &page)
         }
         _ => Ok(()),
     }

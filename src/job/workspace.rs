@@ -141,6 +141,11 @@ impl Workspace {
         Ok(())
     }
 
+    /// Removes all that `shard` wrote in `folder`. Fails if it is running.
+    pub fn discard_shard(folder: &Path, shard: Shard) -> Result<()> {
+        discard(folder, shard)
+    }
+
     pub fn folder(&self) -> &Path {
         &self.folder
     }

@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::bad_rows::FirstDocumentCheck;
 use super::parts::{self, PartMetadata};
-use super::pipeline::DocumentPipeline;
+use super::pipeline::{DocumentColumns, DocumentPipeline};
 use super::size_estimate::SizeEstimate;
 use super::summary::{EMPTY_INPUTS, RowCounts, UNREAD_FILES};
 use super::worker;
@@ -42,7 +42,7 @@ pub fn dispatch_chunks<'a>(
         part_bytes: pipeline.part_bytes(shard),
         redoes_changed_parts: pipeline.redoes_changed_parts(shard),
         fingerprints: Vec::new(),
-        kept_fields: None,
+        columns: None,
         deleted: DeletedPosts::among(&pipeline.inputs, pipeline.read_options()),
     };
     pipeline.inputs.iter().try_for_each(|input| dispatcher.dispatch_input(input))?;
@@ -63,8 +63,8 @@ struct Dispatcher<'a, 'w> {
     redoes_changed_parts: bool,
     /// The fingerprint of each part so far.
     fingerprints: Vec<u64>,
-    /// The columns of source text, which are known from the first chunk on.
-    kept_fields: Option<Arc<[&'a str]>>,
+    /// The further columns of `documents`, which are known from the first chunk on.
+    columns: Option<Arc<DocumentColumns<'a>>>,
     deleted: DeletedPosts<'a>,
 }
 
@@ -107,7 +107,8 @@ impl<'a> Dispatcher<'a, '_> {
             self.deleted.mark(input, &mut chunk);
             bytes += chunk.size() as u64;
             self.size_estimate.add_chunk(input, chunks, &chunk);
-            hasher.update(self.kept_fields(&chunk).join("\0").as_bytes());
+            let columns = self.columns(input, &chunk)?;
+            hasher.update((columns.texts.join("\0") + &columns.kept.signature()).as_bytes());
             chunk.hash_into(&mut hasher, self.pipeline.selection.filters(&chunk));
             match stored {
                 None if is_own => self.start_worker(input, number, chunk)?,
@@ -159,6 +160,7 @@ impl<'a> Dispatcher<'a, '_> {
             if std::mem::take(&mut self.checks_first_rows) {
                 self.pipeline.refuse_other_rows(self.workspace.folder(), input, chunk)?;
             }
+            self.columns(input, chunk)?;
             self.writer.begin()?;
         }
         Ok(())
@@ -177,11 +179,11 @@ impl<'a> Dispatcher<'a, '_> {
         // Many huge rows at once would fill the memory.
         let works_alone = chunk.size() as u64 > CHUNK_BYTES * 3 / 2;
         let (pipeline, progress) = (self.pipeline, self.progress);
-        let kept_fields = self.kept_fields(&chunk);
+        let columns = self.columns(input, &chunk)?;
         let (reply, output) = mpsc::sync_channel(1);
         self.writer.send(Step::Rows { part, output })?;
         let work = move || {
-            let output = worker::process_chunk(pipeline, input, &chunk, &kept_fields, progress);
+            let output = worker::process_chunk(pipeline, input, &chunk, &columns, progress);
             // Nobody waits for the reply once the writer has failed.
             drop(reply.send(output.with_context(|| input.to_string())));
         };
@@ -192,7 +194,13 @@ impl<'a> Dispatcher<'a, '_> {
         Ok(())
     }
 
-    fn kept_fields(&mut self, chunk: &Chunk) -> Arc<[&'a str]> {
-        self.kept_fields.get_or_insert_with(|| self.pipeline.kept_fields(chunk).into()).clone()
+    /// Returns the further columns of `documents`. The first call settles them.
+    fn columns(&mut self, input: &Input, chunk: &Chunk) -> Result<Arc<DocumentColumns<'a>>> {
+        if let Some(columns) = &self.columns {
+            return Ok(columns.clone());
+        }
+        let columns = self.pipeline.document_columns(input, chunk)?;
+        columns.kept.notes.iter().for_each(|note| self.progress.note(note));
+        Ok(self.columns.insert(Arc::new(columns)).clone())
     }
 }

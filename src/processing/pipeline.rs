@@ -8,7 +8,7 @@ use super::embedder::Embedder;
 use super::embedding::Unit;
 use crate::job::Shard;
 use crate::software::Annotator;
-use crate::sources::{self, Chunk, Columns, Encoding, Input, ReadOptions, Selection};
+use crate::sources::{self, Chunk, Columns, Encoding, Input, KeptColumns, ReadOptions, Selection};
 use crate::tables::{DocumentRows, Table};
 use crate::taggers::Tagger;
 use crate::text::Style;
@@ -34,6 +34,13 @@ impl<'a> Model<'a> {
     pub(super) fn embedder(self) -> Option<(&'a Embedder, Unit)> {
         if let Model::Embedder(embedder, unit) = self { Some((embedder, unit)) } else { None }
     }
+}
+
+/// The columns that `documents` has besides its own.
+pub struct DocumentColumns<'a> {
+    /// The columns of source text.
+    pub texts: Vec<&'a str>,
+    pub kept: KeptColumns,
 }
 
 /// Reads documents, runs a model on them if it has one, and writes them to tables.
@@ -137,9 +144,12 @@ impl DocumentPipeline<'_> {
         self.keep_text || self.model.tagger().is_some()
     }
 
-    /// Returns the columns of source text for all the inputs, whose first chunk is `first`.
-    pub(super) fn kept_fields(&self, first: &Chunk) -> Vec<&str> {
-        if self.keeps_text() { sources::field_names(&self.inputs, &self.columns, first) } else { Vec::new() }
+    /// Returns the further columns of `documents` for all the inputs. `first` is their first chunk, and is of `input`.
+    pub(super) fn document_columns(&self, input: &Input, first: &Chunk) -> Result<DocumentColumns<'_>> {
+        let texts =
+            if self.keeps_text() { sources::field_names(&self.inputs, &self.columns, first) } else { Vec::new() };
+        let kept = KeptColumns::survey(&self.inputs, self.read_options(), (input, first), &texts)?;
+        Ok(DocumentColumns { texts, kept })
     }
 
     /// Returns the bytes of input for each part.

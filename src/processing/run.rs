@@ -13,7 +13,7 @@ use super::{dispatch, parts, summary, writer};
 use crate::job::large::LargeFiles;
 use crate::job::{IncrementalOptions, Manifest, Outcome, Progress, Scope, Shard, StageStatus, Workspace, files};
 use crate::sources::Input;
-use crate::tables::{Table, damaged_part};
+use crate::tables::{Table, damaged_part, older_shards};
 
 /// The name of the count by which later stages tell one piped input from another.
 pub const PIPE_FINGERPRINT: &str = "pipe_fingerprint";
@@ -28,6 +28,7 @@ impl DocumentPipeline<'_> {
         let (recipe, scope) = (self.recipe(folder, shard, model)?, Scope::Shard(shard));
         let (last, large) = (scope.manifest(folder)?, LargeFiles::among(self.inputs.iter().flat_map(Input::files))?);
         let always_runs = self.reads_a_pipe()
+            || self.overwrite && older_shards(folder)?.contains(&shard)
             || damaged_part(folder, scope).is_some()
             || last.as_ref().is_some_and(|last| scope.may_miss_edit(folder, last, &large));
         if let Some(last) = last.filter(|last| !self.overwrite && self.is_tagger_upgraded(&last.recipe, &recipe)) {
@@ -40,6 +41,7 @@ impl DocumentPipeline<'_> {
                 return Ok(*done);
             }
         }
+        self.clear_older_shards(folder, shard, &recipe, always_runs)?;
         let work = |workspace: &Workspace| {
             self.refuse_inputs_among_outputs(folder)?;
             let checks_first_rows = self.allow_replacing(folder, shard, &recipe)?;

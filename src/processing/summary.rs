@@ -1,11 +1,13 @@
 //! Counts what a run kept and dropped, and words its summary.
 
+use std::path::Path;
+
 use anyhow::Result;
 use indicatif::HumanCount;
 use serde::{Deserialize, Serialize};
 
-use crate::job::{Counts, Outcome, Progress, Workspace};
-use crate::tables::{self, Table};
+use crate::job::{Counts, Outcome, Progress, Shard, Workspace};
+use crate::tables::{self, MentionReader, SoftwareCounter, Table};
 
 const MAX_REPORTED_ROWS: usize = 20;
 const LISTED_ENTITIES: usize = 8;
@@ -20,6 +22,9 @@ pub struct RowCounts {
     /// The columns and the markup that were used, in words.
     #[serde(default, rename = "readings")]
     columns_read: Vec<String>,
+    /// The names of the kept columns in `documents`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    kept_columns: Vec<String>,
     /// The position and the error of the first bad rows. They are never stored, as they hold paths and the rows' text.
     #[serde(skip)]
     pub bad_rows: Vec<String>,
@@ -49,7 +54,14 @@ impl RowCounts {
         }
     }
 
+    pub fn set_kept_columns<'a>(&mut self, names: impl Iterator<Item = &'a str>) {
+        self.kept_columns = names.map(str::to_owned).collect();
+    }
+
     pub fn add(&mut self, other: RowCounts) {
+        if self.kept_columns.is_empty() {
+            self.kept_columns = other.kept_columns;
+        }
         self.add_columns_read(other.columns_read);
         for (name, amount) in other.counts {
             *self.counts.entry(name).or_default() += amount;
@@ -68,7 +80,7 @@ impl RowCounts {
 
 /// Returns a run's counts and its summary. `written` are the tables in the workspace.
 pub fn outcome(
-    RowCounts { mut counts, mut columns_read, .. }: RowCounts,
+    RowCounts { mut counts, mut columns_read, kept_columns, .. }: RowCounts,
     workspace: &Workspace,
     written: &[Table],
 ) -> Result<Outcome> {
@@ -77,30 +89,52 @@ pub fn outcome(
     counts.extend((repeats > 0).then(|| ("repeated_ids".to_owned(), repeats)));
     let of_model = written.iter().filter(|table| matches!(table, Table::Entities | Table::Embeddings));
     let kept = ["documents", "sentences", "tokens", "snippets"].into_iter().chain(of_model.map(|table| table.name()));
-    let kept = kept.map(|name| format!("{} {name}", HumanCount(*counts.entry(name.to_owned()).or_default())));
+    let kept = kept.map(|name| worded(*counts.entry(name.to_owned()).or_default(), name));
     let mut summary = kept.collect::<Vec<_>>().join(", ");
     let drops = counts.iter().filter_map(|(name, count)| {
-        Some(format!("{} {}", HumanCount(*count), name.strip_prefix("dropped_")?.replace('_', " ")))
+        let reason = name.strip_prefix("dropped_")?;
+        let is_noun = ["_row", "_header", "_type"].iter().any(|end| reason.ends_with(end));
+        Some(worded(*count, &format!("{reason}{}", if is_noun { "s" } else { "" })))
     });
-    let counted = |names: &[&str]| {
-        let worded = |name: &&str| Some(format!("{} {}", HumanCount(*counts.get(*name)?), name.replace('_', " ")));
-        Vec::from_iter(names.iter().filter_map(worded))
-    };
+    let counted =
+        |names: &[&str]| Vec::from_iter(names.iter().filter_map(|name| Some(worded(*counts.get(*name)?, name))));
     // The order must not depend on where the parts end.
     columns_read.sort_by_key(|column| (column.contains("ids"), !column.starts_with("title"), column.clone()));
     let has_rejects = tables::parts_of(folder, Table::Rejects)?.iter().any(|part| part.shard == shard);
-    let commonest = tables::commonest_entities(folder, Some(shard), LISTED_ENTITIES)?.into_iter();
-    let commonest = commonest.map(|((text, kind), count)| format!("{text} ({kind}) {}", HumanCount(count))).collect();
     let lists = [
         ("; kept with: ", counted(&["null_texts", "empty_texts", "repeated_ids", "no_date", "unreadable_details"])),
         ("; dropped: ", drops.collect()),
         ("; left out: ", counted(&[UNREAD_FILES, EMPTY_INPUTS])),
         ("\n  read: ", columns_read),
+        ("\n  kept columns: ", kept_columns),
         ("\n  bad rows: ", Vec::from_iter(has_rejects.then(|| "see the table rejects".to_owned()))),
-        ("\n  commonest: ", commonest),
+        leading(folder, shard)?,
     ];
     for (heading, items) in lists.iter().filter(|(_, items)| !items.is_empty()) {
         summary = summary + heading + &items.join(", ");
     }
     Ok(Outcome { counts, summary, ..Default::default() })
+}
+
+/// Words a count with its name, which loses its plural ending after 1.
+fn worded(count: u64, name: &str) -> String {
+    let name = match (count, name.strip_suffix("ies")) {
+        (1, Some(stem)) => format!("{stem}y"),
+        (1, None) => name.trim_end_matches('s').to_owned(),
+        _ => name.to_owned(),
+    };
+    format!("{} {}", HumanCount(count), name.replace('_', " "))
+}
+
+/// Returns a heading and the leading software, or the commonest entities if none has a name.
+fn leading(folder: &Path, shard: Shard) -> Result<(&'static str, Vec<String>)> {
+    let software = SoftwareCounter::new(MentionReader::open(folder, Some(shard))?)?.leading(&[], |_| {})?;
+    if !software.is_empty() {
+        let listed = software.iter().take(LISTED_ENTITIES);
+        let listed = listed.map(|(software, count)| format!("{} {}", software.name, HumanCount(*count)));
+        return Ok(("\n  leading software, by documents: ", listed.collect()));
+    }
+    let commonest = tables::commonest_entities(folder, Some(shard), LISTED_ENTITIES)?.into_iter();
+    let commonest = commonest.map(|((text, kind), count)| format!("{text} ({kind}) {}", HumanCount(count)));
+    Ok(("\n  commonest: ", commonest.collect()))
 }

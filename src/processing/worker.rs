@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::bad_rows::bad_row_error;
 use super::embedding::EmbeddingQueue;
-use super::pipeline::DocumentPipeline;
+use super::pipeline::{DocumentColumns, DocumentPipeline};
 use super::summary::RowCounts;
 use super::tagging::TaggingQueue;
 use crate::job::Progress;
@@ -26,10 +26,12 @@ pub fn process_chunk(
     pipeline: &DocumentPipeline,
     input: &Input,
     chunk: &Chunk,
-    kept_fields: &[&str],
+    columns: &DocumentColumns,
     progress: &Progress,
 ) -> Result<ChunkOutput> {
     let Selected { documents, rejects, mut counts } = select(pipeline, input, chunk, usize::MAX)?;
+    let kept = columns.kept.arrays(&documents)?;
+    counts.set_kept_columns(columns.kept.names());
     let (mut sentences, mut snippets) = (SentenceRows::new(pipeline.model.tagger().is_some()), SnippetRows::default());
     let (mut analyzer, mut tagging_queue) = (
         Analyzer::new(pipeline.model.tagger().map(Tagger::style).unwrap_or_default()),
@@ -74,8 +76,11 @@ pub fn process_chunk(
     }
     let source = &input.source;
     let rows = documents.iter().map(|document| document.table_row(input.host())).collect();
-    let mut row_groups =
-        vec![DocumentRows::new(kept_fields, rows).encode(source)?, sentences.encode(source)?, snippets.encode(source)?];
+    let mut row_groups = vec![
+        DocumentRows::new(&columns.texts, rows).encode(source, kept)?,
+        sentences.encode(source)?,
+        snippets.encode(source)?,
+    ];
     row_groups.extend(tagging_queue.map(|queue| queue.entities.encode(source)).transpose()?);
     row_groups.extend(embedding_queue.map(|queue| queue.rows.encode(source)).transpose()?);
     progress.advance((chunk_bytes - reported) as u64);

@@ -4,6 +4,7 @@ use std::sync::mpsc::{Receiver, SyncSender};
 
 use anyhow::{Context, Result, anyhow};
 
+use super::older_format;
 use super::parts::PartMetadata;
 use super::summary::RowCounts;
 use super::worker::ChunkOutput;
@@ -37,6 +38,7 @@ impl<'a> StepSender<'a> {
     /// Marks the workspace as begun, and sends the steps that were held back.
     pub fn begin(&mut self) -> Result<()> {
         self.workspace.begin()?;
+        self.held.is_some().then(|| older_format::remove_parts(self.workspace)).transpose()?;
         self.held.take().into_iter().flatten().try_for_each(|step| self.send(step))
     }
 

@@ -1,5 +1,6 @@
 //! Renders the elements that several parts of the page use.
 
+use indicatif::HumanCount;
 use maud::{Markup, html};
 
 pub fn figure(caption: &str, content: Markup) -> Markup {
@@ -18,4 +19,9 @@ pub fn table(heads: &[impl AsRef<str>], rows: impl Iterator<Item = impl AsRef<[S
             }
         }
     }
+}
+
+/// Renders a run of texts, each with its count in brackets.
+pub fn counted_items<'a>(items: impl Iterator<Item = (&'a str, u64)>) -> Markup {
+    html! { @for (text, count) in items { span { (text) " " small { "(" (HumanCount(count).to_string()) ")" } } " " } }
 }

@@ -1,10 +1,13 @@
 //! Writes one self-contained HTML page about finished folders, which are a job's stages or the output of `tag`.
 
+mod breakdown;
 mod curves;
 mod entities;
 mod html;
 mod report_table;
 mod scores;
+mod software;
+mod trend;
 
 use std::path::{Path, PathBuf};
 
@@ -29,14 +32,16 @@ struct Section {
 }
 
 /// Writes the page to `path`. An unfinished folder gets a section that says so.
-pub fn write(title: &str, folders: &[PathBuf], paper_tables: &[ReportTable], path: &Path) -> Result<()> {
+///
+/// `by` names the columns of `documents` to break the software down by. If it is empty, they are chosen.
+pub fn write(title: &str, folders: &[PathBuf], by: &[String], paper_tables: &[ReportTable], path: &Path) -> Result<()> {
     let (mut sections, mut finished) = (Vec::new(), 0);
     for (number, folder) in folders.iter().enumerate() {
         let name = folder_name(folder)?;
         let content = match manifests(folder)? {
             Some(manifests) => {
                 finished += 1;
-                folder_figures(folder, &manifests)?
+                folder_figures(folder, &manifests, by)?
             }
             None => html! { p { "Not finished." } },
         };
@@ -95,7 +100,7 @@ fn manifests(folder: &Path) -> Result<Option<Vec<Manifest>>> {
     (0..count).map(|index| Scope::Shard(Shard { index, count }).manifest(folder)).collect()
 }
 
-fn folder_figures(folder: &Path, manifests: &[Manifest]) -> Result<Markup> {
+fn folder_figures(folder: &Path, manifests: &[Manifest], by: &[String]) -> Result<Markup> {
     let mut counts = Counts::new();
     for (name, count) in manifests.iter().flat_map(|manifest| &manifest.outcome.counts) {
         *counts.entry(name.replace('_', " ")).or_default() += count;
@@ -110,6 +115,7 @@ fn folder_figures(folder: &Path, manifests: &[Manifest]) -> Result<Markup> {
     let seconds: f64 = manifests.iter().map(|manifest| manifest.seconds).sum();
     let facts = kept.chain(results).chain([["seconds in the last run".to_owned(), format!("{seconds:.1}")]]);
     Ok(html! {
+        (software::of(folder, by)?)
         div class="figures" {
             (figure("Counts and results", table(&["", ""], facts)))
             (curves::of(folder)?)

@@ -5,6 +5,7 @@ use std::io::Seek;
 use std::sync::{Arc, LazyLock};
 
 use anyhow::{Result, anyhow};
+use arrow_schema::DataType;
 use regex::bytes::Regex;
 use xxhash_rust::xxh3::Xxh3;
 
@@ -18,7 +19,7 @@ use crate::text::Markup;
 /// A run of whole rows of one input. It holds either raw rows or records.
 pub struct Chunk {
     schema: Arc<Schema>,
-    /// The raw rows. In a chunk of records, it has no rows, and its bytes are the records' ids and texts.
+    /// The raw rows. In a chunk of records, it has no rows, and its bytes are the records' ids, texts and kept values.
     raw: RawChunk,
     records: Vec<Record>,
     /// The sorted indices of the rows that belong to a deleted post.
@@ -31,6 +32,7 @@ struct Schema {
     /// The parser of the raw rows, if the format has those.
     parser: Option<Arc<dyn RowParser>>,
     column_map: Option<ColumnMap>,
+    declared_columns: Vec<(String, DataType)>,
 }
 
 impl Schema {
@@ -54,6 +56,7 @@ impl Chunk {
             Some(Ok(document)) => {
                 add(&document.id);
                 document.fields.iter().for_each(|field| add(&field.text));
+                document.kept.iter().for_each(|(_, cell)| add(&cell.json().to_string()));
                 for (_, analysis) in document.analyses.iter().flatten() {
                     add(&analysis.prose);
                     analysis.snippets.iter().for_each(|snippet| add(analysis.snippet_code(snippet)));
@@ -70,6 +73,16 @@ impl Chunk {
 
     pub(super) fn content(&self) -> Content {
         self.schema.reader.content()
+    }
+
+    /// Returns the name and the type of each of its input's columns, if the format states them.
+    pub(super) fn declared_columns(&self) -> &[(String, DataType)] {
+        &self.schema.declared_columns
+    }
+
+    /// Returns the names of its input's columns, if that is a table.
+    pub(super) fn column_names(&self) -> &[String] {
+        self.schema.column_map.as_ref().map_or(&[], |map| &map.names)
     }
 
     /// Whether it comes from a dump's posts or comments.
@@ -111,8 +124,8 @@ impl Chunk {
 
     /// Says which columns and which markup gave its `documents`, for the summary.
     pub fn describe_columns(&self, documents: &[Document]) -> Vec<String> {
-        let ids = match self.schema.column_map.as_ref().and_then(|map| map.id_name.as_ref()) {
-            Some(name) => format!("ids from {name}"),
+        let ids = match self.schema.column_map.as_ref().map(ColumnMap::id_names).filter(|names| !names.is_empty()) {
+            Some(names) => format!("ids from {}", names.join(" and ")),
             None => self.schema.reader.describe_ids().to_owned(),
         };
         // Stored sentences are not parsed again, so they have no markup to report.
@@ -147,6 +160,10 @@ impl Chunk {
             document.fields.iter().for_each(|field| (&field.name, field.markup as u8).hash(hasher));
             if hashes_details && (is_filtered || document.post.is_some()) {
                 (&document.post, document.created, document.thread).hash(hasher);
+            }
+            let has_own_details = document.created.known().is_some() || document.tags.is_some();
+            if hashes_details && document.post.is_none() && has_own_details {
+                (document.created, &document.tags).hash(hasher);
             }
         }
         // The bytes of a record do not include its line, which the table of bad rows does.
@@ -191,14 +208,14 @@ impl<'a> Chunks<'a> {
         if reader.rejects_wide_encoding() {
             reject_wide_encoding(&input.head).map_err(|error| anyhow!("{error}"))?;
         }
-        let RowStream { source, column_map, row_count } = reader.open(input)?;
+        let RowStream { source, column_map, declared_columns, row_count } = reader.open(input)?;
         let (source, parser) = match source {
             RowSource::Raw(stream, parser) => {
                 (ChunkSource::Raw(RowSplitter::new(stream, parser.clone())), Some(parser))
             }
             RowSource::Records(records) => (ChunkSource::Records(records), None),
         };
-        let schema = Arc::new(Schema { reader, parser, column_map });
+        let schema = Arc::new(Schema { reader, parser, column_map, declared_columns });
         Ok(Chunks { format_name, schema, source, file, row_count, records_read: 0 })
     }
 

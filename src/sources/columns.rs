@@ -1,25 +1,38 @@
-//! Decides which columns of a table hold its texts and its ids.
+//! Decides which columns of a table hold its texts and its ids, and which are kept.
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::details::{DetailColumns, is_null};
 use super::document::{Document, Field, POST_FIELDS, Row, missing_text_count};
+use super::kept::{Cell, kept_name};
 use super::row_error::RowError;
 use super::values::{MAX_EXACT_FLOAT, whole_number};
 use crate::text::Markup;
 
 const DEFAULT_TEXT_COLUMN: &str = "text";
+/// This stands between the parts of an id, as in `rust-lang/rust#123`.
+const ID_SEPARATOR: &str = "#";
 pub(super) const NOT_TEXT: &str = "is not a string; choose the columns with --text-column and --id-column";
 
 /// The user's options for an input that is not a dump. The rest follows from the columns' names.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Columns {
     pub texts: Vec<String>,
-    pub id: Option<String>,
+    #[serde(rename = "id", serialize_with = "one_or_many")]
+    pub ids: Vec<String>,
+    /// The columns to carry into the table `documents`. A dump's attributes count as columns.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub kept: Vec<String>,
     pub markup: Option<Markup>,
+}
+
+/// Writes no name as null and one as a string, as the recipes of finished folders have them.
+fn one_or_many<S: Serializer>(names: &[String], serializer: S) -> Result<S::Ok, S::Error> {
+    if names.len() > 1 { names.serialize(serializer) } else { names.first().serialize(serializer) }
 }
 
 /// The name and the markup of the one text that each document of an input has.
@@ -39,8 +52,11 @@ impl TextField {
 /// The indices of the columns that a table's documents are read from.
 #[derive(Clone)]
 pub(super) struct ColumnMap {
-    pub id: Option<usize>,
-    pub id_name: Option<String>,
+    /// The names of all the table's columns.
+    pub names: Vec<String>,
+    pub ids: Vec<usize>,
+    /// Each kept column that the table has, with its name in the table `documents`.
+    pub kept: Vec<(usize, Arc<str>)>,
     pub texts: Vec<TextColumn>,
     pub details: DetailColumns,
 }
@@ -80,10 +96,14 @@ impl Columns {
         };
         let find = |name: &str, flag| index_of(name, &names, flag);
         let require = |name: &str, flag| find(name, flag)?.ok_or_else(|| missing(format!("column {name:?}"), flag));
-        let id = match &self.id {
-            Some(name) => Some(require(name, "--id-column")?),
-            None => find("id", "--id-column")?.or(find("doc_id", "--id-column")?),
+        let ids = match &self.ids[..] {
+            [] => Vec::from_iter(find("id", "--id-column")?.or(find("doc_id", "--id-column")?)),
+            given => given.iter().map(|name| require(name, "--id-column")).collect::<Result<_, _>>()?,
         };
+        let mut kept = Vec::new();
+        for name in &self.kept {
+            kept.extend(find(name, "--keep-column")?.map(|index| (index, kept_name(name))));
+        }
         let ([title, body], flag) = (POST_FIELDS, "--text-column");
         let mut wanted = Vec::from_iter(self.texts.iter().map(String::as_str));
         if self.texts.is_empty() {
@@ -104,8 +124,8 @@ impl Columns {
             Ok(TextColumn { index: require(name, flag)?, name: as_column(name).to_owned(), markup, is_main })
         };
         let texts = wanted.iter().enumerate().map(column).collect::<Result<_, RowError>>()?;
-        let id_name = id.map(|index| names[index].trim().to_owned());
-        Ok(ColumnMap { id, id_name, texts, details: DetailColumns::among(&names, id) })
+        let details = DetailColumns::among(&names, ids.last().copied());
+        Ok(ColumnMap { names: names.iter().map(|name| name.trim().to_owned()).collect(), ids, kept, texts, details })
     }
 }
 
@@ -115,7 +135,7 @@ fn as_column(name: &str) -> &str {
 }
 
 /// Finds the column `name`, or else the only one that differs from it in letter case and outer spaces alone.
-fn index_of(name: &str, names: &[&str], flag: &str) -> Result<Option<usize>, RowError> {
+pub(super) fn index_of(name: &str, names: &[&str], flag: &str) -> Result<Option<usize>, RowError> {
     let indices = |fits: &dyn Fn(&str) -> bool| Vec::from_iter((0..names.len()).filter(|at| fits(names[*at])));
     match (&indices(&|own| own == name)[..], &indices(&|own| own.trim().eq_ignore_ascii_case(name))[..]) {
         ([only], _) | ([], [only]) => Ok(Some(*only)),
@@ -131,33 +151,27 @@ impl ColumnMap {
     /// Returns the columns that [`Self::document`] reads, in order.
     pub fn indices(&self) -> Vec<usize> {
         let texts = self.texts.iter().map(|text| text.index);
-        BTreeSet::from_iter(texts.chain(self.id).chain(self.details.indices())).into_iter().collect()
+        let others = self.kept.iter().map(|(index, _)| index).chain(&self.ids).copied();
+        BTreeSet::from_iter(texts.chain(others).chain(self.details.indices())).into_iter().collect()
+    }
+
+    pub fn id_names(&self) -> Vec<&str> {
+        self.ids.iter().map(|index| self.names[*index].as_str()).collect()
     }
 
     /// Builds the document of the row with this `number`.
-    /// `cell` takes the index of a column and whether a list is acceptable there, and returns the text.
+    /// `cell` takes the index of a column and returns the text there, and `typed_cell` returns a value of any type.
     pub fn document(
         &self,
         number: u64,
-        cell: impl Fn(usize, bool) -> Result<Option<String>, &'static str>,
+        cell: impl Fn(usize) -> Result<Option<String>, &'static str>,
+        typed_cell: impl Fn(usize) -> Result<Cell, &'static str>,
     ) -> Row<'static> {
-        let id = self.id.map(|index| cell(index, false).map_err(|error| format!("the id {error}"))).transpose()?;
-        let mut document = Document::named(match id {
-            None => number.to_string(),
-            Some(Some(id))
-                if self.details.is_export
-                    && let Some(whole) = whole_number(&id) =>
-            {
-                whole.to_string()
-            }
-            Some(Some(id)) if !(id.is_empty() || self.details.is_export && is_null(&id)) => id,
-            // A bare number could be another row's id.
-            Some(_) => format!("row-{number}"),
-        });
+        let ids = self.ids.iter().map(|index| cell(*index).map_err(|error| format!("the id {error}")));
+        let mut document = Document::named(self.id(number, ids.collect::<Result<_, _>>()?));
         document.missing_text = missing_text_count(None);
         for TextColumn { index, name, markup, is_main } in &self.texts {
-            let text =
-                cell(*index, false).map_err(|error| RowError::from(format!("{name:?} {error}")).with_id(&document.id));
+            let text = cell(*index).map_err(|error| RowError::from(format!("{name:?} {error}")).with_id(&document.id));
             let Some(text) = text? else { continue };
             if *is_main && document.missing_text.is_some() {
                 document.missing_text = missing_text_count(Some(&text));
@@ -168,8 +182,28 @@ impl ColumnMap {
             let markup = markup.unwrap_or(Markup::Markdown);
             document.fields.push(Field { name: Cow::Owned(name.clone()), text: text.into(), markup });
         }
-        self.details.fill(&mut document, |index| cell(index, true));
+        for (index, name) in &self.kept {
+            let unreadable = |error| RowError::from(format!("{:?} {error}", self.names[*index])).with_id(&document.id);
+            let value = typed_cell(*index).map_err(unreadable)?;
+            document.kept.push((name.clone(), value));
+        }
+        self.details.fill(&mut document, cell, typed_cell);
         Ok(document)
+    }
+
+    /// Returns the id of the row with this `number`, from its cells in the id columns.
+    fn id(&self, number: u64, cells: Vec<Option<String>>) -> String {
+        let is_export = self.details.is_export;
+        let part = |cell: Option<String>| match cell? {
+            id if is_export && let Some(whole) = whole_number(&id) => Some(whole.to_string()),
+            id => (!(id.is_empty() || is_export && is_null(&id))).then_some(id),
+        };
+        match cells.into_iter().map(part).collect::<Option<Vec<_>>>() {
+            Some(parts) if parts.is_empty() => number.to_string(),
+            Some(parts) => parts.join(ID_SEPARATOR),
+            // A bare number could be another row's id.
+            None => format!("row-{number}"),
+        }
     }
 }
 

@@ -1,10 +1,26 @@
 //! Reads a row's metadata from a table's other columns. An export of Stack Exchange's posts has all that a dump has.
 
+use serde_json::Value;
+
 use super::document::{ColumnValue, Document, PostDetails, PostType};
+use super::kept::Cell;
+use super::tags::tags_in;
 use super::values::{time, whole_number};
 
 /// R, pandas and databases write a null in CSV in these ways.
 const NULLS: [&str; 9] = ["", "na", "n/a", "nan", "nat", "<na>", "none", "null", "\\n"];
+
+/// These names also give the time of creation, but a table may use them for anything, so no filter fails on them.
+const OTHER_NAMES_OF_CREATED: [&str; 8] = [
+    "createdutc",
+    "createdon",
+    "createddate",
+    "createdtime",
+    "createtime",
+    "creationtime",
+    "datecreated",
+    "timecreated",
+];
 
 /// The indices of a table's metadata columns.
 #[derive(Clone)]
@@ -16,6 +32,7 @@ pub(super) struct DetailColumns {
     parent: Option<usize>,
     title: Option<usize>,
     created: Option<usize>,
+    other_created: Option<usize>,
     deleted: Option<usize>,
     owner: Option<usize>,
     score: Option<usize>,
@@ -43,6 +60,7 @@ impl DetailColumns {
             parent: find(&["parentid", "questionid"]),
             title: find(&["title"]),
             created: find(&["creationdate", "created", "createdat"]),
+            other_created: find(&OTHER_NAMES_OF_CREATED),
             deleted: find(&["deletiondate", "isdeleted"]),
             owner: find(&["owneruserid", "ownerid"]),
             score: find(&["score"]),
@@ -53,9 +71,9 @@ impl DetailColumns {
 
     /// Returns the columns that [`Self::fill`] reads.
     pub fn indices(&self) -> impl Iterator<Item = usize> {
-        let of_posts =
-            [self.deleted, self.owner, self.score, self.tags, self.license].map(|index| self.if_export(index));
-        [self.id, self.post_type, self.parent, self.title, self.created].into_iter().chain(of_posts).flatten()
+        let of_posts = [self.deleted, self.owner, self.score, self.license].map(|index| self.if_export(index));
+        let created = self.created.or(self.other_created);
+        [self.id, self.post_type, self.parent, self.title, created, self.tags].into_iter().chain(of_posts).flatten()
     }
 
     /// Whether a column marks the deleted posts.
@@ -69,7 +87,12 @@ impl DetailColumns {
 
     /// Sets the document's metadata. A cell that cannot be read does not make a bad row: it is null and counted, and
     /// only a filter that needs it fails.
-    pub fn fill(&self, document: &mut Document, cell: impl Fn(usize) -> Result<Option<String>, &'static str>) {
+    pub fn fill(
+        &self,
+        document: &mut Document,
+        cell: impl Fn(usize) -> Result<Option<String>, &'static str>,
+        typed_cell: impl Fn(usize) -> Result<Cell, &'static str>,
+    ) {
         let text = |index: Option<usize>| match index.map(&cell) {
             None => ColumnValue::NoColumn,
             Some(Err(_)) => ColumnValue::Unreadable,
@@ -83,18 +106,22 @@ impl DetailColumns {
             ColumnValue::Known(_) if parent != id => Some(PostType::Answer),
             _ => text(self.title).known().map(|_| PostType::Question),
         });
-        document.created = text(self.created).read(|text| time(&text));
+        let created = text(self.created.or(self.other_created)).read(|text| time(&text));
+        let is_ignored = self.created.is_none() && created == ColumnValue::Unreadable;
+        document.created = if is_ignored { ColumnValue::NoColumn } else { created };
+        let tags = self.read_tags(typed_cell);
+        document.has_unreadable_details = created == ColumnValue::Unreadable || tags == ColumnValue::Unreadable;
         document.thread = match post_type {
             Some(PostType::Question | PostType::Other) => id,
             None if parent == ColumnValue::Null => id,
             _ => parent,
         };
         if !self.is_export {
+            document.tags = tags.known();
             return;
         }
         let (owner, score) = (number(self.owner), number(self.score));
-        document.has_unreadable_details =
-            [parent, owner, score].contains(&ColumnValue::Unreadable) || document.created == ColumnValue::Unreadable;
+        document.has_unreadable_details |= [parent, owner, score].contains(&ColumnValue::Unreadable);
         document.post = Some(PostDetails {
             id: id.known(),
             post_type,
@@ -103,8 +130,22 @@ impl DetailColumns {
             is_deleted: text(self.deleted).known().is_some_and(|text| !is_false(&text)),
             score: score.known(),
             license: text(self.license).known().map(Into::into),
-            tags: text(self.tags).known().map(Into::into),
+            tags: tags.known().map(|tags| tags.join("|").into()),
         });
+    }
+
+    fn read_tags(&self, typed_cell: impl Fn(usize) -> Result<Cell, &'static str>) -> ColumnValue<Vec<String>> {
+        let Some(index) = self.tags else { return ColumnValue::NoColumn };
+        let Ok(cell) = typed_cell(index) else { return ColumnValue::Unreadable };
+        match &*cell.json() {
+            Value::Null => ColumnValue::Null,
+            Value::String(text) if is_null(text) => ColumnValue::Null,
+            // A post splits its own tags, which hold no spaces.
+            Value::String(text) if self.is_export => ColumnValue::Known(vec![text.clone()]),
+            // An export's answers may have empty lists, where a dump's have no tags.
+            Value::Array(items) if self.is_export && items.is_empty() => ColumnValue::Null,
+            value => ColumnValue::Known(value).read(tags_in),
+        }
     }
 }
 

@@ -1,9 +1,11 @@
 //! Defines the document, which every input is read into.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use chrono::NaiveDateTime;
 
+use super::kept::Cell;
 use super::row_error::RowError;
 use super::values::whole_number;
 use crate::tables::{DocumentRow, PostColumns};
@@ -20,9 +22,13 @@ pub struct Document<'a> {
     pub fields: Vec<Field<'a>>,
     pub post: Option<PostDetails<'a>>,
     pub created: ColumnValue<NaiveDateTime>,
+    /// The tags of a document that is no post.
+    pub(super) tags: Option<Vec<String>>,
+    /// The value of each kept column that its input has, by the column's name in the table `documents`.
+    pub(super) kept: Vec<(Arc<str>, Cell)>,
     /// The id of its question or, for a comment, of its post.
     pub thread: ColumnValue<i64>,
-    /// Whether a detail of an export, such as its score, is null because it could not be read.
+    /// Whether a detail, such as its date or its score, is null because it could not be read.
     pub has_unreadable_details: bool,
     /// The index of the field that is a body whose markup must be detected.
     pub(super) undetected_body: Option<usize>,
@@ -40,6 +46,8 @@ impl<'a> Document<'a> {
             fields: Vec::new(),
             post: None,
             created: ColumnValue::NoColumn,
+            tags: None,
+            kept: Vec::new(),
             thread: ColumnValue::NoColumn,
             has_unreadable_details: false,
             undetected_body: None,
@@ -59,11 +67,25 @@ impl<'a> Document<'a> {
 
     /// Returns its row of the table `documents`. A post gets a link if `host` is given.
     pub fn table_row(&self, host: Option<&str>) -> DocumentRow<'_> {
+        let columns = match &self.post {
+            Some(post) => post.columns(host),
+            None => {
+                let tags = self.tags.as_ref().map(|tags| tags.iter().map(String::as_str).collect());
+                PostColumns { tags, ..PostColumns::default() }
+            }
+        };
         DocumentRow {
             doc_id: &self.id,
-            post: self.post.as_ref().map(|post| post.columns(self.created.known(), host)).unwrap_or_default(),
+            post: PostColumns {
+                created: self.created.known().map(|time| time.and_utc().timestamp_millis()),
+                ..columns
+            },
             fields: self.fields.iter().map(|field| (&*field.name, &*field.text)).collect(),
         }
+    }
+
+    pub(super) fn kept_cell(&self, name: &str) -> Option<&Cell> {
+        self.kept.iter().find(|(own, _)| own.eq_ignore_ascii_case(name)).map(|(_, cell)| cell)
     }
 
     /// Visits each field's name and analysis.
@@ -171,7 +193,7 @@ pub struct PostDetails<'a> {
 }
 
 impl PostDetails<'_> {
-    fn columns(&self, created: Option<NaiveDateTime>, host: Option<&str>) -> PostColumns<'_> {
+    fn columns(&self, host: Option<&str>) -> PostColumns<'_> {
         let path = match self.post_type {
             Some(PostType::Answer) => "a",
             Some(PostType::Comment) => "posts/comments",
@@ -181,7 +203,7 @@ impl PostDetails<'_> {
             post_type: self.post_type.map(PostType::name),
             parent_id: self.parent_id.as_deref(),
             owner_id: self.owner_id,
-            created: created.map(|time| time.and_utc().timestamp_millis()),
+            created: None,
             score: self.score,
             tags: self.tags(),
             license: self.license.as_deref(),

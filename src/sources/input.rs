@@ -41,7 +41,7 @@ pub struct Input {
     /// The files and hidden folders of its folder that are not read. Only a folder's first input lists them.
     pub unread_files: Vec<PathBuf>,
     member: Option<Member>,
-    stored: Option<StoredPart>,
+    pub(super) stored: Option<StoredPart>,
 }
 
 pub(super) fn file_name(path: &Path) -> String {

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
+use arrow_schema::DataType;
 use memchr::{memchr, memchr_iter};
 use xxhash_rust::xxh3::Xxh3;
 
@@ -127,7 +128,7 @@ pub enum FolderRole {
 pub struct OpenInput<'a> {
     /// The file's name, or its path in the folder that the user gave.
     pub name: &'a str,
-    /// The user's `--text-column`, `--id-column` and `--markup`.
+    /// The user's `--text-column`, `--id-column`, `--keep-column` and `--markup`.
     pub columns: &'a Columns,
     /// A copy of the start of `stream`, of at most 64 KiB.
     pub head: Vec<u8>,
@@ -144,6 +145,8 @@ pub struct RowStream<'a> {
     pub source: RowSource<'a>,
     /// The columns that are read, if the input is a table.
     pub column_map: Option<ColumnMap>,
+    /// The name and the type of each column, if the format states them. Otherwise a kept column's values decide.
+    pub declared_columns: Vec<(String, DataType)>,
     /// The number of rows, if the input states it.
     pub row_count: Option<u64>,
 }
@@ -157,9 +160,13 @@ pub enum RowSource<'a> {
 }
 
 impl<'a> RowStream<'a> {
+    fn of(source: RowSource<'a>) -> Self {
+        RowStream { source, column_map: None, declared_columns: Vec::new(), row_count: None }
+    }
+
     /// Reads a format whose rows can be found without parsing them. The rows are parsed on all cores.
     pub fn raw(stream: Box<dyn BufRead + 'a>, parser: impl RowParser + 'static) -> Self {
-        RowStream { source: RowSource::Raw(stream, Arc::new(parser)), column_map: None, row_count: None }
+        RowStream::of(RowSource::Raw(stream, Arc::new(parser)))
     }
 
     /// Reads a format that must be parsed in order. The first rows decide the markup of the bodies.
@@ -181,7 +188,7 @@ impl<'a> RowStream<'a> {
             record
         };
         let records = first.into_iter().chain(records).map(move |record| record.map(with_markup));
-        Ok(RowStream { source: RowSource::Records(Box::new(records)), column_map: None, row_count: None })
+        Ok(RowStream::of(RowSource::Records(Box::new(records))))
     }
 }
 

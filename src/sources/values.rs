@@ -26,7 +26,13 @@ pub fn time(text: &str) -> Option<NaiveDateTime> {
             .or_else(|| NaiveDateTime::parse_from_str(&joined, "%FT%R").ok())
             .or_else(|| Some(text.parse::<NaiveDate>().ok()?.and_time(NaiveTime::MIN)))
             .or_else(|| since_1970(whole_number(&text)?))
+            .or_else(|| since_1970(seconds_as_milliseconds(&text)?))
     })
+}
+
+/// Parses seconds with a fraction, as Python's `time.time()` gives them.
+fn seconds_as_milliseconds(text: &str) -> Option<i64> {
+    text.parse().ok().filter(|seconds| (1e9..1e10).contains(seconds)).map(|seconds: f64| (seconds * 1e3).round() as i64)
 }
 
 /// Parses a Unix time. The number of digits shows the unit, for the years from 2001 to 2286.
@@ -48,7 +54,8 @@ mod tests {
     #[test]
     fn a_time_has_many_spellings_and_an_ambiguous_one_is_refused() {
         let spellings = "2018-03-31T22:30:00.000|2018-03-31 22:30:00|2018-03-31 22:30:00.000000 UTC|2018/03/31 22:30|\
-                         2018-03-31T22:30:00Z|2018-04-01 00:30:00+02|2018-04-01T00:30:00+02:00|1522535400|1522535400000.0";
+                         2018-03-31T22:30:00Z|2018-04-01 00:30:00+02|2018-04-01T00:30:00+02:00|1522535400|1522535400000.0|\
+                         1522535400.0001";
         for text in spellings.split('|') {
             assert_eq!(time(text).map(|time| time.to_string()).as_deref(), Some("2018-03-31 22:30:00"), "{text}");
         }

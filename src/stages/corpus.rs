@@ -75,7 +75,7 @@ impl Stage for Corpus {
         }
         let inputs = run.posts(self.site.as_deref())?;
         let texts = self.text_columns.clone().unwrap_or_default();
-        let columns = Columns { texts, id: None, markup: self.markup };
+        let columns = Columns { texts, markup: self.markup, ..Columns::default() };
         let pipeline = DocumentPipeline {
             inputs,
             columns,

@@ -26,6 +26,8 @@ pub struct Tag {
     site: Option<String>,
     until: Option<Until>,
     text_columns: Option<Vec<String>>,
+    id_columns: Option<Vec<String>>,
+    keep_columns: Option<Vec<String>>,
     markup: Option<Markup>,
     encoding: Option<Encoding>,
     /// This is the path of the user's own names.
@@ -47,6 +49,8 @@ impl Default for Tag {
             site: None,
             until: None,
             text_columns: None,
+            id_columns: None,
+            keep_columns: None,
             markup: None,
             encoding: None,
             names: None,
@@ -84,8 +88,9 @@ impl Stage for Tag {
         run.optional_input("names").map(|path| annotator.read_names(path)).transpose()?;
         let selection = Selection { until: self.until, ..Selection::default() };
         let part_bytes = self.part_megabytes.map(|megabytes| u64::from(megabytes.get()) << 20);
-        let texts = self.text_columns.clone().unwrap_or_default();
-        let columns = Columns { texts, id: None, markup: self.markup };
+        let [texts, ids, kept] =
+            [&self.text_columns, &self.id_columns, &self.keep_columns].map(|names| names.clone().unwrap_or_default());
+        let columns = Columns { texts, ids, kept, markup: self.markup };
         let pipeline = DocumentPipeline {
             inputs,
             columns,

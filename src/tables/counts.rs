@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
+use std::hash::Hash;
 use std::path::Path;
 
 use anyhow::Result;
@@ -13,10 +14,35 @@ use super::Table;
 use super::read::{finished_parts, for_each_batch, parts_of};
 use crate::job::Shard;
 
-/// Past this many distinct entities the rarer half is forgotten.
-const MOST_COUNTED_ENTITIES: usize = 200_000;
+/// Past this many distinct keys the rarer half is forgotten.
+const MOST_COUNTED_KEYS: usize = 200_000;
 /// The number of id hashes that are held in memory at once.
 const IDS_IN_A_PASS: u64 = 32 << 20;
+
+/// Counts keys in bounded memory. The counts are exact unless there are very many keys, and then may be too low.
+pub struct TopCounts<K>(HashMap<K, u64>);
+
+impl<K> Default for TopCounts<K> {
+    fn default() -> Self {
+        TopCounts(HashMap::new())
+    }
+}
+
+impl<K: Hash + Ord> TopCounts<K> {
+    pub fn add(&mut self, key: K) {
+        *self.0.entry(key).or_default() += 1;
+        if self.0.len() > MOST_COUNTED_KEYS {
+            self.0 = std::mem::take(self).sorted().into_iter().take(MOST_COUNTED_KEYS / 2).collect();
+        }
+    }
+
+    /// Returns the keys and their counts, the commonest first. Ties are in the order of the keys.
+    pub fn sorted(self) -> Vec<(K, u64)> {
+        let mut counts = Vec::from_iter(self.0);
+        counts.sort_unstable_by(|a, b| (Reverse(a.1), &a.0).cmp(&(Reverse(b.1), &b.0)));
+        counts
+    }
+}
 
 /// Visits two string columns, which must be named in the table's order. With `shard`, it visits only that one's rows.
 fn for_each_pair(
@@ -76,18 +102,9 @@ pub type EntityName = (String, String);
 
 /// Returns the `amount` commonest entities and their counts, which are approximate if there are very many entities.
 pub fn commonest_entities(folder: &Path, shard: Option<Shard>, amount: usize) -> Result<Vec<(EntityName, u64)>> {
-    fn most_common(counts: &mut HashMap<EntityName, u64>, amount: usize) -> Vec<(EntityName, u64)> {
-        let mut entities: Vec<_> = counts.drain().collect();
-        entities.sort_unstable_by(|a, b| (Reverse(a.1), &a.0).cmp(&(Reverse(b.1), &b.0)));
-        entities.truncate(amount);
-        entities
-    }
-    let mut counts = HashMap::new();
+    let mut counts = TopCounts::default();
     for_each_pair(folder, Table::Entities, shard, ["type", "text"], |kind, text| {
-        *counts.entry((format!("{text:.60}"), kind.to_owned())).or_default() += 1;
-        if counts.len() > MOST_COUNTED_ENTITIES {
-            counts = most_common(&mut counts, MOST_COUNTED_ENTITIES / 2).into_iter().collect();
-        }
+        counts.add((format!("{text:.60}"), kind.to_owned()))
     })?;
-    Ok(most_common(&mut counts, amount))
+    Ok(counts.sorted().into_iter().take(amount).collect())
 }

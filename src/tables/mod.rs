@@ -1,6 +1,9 @@
 //! This layer defines the columns of the Parquet tables, writes their files, and reads them back.
 
+mod cells;
 mod counts;
+mod leading;
+mod mentions;
 mod read;
 mod rows;
 mod snippets;
@@ -10,9 +13,13 @@ mod write;
 
 use std::path::{Path, PathBuf};
 
-pub use counts::{commonest_entities, repeated_ids, tag_counts};
+pub use cells::cell_as_json;
+pub use counts::{TopCounts, commonest_entities, repeated_ids, tag_counts};
+pub use leading::{BOILERPLATE_DOCUMENTS, Software, SoftwareCounter};
+pub use mentions::{DocumentMentions, MentionReader};
 pub use read::{
-    SentenceBatch, SentenceReader, damaged_part, first_sentences, is_part, part_at, part_metadata, parts_of,
+    SentenceBatch, SentenceReader, damaged_part, first_sentences, is_older_part, is_part, older_shards, part_at,
+    part_metadata, parts_of,
 };
 pub use rows::{
     DocumentRow, DocumentRows, EmbeddingRows, EntityRow, EntityRows, PostColumns, RejectRows, SentenceRows, SnippetRows,
@@ -24,12 +31,15 @@ pub use write::{RowGroup, TableFile};
 
 use crate::job::Shard;
 
-const FORMAT_VERSION: u32 = 1;
+/// Version 2 added `block` and `section` to `sentences`, the names and versions to `entities`, and kept columns.
+const FORMAT_VERSION: u32 = 2;
 const VERSION_KEY: &str = "stackmill.format_version";
 /// This footer key holds the number of bytes before the footer, and their fingerprint. Without the check, damaged pages
 /// could decode to other rows.
 const CHECKSUM_KEY: &str = "stackmill.checksum";
 const NOTE_KEY: &str = "stackmill.part";
+/// This key of a field's metadata tells a kept column of `documents` from a column of source text.
+const KEPT_KEY: &str = "stackmill.kept";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Table {

@@ -53,11 +53,10 @@ pub(super) fn open(path: &Path) -> Result<ParquetRecordBatchReaderBuilder<File>>
     Ok(reader)
 }
 
-fn open_footer(path: &Path) -> Result<ParquetRecordBatchReaderBuilder<File>> {
+pub(super) fn open_footer(path: &Path) -> Result<ParquetRecordBatchReaderBuilder<File>> {
     let file = fs_err::File::open(path)?.into_file();
     let reader = ParquetRecordBatchReaderBuilder::try_new(file).with_context(|| damaged(path))?;
-    let version = stored(&reader, VERSION_KEY).and_then(|version| version.parse().ok());
-    files::check_version(path, version.with_context(|| damaged(path))?, FORMAT_VERSION)?;
+    files::check_version(path, version(&reader).with_context(|| damaged(path))?, FORMAT_VERSION)?;
     Ok(reader)
 }
 
@@ -65,14 +64,35 @@ fn stored(reader: &ParquetRecordBatchReaderBuilder<File>, key: &str) -> Option<S
     reader.metadata().file_metadata().key_value_metadata()?.iter().find(|pair| pair.key == key)?.value.clone()
 }
 
+fn version(reader: &ParquetRecordBatchReaderBuilder<File>) -> Option<u32> {
+    stored(reader, VERSION_KEY)?.parse().ok()
+}
+
+/// Returns whether `path` is a part of an older format version, which has other columns than a new part.
+pub fn is_older_part(path: &Path) -> bool {
+    part_at(path).is_some() && open_footer(path).is_ok_and(|reader| version(&reader) < Some(FORMAT_VERSION))
+}
+
+/// Returns the shards whose parts in `folder` are of an older format version. A shard's first part speaks for all.
+pub fn older_shards(folder: &Path) -> Result<Vec<Shard>> {
+    let (mut seen, mut older) = (Vec::new(), Vec::new());
+    for part in parts_of(folder, Table::Documents)? {
+        if !seen.contains(&part.shard) && is_part(&part.path) {
+            seen.push(part.shard);
+            older.extend(is_older_part(&part.path).then_some(part.shard));
+        }
+    }
+    Ok(older)
+}
+
 /// Returns whether `path` is a file of our own tables. It checks only the footer.
 pub fn is_part(path: &Path) -> bool {
     open_footer(path).is_ok_and(|reader| stored(&reader, NOTE_KEY).is_some())
 }
 
-/// Returns the note that a file was finished with, unless the file is missing or damaged.
+/// Returns the note that a file was finished with, unless the file is missing, damaged or of an older version.
 pub fn part_metadata(path: &Path) -> Option<String> {
-    stored(&open(path).ok()?, NOTE_KEY)
+    stored(&open(path).ok().filter(|reader| version(reader) == Some(FORMAT_VERSION))?, NOTE_KEY)
 }
 
 /// Finds a file that was modified after `scope`'s manifest and fails its checksum. The manifest knows only its size.

@@ -6,10 +6,12 @@ use anyhow::{Context, Result, ensure};
 use arrow_array::cast::AsArray;
 use arrow_array::types::{ArrowPrimitiveType, Int32Type, Int64Type, TimestampMillisecondType};
 use arrow_array::{ArrayRef, RecordBatch};
+use arrow_schema::DataType;
+use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
 
 use super::read::{damaged, finished_parts, open, parts_of};
-use super::{DocumentRows, PostColumns, Table};
+use super::{DocumentRows, KEPT_KEY, PostColumns, Table};
 use crate::text::{Analysis, Word};
 
 const BATCH_ROWS: usize = 512;
@@ -22,6 +24,12 @@ pub struct StoredPart {
     pub source: String,
     /// The columns of source text.
     pub kept_fields: Vec<String>,
+    /// The columns that were carried over from the input.
+    pub kept_columns: Vec<String>,
+    /// The name and the type of every column of `documents`.
+    pub columns: Vec<(String, DataType)>,
+    /// Whether the folder's input had dates, as far as the first rows of its parts show.
+    pub has_dates: bool,
 }
 
 pub struct StoredDocument {
@@ -43,20 +51,28 @@ impl StoredPart {
 
     /// Returns the parts that have documents.
     pub fn all(folder: &Path) -> Result<Vec<Self>> {
-        let mut parts = Vec::new();
+        let (mut parts, mut has_dates) = (Vec::new(), false);
         for part in finished_parts(folder, Table::Documents)?.0 {
             let mut rows = Rows::open(&part.path)?;
             let Some(first) = rows.next_if(|_| true)? else { continue };
-            let names = first.batch.schema().fields().iter().map(|field| field.name().clone()).collect::<Vec<_>>();
+            let fields = first.batch.schema_ref().fields();
+            let names = |are_kept: bool| {
+                let chosen = fields.iter().filter(move |field| field.metadata().contains_key(KEPT_KEY) == are_kept);
+                chosen.map(|field| field.name().clone())
+            };
+            has_dates |= first.batch.column_by_name("created").is_some_and(|dates| dates.null_count() < dates.len());
             parts.push(StoredPart {
                 sentences: Table::Sentences.part_path(folder, part.shard, part.number),
                 snippets: Table::Snippets.part_path(folder, part.shard, part.number),
                 source: first.string("source").with_context(|| damaged(&part.path))?.to_owned(),
-                kept_fields: names.into_iter().filter(|name| DocumentRows::check_field_name(name).is_ok()).collect(),
+                kept_fields: names(false).filter(|name| !DocumentRows::is_own_column(name)).collect(),
+                kept_columns: names(true).collect(),
+                columns: fields.iter().map(|field| (field.name().clone(), field.data_type().clone())).collect(),
+                has_dates,
                 documents: part.path,
             });
         }
-        Ok(parts)
+        Ok(parts.into_iter().map(|part| StoredPart { has_dates, ..part }).collect())
     }
 
     pub fn read(&self) -> Result<impl Iterator<Item = Result<StoredDocument>>> {
@@ -95,6 +111,11 @@ impl StoredPart {
 }
 
 impl StoredDocument {
+    /// Returns arrays in the order of [`StoredPart::columns`], and the document's index in them.
+    pub fn columns(&self) -> (&[ArrayRef], usize) {
+        (self.row.batch.columns(), self.row.index)
+    }
+
     pub fn post(&self) -> PostColumns<'_> {
         let row = &self.row;
         PostColumns {
@@ -111,7 +132,7 @@ impl StoredDocument {
 }
 
 /// A cursor over the rows of one file.
-struct Rows {
+pub(super) struct Rows {
     path: PathBuf,
     batches: ParquetRecordBatchReader,
     next: Option<Row>,
@@ -119,11 +140,21 @@ struct Rows {
 
 impl Rows {
     fn open(path: &Path) -> Result<Self> {
-        let batches = open(path)?.with_batch_size(BATCH_ROWS).build().with_context(|| damaged(path))?;
+        Rows::open_columns(path, |_| true)
+    }
+
+    /// Reads only the columns whose names `is_wanted` accepts.
+    pub fn open_columns(path: &Path, is_wanted: impl Fn(&str) -> bool) -> Result<Self> {
+        let reader = open(path)?;
+        let fields = reader.schema().fields();
+        let wanted = (0..fields.len()).filter(|at| is_wanted(fields[*at].name()));
+        let wanted = ProjectionMask::roots(reader.parquet_schema(), wanted);
+        let batches =
+            reader.with_projection(wanted).with_batch_size(BATCH_ROWS).build().with_context(|| damaged(path))?;
         Ok(Rows { path: path.to_owned(), batches, next: None })
     }
 
-    fn next_if(&mut self, is_wanted: impl Fn(&Row) -> bool) -> Result<Option<Row>> {
+    pub fn next_if(&mut self, is_wanted: impl Fn(&Row) -> bool) -> Result<Option<Row>> {
         if self.next.is_none() {
             let batch = self.batches.next().transpose().with_context(|| damaged(&self.path))?;
             self.next = batch.map(|batch| Row { batch, index: 0 });
@@ -136,21 +167,21 @@ impl Rows {
 }
 
 /// One row of a batch. Its accessors return `None` for a cell that is null, missing or of another type.
-struct Row {
+pub(super) struct Row {
     batch: RecordBatch,
-    index: usize,
+    pub index: usize,
 }
 
 impl Row {
-    fn column(&self, name: &str) -> Option<&ArrayRef> {
+    pub fn column(&self, name: &str) -> Option<&ArrayRef> {
         self.batch.column_by_name(name).filter(|column| column.is_valid(self.index))
     }
 
-    fn string(&self, name: &str) -> Option<&str> {
+    pub fn string(&self, name: &str) -> Option<&str> {
         Some(self.column(name)?.as_string_opt::<i32>()?.value(self.index))
     }
 
-    fn number<T: ArrowPrimitiveType>(&self, name: &str) -> Option<T::Native> {
+    pub fn number<T: ArrowPrimitiveType>(&self, name: &str) -> Option<T::Native> {
         Some(self.column(name)?.as_primitive_opt::<T>()?.value(self.index))
     }
 

@@ -26,7 +26,9 @@ fn properties() -> Result<WriterProperties> {
         .set_offset_index_disabled(true)
         .set_write_batch_size(8192)
         .set_key_value_metadata(Some(vec![KeyValue::new(VERSION_KEY.to_owned(), FORMAT_VERSION.to_string())]));
-    for repetitive in ["source", "field", "post_type", "license", "language", "type"] {
+    for repetitive in
+        ["source", "field", "post_type", "license", "language", "type", "name", "name_type", "block", "section"]
+    {
         properties = properties.set_column_dictionary_enabled(repetitive.into(), true);
     }
     for repetitive in ["tokens", "labels"] {
@@ -55,11 +57,13 @@ impl RowGroup {
     pub(super) fn encode(batch: &RecordBatch) -> Result<Self> {
         let (schema, mut columns) = (batch.schema(), Vec::new());
         if batch.num_rows() > 0 {
-            let writers = open(std::io::sink(), &schema)?.1.create_column_writers(0)?;
-            // No column is a struct, so each has one writer.
-            for ((field, values), mut writer) in schema.fields().iter().zip(batch.columns()).zip(writers) {
-                compute_leaves(field, values)?.iter().try_for_each(|leaf| writer.write(leaf))?;
-                columns.push(writer.close()?);
+            let mut writers = open(std::io::sink(), &schema)?.1.create_column_writers(0)?.into_iter();
+            for (field, values) in schema.fields().iter().zip(batch.columns()) {
+                // A struct has a leaf, and so a writer, for each of its fields.
+                for (leaf, mut writer) in compute_leaves(field, values)?.iter().zip(&mut writers) {
+                    writer.write(leaf)?;
+                    columns.push(writer.close()?);
+                }
             }
         }
         Ok(RowGroup { schema, columns })

@@ -35,17 +35,21 @@ impl Runner {
         Ok(())
     }
 
-    /// Returns a note for the status line if this version would read the step's dump differently.
+    /// Returns a note for the status line if this version would read the step's dump differently, or add columns.
     pub(super) fn compatibility_note(&self, step: &Step) -> String {
-        let last = self.scope(step.kind).manifest(&self.folder(step.kind)).ok().flatten();
-        let Some(last) = last.filter(processing::is_earlier) else { return String::new() };
+        let lack = || processing::missing_columns(&self.folder(step.kind));
+        let change = self.change_in_reading(step).or_else(lack);
+        change.map(|change| format!("; {change}: remove its folder to redo it")).unwrap_or_default()
+    }
+
+    fn change_in_reading(&self, step: &Step) -> Option<&'static str> {
+        let last = self.scope(step.kind).manifest(&self.folder(step.kind)).ok()?.filter(processing::is_earlier)?;
         let inputs = || self.posts(step.kind).unwrap_or_default();
         let reader = DocumentPipeline { inputs: inputs(), ..DocumentPipeline::default() };
         let is_folder = self.local_dump(step.kind).is_some_and(|dump| dump.is_dir());
-        let change = match is_folder && processing::read_earlier(inputs()).len() < reader.inputs.len() {
+        match is_folder && processing::read_earlier(inputs()).len() < reader.inputs.len() {
             true => Some("it left out text files that this stackmill reads"),
             false => reader.change_since(&last),
-        };
-        change.map(|change| format!("; {change}: remove its folder to redo it")).unwrap_or_default()
+        }
     }
 }

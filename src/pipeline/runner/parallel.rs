@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{Runner, Step};
-use crate::job::{Manifest, Scope, Shard, StageStatus, Workspace, files};
+use crate::job::{IncrementalOptions, Manifest, Scope, Shard, StageStatus, Workspace, files};
 use crate::pipeline::STAGE_KINDS;
 use crate::pipeline::{Parallelism, StageKind};
 use crate::sources;
@@ -91,8 +91,12 @@ impl Runner {
     }
 
     fn ensure_shard(&self, step: &Step, steps: &[Step], shard: Shard) -> Result<Manifest> {
-        let work = |workspace: &Workspace| self.work(step, steps, workspace, Ranks::ALONE);
-        Workspace::ensure(&self.shards_folder(step), Scope::Shard(shard), step.recipe.clone(), work)
+        let folder = self.shards_folder(step);
+        // Parts of an older format version cannot be joined with new ones, so their shard is done again.
+        let always_runs = crate::tables::older_shards(&folder)?.contains(&shard);
+        let options = IncrementalOptions { always_runs, reuse_key: |recipe| recipe, overwrites: &[] };
+        let work = |own: &Workspace| own.begin().and_then(|()| self.work(step, steps, own, Ranks::ALONE));
+        Workspace::incremental(&folder, Scope::Shard(shard), step.recipe.clone(), options, work)
     }
 
     /// If shards have begun the stage, does what they left undone and joins their work.

@@ -10,6 +10,7 @@ use csv::{ByteRecord, Reader, ReaderBuilder};
 use self::quotes::QuoteChecker;
 use crate::sources::columns::{ColumnMap, Columns};
 use crate::sources::document::Row;
+use crate::sources::kept::Cell;
 use crate::sources::reader::{Confidence, FormatReader, OpenInput, Record, RowStream, count_lines};
 use crate::sources::row_error::{MAX_ROW_BYTES, NOT_UTF8, RowError, reject_zero_run};
 
@@ -133,12 +134,12 @@ impl Header {
 
     /// Whether `row` is another header. Joined files repeat it, each with its BOM, its order and perhaps other columns.
     fn is_repeated_in(&self, row: &ByteRecord, columns: &Columns) -> bool {
-        let is_among = |name: &String| {
+        let is_among = |name: &str| {
             let is_same = |cell: &[u8]| bare_name(cell).eq_ignore_ascii_case(bare_name(name.as_bytes()));
             row.iter().any(is_same)
         };
-        row.len() == self.names.len() && self.names.iter().all(is_among)
-            || self.column_map.id_name.as_ref().is_some_and(is_among) && columns.map_columns(&bare_names(row)).is_ok()
+        row.len() == self.names.len() && self.names.iter().all(|name| is_among(name))
+            || self.column_map.id_names().into_iter().any(is_among) && columns.map_columns(&bare_names(row)).is_ok()
     }
 
     /// Whether two stray quotes have made one cell of the rows between them, as happens in TSV that has no quoting.
@@ -162,10 +163,13 @@ impl Header {
             let remedy = "quote each text, with no space before the quote";
             return Err(format!("the row has {cells} cells and the header {width}; {remedy}").into());
         }
-        self.column_map.document(number, |index, _| {
-            let cell = if Some(index) == self.column_map.id { row[index].trim_ascii() } else { &row[index] };
-            Ok(Some(str::from_utf8(cell).map_err(|_| NOT_UTF8)?.to_owned()))
-        })
+        let text = |cell| str::from_utf8(cell).map(str::to_owned).map_err(|_| NOT_UTF8);
+        let is_id = |index| self.column_map.ids.contains(&index);
+        self.column_map.document(
+            number,
+            |index| text(if is_id(index) { row[index].trim_ascii() } else { &row[index] }).map(Some),
+            |index| if row[index].is_empty() { Ok(Cell::NULL) } else { text(&row[index]).map(Cell::Untyped) },
+        )
     }
 }
 

@@ -1,5 +1,6 @@
 //! Reads the rows of a Stack Exchange dump's `Posts.xml` and `Comments.xml`.
 
+mod attributes;
 mod unescape;
 
 use std::borrow::Cow;
@@ -11,6 +12,7 @@ use memchr::{memchr, memmem};
 use quick_xml::Reader;
 use quick_xml::events::{BytesStart, Event};
 
+use self::attributes::KeptAttributes;
 use self::unescape::unescape;
 use crate::sources::archive;
 use crate::sources::columns::Columns;
@@ -52,7 +54,8 @@ impl FormatReader for DumpTable {
     }
 
     fn open<'a>(&self, input: OpenInput<'a>) -> Result<RowStream<'a>> {
-        Ok(RowStream::raw(input.stream, *self))
+        let parser = DumpParser { table: *self, kept: KeptAttributes::new(*self, &input.columns.kept) };
+        Ok(RowStream { declared_columns: attributes::declared(*self), ..RowStream::raw(input.stream, parser) })
     }
 
     fn content(&self) -> Content {
@@ -92,11 +95,16 @@ impl FormatReader for DumpTable {
     }
 }
 
-impl RowParser for DumpTable {
+struct DumpParser {
+    table: DumpTable,
+    kept: KeptAttributes,
+}
+
+impl RowParser for DumpParser {
     fn parse<'a>(&'a self, rows: RawRows<'a>) -> Rows<'a> {
         Box::new(rows.flat_map(|raw| {
             let mut found = Vec::with_capacity(1);
-            read(raw.bytes, *self, |offset, row| {
+            read(raw.bytes, self, |offset, row| {
                 found.push(row.map_err(|error| BadRow { line: raw.line + count_lines(&raw.bytes[..offset]), error }));
             });
             found
@@ -111,12 +119,12 @@ impl RowParser for DumpTable {
     /// Some files are bare rows, with no root.
     fn opens_root(&self, first_row: &[u8]) -> bool {
         let has = |text: String| memmem::find(first_row, text.as_bytes()).is_some();
-        has(format!("<{}", self.root())) && !has(format!("<{}/>", self.root()))
+        has(format!("<{}", self.table.root())) && !has(format!("<{}/>", self.table.root()))
     }
 
     fn truncation(&self, tail: Tail) -> Option<String> {
         match tail.has_root? {
-            true => (!closes_root(tail.bytes, self.root())).then(|| format!("before </{}>", self.root())),
+            true => (!closes_root(tail.bytes, self.table.root())).then(|| format!("before </{}>", self.table.root())),
             false => is_truncated(tail.bytes).then(|| "inside a row".to_owned()),
         }
     }
@@ -159,7 +167,7 @@ fn events(text: &str) -> impl Iterator<Item = quick_xml::Result<Event<'_>>> {
 
 /// Parses one raw row. It may also hold the remains of a row that has lost its start, which are a bad row of their own.
 /// `visit` gets each row's offset in `bytes`, and the row.
-fn read<'a>(bytes: &'a [u8], table: DumpTable, mut visit: impl FnMut(usize, Row<'a>)) {
+fn read<'a>(bytes: &'a [u8], parser: &DumpParser, mut visit: impl FnMut(usize, Row<'a>)) {
     let text = match utf8(bytes) {
         Ok(text) => text,
         Err(error) => return visit(0, Err(error)),
@@ -171,8 +179,12 @@ fn read<'a>(bytes: &'a [u8], table: DumpTable, mut visit: impl FnMut(usize, Row<
             Ok(Event::Empty(row) | Event::Start(row)) if row.name().0 == "row" => {
                 // This slices the same text as `row` holds, but borrows it for as long as `bytes`.
                 offset = offset_of(&row);
-                let read = if table.is_comments { comment } else { post };
-                let post = read(&text[offset..offset + row.len()], row.name().0.len());
+                let read = if parser.table.is_comments { comment } else { post };
+                let (element, name_length) = (&text[offset..offset + row.len()], row.name().0.len());
+                let post = read(element, name_length).and_then(|post| {
+                    let kept = parser.kept.read(element, name_length).map_err(|error| error.with_id(&post.id))?;
+                    Ok(Document { kept, ..post })
+                });
                 let is_bad = post.is_err();
                 visit(offset, post);
                 if is_bad {
@@ -254,7 +266,7 @@ fn comment(element: &str, name_length: usize) -> Row<'_> {
             tags: None,
         };
         let field = |text| Field { name: POST_FIELDS[1].into(), text, markup: Markup::Markdown };
-        let document = Document::of_post(format!("c{id}"), details, creation_time(created.as_deref())?);
+        let document = Document::of_post(format!("c{id}"), details, time_of("CreationDate", created.as_deref())?);
         Ok(Document { fields: Vec::from_iter(text.map(field)), ..document })
     };
     read().map_err(|error| error.with_id(&format!("c{id}")))
@@ -280,7 +292,7 @@ fn post(element: &str, name_length: usize) -> Row<'_> {
         };
         let texts = POST_FIELDS.into_iter().zip([(title, Markup::None), (body, Markup::Html)]);
         let fields = texts.filter_map(|(name, (text, markup))| Some(Field { name: name.into(), text: text?, markup }));
-        let document = Document::of_post(id.clone(), details, creation_time(created.as_deref())?);
+        let document = Document::of_post(id.clone(), details, time_of("CreationDate", created.as_deref())?);
         Ok(Document { fields: fields.collect(), ..document })
     };
     read().map_err(|error| error.with_id(&id))
@@ -304,10 +316,8 @@ fn not_whole(name: &str, text: &str) -> RowError {
     RowError::with_detail(format!("{name} is not a whole number"), format!("{name} is {text:.40?}, not a whole number"))
 }
 
-fn creation_time(value: Option<&str>) -> Result<Option<NaiveDateTime>, RowError> {
+fn time_of(name: &str, value: Option<&str>) -> Result<Option<NaiveDateTime>, RowError> {
     let wanted = "not a time such as 2018-03-31T23:59:59.000";
-    let error = |text| {
-        RowError::with_detail(format!("CreationDate is {wanted}"), format!("CreationDate is {text:.40?}, {wanted}"))
-    };
+    let error = |text| RowError::with_detail(format!("{name} is {wanted}"), format!("{name} is {text:.40?}, {wanted}"));
     value.filter(|text| !is_nan(text)).map(|text| time(text).ok_or_else(|| error(text))).transpose()
 }

@@ -1,21 +1,22 @@
 //! Reads JSON Lines, which has an object with texts and an id on each line.
 
-use std::borrow::Cow;
+mod parsing;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::Hash;
 use std::io::{Cursor, Read};
 use std::path::Path;
-use std::sync::LazyLock;
 
 use anyhow::{Result, bail};
-use regex::{Captures, Regex};
-use serde::de::{self, Deserialize, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde_json::Value;
 use xxhash_rust::xxh3::Xxh3;
 
+use self::parsing::{Parsed, may_have_lost_digits, parse, trimmed, whole_value};
 use crate::sources::body_markup::BodyMarkup;
 use crate::sources::columns::{ColumnMap, Columns, NOT_TEXT, text_of_float};
 use crate::sources::compression::{extension, is_compressed, uncompressed_name};
 use crate::sources::document::Row;
+use crate::sources::kept::Cell;
 use crate::sources::reader::{
     Confidence, FormatReader, OpenInput, RawRows, RowParser, RowStream, Rows, Tail, first_lines,
 };
@@ -108,121 +109,8 @@ impl RowParser for JsonParser {
     }
 }
 
-/// A value of the row's own object. Anything nested deeper is skipped, at any depth.
-enum Cell {
-    Null,
-    Text(String),
-    Float(f64),
-    /// The list's strings are joined as a dump joins tags.
-    List(String),
-    Object(Vec<(String, Cell)>),
-}
-
-/// Reads a value, and the values inside it only if it is the outermost.
-#[derive(Clone, Copy)]
-struct CellReader {
-    depth: u8,
-}
-
-impl<'de> de::DeserializeSeed<'de> for CellReader {
-    type Value = Cell;
-
-    fn deserialize<D: Deserializer<'de>>(self, source: D) -> Result<Cell, D::Error> {
-        source.deserialize_any(self)
-    }
-}
-
-impl<'de> Deserialize<'de> for Cell {
-    fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Cell, D::Error> {
-        source.deserialize_any(CellReader { depth: 0 })
-    }
-}
-
-impl<'de> Visitor<'de> for CellReader {
-    type Value = Cell;
-
-    fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        formatter.write_str("any value")
-    }
-
-    fn visit_unit<E>(self) -> Result<Cell, E> {
-        Ok(Cell::Null)
-    }
-
-    fn visit_bool<E>(self, value: bool) -> Result<Cell, E> {
-        Ok(Cell::Text(value.to_string()))
-    }
-
-    fn visit_i64<E>(self, value: i64) -> Result<Cell, E> {
-        Ok(Cell::Text(value.to_string()))
-    }
-
-    fn visit_u64<E>(self, value: u64) -> Result<Cell, E> {
-        Ok(Cell::Text(value.to_string()))
-    }
-
-    fn visit_f64<E>(self, value: f64) -> Result<Cell, E> {
-        Ok(Cell::Float(value))
-    }
-
-    fn visit_str<E>(self, value: &str) -> Result<Cell, E> {
-        Ok(Cell::Text(value.to_owned()))
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Cell, A::Error> {
-        let mut joined = String::new();
-        while self.depth == 1
-            && let Some(item) = items.next_element_seed(CellReader { depth: 2 })?
-        {
-            if let Cell::Text(text) = item {
-                joined = joined + &text + "|";
-            }
-        }
-        while self.depth != 1 && items.next_element::<IgnoredAny>()?.is_some() {}
-        Ok(Cell::List(joined))
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Cell, A::Error> {
-        let mut cells = Vec::new();
-        while let Some(key) = entries.next_key()? {
-            match self.depth {
-                0 => cells.push((key, entries.next_value_seed(CellReader { depth: 1 })?)),
-                _ => drop(entries.next_value::<IgnoredAny>()?),
-            }
-        }
-        Ok(Cell::Object(cells))
-    }
-}
-
-/// Turns what Python and JavaScript also write into strict JSON: `NaN` and infinite numbers become null, half a
-/// surrogate pair becomes U+FFFD, and control characters in strings are escaped.
-fn to_strict_json(line: &str) -> Cow<'_, str> {
-    static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
-        let token = r#""(?:[^"\\]|\\.)*"?|-?(?:NaN|Infinity|[0-9][0-9.eE+-]*)"#;
-        let escape = r"(?i)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})|\\.|([\x00-\x1f])";
-        [token, escape].map(|pattern| Regex::new(pattern).expect("the pattern is valid"))
-    });
-    let [token, escape] = &*PATTERNS;
-    let strict_escape = |found: &Captures| match (found.get(1), found.get(2)) {
-        (Some(_), _) => "\u{fffd}".to_owned(),
-        (_, Some(control)) => format!("\\u{:04x}", control.as_str().as_bytes()[0]),
-        _ => found[0].to_owned(),
-    };
-    token.replace_all(line, |found: &Captures| match &found[0] {
-        string if string.starts_with('"') => escape.replace_all(string, strict_escape).into_owned(),
-        number if number.parse().is_ok_and(|number: f64| !number.is_finite()) => "null".to_owned(),
-        number => number.to_owned(),
-    })
-}
-
-fn parse(line: &str) -> serde_json::Result<Cell> {
-    // Files that were joined keep their BOMs.
-    let line = line.trim_start_matches('\u{feff}').trim();
-    serde_json::from_str(line).or_else(|_| serde_json::from_str(&to_strict_json(line)))
-}
-
 fn is_blank(line: &str) -> bool {
-    line.trim_start_matches('\u{feff}').trim().is_empty()
+    trimmed(line).is_empty()
 }
 
 /// Whether the last line of an input stops inside its object.
@@ -239,7 +127,7 @@ fn is_json(line: &[u8]) -> bool {
 /// Returns the keys of the whole lines in `head`, each in one spelling.
 fn keys_in(head: &[u8]) -> Vec<String> {
     let objects = head.split(|byte| *byte == b'\n').filter_map(|line| match parse(&String::from_utf8_lossy(line)) {
-        Ok(Cell::Object(cells)) => Some(cells),
+        Ok(Parsed::Object(cells)) => Some(cells),
         _ => None,
     });
     let mut keys = BTreeMap::new();
@@ -266,7 +154,7 @@ struct LineReader<'a> {
 
 impl<'a> LineReader<'a> {
     fn new(columns: &'a Columns, known_keys: &'a [String]) -> Self {
-        let numbers_rows = columns.map_columns(known_keys).is_ok_and(|column_map| column_map.id.is_none());
+        let numbers_rows = columns.map_columns(known_keys).is_ok_and(|column_map| column_map.ids.is_empty());
         LineReader { columns, known_keys, numbers_rows, last: None }
     }
 
@@ -278,7 +166,7 @@ impl<'a> LineReader<'a> {
 
     fn document(&mut self, line: &str, number: u64) -> Row<'static> {
         let (keys, cells): (Vec<_>, Vec<_>) = match parse(line) {
-            Ok(Cell::Object(cells)) => cells.into_iter().unzip(),
+            Ok(Parsed::Object(cells)) => cells.into_iter().unzip(),
             Ok(_) => return Err("the line is not one JSON object".into()),
             Err(cause) => {
                 let cause = cause.to_string();
@@ -291,14 +179,20 @@ impl<'a> LineReader<'a> {
             None => self.map_columns(&keys)?,
         };
         let (_, column_map) = self.last.insert((keys, column_map));
-        let document = column_map.document(number, |index, may_be_list| match cells.get(index) {
-            None | Some(Cell::Null) => Ok(None),
-            Some(Cell::Text(text)) => Ok(Some(text.clone())),
-            Some(Cell::Float(number)) => text_of_float(*number),
-            Some(Cell::List(joined)) if may_be_list => Ok(Some(joined.clone())),
-            Some(Cell::List(_) | Cell::Object(_)) => Err(NOT_TEXT),
-        })?;
-        if self.numbers_rows && column_map.id.is_some() && document.id.parse::<u64>().is_ok() {
+        let text = |index: usize| match cells.get(index) {
+            None | Some(Parsed::Scalar(Value::Null)) => Ok(None),
+            Some(Parsed::Scalar(Value::String(text))) => Ok(Some(text.clone())),
+            Some(Parsed::Scalar(value)) if value.is_f64() => value.as_f64().map_or(Ok(None), text_of_float),
+            Some(Parsed::Scalar(value)) => Ok(Some(value.to_string())),
+            Some(_) => Err(NOT_TEXT),
+        };
+        let typed_cell = |index: usize| match cells.get(index) {
+            None => Ok(Cell::NULL),
+            Some(Parsed::Scalar(value)) if !may_have_lost_digits(value) => Ok(Cell::Json(value.clone())),
+            Some(_) => whole_value(line, index).map(Cell::Json).ok_or("is nested more than 127 levels deep"),
+        };
+        let document = column_map.document(number, text, typed_cell)?;
+        if self.numbers_rows && !column_map.ids.is_empty() && document.id.parse::<u64>().is_ok() {
             let cause =
                 "its id could be taken for the number of a row that has none; give the first row an id, or null";
             return Err(RowError::from(cause).with_id(&document.id));

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Date32Type, Float32Type, Float64Type};
-use arrow_array::{Array, RecordBatch, downcast_integer_array, downcast_temporal_array};
+use arrow_array::{Array, ArrayRef, BinaryArray, RecordBatch, downcast_integer_array, downcast_temporal_array};
 use arrow_schema::{DataType, Field, FieldRef, Schema};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
@@ -16,6 +16,7 @@ use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, Length};
 
 use crate::sources::columns::{ColumnMap, Columns, NOT_TEXT, text_of_float};
+use crate::sources::kept::Cell;
 use crate::sources::reader::{Confidence, FolderRole, FormatReader, OpenInput, Record, RowStream};
 use crate::tables;
 
@@ -41,7 +42,8 @@ impl FormatReader for Parquet {
         };
         let file = ParquetFile::open(path, input.columns)?;
         let (column_map, row_count) = (Some(file.column_map.clone()), Some(file.count));
-        Ok(RowStream { column_map, row_count, ..RowStream::records(file.records()?)? })
+        let declared_columns = file.declared_columns.clone();
+        Ok(RowStream { column_map, declared_columns, row_count, ..RowStream::records(file.records()?)? })
     }
 
     fn unit(&self) -> &'static str {
@@ -65,6 +67,7 @@ impl FormatReader for Parquet {
 /// An open file whose columns have been checked.
 struct ParquetFile {
     column_map: ColumnMap,
+    declared_columns: Vec<(String, DataType)>,
     count: u64,
     reader: ParquetRecordBatchReaderBuilder<CheckedPages>,
 }
@@ -75,11 +78,14 @@ impl ParquetFile {
         let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
         let file = fs_err::File::open(path)?.into_file();
         let stored = ArrowReaderMetadata::load(&file, options.clone()).context(UNREADABLE)?;
-        let fields = Vec::from_iter(stored.schema().fields().iter().map(as_view_field));
-        let names = Vec::from_iter(fields.iter().map(|field| field.name()));
+        let mut plain = stored.schema().fields().to_vec();
+        let names = Vec::from_iter(plain.iter().map(|field| field.name()));
         let column_map = columns.map_columns(&names).map_err(|error| anyhow!("{error}"))?;
+        restore_times(&mut plain, &column_map, &stored);
+        let declared_columns = plain.iter().map(|field| (field.name().clone(), field.data_type().clone())).collect();
+        let fields = Vec::from_iter(plain.iter().map(as_view_field));
         let texts = column_map.texts.iter().map(|text| (text.index, "--text-column"));
-        for (index, flag) in texts.chain(column_map.id.map(|index| (index, "--id-column"))) {
+        for (index, flag) in texts.chain(column_map.ids.iter().map(|index| (*index, "--id-column"))) {
             let (name, kind) = (fields[index].name(), fields[index].data_type());
             let is_text = matches!(kind, DataType::Utf8View | DataType::BinaryView | DataType::Null);
             ensure!(
@@ -92,6 +98,7 @@ impl ParquetFile {
         let count = metadata.metadata().file_metadata().num_rows().unsigned_abs();
         Ok(ParquetFile {
             column_map,
+            declared_columns,
             count,
             reader: ParquetRecordBatchReaderBuilder::new_with_metadata(CheckedPages(file), metadata),
         })
@@ -109,9 +116,32 @@ impl ParquetFile {
         Ok((1..).zip(rows).map(move |(number, row): (u64, Result<(RecordBatch, usize)>)| {
             let (batch, row) = row?;
             let column = |index: usize| batch.column(indices.partition_point(|own| *own < index));
-            let document = column_map.document(number, |index, _| text_at(column(index), row));
+            let document = column_map.document(
+                number,
+                |index| text_at(column(index), row),
+                |index| Ok(cell_at(column(index), row)),
+            );
             Ok(Record::new(number, document))
         }))
+    }
+}
+
+/// Gives the kept columns their time zones and durations, which only the writer's own types record.
+fn restore_times(fields: &mut [FieldRef], column_map: &ColumnMap, file: &ArrowReaderMetadata) {
+    let Ok(written) = ArrowReaderMetadata::try_new(file.metadata().clone(), ArrowReaderOptions::new()) else { return };
+    for &(index, _) in &column_map.kept {
+        let field = &written.schema().fields()[index];
+        if matches!(field.data_type(), DataType::Timestamp(..) | DataType::Duration(_)) {
+            fields[index] = field.clone();
+        }
+    }
+}
+
+/// Returns a cell with the type that the file declares, and not as a view.
+fn cell_at(column: &ArrayRef, row: usize) -> Cell {
+    match column.as_binary_view_opt().filter(|bytes| bytes.is_valid(row)) {
+        Some(bytes) => Cell::Arrow(Arc::new(BinaryArray::from_vec(vec![bytes.value(row)]))),
+        None => Cell::at(column, row),
     }
 }
 
@@ -144,10 +174,6 @@ fn text_at(column: &dyn Array, row: usize) -> Result<Option<String>, &'static st
         DataType::Timestamp(..) => {
             let time = downcast_temporal_array!(column => column.value_as_datetime(row), _ => None);
             time.ok_or(NOT_TEXT)?.to_string()
-        }
-        DataType::List(_) => {
-            let items = column.as_list::<i32>().value(row);
-            Vec::from_iter(items.as_string_opt::<i32>().ok_or(NOT_TEXT)?.iter().flatten()).join("|")
         }
         _ => return Err(NOT_TEXT),
     )))

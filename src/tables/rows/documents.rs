@@ -1,13 +1,19 @@
 //! The `documents` table has a row for each post, issue or article.
 
+use std::collections::HashMap;
+use std::sync::Arc;
+
 use anyhow::{Result, ensure};
-use arrow_array::ArrayRef;
 use arrow_array::builder::{ArrayBuilder, Int64Builder, StringBuilder, TimestampMillisecondBuilder};
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef, RecordBatch};
 use arrow_buffer::NullBufferBuilder;
+use arrow_schema::{Field, Schema};
 
-use super::{RowGroup, built, encode, list_offsets, lists, nullable};
+use super::{RowGroup, batch, built, list_offsets, lists, nullable};
+use crate::tables::KEPT_KEY;
 
-/// A post's metadata from a dump or an export. All of it is null for other documents.
+/// A post's metadata from a dump or an export. Other documents have at most `created` and `tags`.
 #[derive(Default)]
 pub struct PostColumns<'a> {
     pub post_type: Option<&'a str>,
@@ -37,9 +43,13 @@ impl<'a> DocumentRows<'a> {
     const OWN_COLUMNS: [&'static str; 10] =
         ["source", "doc_id", "post_type", "parent_id", "owner_id", "created", "score", "tags", "license", "url"];
 
+    pub fn is_own_column(name: &str) -> bool {
+        Self::OWN_COLUMNS.iter().any(|own| own.eq_ignore_ascii_case(name))
+    }
+
     /// Refuses to keep a field under a name that the table uses itself.
     pub fn check_field_name(name: &str) -> Result<()> {
-        let is_taken = Self::OWN_COLUMNS.iter().any(|own| own.eq_ignore_ascii_case(name));
+        let is_taken = Self::is_own_column(name);
         ensure!(!is_taken, "the documents table has its own column {name}; rename the input's text column");
         Ok(())
     }
@@ -61,7 +71,8 @@ impl<'a> DocumentRows<'a> {
         built(column)
     }
 
-    pub fn encode(self, source: &str) -> Result<RowGroup> {
+    /// `kept_columns` come last. One that has the name of a kept field fills the gaps of that field's column instead.
+    pub fn encode(self, source: &str, mut kept_columns: Vec<(&str, ArrayRef)>) -> Result<RowGroup> {
         let (mut tags, mut tag_ends, mut has_tags) = (StringBuilder::new(), Vec::new(), NullBufferBuilder::new(0));
         let mut created = TimestampMillisecondBuilder::new();
         for DocumentRow { post, .. } in &self.rows {
@@ -80,11 +91,23 @@ impl<'a> DocumentRows<'a> {
             nullable("license", built(self.strings(|row| row.post.license))),
             nullable("url", built(self.strings(|row| row.post.url.as_deref()))),
         ];
-        for kept in self.kept_fields {
-            let texts =
-                self.strings(|row| Some(row.fields.iter().find(|(name, _)| name.eq_ignore_ascii_case(kept))?.1));
-            columns.push(nullable(kept, built(texts)));
+        for field in self.kept_fields {
+            let kept = kept_columns.extract_if(.., |(name, _)| name.eq_ignore_ascii_case(field)).next();
+            let kept = kept.as_ref().and_then(|(_, values)| values.as_string_opt::<i32>());
+            let mut texts = StringBuilder::new();
+            for (at, row) in self.rows.iter().enumerate() {
+                let own = row.fields.iter().find(|(name, _)| name.eq_ignore_ascii_case(field)).map(|(_, text)| *text);
+                texts.append_option(own.or(kept.filter(|kept| kept.is_valid(at)).map(|kept| kept.value(at))));
+            }
+            columns.push(nullable(field, built(texts)));
         }
-        encode(source, self.strings(|row| Some(row.doc_id)), columns)
+        let (schema, mut values, _) = batch(source, self.strings(|row| Some(row.doc_id)), columns)?.into_parts();
+        let mut fields = schema.fields().to_vec();
+        for (name, kept) in kept_columns {
+            let mark = HashMap::from([(KEPT_KEY.to_owned(), "true".to_owned())]);
+            fields.push(Arc::new(Field::new(name, kept.data_type().clone(), true).with_metadata(mark)));
+            values.push(kept);
+        }
+        RowGroup::encode(&RecordBatch::try_new(Arc::new(Schema::new(fields)), values)?)
     }
 }

@@ -55,7 +55,11 @@ fn lists(offsets: &OffsetBuffer<i32>, values: ArrayRef, mut present: NullBufferB
 
 /// Encodes a row group of `source` and `doc_id`, which every table starts with, and the `further` columns.
 fn encode(source: &str, doc_ids: StringBuilder, further: Vec<Column>) -> Result<RowGroup> {
+    RowGroup::encode(&batch(source, doc_ids, further)?)
+}
+
+fn batch(source: &str, doc_ids: StringBuilder, further: Vec<Column>) -> Result<RecordBatch> {
     let sources = Arc::new(StringArray::new_repeated(source, doc_ids.len()));
     let keys = [required("source", sources), required("doc_id", built(doc_ids))];
-    RowGroup::encode(&RecordBatch::try_from_iter_with_nullable(keys.into_iter().chain(further))?)
+    Ok(RecordBatch::try_from_iter_with_nullable(keys.into_iter().chain(further))?)
 }
