@@ -6,6 +6,7 @@ mod cases;
 mod datasets;
 mod earlier;
 mod exports;
+mod kept;
 mod real;
 mod texts;
 
@@ -76,7 +77,7 @@ const THREADS: &str = r#"<?xml version="1.0" encoding="utf-8"?>
 fn a_dump_fills_every_column() {
     let desk = Desk::new();
     let summary = desk.extract(desk.write("askubuntu.com/Posts.xml", THREADS), &["--keep-text"]).succeeds();
-    let counted = "extract: 3 documents, 5 sentences, 12 tokens, 1 snippets; dropped: 1 other post type";
+    let counted = "extract: 3 documents, 5 sentences, 12 tokens, 1 snippet; dropped: 1 other post type";
     assert_eq!(summary, format!("{counted}\n  read: title as plain text, body as HTML, ids from Id\n"));
     let [documents, sentences, snippets, _] = all_rows(&desk.out());
     let body =

@@ -20,7 +20,7 @@ pub fn stored() -> Project {
     stored_as(1)
 }
 
-fn stored_as(version: u32) -> Project {
+pub fn stored_as(version: u32) -> Project {
     let (project, fixture) =
         (Project::with_job(""), format!("{}/tests/formats/{version}/.", env!("CARGO_MANIFEST_DIR")));
     Command::new("cp").args(["-R", &fixture]).arg(project.0.path()).succeeds();
@@ -43,7 +43,11 @@ fn tables_and_packed_ids_hold_what_they_held() {
     let project = stored();
     let (tables, copy) = (project.path("corpus/job/corpus"), project.path("copy"));
     stackmill(project.0.path()).arg("extract").arg(&tables).arg("--out=copy").succeeds();
-    assert!(all_rows(&copy) == all_rows(&tables));
+    let mut copied = all_rows(&copy);
+    for sentence in copied[1].iter_mut().map(|row| row.as_object_mut().unwrap()) {
+        assert!(["block", "section"].iter().all(|added| sentence.remove(*added).is_some()));
+    }
+    assert!(copied == all_rows(&tables));
     assert_eq!(column(&copy, "sentences", "text")[0], "Run Java on Linux.");
     let pieces = || {
         let pack = PackedCorpus::open(&project.path("corpus/job/pack")).unwrap();

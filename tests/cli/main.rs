@@ -15,6 +15,7 @@ mod layers;
 mod learning_on;
 mod library;
 mod makefile;
+mod older_tables;
 mod outputs;
 mod papers;
 mod report;

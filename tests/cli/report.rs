@@ -55,3 +55,37 @@ fn a_page_holds_no_path() {
     let page = fs::read_to_string(desk.path("report.html")).unwrap();
     assert!(page.contains("<title>tagged, tagged</title>") && !page.contains("home"), "{page}");
 }
+
+#[test]
+fn the_leading_software_leaves_out_a_forms_own_text() {
+    let desk = Desk::new();
+    let issue = |number: usize| {
+        let own = if number < 2 { "Zork fails." } else { "It fails." };
+        let body =
+            format!("Please try Frob first.\n\n- [x] I read Quux's page {number}\n\nGlorp version: 3.8\n\n{own}");
+        let (repo, created) = (["<b>", "other"][number / 3], format!("202{}-01-01", number / 2));
+        format!("{}\n", json!({"body": body, "repo": repo, "number": number + 100, "created": created}))
+    };
+    desk.write("a.jsonl", String::from_iter((0..6).map(issue)));
+    desk.write("names.csv", "name,type,aliases\nZork,Library,\nFrob,Library,\nQuux,Library,\nGlorp,Library,\n");
+    let run = |arguments: &str| {
+        let mut command = stackmill(desk.0.path());
+        command.args(arguments.split(' '));
+        command
+    };
+    let summary = run("tag a.jsonl --out=out --names=names.csv --keep-column=repo --part-size=300").succeeds();
+    assert_mentions(&summary, &["leading software, by documents: Glorp 6, Zork 2"]);
+    let software = |arguments: &str| {
+        run(arguments).succeeds();
+        let page = fs::read_to_string(desk.path("report.html")).unwrap();
+        page.split_once("Counts and results").unwrap().0.to_owned()
+    };
+    let page = software("report out");
+    assert_mentions(
+        &page,
+        &["3.8 <small>(6)", "<title>2020: 2 of 2<", "By repo", "<td>&lt;b&gt;</td>", "Zork <small>(2)"],
+    );
+    assert!(!page.contains("Frob") && !page.contains("Quux"), "{page}");
+    assert_mentions(&software("report out --by=created"), &["By created", "2021-01-01"]);
+    assert_mentions(&run("report out --by=rep").fails(), &["the nearest is \"repo\""]);
+}

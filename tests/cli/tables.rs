@@ -24,6 +24,8 @@ fn to_json(field: &Field) -> Value {
         Field::Int(value) => json!(value),
         Field::Long(value) | Field::TimestampMillis(value) => json!(value),
         Field::Float(value) => json!(value),
+        Field::Double(value) => json!(value),
+        Field::Group(row) => row.get_column_iter().map(|(name, field)| (name, to_json(field))).collect(),
         Field::Str(value) => json!(value),
         Field::ListInternal(list) => list.elements().iter().map(to_json).collect(),
         other => panic!("no table has a column like {other:?}"),

@@ -147,7 +147,7 @@ fn a_job_skips_by_a_setting_and_its_shards_join_their_lists() {
     for shard in ["--shard=0/2", "--shard=1/2"] {
         run(&[shard, "--set=corpus.skip_bad_rows=true"]).succeeds();
     }
-    assert_mentions(&run(&[]).succeeds(), &["1 bad row", "1 unread files"]);
+    assert_mentions(&run(&[]).succeeds(), &["1 bad row", "1 unread file"]);
     assert_eq!(column(&desk.path("corpus/job/corpus"), "rejects", "doc_id"), ["2"]);
 }
 

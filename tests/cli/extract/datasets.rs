@@ -77,13 +77,13 @@ fn no_row_vanishes() {
     let desk = Desk::new();
     let lines = [json!({"id": 1, "text": null}), json!({"id": 1, "text": " "}), json!({"id": 1, "text": "a"})];
     let summary = desk.extract(desk.write("a.jsonl", lines.map(|line| format!("{line}\n")).concat()), &[]).succeeds();
-    assert_mentions(&summary, &["3 documents", "1 null texts, 1 empty texts, 2 repeated ids"]);
+    assert_mentions(&summary, &["3 documents", "1 null text, 1 empty text, 2 repeated ids"]);
 
     let desk = Desk::new();
     desk.write("a.csv", b"n,text\n1,\n,\n\n2,a,b\n3,\xe9\n4,\"x\ny\"\n5\n");
     assert_mentions(
         &desk.extract("a.csv", &["--skip-bad-rows"]).succeeds(),
-        &["1 empty texts", "3 bad row, 1 empty row"],
+        &["1 empty text", "3 bad rows, 1 empty row"],
     );
     assert_eq!(column(&desk.out(), "rejects", "line"), [5, 6, 9]);
     assert_eq!(desk.ids(), ["1", "4"]);
@@ -170,7 +170,7 @@ fn a_key_that_other_rows_have_is_null_where_it_is_left_out() {
     for arguments in [&[][..], &["--text-column=title", "--text-column=Body"]] {
         assert_mentions(
             &desk.extract("a.jsonl", arguments).arg("--overwrite").succeeds(),
-            &["2 documents", "1 null texts"],
+            &["2 documents", "1 null text"],
         );
         assert_eq!(column(&desk.out(), "sentences", "field"), ["title", "title", "body"]);
     }
@@ -189,6 +189,6 @@ fn an_empty_file_does_not_stop_a_folder_and_an_unreadable_one_is_a_bad_row() {
         desk.write(&format!("papers/{name}.txt"), text);
     }
     assert_mentions(&desk.extract("papers", &[]).fails(), &["b.txt", "--encoding", "--skip-bad-rows"]);
-    assert_mentions(&desk.extract("papers", &["--skip-bad-rows"]).succeeds(), &["1 documents", "1 bad row"]);
+    assert_mentions(&desk.extract("papers", &["--skip-bad-rows"]).succeeds(), &["1 document", "1 bad row"]);
     assert_mentions(&stackmill(desk.0.path()).args(["tag", "papers", "--skip-bad-rows"]).succeeds(), &["# a.txt"]);
 }

@@ -140,7 +140,7 @@ fn a_filter_that_cannot_be_applied_is_refused() {
 fn a_detail_that_cannot_be_read_is_counted_and_costs_no_row() {
     let desk = Desk::new();
     desk.write("a.csv", "Id,PostTypeId,Score,Body\n1,1,\"1,200\",a\n2,1,NA,b\n3,1,4.0,c\n");
-    assert_mentions(&desk.extract("a.csv", &[]).succeeds(), &["3 documents", "1 unreadable details"]);
+    assert_mentions(&desk.extract("a.csv", &[]).succeeds(), &["3 documents", "1 unreadable detail"]);
     assert_eq!(column(&desk.out(), "documents", "score"), [json!(null), json!(null), json!(4)]);
 }
 

@@ -64,7 +64,7 @@ fn a_folders_texts_are_read_and_the_rest_is_counted() {
         desk.write(&format!("dump/{name}"), text);
     }
     assert_mentions(&desk.extract("dump", &[]).succeeds(), &["3 documents", "2 unread files"]);
-    assert_mentions(&desk.extract("dump", &["dump/notes.txt"]).succeeds(), &["4 documents", "1 unread files"]);
+    assert_mentions(&desk.extract("dump", &["dump/notes.txt"]).succeeds(), &["4 documents", "1 unread file"]);
 }
 
 #[test]

@@ -101,7 +101,7 @@ fn a_pipe_is_known_by_its_first_rows() {
     assert_mentions(&pipe(FEBRUARY, &[]).fails(), &["began with other rows", "--overwrite"]);
     assert!(snapshot(&project.path("h")) == before);
     assert_mentions(&pipe(&format!("{JANUARY}3,More.\n"), &[]).succeeds(), &["3 documents"]);
-    assert_mentions(&pipe(FEBRUARY, &["--overwrite"]).succeeds(), &["1 documents"]);
+    assert_mentions(&pipe(FEBRUARY, &["--overwrite"]).succeeds(), &["1 document"]);
 }
 
 #[test]
