@@ -42,6 +42,7 @@ impl Annotator {
         predictions: &[Prediction],
     ) -> Vec<Mention<'a>> {
         let tagged = Mention::tagged(analysis, predictions, tagger.labels());
+        let tagged = versions::add_declared(analysis, tagger.labels(), tagged);
         let mut mentions = self.names.resolve(analysis, tagged, tagger.style());
         versions::join(analysis, &mut mentions);
         if self.reads_code {

@@ -32,4 +32,5 @@ mod tagging;
 mod terminal;
 mod text;
 mod training;
+mod versions;
 mod vocab;

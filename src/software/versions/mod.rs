@@ -1,5 +1,6 @@
 //! Joins each version to its software.
 
+mod declared;
 mod forms;
 mod number;
 mod phrases;
@@ -11,6 +12,7 @@ use std::ops::Range;
 
 use foldhash::HashSet;
 
+pub use self::declared::add_declared;
 pub(super) use self::number::{Form, Number, is_among};
 use self::pieces::{Piece, Pieces};
 use self::tables::Tables;

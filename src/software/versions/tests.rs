@@ -98,6 +98,16 @@ fn a_version_that_is_set_stays() {
     assert_eq!(mentions[0].version.as_deref(), Some("4"));
 }
 
+#[test]
+fn a_list_of_versions_declares_its_packages() {
+    let source = "- cftime: 1.0.4\n- Build: 1.2.3\n- six==1.16.0\n- ratio: 0.5\n\nPackage|Version\n-|-\nattrs|23.1";
+    let mut analyzer = Analyzer::default();
+    let analysis = analyzer.analyze(source, Markup::Markdown);
+    let declared = |label: &str| super::add_declared(analysis, &[label.to_owned()], Vec::new());
+    assert_eq!(Vec::from_iter(declared("B-Library").iter().map(|own| own.text)), ["cftime", "six", "attrs"]);
+    assert!(declared("B-Gene").is_empty());
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Default::default() })]
 
