@@ -45,8 +45,7 @@ pub fn process_chunk(
                     let word = Word { text: analysis.token_text(token), in_code: token.in_code };
                     sentences.push_token(word, token.start, token.end);
                 }
-                let text = analysis.sentence_text(sentence);
-                sentences.end_sentence(&document.id, field, sentence_count, text, sentence.quoted);
+                sentences.end_sentence(&document.id, field, sentence_count, analysis, sentence);
                 sentence_count += 1;
             }
             for snippet in &analysis.snippets {

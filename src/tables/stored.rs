@@ -10,7 +10,7 @@ use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
 
 use super::read::{damaged, finished_parts, open, parts_of};
 use super::{DocumentRows, PostColumns, Table};
-use crate::text::{Analysis, Word};
+use crate::text::{Analysis, Block, Word};
 
 const BATCH_ROWS: usize = 512;
 
@@ -174,6 +174,7 @@ impl Row {
             .zip(places)
             .map(|((text, in_code), (start, end))| (Word { text, in_code }, *start as u32..*end as u32));
         let quoted = self.column("quoted")?.as_boolean_opt()?.value(self.index);
-        analyses.last_mut()?.1.push_sentence(self.string("text")?, tokens, quoted)
+        let (block, section) = (self.string("block").and_then(Block::named), self.string("section"));
+        analyses.last_mut()?.1.push_sentence(self.string("text")?, tokens, quoted, block, section)
     }
 }

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use super::code::Code;
+use super::origins::Origins;
 use super::{Block, Cell, Post, Word};
 
 #[derive(Clone, Debug, Default)]
@@ -11,8 +13,11 @@ pub struct Analysis {
     pub sentences: Vec<Sentence>,
     pub tokens: Vec<Token>,
     pub snippets: Vec<Snippet>,
-    /// The snippets' code and language names.
-    pub(super) code: String,
+    pub(super) code: Code,
+    /// The origins of the prose. Stored sentences have none.
+    pub(super) origins: Origins,
+    /// The names of an article's sections.
+    pub(super) sections: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,7 +28,9 @@ pub struct Sentence {
     pub quoted: bool,
     /// This is `None` for a sentence from a stored table that has no `block` column.
     pub block: Option<Block>,
+    /// Its table cell. Stored sentences and the tables of plain text have none.
     pub cell: Option<Cell>,
+    pub(super) section: Option<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,31 +56,46 @@ impl Analysis {
         &self.prose[first.bytes.start as usize..last.bytes.end as usize]
     }
 
+    /// Returns the titles of the sections of an article that the sentence lies in, as in `Methods > Statistics`.
+    pub fn section(&self, sentence: &Sentence) -> Option<&str> {
+        sentence.section.map(|index| self.sections[index as usize].as_str())
+    }
+
     #[inline]
     pub fn token_text(&self, token: &Token) -> &str {
         token.text(&self.prose)
     }
 
     pub fn snippet_code(&self, snippet: &Snippet) -> &str {
-        &self.code[snippet.code.clone()]
+        &self.code.text[snippet.code.clone()]
     }
 
     /// Returns the source's code points for some bytes of [`Self::prose`], which may start or end inside a token.
+    /// In a stored sentence, a token that differs from its source is covered whole.
     pub fn source_range(&self, bytes: Range<usize>) -> Range<u32> {
-        let token = |byte: usize| &self.tokens[self.tokens.partition_point(|token| token.bytes.end as usize <= byte)];
-        let (first, last) = (token(bytes.start), token(bytes.end - 1));
-        let before = self.prose[first.bytes.start as usize..bytes.start].chars().count() as u32;
-        first.start + before..last.end - self.prose[bytes.end..last.bytes.end as usize].chars().count() as u32
+        self.origins.find(bytes.clone()).or_else(|| self.stored_range(bytes)).unwrap_or_default()
+    }
+
+    fn stored_range(&self, bytes: Range<usize>) -> Option<Range<u32>> {
+        let first = self.tokens.get(self.tokens.partition_point(|token| token.bytes.end as usize <= bytes.start))?;
+        let last =
+            self.tokens[..self.tokens.partition_point(|token| (token.bytes.start as usize) < bytes.end)].last()?;
+        let left_out = |token: &Token, part: Range<usize>| {
+            let is_verbatim = || token.start as usize + self.token_text(token).chars().count() == token.end as usize;
+            self.prose.get(part).filter(|part| !part.is_empty() && is_verbatim()).map_or(0, |part| part.chars().count())
+        };
+        let start = first.start + left_out(first, first.bytes.start as usize..bytes.start) as u32;
+        Some(start..start.max(last.end - left_out(last, bytes.end..last.bytes.end as usize) as u32))
     }
 
     /// Returns the source's code points for some bytes of a snippet's code. A stored snippet has no place.
-    pub fn snippet_source_range(&self, _: &Snippet, _: Range<usize>) -> Option<Range<u32>> {
-        None
+    pub fn snippet_source_range(&self, snippet: &Snippet, bytes: Range<usize>) -> Option<Range<u32>> {
+        self.code.origins.find(snippet.code.start + bytes.start..snippet.code.start + bytes.end)
     }
 
     /// The name that the author gave for highlighting, such as `py`.
     pub fn snippet_language(&self, snippet: &Snippet) -> Option<&str> {
-        snippet.language.clone().map(|name| &self.code[name])
+        snippet.language.clone().map(|name| &self.code.text[name])
     }
 
     pub fn words(&self, sentence: &Sentence) -> impl Iterator<Item = Word<'_>> {
@@ -112,6 +134,8 @@ impl Analysis {
         text: &str,
         tokens: impl Iterator<Item = (Word<'w>, Range<u32>)>,
         quoted: bool,
+        block: Option<Block>,
+        section: Option<&str>,
     ) -> Option<()> {
         let (first, mut done) = (self.tokens.len(), self.prose.len());
         self.prose.extend([text, " "]);
@@ -120,17 +144,18 @@ impl Analysis {
             done = at + text.len();
             self.tokens.push(Token { bytes: at as u32..done as u32, start, end, in_code });
         }
-        (self.tokens.len() > first).then(|| {
-            self.sentences.push(Sentence { tokens: first..self.tokens.len(), quoted, block: None, cell: None })
-        })
+        let section = section.map(|name| {
+            if self.sections.last().is_none_or(|last| last != name) {
+                self.sections.push(name.to_owned());
+            }
+            self.sections.len() as u32 - 1
+        });
+        let tokens = first..self.tokens.len();
+        (!tokens.is_empty()).then(|| self.sentences.push(Sentence { tokens, quoted, block, cell: None, section }))
     }
 
     pub fn push_snippet(&mut self, language: Option<&str>, code: &str) {
-        let mut keep = |text: &str| {
-            self.code.push_str(text);
-            self.code.len() - text.len()..self.code.len()
-        };
-        self.snippets.push(Snippet { code: keep(code), language: language.map(keep) });
+        self.snippets.push(Snippet { code: self.code.keep(code), language: language.map(|name| self.code.keep(name)) });
     }
 
     pub(super) fn clear(&mut self) {
@@ -138,7 +163,9 @@ impl Analysis {
         self.sentences.clear();
         self.tokens.clear();
         self.snippets.clear();
-        self.code.clear();
+        self.code.truncate(0);
+        self.origins.truncate(0);
+        self.sections.clear();
     }
 }
 

@@ -5,9 +5,11 @@ use std::ops::Range;
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
-use super::prose::{Layout, ProseWriter, SourceFinder};
+use super::layout::Layout;
+use super::lines::{LineSplitter, Page};
+use super::prose::ProseWriter;
 use super::tokenizer::Tokenizer;
-use super::{Analysis, Sentence, Token, html, markdown, papers, sentences};
+use super::{Analysis, Block, Sentence, Token, html, markdown, papers, sentences};
 
 /// Offsets are 32 bits wide, so readers refuse a longer text.
 pub const MAX_SOURCE_BYTES: usize = 1 << 30;
@@ -43,6 +45,7 @@ pub struct Analyzer {
     analysis: Analysis,
     layout: Layout,
     tokenizer: Tokenizer,
+    lines: LineSplitter,
 }
 
 impl Analyzer {
@@ -53,8 +56,19 @@ impl Analyzer {
     /// Analyzes `source`, which is at most [`MAX_SOURCE_BYTES`] long, in linear time.
     pub fn analyze(&mut self, source: &str, markup: Markup) -> &Analysis {
         self.analysis.clear();
-        let Analysis { prose, sentences, tokens, snippets, code } = &mut self.analysis;
-        let mut writer = ProseWriter::new(source, prose, &mut self.layout);
+        self.write_prose(source, markup);
+        // A plain text of one line is a title or the like, and has no layout.
+        let has_layout = markup != Markup::None || source.trim_end().contains(['\n', '\r']);
+        self.split(has_layout && self.style == Style::StackOverflow, markup == Markup::None);
+        if markup == Markup::None && self.style == Style::Papers {
+            papers::mark_headings(&mut self.analysis);
+        }
+        &self.analysis
+    }
+
+    fn write_prose(&mut self, source: &str, markup: Markup) {
+        let Analysis { prose, snippets, code, origins, .. } = &mut self.analysis;
+        let mut writer = ProseWriter::new(source, prose, origins, &mut self.layout);
         match markup {
             Markup::Html | Markup::Markdown => {
                 let mut reader = html::Reader::new(source, &mut writer, code, snippets);
@@ -75,12 +89,16 @@ impl Analyzer {
             Markup::None => writer.text(0..source.len()),
         }
         writer.end_block();
+    }
 
-        let mut finder = SourceFinder::new(&self.layout);
-        for block in self.layout.blocks() {
+    /// Cuts the prose into tokens and sentences. `reads_lines` says whether forms, logs and the like are looked for.
+    fn split(&mut self, reads_lines: bool, is_plain: bool) {
+        let Analysis { prose, sentences, tokens, origins, .. } = &mut self.analysis;
+        let mut finder = origins.cursor();
+        for (runs, place) in self.layout.blocks() {
             let first = tokens.len();
             self.tokenizer.start_block();
-            for run in block {
+            for run in runs {
                 let text = &prose[run.bytes.clone()];
                 let push = |within: Range<usize>| {
                     let bytes = (run.bytes.start + within.start) as u32..(run.bytes.start + within.end) as u32;
@@ -92,19 +110,29 @@ impl Analyzer {
                     Style::Papers => papers::split_tokens(text, push),
                 }
             }
-            let push = |within: Range<usize>| {
-                sentences.push(Sentence {
-                    tokens: first + within.start..first + within.end,
-                    quoted: block[0].quoted,
-                    block: Some(super::Block::Paragraph),
-                    cell: None,
-                });
+            let mut split_part = |part: Range<usize>, block: Block| {
+                let start = first + part.start;
+                let mut push = |within: Range<usize>| {
+                    sentences.push(Sentence {
+                        tokens: start + within.start..start + within.end,
+                        quoted: place.quoted || block == Block::Quote,
+                        block: Some(block),
+                        cell: place.cell,
+                        section: place.section,
+                    });
+                };
+                match self.style {
+                    _ if block == Block::Log => push(0..part.len()),
+                    Style::StackOverflow => sentences::split(prose, &tokens[start..first + part.end], push),
+                    Style::Papers => papers::split_sentences(prose, &tokens[start..first + part.end], push),
+                }
             };
-            match self.style {
-                Style::StackOverflow => sentences::split(prose, &tokens[first..], push),
-                Style::Papers => papers::split_sentences(prose, &tokens[first..], push),
+            if reads_lines {
+                let page = Page { prose, layout: &self.layout, is_plain };
+                self.lines.split(page, &tokens[first..], place.block, split_part);
+            } else {
+                split_part(0..tokens.len() - first, place.block);
             }
         }
-        &self.analysis
     }
 }

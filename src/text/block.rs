@@ -14,6 +14,12 @@ pub enum Block {
 }
 
 impl Block {
+    /// Parses a value of the tables' `block` column.
+    pub fn named(name: &str) -> Option<Self> {
+        use Block::*;
+        [Paragraph, Heading, ListItem, Checkbox, Table, Quote, Log].into_iter().find(|block| block.name() == name)
+    }
+
     /// Returns the value of the tables' `block` column.
     pub fn name(self) -> &'static str {
         match self {

@@ -6,6 +6,7 @@ use std::ops::Range;
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 
 use super::html::{Element, Reader};
+use super::nesting::Container;
 
 /// The parser's time for each line grows with the depth of the quotes and lists around it.
 const DEEPEST_COLUMN: usize = 128;
@@ -13,7 +14,7 @@ const DEEPEST_COLUMN: usize = 128;
 pub fn read<'a>(source: &'a str, reader: &mut Reader<'a, '_>) {
     let options =
         Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS | Options::ENABLE_GFM;
-    let (mut open_images, mut done) = (0usize, 0);
+    let (mut open_images, mut done, mut paragraph_depth) = (0usize, 0, 0);
     let shallow = with_line_feeds(without_deep_markers(source));
     for (event, bytes) in Parser::new_ext(&shallow, options).into_offset_iter() {
         // The prose is written in the source's order.
@@ -39,7 +40,17 @@ pub fn read<'a>(source: &'a str, reader: &mut Reader<'a, '_>) {
             }
             Event::InlineHtml(tag) if opens_a_block(&tag) => reader.text(claim(bytes)),
             Event::InlineHtml(_) | Event::Start(Tag::HtmlBlock) => reader.read(claim(bytes)),
-            Event::SoftBreak => reader.element(Element::Separate, true),
+            Event::SoftBreak => reader.soft_break(),
+            Event::TaskListMarker(_) => reader.element(Element::Checkbox, true),
+            Event::Start(Tag::Paragraph) => {
+                reader.element(Element::Block, true);
+                paragraph_depth = reader.depth();
+            }
+            // A tag such as `<h1>` that a paragraph leaves open was only being mentioned.
+            Event::End(TagEnd::Paragraph) => {
+                reader.element(Element::Block, false);
+                reader.close_to(paragraph_depth);
+            }
             Event::HardBreak => reader.element(Element::Break, true),
             Event::Rule => reader.element(Element::Block, true),
             Event::Start(Tag::CodeBlock(kind)) => reader.open_code_block(language_of(&kind, &source[bytes])),
@@ -99,8 +110,15 @@ fn opens_a_block(tag: &str) -> bool {
 fn element_of(tag: TagEnd) -> Element {
     match tag {
         TagEnd::CodeBlock => Element::Pre,
-        TagEnd::BlockQuote(_) => Element::Quote,
-        TagEnd::Emphasis | TagEnd::Strong | TagEnd::Strikethrough | TagEnd::Link => Element::Inline,
+        TagEnd::BlockQuote(_) => Element::Container(Container::Quote),
+        TagEnd::Heading(_) => Element::Container(Container::Heading),
+        TagEnd::List(_) => Element::Container(Container::List),
+        TagEnd::Item => Element::Container(Container::Item),
+        TagEnd::Table => Element::Container(Container::Table),
+        TagEnd::TableHead | TagEnd::TableRow => Element::Container(Container::Row),
+        TagEnd::TableCell => Element::Container(Container::Cell),
+        TagEnd::Strong => Element::Bold,
+        TagEnd::Emphasis | TagEnd::Strikethrough | TagEnd::Link => Element::Inline,
         _ => Element::Block,
     }
 }

@@ -3,8 +3,13 @@
 mod analysis;
 mod analyzer;
 mod block;
+mod code;
 mod html;
+mod layout;
+mod lines;
 mod markdown;
+mod nesting;
+mod origins;
 mod papers;
 mod prose;
 mod sentences;
@@ -16,5 +21,7 @@ pub use analyzer::{Analyzer, MAX_SOURCE_BYTES, Markup, Style};
 pub use block::{Block, Cell};
 pub use word::{CODE_MARK, Post, Word, with_code_marks};
 
+#[cfg(test)]
+mod layout_tests;
 #[cfg(test)]
 mod tests;

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::Token;
 use super::sentences::Block;
+use super::{Analysis, Token};
 
 const ADDRESS_STARTS: [&str; 4] = ["http://", "https://", "ftp://", "www."];
 /// These are the only words that keep their last dot.
@@ -25,17 +25,32 @@ const LONGEST_HEADING: usize = 40;
 /// Returns the offset after each heading that no blank line follows. A heading is a short line with no final mark,
 /// between two sentences.
 pub fn heading_ends(source: &str) -> impl Iterator<Item = usize> {
-    let opens_sentence = |text: &str| text.starts_with(|first: char| first.is_uppercase() || first.is_ascii_digit());
     let (mut end, mut is_between_sentences) = (0, true);
     source.split_inclusive('\n').filter_map(move |line| {
         end += line.len();
         let line = line.trim();
-        let looks_like_one =
-            line.len() <= LONGEST_HEADING && opens_sentence(line) && line.ends_with(char::is_alphanumeric);
-        let is_heading = is_between_sentences && looks_like_one && opens_sentence(&source[end..]);
+        let is_heading = is_between_sentences && looks_like_heading(line) && opens_sentence(&source[end..]);
         is_between_sentences = is_heading || line.is_empty() || line.ends_with(['.', '?', '!']);
         is_heading.then_some(end)
     })
+}
+
+fn opens_sentence(text: &str) -> bool {
+    text.starts_with(|first: char| first.is_uppercase() || first.is_ascii_digit())
+}
+
+fn looks_like_heading(line: &str) -> bool {
+    line.len() <= LONGEST_HEADING && opens_sentence(line) && line.ends_with(char::is_alphanumeric)
+}
+
+/// Marks the headings of a plain text. Its last sentence heads nothing.
+pub fn mark_headings(analysis: &mut Analysis) {
+    for index in 0..analysis.sentences.len().saturating_sub(1) {
+        let text = analysis.sentence_text(&analysis.sentences[index]);
+        if looks_like_heading(text) && text.contains(char::is_alphabetic) {
+            analysis.sentences[index].block = Some(super::Block::Heading);
+        }
+    }
 }
 
 /// Emits the byte range of each token, in order. The only white space in `text` is the space.

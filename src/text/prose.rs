@@ -2,42 +2,19 @@
 
 use std::ops::Range;
 
-/// The structure of the prose, and the place in the source of each part of it.
-#[derive(Default)]
-pub struct Layout {
-    runs: Vec<Run>,
-    origins: Vec<Origin>,
-}
-
-impl Layout {
-    /// Returns the runs of each paragraph, list item, table cell or the like. No sentence crosses a block's edge.
-    pub fn blocks(&self) -> impl Iterator<Item = &[Run]> {
-        self.runs.split_inclusive(|run| run.ends_block)
-    }
-}
-
-/// Prose that is all inside or all outside inline code. No token crosses its edge.
-pub struct Run {
-    pub bytes: Range<usize>,
-    pub in_code: bool,
-    pub quoted: bool,
-    ends_block: bool,
-}
-
-/// The source's code points for the prose from `prose_start` on: copied ASCII, or else a single character.
-struct Origin {
-    prose_start: u32,
-    source: Range<u32>,
-    is_copied_ascii: bool,
-}
+use super::layout::{Layout, Place, Run};
+use super::origins::Origins;
 
 pub struct ProseWriter<'a> {
     source: &'a str,
     prose: &'a mut String,
+    origins: &'a mut Origins,
     layout: &'a mut Layout,
+    /// The place of the block that is being written. End the block before changing it.
+    pub place: Place,
     run_start: usize,
     in_code: bool,
-    quoted: bool,
+    bold_start: Option<usize>,
     /// Whether only white space follows the last line end.
     on_blank_line: bool,
     /// A byte offset in the source and the number of code points before it. It is `None` if the source is ASCII.
@@ -45,17 +22,18 @@ pub struct ProseWriter<'a> {
 }
 
 impl<'a> ProseWriter<'a> {
-    pub fn new(source: &'a str, prose: &'a mut String, layout: &'a mut Layout) -> Self {
-        layout.runs.clear();
-        layout.origins.clear();
+    pub fn new(source: &'a str, prose: &'a mut String, origins: &'a mut Origins, layout: &'a mut Layout) -> Self {
+        layout.clear();
         let counted = (!source.is_ascii()).then_some((0, 0));
         ProseWriter {
             source,
             prose,
+            origins,
             layout,
+            place: Place::default(),
             run_start: 0,
             in_code: false,
-            quoted: false,
+            bold_start: None,
             on_blank_line: false,
             counted,
         }
@@ -88,12 +66,20 @@ impl<'a> ProseWriter<'a> {
                 if std::mem::replace(&mut self.on_blank_line, true) {
                     self.break_line();
                 }
-                self.space();
+                self.soft_break();
             } else if is_gap(character) || only_joins(character) && self.ends_with_gap() {
                 self.space();
             } else {
                 self.push(character.encode_utf8(&mut [0; 4]), source.clone(), false);
             }
+        }
+    }
+
+    /// Adds the space that a single line end stands for.
+    pub fn soft_break(&mut self) {
+        self.space();
+        if !self.in_code && self.prose.ends_with(' ') {
+            self.layout.line_starts.push(self.prose.len());
         }
     }
 
@@ -106,6 +92,7 @@ impl<'a> ProseWriter<'a> {
         self.end_run();
         if let Some(run) = self.layout.runs.last_mut().filter(|run| !run.ends_block) {
             run.ends_block = true;
+            self.layout.places.push(self.place);
             self.prose.push('\n');
             self.run_start += 1;
         }
@@ -118,9 +105,13 @@ impl<'a> ProseWriter<'a> {
         }
     }
 
-    /// Sets whether the following blocks are quoted. Call it between blocks.
-    pub fn set_quoted(&mut self, quoted: bool) {
-        self.quoted = quoted;
+    /// Starts or ends bold text. Two bold texts with only a space between them are one.
+    pub fn set_bold(&mut self, is_bold: bool) {
+        let end = self.prose.len();
+        if let Some(start) = std::mem::replace(&mut self.bold_start, is_bold.then_some(end)).filter(|_| !is_bold) {
+            let last = self.layout.bold.pop_if(|last| matches!(self.prose.get(last.end..start), Some("" | " ")));
+            self.layout.bold.push(last.map_or(start, |last| last.start)..end);
+        }
     }
 
     pub fn space(&mut self) {
@@ -133,12 +124,12 @@ impl<'a> ProseWriter<'a> {
         let bytes = self.run_start..self.prose.len();
         self.run_start = bytes.end;
         if !bytes.is_empty() {
-            self.layout.runs.push(Run { bytes, in_code: self.in_code, quoted: self.quoted, ends_block: false });
+            self.layout.runs.push(Run { bytes, in_code: self.in_code, ends_block: false });
         }
     }
 
     fn push(&mut self, text: &str, source: Range<u32>, is_copied_ascii: bool) {
-        self.layout.origins.push(Origin { prose_start: self.prose.len() as u32, source, is_copied_ascii });
+        self.origins.push(self.prose.len(), source, is_copied_ascii);
         self.prose.push_str(text);
         self.on_blank_line = false;
     }
@@ -148,7 +139,7 @@ impl<'a> ProseWriter<'a> {
     }
 
     /// Converts a byte range to code points. Calls come in the source's order, so each byte is counted once.
-    fn code_points(&mut self, bytes: Range<usize>) -> Range<u32> {
+    pub fn code_points(&mut self, bytes: Range<usize>) -> Range<u32> {
         let Some((byte, count)) = self.counted else { return bytes.start as u32..bytes.end as u32 };
         let start = count + self.source[byte..bytes.start].chars().count();
         let end = start + self.source[bytes.clone()].chars().count();
@@ -177,34 +168,4 @@ fn is_gap(character: char) -> bool {
 /// Returns whether `character` is the soft hyphen or a joiner, which have a meaning only inside a word.
 fn only_joins(character: char) -> bool {
     matches!(character, '\u{ad}' | '\u{200c}' | '\u{200d}' | '\u{2060}')
-}
-
-/// Finds the place of tokens in the source. The tokens must come in order.
-pub struct SourceFinder<'a> {
-    /// The origins from the one that held the last token's end.
-    origins: &'a [Origin],
-}
-
-impl<'a> SourceFinder<'a> {
-    pub fn new(layout: &'a Layout) -> Self {
-        SourceFinder { origins: &layout.origins }
-    }
-
-    #[inline]
-    pub fn find(&mut self, bytes: &Range<u32>) -> (u32, u32) {
-        let first = self.advance_to(bytes.start);
-        let start = first.source.start + (bytes.start - first.prose_start);
-        let last = self.advance_to(bytes.end - 1);
-        let end =
-            if last.is_copied_ascii { last.source.start + (bytes.end - last.prose_start) } else { last.source.end };
-        (start, end)
-    }
-
-    #[inline]
-    fn advance_to(&mut self, byte: u32) -> &'a Origin {
-        while self.origins.get(1).is_some_and(|next| next.prose_start <= byte) {
-            self.origins = &self.origins[1..];
-        }
-        &self.origins[0]
-    }
 }

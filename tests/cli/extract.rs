@@ -90,7 +90,7 @@ fn a_dump_fills_every_column() {
     assert_eq!(documents[..2], [question, answer]);
     let sentence = json!({"source": "askubuntu.com", "doc_id": "1", "field": "body", "sentence": 1,
         "text": "Use List<é>.", "tokens": ["Use", "List<é>", "."], "starts": [3, 13, 33], "ends": [6, 26, 34],
-        "in_code": [false, true, false], "quoted": false});
+        "in_code": [false, true, false], "quoted": false, "block": "paragraph", "section": null});
     assert_eq!(sentences[1], sentence);
     assert_eq!(slice(&documents[0]["body"], &json!(13), &json!(26)), "List&lt;é&gt;");
     assert_eq!([&sentences[0]["field"], &sentences[2]["quoted"]], [&json!("title"), &json!(true)]);

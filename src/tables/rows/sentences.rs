@@ -7,8 +7,8 @@ use arrow_array::BooleanArray;
 use arrow_array::builder::{BooleanBuilder, StringBuilder};
 use arrow_buffer::NullBufferBuilder;
 
-use super::{RowGroup, built, encode, integers, list_offsets, lists, required};
-use crate::text::Word;
+use super::{RowGroup, built, encode, integers, list_offsets, lists, nullable, required};
+use crate::text::{Analysis, Block, Sentence, Word};
 
 #[derive(Default)]
 pub struct SentenceRows {
@@ -17,6 +17,8 @@ pub struct SentenceRows {
     indexes: Vec<i32>,
     texts: StringBuilder,
     quoted: BooleanBuilder,
+    blocks: StringBuilder,
+    sections: StringBuilder,
     token_ends: Vec<i32>,
     tokens: StringBuilder,
     starts: Vec<i32>,
@@ -44,12 +46,14 @@ impl SentenceRows {
         self.labels.get_or_insert_default().append_value(label);
     }
 
-    pub fn end_sentence(&mut self, doc_id: &str, field: &str, index: usize, text: &str, quoted: bool) {
+    pub fn end_sentence(&mut self, doc_id: &str, field: &str, index: usize, analysis: &Analysis, sentence: &Sentence) {
         self.doc_ids.append_value(doc_id);
         self.fields.append_value(field);
         self.indexes.push(index as i32);
-        self.texts.append_value(text);
-        self.quoted.append_value(quoted);
+        self.texts.append_value(analysis.sentence_text(sentence));
+        self.quoted.append_value(sentence.quoted);
+        self.blocks.append_option(sentence.block.map(Block::name));
+        self.sections.append_option(analysis.section(sentence));
         self.token_ends.push(self.starts.len() as i32);
     }
 
@@ -67,6 +71,7 @@ impl SentenceRows {
             required("quoted", built(self.quoted)),
         ];
         columns.extend(self.labels.map(|labels| required("labels", by_sentence(built(labels)))));
+        columns.extend([nullable("block", built(self.blocks)), nullable("section", built(self.sections))]);
         encode(source, self.doc_ids, columns)
     }
 }

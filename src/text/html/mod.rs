@@ -6,6 +6,8 @@ mod tags;
 use std::ops::Range;
 
 use super::Snippet;
+use super::code::Code;
+use super::nesting::{Container, Nesting};
 use super::prose::ProseWriter;
 pub use tags::Element;
 use tags::{Scanner, Tag};
@@ -16,11 +18,12 @@ const MAX_LANGUAGE_BYTES: usize = 32;
 pub struct Reader<'a, 'out> {
     source: &'a str,
     prose: &'out mut ProseWriter<'a>,
-    code: &'out mut String,
+    code: &'out mut Code,
     snippets: &'out mut Vec<Snippet>,
     /// The numbers of open block quotes and of open inline code elements.
     quotes: usize,
     inline_codes: usize,
+    nesting: Nesting,
     block: Option<CodeBlock<'a>>,
     hints: Hints<'a>,
 }
@@ -41,10 +44,11 @@ impl<'a, 'out> Reader<'a, 'out> {
     pub fn new(
         source: &'a str,
         prose: &'out mut ProseWriter<'a>,
-        code: &'out mut String,
+        code: &'out mut Code,
         snippets: &'out mut Vec<Snippet>,
     ) -> Self {
-        Reader { source, prose, code, snippets, quotes: 0, inline_codes: 0, block: None, hints: Hints::default() }
+        let (nesting, hints) = Default::default();
+        Reader { source, prose, code, snippets, quotes: 0, inline_codes: 0, nesting, block: None, hints }
     }
 
     pub fn read_all(&mut self) {
@@ -90,12 +94,12 @@ impl<'a, 'out> Reader<'a, 'out> {
         self.end_block();
         let hint = self.hints.next_block.take().or(self.hints.all_blocks);
         let language = language.filter(|name| name.len() <= MAX_LANGUAGE_BYTES).or(hint);
-        self.block = Some(CodeBlock { start: self.code.len(), language });
+        self.block = Some(CodeBlock { start: self.code.text.len(), language });
     }
 
     pub fn text(&mut self, bytes: Range<usize>) {
         match self.block {
-            Some(_) => self.code.push_str(&self.source[bytes]),
+            Some(_) => self.code.copy(&self.source[bytes.clone()], self.prose.code_points(bytes)),
             None => self.prose.text(bytes),
         }
     }
@@ -103,7 +107,7 @@ impl<'a, 'out> Reader<'a, 'out> {
     /// Adds `decoded` in place of the source's `bytes`.
     pub fn reference(&mut self, decoded: &str, bytes: Range<usize>) {
         match self.block {
-            Some(_) => self.code.push_str(decoded),
+            Some(_) => self.code.decoded(decoded, self.prose.code_points(bytes)),
             None => self.prose.decoded(decoded, bytes),
         }
     }
@@ -113,8 +117,9 @@ impl<'a, 'out> Reader<'a, 'out> {
             match element {
                 Element::Pre if !opens => self.end_code_block(),
                 Element::Code if opens => block.language = language_in(content).or(block.language),
-                Element::Break => self.code.push('\n'),
-                Element::Block if !opens => self.code.push('\n'),
+                Element::Break => self.code.text.push('\n'),
+                Element::Container(Container::Quote) => {}
+                Element::Block | Element::Container(_) if !opens => self.code.text.push('\n'),
                 _ => {}
             }
             return;
@@ -122,6 +127,12 @@ impl<'a, 'out> Reader<'a, 'out> {
         let nest = |depth: usize| if opens { depth + 1 } else { depth.saturating_sub(1) };
         match element {
             Element::Inline => {}
+            Element::Bold => self.prose.set_bold(opens),
+            Element::Checkbox => {
+                self.prose.space();
+                self.nesting.add_checkbox();
+                self.update_place();
+            }
             Element::Separate => self.prose.space(),
             Element::Break => self.prose.break_line(),
             Element::Block => self.end_block(),
@@ -129,10 +140,17 @@ impl<'a, 'out> Reader<'a, 'out> {
                 self.inline_codes = nest(self.inline_codes);
                 self.prose.set_in_code(self.inline_codes > 0);
             }
-            Element::Quote => {
+            Element::Container(container) => {
                 self.end_block();
-                self.quotes = nest(self.quotes);
-                self.prose.set_quoted(self.quotes > 0);
+                if container == Container::Quote {
+                    self.quotes = nest(self.quotes);
+                }
+                if opens {
+                    self.nesting.open(container, column_span(content))
+                } else {
+                    self.nesting.close(container)
+                }
+                self.update_place();
             }
             Element::Pre if opens => self.open_code_block(language_in(content)),
             Element::Pre => self.end_block(),
@@ -141,6 +159,29 @@ impl<'a, 'out> Reader<'a, 'out> {
                 Some(("language-all", name)) => self.hints.all_blocks = language_in(name),
                 _ => {}
             },
+        }
+    }
+
+    fn update_place(&mut self) {
+        (self.prose.place.block, self.prose.place.cell) = self.nesting.current();
+        self.prose.place.quoted = self.quotes > 0;
+    }
+
+    /// Returns the number of open headings, lists, tables and the like.
+    pub fn depth(&self) -> usize {
+        self.nesting.depth()
+    }
+
+    /// Closes what was opened beyond `depth`. Call it between blocks.
+    pub fn close_to(&mut self, depth: usize) {
+        self.nesting.close_to(depth);
+        self.update_place();
+    }
+
+    /// Adds a single line end of Markdown.
+    pub fn soft_break(&mut self) {
+        if self.block.is_none() {
+            self.prose.soft_break();
         }
     }
 
@@ -153,18 +194,17 @@ impl<'a, 'out> Reader<'a, 'out> {
 
     pub fn end_code_block(&mut self) {
         let Some(CodeBlock { start, language }) = self.block.take() else { return };
-        let text = self.code[start..].trim_end();
-        let end = start + text.len();
-        let code = end - text.trim_start_matches(['\r', '\n']).len()..end;
-        self.code.truncate(end);
-        if !code.is_empty() {
-            let language = language.filter(|name| *name != "none").map(|name| {
-                self.code.push_str(name);
-                end..self.code.len()
-            });
-            self.snippets.push(Snippet { code, language });
-        }
+        self.snippets.extend(self.code.end_snippet(start, language.filter(|name| *name != "none")));
     }
+}
+
+/// Returns the `colspan` among a tag's attributes, or 1.
+pub fn column_span(attributes: &str) -> u32 {
+    if attributes.is_empty() {
+        return 1;
+    }
+    let value = attributes.split_once("colspan=").map(|(_, value)| value.trim_start_matches(['"', '\'']));
+    value.and_then(|value| value.split(|digit: char| !digit.is_ascii_digit()).next()?.parse().ok()).unwrap_or(1)
 }
 
 /// Returns `py` from a class such as `lang-py` or `language-py`.

@@ -4,11 +4,14 @@
 
 use memchr::{memchr, memmem};
 
+use crate::text::nesting::Container;
+
 /// The effect that an element has on the text.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Element {
     /// The element leaves a word whole.
     Inline,
+    Bold,
     /// The element separates the words around it.
     Separate,
     Break,
@@ -16,7 +19,10 @@ pub enum Element {
     Block,
     Code,
     Pre,
-    Quote,
+    /// The element separates sentences, and decides their block.
+    Container(Container),
+    /// The box of an item in a task list.
+    Checkbox,
     Comment,
 }
 
@@ -73,6 +79,9 @@ impl<'a> Scanner<'a> {
         let element = element_named(name.as_bytes()).or_else(|| element_of_pages(name).filter(|_| self.is_page))?;
         let close = self.closing_bracket(name_end)?;
         let content = &self.source[name_end..close];
+        if element == Element::Checkbox && !self.is_page && !content.contains("task-list-item") {
+            return None;
+        }
         if opens && ["script", "style"].iter().any(|hidden| hidden.eq_ignore_ascii_case(name)) {
             let length = find_in_any_case(&bytes[close..], &format!("</{name}"));
             return Some((Tag { element, opens, content }, length.map_or(bytes.len(), |length| close + length)));
@@ -120,18 +129,21 @@ fn element_named(name: &[u8]) -> Option<Element> {
     Some(match &*lower {
         b"code" | b"tt" => Element::Code,
         b"pre" => Element::Pre,
-        b"blockquote" => Element::Quote,
+        b"blockquote" => Element::Container(Container::Quote),
+        [b'h', b'1'..=b'6'] => Element::Container(Container::Heading),
+        b"ul" | b"ol" | b"dl" => Element::Container(Container::List),
+        b"li" | b"dt" | b"dd" => Element::Container(Container::Item),
+        b"table" => Element::Container(Container::Table),
+        b"tr" => Element::Container(Container::Row),
+        b"th" | b"td" => Element::Container(Container::Cell),
+        b"b" | b"strong" => Element::Bold,
+        b"input" => Element::Checkbox,
         b"br" => Element::Break,
         b"img" | b"kbd" => Element::Separate,
-        b"p" | b"div" | b"hr" | b"ul" | b"ol" | b"li" | b"dl" | b"dt" | b"dd" | [b'h', b'1'..=b'6'] => Element::Block,
-        b"table" | b"caption" | b"colgroup" | b"col" | b"thead" | b"tbody" | b"tfoot" | b"tr" | b"th" | b"td" => {
-            Element::Block
-        }
+        b"p" | b"div" | b"hr" | b"caption" | b"colgroup" | b"col" | b"thead" | b"tbody" | b"tfoot" => Element::Block,
         b"details" | b"summary" | b"figure" | b"figcaption" | b"section" | b"article" | b"center" => Element::Block,
         b"html" | b"body" | b"header" | b"footer" | b"aside" | b"nav" | b"iframe" => Element::Block,
-        b"a" | b"b" | b"i" | b"u" | b"s" | b"em" | b"strong" | b"strike" | b"del" | b"ins" | b"sub" | b"sup" => {
-            Element::Inline
-        }
+        b"a" | b"i" | b"u" | b"s" | b"em" | b"strike" | b"del" | b"ins" | b"sub" | b"sup" => Element::Inline,
         b"span" | b"font" | b"small" | b"big" | b"mark" | b"abbr" | b"cite" | b"q" | b"var" | b"samp" | b"wbr" => {
             Element::Inline
         }
