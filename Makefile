@@ -60,6 +60,7 @@ Development
   make test-cluster Run Slurm, MPI and the CUDA kernels on this machine; needs root
   make model-base   Train the shipped tagger `base` again, into models/base; needs DATA
   make model-small  The same for `small`
+  make names        Build the tables of names again, into models/names/built; needs DATA
   make gpu-bundle   Pack the CUDA build with a script that checks and times it
   make lint         rustfmt, clippy, ruff and mypy; needs MPI's headers and libclang
 
@@ -104,7 +105,7 @@ JOB_NAME := $$(basename -- "$$JOB" .toml)
 WITH_FULL_PATHS := STACKMILL="$$(realpath -- "$$STACKMILL")" DATA="$$(realpath -- "$$DATA")" \
 	EXAMPLES="$$(realpath -- "$${CARGO_TARGET_DIR:-target}/release/examples")"
 
-.PHONY: help demo all status $(STAGES) tag tables report build examples executable data test test-real test-faults test-peers test-cluster model-base model-small gpu-bundle bench bench-scale lint lint-tools
+.PHONY: help demo all status $(STAGES) tag tables report build examples executable data test test-real test-faults test-peers test-cluster model-base model-small names gpu-bundle bench bench-scale lint lint-tools
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
 
@@ -178,6 +179,9 @@ model-base model-small: model-%: data executable $(if $(PYTHON),,.venv/models/re
 	STACKMILL="$$(realpath -- "$$STACKMILL")"; job="$$PWD/models/shipped.toml"; cd "$(MODELS_WORK)" && \
 		{ $(RUN) "$$job" $(MODEL_STAGE); }
 	$(MODELS_PYTHON) models/install.py "$(MODELS_WORK)/checkpoints/shipped/$(MODEL_STAGE)" $* "$(MODELS_WORK)/learnt-threads.txt"
+
+names: data $(if $(PYTHON),,.venv/models/ready)
+	$(MODELS_PYTHON) models/names/build.py "$$DATA"
 
 gpu-bundle:
 	FEATURES=cuda make build
