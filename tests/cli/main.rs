@@ -33,4 +33,5 @@ mod tagging;
 mod terminal;
 mod text;
 mod training;
+mod versions;
 mod vocab;
