@@ -12,6 +12,7 @@ use crate::job::settings::nearest;
 use crate::sources::chunks::Chunk;
 use crate::sources::columns::index_of;
 use crate::sources::input::{Input, ReadOptions};
+use crate::sources::reader::Content;
 
 const CHUNK_BYTES: usize = 1 << 20;
 
@@ -33,6 +34,8 @@ struct Survey<'a> {
     columns: Vec<ColumnSurvey<'a>>,
     /// The names of the inputs' columns, from which a misspelt one gets its nearest.
     known_names: BTreeSet<String>,
+    has_documents: bool,
+    has_bad_rows: bool,
 }
 
 impl KeptColumns {
@@ -64,9 +67,10 @@ impl KeptColumns {
                 survey.add_chunk(input, first.1)?;
             }
         }
-        let mut kept = KeptColumns::default();
+        let (mut kept, is_unreadable) = (KeptColumns::default(), survey.has_bad_rows && !survey.has_documents);
         for column in &survey.columns {
-            ensure!(!column.found_in.is_empty(), survey.describe_missing(column.given));
+            // Where no row can be read, the run fails with that cause.
+            ensure!(!column.found_in.is_empty() || is_unreadable, survey.describe_missing(column.given));
             let is_text_field = text_fields.iter().any(|field| field.eq_ignore_ascii_case(&column.name));
             let data_type = if is_text_field { DataType::Utf8 } else { column.data_type(&mut kept.notes)? };
             kept.notes.extend(column.describe_renaming().into_iter().chain(column.describe_gaps(inputs)));
@@ -94,7 +98,7 @@ impl<'a> Survey<'a> {
                 }
             }
         }
-        Ok(Survey { columns, known_names: BTreeSet::new() })
+        Ok(Survey { columns, known_names: BTreeSet::new(), has_documents: false, has_bad_rows: false })
     }
 
     fn add_declared(&mut self, input: &'a Input, declared: &[(String, DataType)]) -> Result<()> {
@@ -119,7 +123,12 @@ impl<'a> Survey<'a> {
             return self.add_declared(input, chunk.declared_columns());
         }
         self.known_names.extend(chunk.column_names().iter().cloned());
-        for document in chunk.rows().flatten() {
+        for row in chunk.rows() {
+            let Ok(document) = row else {
+                self.has_bad_rows = true;
+                continue;
+            };
+            self.has_documents = true;
             for column in &mut self.columns {
                 let own = match document.kept_cell(&column.name) {
                     None => continue,
@@ -181,7 +190,8 @@ impl<'a> ColumnSurvey<'a> {
     fn describe_gaps(&self, inputs: &[Input]) -> Option<String> {
         let mut found = self.found_in.iter().peekable();
         let mut lacking = inputs.iter().filter(|input| found.next_if(|own| std::ptr::eq(**own, *input)).is_none());
-        let first = lacking.find(|input| input.size.is_some())?;
-        Some(format!("the column {:?} is null for the inputs that lack it, such as {first}", self.given))
+        let first = lacking.find(|input| input.size.is_some() && !self.found_in.is_empty())?;
+        let part = if first.content() == Some(Content::Comments) { "the comments of " } else { "" };
+        Some(format!("the column {:?} is null for the inputs that lack it, such as {part}{first}", self.given))
     }
 }
