@@ -42,7 +42,7 @@ struct InputArguments {
     /// A table's column of text; may be repeated [default: title, body and text]
     #[arg(long, value_name = "NAME")]
     text_column: Vec<String>,
-    /// A table's column of ids; if repeated, their values are joined by # [default: id or doc_id, or else the row's number]
+    /// A table's column of ids; if repeated, they are joined by # [default: id or doc_id, or else the row's number]
     #[arg(long, value_name = "NAME")]
     id_column: Vec<String>,
     /// A table's column, or a dump's attribute, to carry into the table documents; may be repeated

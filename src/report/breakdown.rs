@@ -149,7 +149,8 @@ impl<'a> Breakdown<'a> {
                             td class="number" { (HumanCount(documents).to_string()) }
                             @let software = software.sorted();
                             @let leading = software.iter().take(NAMES_IN_A_GROUP);
-                            td class="items" { (counted_items(leading.map(|(own, count)| (own.name.as_str(), *count)))) }
+                            @let names = leading.map(|(own, count)| (own.name.as_str(), *count));
+                            td class="items" { (counted_items(names)) }
                         }
                     }
                 }
