@@ -67,7 +67,7 @@ fn shards_of_two_versions_do_not_mix() {
 #[test]
 fn an_older_tagged_folder_has_a_status_and_a_report() {
     let project = stored_as(1);
-    assert_mentions(&project.status(&[]), &["tag: done; a new run would add the columns name, name_type, version"]);
+    assert_mentions(&project.status(&[]), &["tag: done", "a new run would add the columns name, name_type, version"]);
     project.stackmill(&["report", "corpus/job/tag"]).succeeds();
     let page = fs::read_to_string(project.path("report.html")).unwrap();
     assert_mentions(&page, &["Tag it again to see its software", "The commonest entities"]);

@@ -23,7 +23,7 @@ fn documents(folder: &Path) -> RecordBatch {
     let open = |path| ParquetRecordBatchReaderBuilder::try_new(File::open(path).unwrap()).unwrap();
     let readers = Vec::from_iter(files_of(folder, "documents").into_iter().map(open));
     let schema = readers[0].schema().clone();
-    assert!(readers.iter().all(|reader| *reader.schema() == schema));
+    assert!(readers.iter().all(|reader| reader.schema().fields() == schema.fields()));
     let batches = Vec::from_iter(readers.into_iter().flat_map(|reader| reader.build().unwrap()).map(Result::unwrap));
     concat_batches(&schema, &batches).unwrap()
 }

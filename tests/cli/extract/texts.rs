@@ -56,7 +56,7 @@ fn a_folders_texts_are_read_and_the_rest_is_counted() {
     std::os::unix::fs::symlink("..", desk.path("in/deep/up")).unwrap();
     let output = desk.extract("in", &[]).output().unwrap();
     assert_eq!(desk.ids(), [".github/bug.md", "a.txt", "deep/b.md", "1"]);
-    assert_mentions(str::from_utf8(&output.stdout).unwrap(), &["left out: 4 unread files, 1 empty inputs"]);
+    assert_mentions(str::from_utf8(&output.stdout).unwrap(), &["left out: 4 unread files, 1 empty input"]);
     assert_mentions(str::from_utf8(&output.stderr).unwrap(), &["leaving out 4 files", ".cache"]);
 
     let desk = Desk::new();
