@@ -62,6 +62,7 @@ Development
   make model-base   Train the shipped tagger `base` again, into models/base; needs DATA
   make model-small  The same for `small`
   make model-papers The same for `papers`
+  make names        Build the tables of names again, into models/names/built; needs DATA
   make gpu-bundle   Pack the CUDA build with a script that checks and times it
   make lint         rustfmt, clippy, ruff and mypy; needs MPI's headers and libclang
 
@@ -106,7 +107,7 @@ JOB_NAME := $$(basename -- "$$JOB" .toml)
 WITH_FULL_PATHS := STACKMILL="$$(realpath -- "$$STACKMILL")" DATA="$$(realpath -- "$$DATA")" \
 	EXAMPLES="$$(realpath -- "$${CARGO_TARGET_DIR:-target}/release/examples")"
 
-.PHONY: help demo all status $(STAGES) tag tables report build examples executable data test test-real test-faults test-peers test-cluster model-base model-small model-papers gpu-bundle bench bench-scale lint lint-tools
+.PHONY: help demo all status $(STAGES) tag tables report build examples executable data test test-real test-faults test-peers test-cluster model-base model-small model-papers names gpu-bundle bench bench-scale lint lint-tools
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
 
@@ -185,6 +186,9 @@ model-base model-small: model-%: data executable $(if $(PYTHON),,.venv/models/re
 model-papers: data executable
 	$(RUN) models/papers.toml papers --root "$$ROOT" --set "data=$$DATA"
 	python3 models/install.py "$$ROOT/checkpoints/papers/papers" papers
+
+names: data $(if $(PYTHON),,.venv/models/ready)
+	$(MODELS_PYTHON) models/names/build.py "$$DATA"
 
 gpu-bundle:
 	FEATURES=cuda make build

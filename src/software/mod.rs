@@ -42,11 +42,13 @@ impl Annotator {
         tagger: &'a dyn Tagger,
         predictions: &[Prediction],
     ) -> Vec<Mention<'a>> {
-        let mut tagged = Mention::tagged(analysis, predictions, tagger.labels());
+        let tagged = Mention::tagged(analysis, predictions, tagger.labels());
+        // The tagger of articles finds versions itself. For any other, rules do.
         let finds_attributes = tagger.style() == Style::Papers && tagger.labels().iter().any(|own| own == "B-Version");
-        if finds_attributes {
-            tagged = attributes::join(analysis, tagged);
-        }
+        let tagged = match finds_attributes {
+            true => attributes::join(analysis, tagged),
+            false => versions::add_declared(analysis, tagger.labels(), tagged),
+        };
         let mut mentions = self.names.resolve(analysis, tagged, tagger.style());
         if !finds_attributes {
             versions::join(analysis, &mut mentions);

@@ -6,6 +6,7 @@ mod cases;
 mod datasets;
 mod earlier;
 mod exports;
+mod kept;
 mod real;
 mod texts;
 
@@ -76,7 +77,7 @@ const THREADS: &str = r#"<?xml version="1.0" encoding="utf-8"?>
 fn a_dump_fills_every_column() {
     let desk = Desk::new();
     let summary = desk.extract(desk.write("askubuntu.com/Posts.xml", THREADS), &["--keep-text"]).succeeds();
-    let counted = "extract: 3 documents, 5 sentences, 12 tokens, 1 snippets; dropped: 1 other post type";
+    let counted = "extract: 3 documents, 5 sentences, 12 tokens, 1 snippet; dropped: 1 other post type";
     assert_eq!(summary, format!("{counted}\n  read: title as plain text, body as HTML, ids from Id\n"));
     let [documents, sentences, snippets, _] = all_rows(&desk.out());
     let body =
@@ -90,7 +91,7 @@ fn a_dump_fills_every_column() {
     assert_eq!(documents[..2], [question, answer]);
     let sentence = json!({"source": "askubuntu.com", "doc_id": "1", "field": "body", "sentence": 1,
         "text": "Use List<é>.", "tokens": ["Use", "List<é>", "."], "starts": [3, 13, 33], "ends": [6, 26, 34],
-        "in_code": [false, true, false], "quoted": false});
+        "in_code": [false, true, false], "quoted": false, "block": "paragraph", "section": null});
     assert_eq!(sentences[1], sentence);
     assert_eq!(slice(&documents[0]["body"], &json!(13), &json!(26)), "List&lt;é&gt;");
     assert_eq!([&sentences[0]["field"], &sentences[2]["quoted"]], [&json!("title"), &json!(true)]);
