@@ -23,7 +23,7 @@ LONGEST_ABBREVIATION = 3
 WIKISER_TYPES = {"Application", "Library"}
 END_OF_LIFE_TYPES = {"os": "Operating_System", "framework": "Library", "device": "Device", "standard": None}
 AFFIXES = re.compile(r"^(apache|microsoft|ms|google|amazon|aws|adobe|gnu)|(\.?js|lang|language|framework)$")
-VERSION = re.compile(r"v?\d[\d.]*[a-z]?\d*$")
+VERSION = re.compile(r"\d[\d.]*[a-z]?\d*$")
 
 
 def read_list(data: Path, name: str) -> list[dict[str, str]]:
@@ -84,16 +84,22 @@ def curated_posts(words: set[str]) -> Table:
         add(table, line.spelling, curated_entry(line, words))
     with (FOLDER.parent / "data" / "names.tsv").open(encoding="utf-8") as file:
         typed = [Curated(row["name"], "", row["name"], row["type"]) for row in csv.DictReader(file, delimiter="\t")]
-    for line in sorted(typed, key=lambda line: len(line.name)):
-        stem, *rest = line.name.split()
-        is_release = line.section == "Operating_System" and rest and is_derived(line.name, table)
-        if not is_release and (rest or not is_derived(stem, table) or re.search("[-_]", stem)):
+    add_dotless(table)
+    for line in sorted(typed, key=lambda line: ("." not in line.name, len(line.name))):
+        # `HTML5` and `OS X Lion` are releases, but `Spring Data` is a name.
+        may_be_release = line.section == "Operating_System" or len(words_of(line.name)) == 1
+        if not (may_be_release and is_derived(line.name, table)):
             table.setdefault(key_of(line.name), curated_entry(line, words))
+        if "." in line.name:
+            add_dotless(table)
+    return table
+
+
+def add_dotless(table: Table) -> None:
+    """People write `nodejs` and `aspnet` for Node.js and ASP.NET."""
     for key, entry in list(table.items()):
-        # People write `nodejs` and `aspnet` for Node.js and ASP.NET.
         if "." in key[1:] and entry.name:
             table.setdefault(key[0] + key[1:].replace(".", ""), entry)
-    return table
 
 
 def synonyms(data: Path) -> Iterator[tuple[str, str]]:

@@ -15,6 +15,7 @@ mod layers;
 mod learning_on;
 mod library;
 mod makefile;
+mod names;
 mod outputs;
 mod papers;
 mod report;

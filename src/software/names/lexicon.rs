@@ -18,7 +18,10 @@ impl<'a> Lexicon<'a> {
         if spelling.len() > LONGEST_NAME {
             return None;
         }
-        self.user.get(spelling).or_else(|| self.shipped(&key_of(spelling)).map(|entry| self.as_users(entry)))
+        // Nothing shows that a list's `gapi` is `G-API`.
+        let fits = |own: &Entry| own.trust != Trust::Listed || !spelling.contains('-') || own.name.contains(['-', ' ']);
+        let shipped = || self.shipped(&key_of(spelling)).filter(fits).map(|entry| self.as_users(entry));
+        self.user.get(spelling).or_else(shipped)
     }
 
     fn shipped(&self, key: &str) -> Option<Entry<'static>> {
