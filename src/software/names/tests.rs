@@ -187,7 +187,9 @@ fn a_bad_file_is_refused_by_its_line() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 2000, failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1), cases: 2000, failure_persistence: None, ..Default::default()
+    })]
 
     #[test]
     fn mentions_are_in_order_and_spell_their_source(

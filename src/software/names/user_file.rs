@@ -67,6 +67,11 @@ fn rows(text: &str, separator: u8) -> Vec<Row> {
     rows.filter(|row| row.cells.iter().any(|cell| !cell.trim().is_empty())).collect()
 }
 
+/// In prose too, a control character is a space.
+fn single_spaced(cell: &str) -> String {
+    cell.replace(char::is_control, " ").split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
 fn known_type(cell: &str) -> Option<&'static str> {
     TYPES.into_iter().find(|known| key_of(known) == key_of(cell.trim()))
 }
@@ -102,7 +107,7 @@ impl Row {
             let (found, width) = (self.cells.len(), header.width);
             return Err(format!("the row has {found} cells, not {width}; put | between aliases"));
         }
-        let [name, name_type, aliases] = own.map(|cell| cell.split_whitespace().collect::<Vec<_>>().join(" "));
+        let [name, name_type, aliases] = own.map(single_spaced);
         if name.is_empty() {
             return Err("the name is empty".into());
         }
