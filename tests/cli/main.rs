@@ -17,6 +17,7 @@ mod learning_on;
 mod library;
 mod makefile;
 mod older_tables;
+mod names;
 mod outputs;
 mod papers;
 mod report;
