@@ -27,7 +27,8 @@ fn named(desk: &Desk, text: &str) -> Vec<String> {
 
 #[test]
 fn spellings_share_a_name_and_common_nouns_have_none() {
-    let text = "Our server – a big one – runs Postgres on k8s. We use TailwindCSS/PostCSS and numpy==1.26.4 in the browser.";
+    let text =
+        "Our server – a big one – runs Postgres on k8s. We use TailwindCSS/PostCSS and numpy==1.26.4 in the browser.";
     let desk = Desk::new();
     tag(&desk, text).succeeds();
     let names = ["Postgres=PostgreSQL", "k8s=Kubernetes", "TailwindCSS=Tailwind CSS", "PostCSS=PostCSS", "numpy=NumPy"];
