@@ -70,6 +70,7 @@ impl<'a> Package<'a> {
 
     /// Returns the canonical name and its type. A standard module is a part of its language, and has none.
     pub fn name(&self, names: &'a Names) -> Option<(Cow<'a, str>, &'a str)> {
-        (!self.is_standard).then(|| names.of_package(self.short))
+        let is_short_listed = !names.lists_package(self.text) && names.lists_package(self.short);
+        (!self.is_standard).then(|| names.of_package(if is_short_listed { self.short } else { self.text }))
     }
 }

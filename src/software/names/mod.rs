@@ -68,6 +68,11 @@ impl Names {
         let entry = lexicon.package(package).or_else(artifact).unwrap_or(Entry::unlisted(package));
         (entry.name.into(), entry.name_type)
     }
+
+    /// Returns whether a package is among the shipped names or the user's.
+    pub fn lists_package(&self, package: &str) -> bool {
+        Lexicon { user: &self.user, style: Style::StackOverflow }.package(package).is_some()
+    }
 }
 
 /// One field of a document, and the names that it is read with.
