@@ -2,7 +2,9 @@
 
 use foldhash::HashSet;
 
-use super::{Package, pattern};
+use super::words::ENGLISH;
+use super::{Package, first_group, pattern};
+use crate::software::versions::is_among;
 
 /// All other long flags of `docker run` take a value.
 const SWITCHES: [&str; 12] = [
@@ -33,7 +35,7 @@ pub fn read<'a>(code: &'a str, packages: &mut Vec<Package<'a>>) {
     if code.contains("FROM ") {
         let (is_dockerfile, mut stages) = (INSTRUCTION.is_match(code), HashSet::default());
         for found in FROM.captures_iter(code) {
-            let reference = super::first_group(&found);
+            let reference = first_group(&found);
             if (is_dockerfile || reference.contains([':', '/'])) && !stages.contains(reference) {
                 packages.extend(image(reference));
             }
@@ -42,7 +44,7 @@ pub fn read<'a>(code: &'a str, packages: &mut Vec<Package<'a>>) {
     }
     if code.contains("image:") {
         let is_service = SERVICE_KEY.is_match(code);
-        let references = IMAGE.captures_iter(code).map(|found| super::first_group(&found));
+        let references = IMAGE.captures_iter(code).map(|found| first_group(&found));
         packages.extend(references.filter(|own| is_service || own.contains(':')).filter_map(image));
     }
 }
@@ -77,9 +79,8 @@ fn image(reference: &str) -> Option<Package<'_>> {
     let last = text.rsplit('/').next()?;
     let is_name = text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'.' | b'_' | b'-' | b'/'));
     let is_hash = |text: &str| text.len() >= 12 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
-    Package::from_spec(last)
-        .filter(|own| is_name && !text.starts_with(['.', '/']) && !is_hash(text) && !own.is_placeholder())?;
-    if crate::software::versions::is_among(super::words::ENGLISH, text) {
+    let is_local = text.starts_with(['.', '/']) || is_hash(text) || Package::from_spec(last)?.is_placeholder();
+    if !is_name || is_local || is_among(ENGLISH, text) {
         return None;
     }
     Some(Package { short: last, ..Package::new(text) }.with(if is_hash(tag) { "" } else { tag }))

@@ -8,7 +8,7 @@ use crate::software::versions::is_among;
 
 pattern!(
     DOTTED,
-    r"^[ \t]*(?:>>> *|\.\.\. +|In \[\d+\]: *)?(?:",
+    r"^[ \t]*(?:\w*>+ *|\.\.\. +|In \[\d+\]: *)?(?:",
     r"from +([A-Za-z_][\w.]*) +import[ (*]|",
     r"import +(?:static +|qualified +)?([A-Za-z_][\w.]*(?: +as +\w+)?(?: *, *[A-Za-z_][\w.]*(?: +as +\w+)?)*)",
     r"(?:\*|\{[\w, =>]*\})?[ \t]*(?:$|;|#|//))"
@@ -47,6 +47,11 @@ fn root(path: &str, separator: char) -> &str {
     path.split(separator).next().unwrap_or(path)
 }
 
+/// Returns the `java.util` of `java.util.List`.
+fn first_two(path: &str) -> &str {
+    path.match_indices('.').nth(1).map_or(path, |(dot, _)| &path[..dot])
+}
+
 /// Reads `import a.b as c, d` and `from a.b import c`, and Java's `import a.b.C;`.
 fn dotted<'a>(code: &'a str, packages: &mut Vec<Package<'a>>) {
     let own = OWN_PACKAGE.captures(code).map(|found| first_group(&found));
@@ -62,10 +67,11 @@ fn dotted<'a>(code: &'a str, packages: &mut Vec<Package<'a>>) {
                 continue;
             }
             if first.len() < path.len() && is_among(JVM_ROOTS, first) {
-                let text = &path[..first.len() + 1 + root(&path[first.len() + 1..], '.').len()];
-                packages.push(Package { is_standard: true, ..Package::new(text) });
+                packages.push(Package { is_standard: true, ..Package::new(first_two(path)) });
             } else if jvm::starts_with_domain(path) {
                 packages.extend(jvm::library(path));
+            } else if first.len() < path.len() && is_among("google azure", first) {
+                packages.push(Package::new(first_two(path)));
             } else if !HASKELL_ROOTS.split(' ').any(|root| root == first) {
                 packages.push(among(PYTHON_MODULES, first));
             }

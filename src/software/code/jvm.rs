@@ -68,5 +68,7 @@ pub fn library(path: &str) -> Option<Package<'_>> {
         _ => return None,
     };
     let text = &path[..parts[..count].iter().map(|part| part.len() + 1).sum::<usize>() - 1];
-    Some(Package { short: parts[count - 1], ..Package::new(text) })
+    // A company's `com.shop.markdown` is not Markdown.
+    let is_product = parts[0] != "com" || is_among("google squareup fasterxml facebook", parts[1]);
+    Some(Package { short: if is_product { parts[count - 1] } else { text }, ..Package::new(text) })
 }

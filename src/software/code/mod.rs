@@ -48,7 +48,7 @@ pub fn mentions<'a>(analysis: &'a Analysis, names: &'a Names) -> Vec<Mention<'a>
 fn packages(code: &str) -> Vec<Package<'_>> {
     let mut packages = Vec::new();
     READERS.iter().for_each(|read| read(code, &mut packages));
-    packages.retain(|package| !package.is_placeholder());
+    packages.retain(|package| !package.is_placeholder() && !package.is_number());
     packages.sort_by_key(|package| package.text.as_ptr());
     packages.dedup_by(|later, earlier| later.text.as_ptr() < earlier.text.as_bytes().as_ptr_range().end);
     packages

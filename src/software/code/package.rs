@@ -40,6 +40,7 @@ impl<'a> Package<'a> {
             && !name.ends_with(['/', '.', '-'])
             && !name.rsplit_once('.').is_some_and(|(_, extension)| is_among(FILE_EXTENSIONS, extension))
             && (rest.is_empty() || rest.starts_with(['=', '<', '>', '~', '!', '@', ':', ';', '(']))
+            && !rest.strip_prefix('=').is_some_and(|value| value.starts_with(char::is_alphabetic))
             && !rest.starts_with(":/")
             && !rest.starts_with(":\\");
         is_package.then(|| Package::new(name).with(rest))
@@ -66,6 +67,10 @@ impl<'a> Package<'a> {
         let is_example = |part: &str| is_among("example mycompany company yourcompany acme foo REDACTED", part);
         let owner = self.text.split('/').next().unwrap_or_default();
         !self.is_standard && (is_own(self.text) || is_own(owner) || self.text.split(['.', '/']).any(is_example))
+    }
+
+    pub fn is_number(&self) -> bool {
+        Number::read(self.text).is_some_and(|number| number.length == self.text.len() && number.bare.contains('.'))
     }
 
     /// Returns the canonical name and its type. A standard module is a part of its language, and has none.

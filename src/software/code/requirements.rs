@@ -25,7 +25,13 @@ pub fn read<'a>(code: &'a str, packages: &mut Vec<Package<'a>>) {
         let specs = STRING.captures_iter(first_group(&list)).map(|found| first_group(&found));
         packages.extend(specs.filter_map(Package::from_spec).filter(|package| !package.text.contains('/')));
     }
-    let mut lines = code.lines().skip(if TABLE.is_match(code) { 0 } else { usize::MAX });
+    if TABLE.is_match(code) {
+        tables(code, packages);
+    }
+}
+
+fn tables<'a>(code: &'a str, packages: &mut Vec<Package<'a>>) {
+    let mut lines = code.lines();
     while lines.any(|line| TABLE.is_match(line)) {
         let rows =
             lines.by_ref().filter(|line| !line.trim_start().starts_with("--")).map_while(|own| ROW.captures(own));

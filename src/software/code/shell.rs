@@ -55,7 +55,9 @@ fn next_word(line: &str, from: usize) -> Option<Range<usize>> {
 fn without_prompt<'w, 'a>(words: &'w [&'a str]) -> &'w [&'a str] {
     let is_prompt =
         |word: &&str| word.ends_with(['$', '#', '>', '%', '❯', '➜', 'λ']) && (word.len() > 1 || *word != ">");
-    let words = &words[words.iter().take(4).position(is_prompt).map_or(0, |prompt| prompt + 1)..];
+    // The folder's name follows zsh's arrow.
+    let length = |prompt: usize| prompt + if words[prompt] == "➜" { 2 } else { 1 };
+    let words = words.get(words.iter().take(4).position(is_prompt).map_or(0, length)..).unwrap_or_default();
     let leads = |word: &&&str| {
         WRAPPERS.contains(word)
             || word.starts_with(['-', '(', '+'])

@@ -5,7 +5,8 @@ pub const PLACEHOLDERS: &str = "a b c x y z foo bar baz qux xxx xyz abc app apps
     util utils helper helpers config configs settings constants model models view views forms urls routes components \
     containers pages services store actions reducers assets styles test tests data example examples sample demo hello \
     module module1 module2 modules package packages package-name package_name packagename pkg library name project \
-    something image image-name image_name imagename latest base builder scratch web backend frontend api user";
+    something image image-name image_name imagename latest base builder scratch web backend frontend api user \
+    build artifact-id one two first second app1 app2 vars funcs helper_functions inputs run";
 
 pub const FILE_EXTENSIONS: &str = "txt whl gz tgz bz2 xz zip tar deb rpm apk egg py yml yaml toml json lock cfg in sh \
     exe jar png jpg jpeg gif svg html php md log";

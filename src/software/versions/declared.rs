@@ -5,7 +5,7 @@ use std::cell::LazyCell;
 use std::ops::Range;
 
 use super::number::{Form, is_among};
-use super::pieces::{Piece, Pieces};
+use super::pieces::{Kind, Piece, Pieces};
 use super::tables::Tables;
 use super::{Mention, sentence_bytes};
 use crate::text::{Analysis, Block, Cell, Sentence};
@@ -33,7 +33,7 @@ pub fn add_declared<'a>(analysis: &'a Analysis, labels: &[String], tagged: Vec<M
     for (index, sentence) in analysis.sentences.iter().enumerate() {
         let is_declared = match sentence.cell {
             Some(cell) => sentence.tokens.len() == 1 && is_listed(&tables, cell),
-            None => sentence.tokens.len() <= 6 && is_version_line(analysis, sentence),
+            None => sentence.tokens.len() <= 8 && is_version_line(analysis, sentence),
         };
         let first = &analysis.tokens[sentence.tokens.start].bytes;
         let Some(bytes) =
@@ -79,11 +79,12 @@ fn is_version_line(analysis: &Analysis, sentence: &Sentence) -> bool {
     if sentence.block == Some(Block::Heading) || !text.contains('.') {
         return false;
     }
-    let rest = Pieces::new(&analysis.prose, bytes.start + gap + 1..bytes.end).take(8).filter(|piece| !piece.is_mark());
+    let rest = Pieces::new(&analysis.prose, bytes.start + gap + 1..bytes.end).take(10).filter(|piece| !piece.is_mark());
     let has_form = |piece: &Piece, least| piece.number().is_some_and(|number| number.form >= least);
     match &Vec::from_iter(rest)[..] {
         [keyword, number] => keyword.is("version") && has_form(number, Form::Decimal),
-        [number] => has_form(number, Form::Version),
+        // The second number is the one installed, in `^3.2.0 => 3.2.1`.
+        [number] | [number, Piece { kind: Kind::Number(_), .. }] => has_form(number, Form::Version),
         _ => false,
     }
 }

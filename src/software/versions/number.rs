@@ -60,7 +60,8 @@ impl<'a> Number<'a> {
     pub fn is_something_else(&self) -> bool {
         let parts: Vec<&str> = self.bare.split('.').collect();
         match parts[..] {
-            ["0" | "10" | "127" | "172" | "192" | "255", _, _, _] => parts.iter().all(|own| own.parse::<u8>().is_ok()),
+            ["0", "0", "0", "0"] | ["192", "168", _, _] => true,
+            ["10" | "127" | "172" | "255", _, _, _] => parts.iter().all(|own| own.parse::<u8>().is_ok()),
             [day, month, year] => day.len() == 2 && month.len() == 2 && year.len() == 4 && year.starts_with("20"),
             [_, fraction] => digits(fraction.as_bytes()) > 4,
             [whole] => whole.starts_with('0') || whole.matches('-').count() > 1,

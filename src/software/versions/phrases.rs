@@ -8,7 +8,8 @@ use super::{Found, Place};
 const APPOSITIVES: &str = "package library lib module framework sdk runtime environment server gem crate cli desktop \
     engine compiler toolkit software program statistical statistics database db browser editor ide app tool image \
     edition community professional pro enterprise home ultimate express ce ee se lts stable nightly beta preview \
-    insiders channel build tag branch os x x64 x86 x86_64 amd64 arm64 aarch64 arm ia32 nt gnu linux dependency update";
+    insiders channel build tag branch os x x64 x86 x86_64 amd64 arm64 aarch64 arm ia32 nt gnu linux dependency update \
+    installation";
 /// After a library, these mean the library. After a language or an application, they mean another product.
 const ADD_ONS: &str = "plugin extension driver client provider api";
 /// These may lead from a name to its version, as in `Moto was recently bumped to 5.0`.
@@ -65,6 +66,7 @@ struct Gap {
     /// It has a word that no list knows.
     is_far: bool,
     is_change: bool,
+    has_from: bool,
 }
 
 /// Returns the version that follows the name.
@@ -102,8 +104,20 @@ fn number_after<'a>(place: &Place<'a, '_>, start: usize) -> Option<Found<'a>> {
                     return None;
                 }
                 gap.has_keyword |= is_topic;
+                if piece.is_attached && !number.bare.contains('.') {
+                    // In `python3 3.6.9` the digit belongs to the name, and in `tf.v1.keras` to a longer one.
+                    let next = pieces.clone().take(3).find(|next| !next.is("= : @ > ~"));
+                    if let Some(next) = next.filter(|next| next.number().is_some_and(|own| own.form > Form::Integer))
+                        && previous.is_none()
+                    {
+                        return Found::of(&next);
+                    }
+                    if is_part_of_word(place, &piece) {
+                        return None;
+                    }
+                }
                 let found = is_version(place, &gap, &piece, &number, pieces.clone()).then(|| Found::of(&piece))??;
-                return previous.filter(|own| own.is("from")).and_then(|_| target(pieces)).or(Some(found));
+                return target(pieces).filter(|_| gap.has_from).or(Some(found));
             }
             Kind::Measure => return None,
             // The dot is that of `ver. 2` or `v. 2`.
@@ -121,6 +135,8 @@ fn number_after<'a>(place: &Place<'a, '_>, start: usize) -> Option<Found<'a>> {
                 gap.has_keyword = true;
             }
             Kind::Word if !gap.is_far && is_appositive(place, &piece) => {}
+            // `uname -a` prints the host's name before the kernel's version.
+            Kind::Word if place.name == "Linux" && previous.is_none() && starts_with_kernel(pieces.clone()) => {}
             Kind::Word if piece.is(CHANGES) => (gap.is_change, gap.is_loose) = (true, true),
             Kind::Word if piece.is(LINKS) => {
                 // In `it fails on Windows since 2.1`, the version is that of the thing that fails.
@@ -134,9 +150,24 @@ fn number_after<'a>(place: &Place<'a, '_>, start: usize) -> Option<Found<'a>> {
             Kind::Word if piece.is_attached && !gap.is_loose => return None,
             Kind::Word => (gap.is_far, gap.is_loose) = (true, true),
         }
+        gap.has_from |= piece.is("from");
         previous = Some(piece);
     }
     None
+}
+
+/// Returns whether an attached integer is a part of a word, as in `python3-pip`, `opengl32` or `pipelines-1.yml`.
+fn is_part_of_word(place: &Place, number: &Piece) -> bool {
+    let touches_name = number.start == place.bytes.end;
+    match place.prose.as_bytes()[number.end()..place.sentence.end] {
+        [b'.', b'a'..=b'z', ..] => true,
+        [b'-' | b'_', b'a'..=b'z', ..] => touches_name,
+        _ => touches_name && number.is("32 64"),
+    }
+}
+
+fn starts_with_kernel(mut rest: Pieces) -> bool {
+    rest.next().and_then(|piece| piece.number()).is_some_and(|own| own.form == Form::Version && own.bare.contains('-'))
 }
 
 fn is_followed_closely(rest: &Pieces) -> bool {

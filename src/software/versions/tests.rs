@@ -45,6 +45,7 @@ fn a_version_joins_the_name_in_its_phrase() {
         ("The version of Node that I use is 18.", "Node=18"),
         ("macOS Big Sur and macOS Ventura (13.5.1), Windows XP", "macOS=Big Sur macOS=13.5.1 Windows=XP"),
         ("Office 2007 in Python:3.9-slim, Python 3.8-3.10", "Office=2007 Python=3.9 Python=3.8"),
+        ("Python3 3.6.9, and Django from version 1.2 to version 0.9.0.1", "Python=3.6.9 Django=0.9.0.1"),
         ("Django on Python 3.8", "Python=3.8"),
     ]);
 }
@@ -57,7 +58,7 @@ fn other_numbers_join_nothing() {
         "Django 8000, Node:3000, Django 404 and Python 2021",
         "Node 127.0.0.1, Ubuntu 2022-03-29, Chrome 10:30 and numpy 0.123456",
         "It fails on Windows since 2.1.0.",
-        "react-dom 18.2.0",
+        "react-dom 18.2.0, Python3-pip and Node-1.yml",
         "OS (e.g., Ubuntu 16.04): none",
         "### Python\n\n2. Run it",
         "| Op | numpy |\n|-|-|\n| add | 5.60 |",
