@@ -60,6 +60,7 @@ Development
   make test-cluster Run Slurm, MPI and the CUDA kernels on this machine; needs root
   make model-base   Train the shipped tagger `base` again, into models/base; needs DATA
   make model-small  The same for `small`
+  make compounds    List the words that keep their hyphens again, into models/compounds; needs DATA
   make gpu-bundle   Pack the CUDA build with a script that checks and times it
   make lint         rustfmt, clippy, ruff and mypy; needs MPI's headers and libclang
 
@@ -179,6 +180,10 @@ model-base model-small: model-%: data executable $(if $(PYTHON),,.venv/models/re
 		{ $(RUN) "$$job" $(MODEL_STAGE); }
 	$(MODELS_PYTHON) models/install.py "$(MODELS_WORK)/checkpoints/shipped/$(MODEL_STAGE)" $* "$(MODELS_WORK)/learnt-threads.txt"
 
+.PHONY: compounds
+compounds: data $(if $(PYTHON),,.venv/models/ready)
+	DATA="$$DATA" $(MODELS_PYTHON) models/compounds/count_words.py
+
 gpu-bundle:
 	FEATURES=cuda make build
 	rm -rf "$(TARGET)/gpu-bundle"
@@ -189,6 +194,7 @@ gpu-bundle:
 
 bench: data executable examples $(if $(PYTHON),,.venv/peers/ready)
 	$(WITH_FULL_PATHS) $(PEERS_PYTHON) benches/extract.py
+	$(WITH_FULL_PATHS) $(PEERS_PYTHON) benches/broken_words.py
 	$(WITH_FULL_PATHS) $(PEERS_PYTHON) benches/training.py
 	$(WITH_FULL_PATHS) $(PEERS_PYTHON) benches/subword_vectors.py
 	$(WITH_FULL_PATHS) $(PEERS_PYTHON) benches/lstm.py
@@ -220,7 +226,7 @@ lint-tools: $(if $(PYTHON),,.venv/lint/ready)
 
 .venv/models/ready: tests/peers/requirements.txt
 	python3 -m venv $(@D)
-	$(@D)/bin/python -m pip install --quiet --constraint $< pyarrow
+	$(@D)/bin/python -m pip install --quiet --constraint $< pyarrow pyphen
 	@touch $@
 
 .venv/lint/ready: Makefile

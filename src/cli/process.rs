@@ -15,7 +15,8 @@ use crate::text::Markup;
 
 #[derive(Args)]
 struct InputArguments {
-    /// A dump, Parquet, JSON Lines, CSV, TSV, text or Markdown, perhaps compressed; a folder; or - for standard input
+    /// A dump, Parquet, JSON Lines, CSV, TSV, text, Markdown or articles in JATS or TEI, perhaps compressed; a
+    /// folder; or - for standard input
     #[arg(value_name = "INPUT", required = true)]
     inputs: Vec<PathBuf>,
     /// Do the Ith of N shares of the work, counted from 0

@@ -79,13 +79,15 @@ impl FirstDocumentCheck {
         match (pipeline.inputs.len() > 1 && !self.has_document, &self.first_bad_row) {
             (true, None) => Ok(true),
             (true, Some(_)) if chunks.is_one_document() && pipeline.skips_bad_rows => Ok(false),
+            (true, Some(_)) if chunks.has_articles() && pipeline.skips_bad_rows => Ok(false),
+            (_, Some(report)) if chunks.has_articles() && !pipeline.skips_bad_rows => Err(bad_row_error(report)),
             (true, Some(report)) if chunks.is_one_document() => Err(bad_row_error(report)),
             _ => self.require_document().map(|()| false),
         }
     }
 
     fn require_document(&self) -> Result<()> {
-        let remedy = "give a dump's Posts.xml, a table with a text column, or text in a .txt file";
+        let remedy = "give a dump's Posts.xml, a table with a text column, an article, or text in a .txt file";
         match &self.first_bad_row {
             _ if self.has_document => Ok(()),
             Some(report) => bail!(UnreadableRow(format!("{report}. No row can be read; {remedy}"))),

@@ -127,6 +127,8 @@ impl Chunk {
             Markup::Html => format!("{name} as HTML"),
             Markup::Markdown => format!("{name} as Markdown"),
             Markup::None => format!("{name} as plain text"),
+            Markup::Jats => format!("{name} as JATS"),
+            Markup::Tei => format!("{name} as TEI"),
         });
         texts.chain([ids]).filter(|_| !documents.is_empty()).collect()
     }
@@ -209,6 +211,11 @@ impl<'a> Chunks<'a> {
     /// Whether the input holds one document, as a text file does.
     pub fn is_one_document(&self) -> bool {
         self.content() == Content::OneDocument
+    }
+
+    /// Whether the input holds articles.
+    pub fn has_articles(&self) -> bool {
+        self.content() == Content::Articles
     }
 
     /// Whether its rows can be marked as deleted. Any raw row can, since JSON Lines may leave out the keys of nulls.

@@ -31,7 +31,7 @@ pub fn inputs_in(folder: &Path) -> Result<Vec<Input>> {
     listing.files.sort();
     let (mut inputs, mut unread, mut has_own_tables) = (Vec::new(), listing.hidden, false);
     for path in listing.files {
-        let role = Format::from_name(&path).map(|format| format.reader().role_in_folder(&path)).transpose()?;
+        let role = Format::of_file(&path).map(|format| format.reader().role_in_folder(&path)).transpose()?;
         has_own_tables |= role == Some(FolderRole::OwnTable);
         let is_wanted = match role {
             Some(FolderRole::OwnTable | FolderRole::OwnOutput) => continue,
@@ -46,24 +46,41 @@ pub fn inputs_in(folder: &Path) -> Result<Vec<Input>> {
             None => unread.push(path),
         }
     }
+    unread.extend(files_about_the_articles(&mut inputs).into_iter().map(|input| input.path));
     unread.extend(texts_about_the_data(&mut inputs).into_iter().map(|input| input.path));
     let shown = folder.display();
     ensure!(
         !(inputs.is_empty() && has_own_tables),
         "{shown} is not one folder that extract or tag wrote; give that, with all its tables"
     );
-    let kinds = "Posts.xml, .7z of posts, .parquet, .jsonl, .csv, .tsv, .txt, .md or .html";
+    let kinds = "Posts.xml, .7z of posts, .parquet, .jsonl, .csv, .tsv, .txt, .md, .html or article in XML";
     ensure!(!inputs.is_empty(), "{shown} holds no {kinds}; name the file");
     unread.sort();
     inputs[0].unread_files = unread;
     Ok(inputs)
 }
 
+/// Removes and returns what comes with articles: a readme, and PubMed Central's lists and supplementary files.
+fn files_about_the_articles(inputs: &mut Vec<Input>) -> Vec<Input> {
+    let is_article = |input: &Input| input.content() == Some(Content::Articles);
+    let folders = inputs.iter().filter(|input| is_article(input)).filter_map(|input| input.path.parent());
+    let folders: HashSet<PathBuf> = folders.map(Path::to_owned).collect();
+    let is_package = |folder: &Path| {
+        folders.contains(folder) && file_name(folder).strip_prefix("PMC").is_some_and(|id| id.parse::<u64>().is_ok())
+    };
+    let is_taken = |input: &mut Input| {
+        let is_list = file_name(&input.path).contains(".filelist.");
+        let is_about = is_list || is_about_a_dataset(&input.path) || input.path.parent().is_some_and(is_package);
+        !folders.is_empty() && !is_article(input) && is_about
+    };
+    inputs.extract_if(.., is_taken).collect()
+}
+
 /// Removes and returns the text files that describe a dataset. They are the data themselves only if there is no dump,
 /// and they outnumber the tables, as papers do their index.
 fn texts_about_the_data(inputs: &mut Vec<Input>) -> Vec<Input> {
     let is_text = Input::is_one_document;
-    let tables = inputs.iter().filter(|input| !is_text(input)).count();
+    let tables = inputs.iter().filter(|input| !is_text(input) && input.content() != Some(Content::Articles)).count();
     let texts = inputs.iter().filter(|input| is_text(input) && !is_about_a_dataset(&input.path)).count();
     let are_data = texts > tables && !inputs.iter().any(|input| input.content() == Some(Content::Posts));
     let is_taken = |input: &mut Input| tables > 0 && is_text(input) && (!are_data || is_about_a_dataset(&input.path));

@@ -86,7 +86,8 @@ impl Input {
     /// Describes the file at `path`. Returns `None` for an archive of a dump's other tables.
     pub(super) fn at(path: &Path, name: String, format: Option<Format>) -> Result<Option<Input>> {
         let (metadata, mut input) = (fs_err::metadata(path)?, Input::new(path, &name, format));
-        (input.format, input.size) = (format.or(Format::from_name(path)), metadata.is_file().then_some(metadata.len()));
+        (input.format, input.size) =
+            (format.or_else(|| Format::of_file(path)), metadata.is_file().then_some(metadata.len()));
         if input.content().is_some_and(Content::is_dump) {
             input.source = site_of(&uncompressed_name(path))?;
         }
@@ -158,7 +159,7 @@ impl Input {
         let own = match chunks.content() {
             // The chunks leave out the posts' details.
             Content::StoredTables => fingerprint::of_path(&self.path)?,
-            Content::OneDocument => self.name.clone(),
+            Content::OneDocument | Content::Articles => self.name.clone(),
             Content::Posts | Content::Comments | Content::Rows => String::new(),
         };
         Ok(format!("{} {:?} {own}", chunks.format_name, self.source))
@@ -226,6 +227,8 @@ impl Input {
         file: Option<&'a fs_err::File>,
         ReadOptions { columns, encoding }: ReadOptions<'a>,
     ) -> Result<Chunks<'a>> {
+        // An archive is no text, and each of its files says how it is encoded.
+        let encoding = encoding.filter(|_| self.format != Some(Format::Tar));
         // A stored part has several files, which its reader opens by itself.
         let ((head, stream), file) = match self.stored {
             Some(_) => (peek(std::io::empty())?, None),

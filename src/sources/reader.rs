@@ -83,6 +83,8 @@ pub enum Content {
     Rows,
     /// One document, whose id is the input's name.
     OneDocument,
+    /// Articles in XML, each with an id of its own.
+    Articles,
     /// A part of stackmill's own tables, which is already split into sentences and tokens.
     StoredTables,
 }
@@ -95,7 +97,7 @@ impl Content {
 
     /// Whether its fields get their names from [`Columns::field_names`].
     pub fn uses_text_columns(self) -> bool {
-        matches!(self, Content::Rows | Content::OneDocument)
+        matches!(self, Content::Rows | Content::OneDocument | Content::Articles)
     }
 }
 

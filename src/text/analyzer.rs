@@ -5,11 +5,12 @@ use std::ops::Range;
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
+use super::hyphens::HyphenJudge;
 use super::layout::Layout;
 use super::lines::{LineSplitter, Page};
-use super::prose::ProseWriter;
+use super::prose::{LineEnds, ProseWriter};
 use super::tokenizer::Tokenizer;
-use super::{Analysis, Block, Sentence, Token, html, markdown, papers, sentences};
+use super::{Analysis, Block, Sentence, Token, article, html, markdown, papers, sentences};
 
 /// Offsets are 32 bits wide, so readers refuse a longer text.
 pub const MAX_SOURCE_BYTES: usize = 1 << 30;
@@ -25,6 +26,10 @@ pub enum Markup {
     Markdown,
     /// Plain text
     None,
+    /// An article in JATS, as from PubMed Central
+    Jats,
+    /// An article in TEI, as from GROBID
+    Tei,
 }
 
 /// The corpus whose rules for tokens and sentences to follow.
@@ -57,8 +62,12 @@ impl Analyzer {
     pub fn analyze(&mut self, source: &str, markup: Markup) -> &Analysis {
         self.analysis.clear();
         self.write_prose(source, markup);
-        // A plain text of one line is a title or the like, and has no layout.
-        let has_layout = markup != Markup::None || source.trim_end().contains(['\n', '\r']);
+        let has_layout = match markup {
+            Markup::Html | Markup::Markdown => true,
+            // A plain text of one line is a title or the like.
+            Markup::None => source.trim_end().contains(['\n', '\r']),
+            Markup::Jats | Markup::Tei => false,
+        };
         self.split(has_layout && self.style == Style::StackOverflow, markup == Markup::None);
         if markup == Markup::None && self.style == Style::Papers {
             papers::mark_headings(&mut self.analysis);
@@ -67,15 +76,20 @@ impl Analyzer {
     }
 
     fn write_prose(&mut self, source: &str, markup: Markup) {
-        let Analysis { prose, snippets, code, origins, .. } = &mut self.analysis;
+        let Analysis { prose, snippets, code, origins, sections, .. } = &mut self.analysis;
         let mut writer = ProseWriter::new(source, prose, origins, &mut self.layout);
+        writer.line_ends = match markup {
+            Markup::Html => LineEnds::Lines,
+            Markup::Markdown | Markup::None => LineEnds::Typeset(HyphenJudge::new(source)),
+            Markup::Jats | Markup::Tei => LineEnds::Spaces,
+        };
         match markup {
-            Markup::Html | Markup::Markdown => {
+            Markup::Html | Markup::Markdown | Markup::Jats | Markup::Tei => {
                 let mut reader = html::Reader::new(source, &mut writer, code, snippets);
-                if markup == Markup::Html {
-                    reader.read_all()
-                } else {
-                    markdown::read(source, &mut reader)
+                match markup {
+                    Markup::Html => reader.read_all(),
+                    Markup::Markdown => markdown::read(source, &mut reader),
+                    _ => article::read(source, markup, &mut reader, sections),
                 }
                 reader.end_code_block();
             }
@@ -124,6 +138,7 @@ impl Analyzer {
                 match self.style {
                     _ if block == Block::Log => push(0..part.len()),
                     Style::StackOverflow => sentences::split(prose, &tokens[start..first + part.end], push),
+                    Style::Papers if block == Block::Heading && !part.is_empty() => push(0..part.len()),
                     Style::Papers => papers::split_sentences(prose, &tokens[start..first + part.end], push),
                 }
             };

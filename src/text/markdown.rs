@@ -40,7 +40,7 @@ pub fn read<'a>(source: &'a str, reader: &mut Reader<'a, '_>) {
             }
             Event::InlineHtml(tag) if opens_a_block(&tag) => reader.text(claim(bytes)),
             Event::InlineHtml(_) | Event::Start(Tag::HtmlBlock) => reader.read(claim(bytes)),
-            Event::SoftBreak => reader.soft_break(),
+            Event::SoftBreak => reader.soft_break(bytes),
             Event::TaskListMarker(_) => reader.element(Element::Checkbox, true),
             Event::Start(Tag::Paragraph) => {
                 reader.element(Element::Block, true);

@@ -2,9 +2,11 @@
 
 mod analysis;
 mod analyzer;
+mod article;
 mod block;
 mod code;
 mod html;
+mod hyphens;
 mod layout;
 mod lines;
 mod markdown;
@@ -23,5 +25,7 @@ pub use word::{CODE_MARK, Post, Word, with_code_marks};
 
 #[cfg(test)]
 mod layout_tests;
+#[cfg(test)]
+mod pdf_tests;
 #[cfg(test)]
 mod tests;

@@ -2,8 +2,23 @@
 
 use std::ops::Range;
 
+use super::hyphens::{HYPHENS, Hyphen, HyphenJudge, SOFT_HYPHEN, ligature};
 use super::layout::{Layout, Place, Run};
 use super::origins::Origins;
+
+/// A word that was broken at a line's end starts within this many bytes.
+const LONGEST_HALF: usize = 100;
+const FORM_FEED: char = '\u{c}';
+
+/// What a line end in the source means.
+pub enum LineEnds<'a> {
+    /// It is a space, as in an article's XML.
+    Spaces,
+    /// It ends a line, and two end a block.
+    Lines,
+    /// It may also break a word, as in text from a PDF.
+    Typeset(HyphenJudge<'a>),
+}
 
 pub struct ProseWriter<'a> {
     source: &'a str,
@@ -12,6 +27,9 @@ pub struct ProseWriter<'a> {
     layout: &'a mut Layout,
     /// The place of the block that is being written. End the block before changing it.
     pub place: Place,
+    pub line_ends: LineEnds<'a>,
+    /// The line ends before this byte of the source are known to break no word.
+    judged_until: usize,
     run_start: usize,
     in_code: bool,
     bold_start: Option<usize>,
@@ -31,6 +49,8 @@ impl<'a> ProseWriter<'a> {
             origins,
             layout,
             place: Place::default(),
+            line_ends: LineEnds::Lines,
+            judged_until: 0,
             run_start: 0,
             in_code: false,
             bold_start: None,
@@ -49,6 +69,10 @@ impl<'a> ProseWriter<'a> {
                 at += length;
             }
             if let Some(character) = self.source[at..end].chars().next() {
+                if let Some(next_line) = self.bridge_lines(character, at..end) {
+                    at = next_line;
+                    continue;
+                }
                 let next = at + character.len_utf8();
                 let is_lone_return =
                     character == '\r' && !["\n", "\r\n"].iter().any(|end| self.source[next..].starts_with(end));
@@ -58,18 +82,73 @@ impl<'a> ProseWriter<'a> {
         }
     }
 
+    /// Goes on with a word or a sentence that a line end or a page break cuts, if `character`, the first of the
+    /// source's `bytes`, starts one. Returns where the next line's text starts.
+    fn bridge_lines(&mut self, character: char, Range { start, end }: Range<usize>) -> Option<usize> {
+        let is_typeset = matches!(self.line_ends, LineEnds::Typeset(_));
+        if !is_typeset || !matches!(character, '\n' | '\r' | FORM_FEED) || start < self.judged_until {
+            return None;
+        }
+        let next = self.source[start..end].trim_start();
+        self.judged_until = end - next.len();
+        let gap = &self.source[start..self.judged_until];
+        let (lines, turns_page) =
+            (gap.matches(if gap.contains('\n') { '\n' } else { '\r' }).count(), gap.contains(FORM_FEED));
+        if (lines <= 1 || turns_page) && self.join_word(start, next) {
+            return Some(self.judged_until);
+        }
+        let is_unfinished =
+            self.tail(LONGEST_HALF).trim_end().ends_with(|last: char| last.is_alphanumeric() || last == ',');
+        (turns_page && is_unfinished && next.starts_with(char::is_lowercase)).then(|| {
+            self.soft_break();
+            self.judged_until
+        })
+    }
+
+    /// Prepares to go on with a word that the line end at byte `at` broke, and returns whether there is one.
+    pub fn join_word(&mut self, at: usize, next_line: &str) -> bool {
+        let (LineEnds::Typeset(judge), false) = (&self.line_ends, self.in_code) else { return false };
+        let tail = self.tail(LONGEST_HALF);
+        let line = tail.trim_end();
+        let kept = match line.strip_suffix(HYPHENS) {
+            Some(half) => judge.judge(half, next_line).map(|hyphen| if hyphen == Hyphen::Added { half } else { line }),
+            None => {
+                let has_halves = line.ends_with(char::is_alphanumeric) && next_line.starts_with(char::is_alphanumeric);
+                (has_halves && self.source[..at].trim_end_matches(' ').ends_with(SOFT_HYPHEN)).then_some(line)
+            }
+        };
+        kept.map(|kept| tail.len() - kept.len()).map(|length| self.retract(length)).is_some()
+    }
+
+    pub fn written(&self) -> &str {
+        self.prose
+    }
+
+    /// Returns the last bytes of the current run, up to `length`.
+    pub fn tail(&self, length: usize) -> &str {
+        &self.prose[self.prose.ceil_char_boundary(self.prose.len().saturating_sub(length)).max(self.run_start)..]
+    }
+
+    /// Takes back `length` bytes of the [tail](Self::tail).
+    pub fn retract(&mut self, length: usize) {
+        self.prose.truncate(self.prose.len() - length);
+        self.origins.truncate(self.prose.len());
+    }
+
     /// Adds `text` in place of the source's `bytes`.
     pub fn decoded(&mut self, text: &str, bytes: Range<usize>) {
         let source = self.code_points(bytes);
         for character in text.chars() {
-            if character == '\n' {
+            if character == '\n' && !matches!(self.line_ends, LineEnds::Spaces) {
                 if std::mem::replace(&mut self.on_blank_line, true) {
                     self.break_line();
                 }
                 self.soft_break();
             } else if is_gap(character) || only_joins(character) && self.ends_with_gap() {
                 self.space();
-            } else {
+            } else if let Some(letters) = ligature(character) {
+                (0..letters.len()).for_each(|at| self.push(&letters[at..=at], source.clone(), false));
+            } else if character != SOFT_HYPHEN {
                 self.push(character.encode_utf8(&mut [0; 4]), source.clone(), false);
             }
         }
@@ -165,7 +244,7 @@ fn is_gap(character: char) -> bool {
         || matches!(character, '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
 }
 
-/// Returns whether `character` is the soft hyphen or a joiner, which have a meaning only inside a word.
+/// Returns whether `character` is a joiner, which has a meaning only inside a word.
 fn only_joins(character: char) -> bool {
-    matches!(character, '\u{ad}' | '\u{200c}' | '\u{200d}' | '\u{2060}')
+    matches!(character, '\u{200c}' | '\u{200d}' | '\u{2060}')
 }

@@ -1,6 +1,7 @@
 //! Drives the real executable. Tests in modules named `real` need `DATA` and are run by `make test-real`.
 
 mod adapters;
+mod articles;
 mod baselines;
 mod embed;
 mod extract;

@@ -1,4 +1,4 @@
-//! `tokenize`, the labelled corpora and the built-in sample.
+//! `tokenize`, text from PDFs, the labelled corpora and the built-in sample.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -8,7 +8,9 @@ use stackmill::internals::score::{Rule, spans};
 use stackmill::internals::sources::labelled::LabelledCorpus;
 use tempfile::{TempDir, tempdir};
 
-use crate::support::{Expect, assert_mentions, stackmill};
+use crate::extract::Desk;
+use crate::support::{Expect, assert_mentions, case, stackmill};
+use crate::tables::column;
 
 fn tokenize(folder: &TempDir, input: &[u8]) -> Command {
     let path = folder.path().join("input.txt");
@@ -27,6 +29,18 @@ fn tokenize_prints_an_array_for_each_line() {
 #[test]
 fn tokenize_names_the_line_that_is_not_utf8() {
     assert_mentions(&tokenize(&tempdir().unwrap(), b"fine\ncaf\xe9\n").fails(), &["line 2", "UTF-8"]);
+}
+
+#[test]
+fn text_from_a_pdf_gets_the_labels_of_the_same_text_typed_plainly() {
+    let desk = Desk::new();
+    let plain = "The counts were cleaned in Python and the figures were drawn with Matplotlib. \
+        Models were fitted with Tensorflow on a well-known corpus.";
+    let [typeset, typed] = [case("pdf-broken-words/paper.txt"), desk.write("plain.txt", plain)].map(|input| {
+        stackmill(desk.0.path()).arg("tag").arg(input).args(["--out=out", "--overwrite"]).succeeds();
+        ["tokens", "labels"].map(|name| column(&desk.out(), "sentences", name))
+    });
+    assert_eq!(typeset, typed);
 }
 
 #[test]

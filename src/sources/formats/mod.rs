@@ -2,6 +2,7 @@
 //!
 //! Each format is a file here that implements [`FormatReader`]. `docs/guides/add-a-format.md` shows how to add one.
 
+mod articles;
 mod delimited;
 mod dump;
 #[cfg(test)]
@@ -21,8 +22,9 @@ use clap::ValueEnum;
 use serde::Serialize;
 
 use super::columns::Columns;
-use super::compression::unreadable;
+use super::compression::{extension, uncompressed, uncompressed_name, unreadable};
 use super::reader::{Content, FormatReader, first_lines};
+use crate::job::files;
 
 /// The most bytes that detection reads. They are enough for a title and a header.
 const HEAD_BYTES: u64 = 1 << 16;
@@ -53,6 +55,12 @@ pub enum Format {
     Markdown,
     /// One document in HTML
     Html,
+    /// Articles in JATS, as from PubMed Central
+    Jats,
+    /// Articles in TEI, as from GROBID
+    Tei,
+    /// A tar archive of articles
+    Tar,
     /// A part of stackmill's own tables. Only the search of a folder finds these.
     #[value(skip)]
     Tables,
@@ -71,6 +79,9 @@ impl Format {
             Format::Text => &text::PLAIN,
             Format::Markdown => &text::MARKDOWN,
             Format::Html => &text::HTML,
+            Format::Jats => &articles::JATS,
+            Format::Tei => &articles::TEI,
+            Format::Tar => &articles::Package,
             Format::Tables => &stored_tables::StoredTables,
         }
     }
@@ -80,7 +91,7 @@ impl Format {
     }
 
     /// Returns the formats that `--format` accepts, which are also those that can be detected.
-    fn detectable() -> impl Iterator<Item = Format> {
+    fn detectable() -> impl DoubleEndedIterator<Item = Format> {
         Format::value_variants().iter().copied()
     }
 
@@ -89,9 +100,19 @@ impl Format {
         Format::detectable().find(|format| format.reader().matches_name(path))
     }
 
-    /// Returns the format whose signature `head` starts with.
+    /// Returns the format that a file's name shows, unless it is an `.xml` whose first bytes show articles.
+    pub(super) fn of_file(path: &Path) -> Option<Self> {
+        let articles = || {
+            let stream = files::decoded(uncompressed(std::fs::File::open(path).ok()?).ok()?);
+            Format::from_signature(&peek(stream).ok()?.0).filter(|format| format.content() == Content::Articles)
+        };
+        let is_xml = extension(&uncompressed_name(path)) == "xml" && path.is_file();
+        is_xml.then(articles).flatten().or_else(|| Format::from_name(path))
+    }
+
+    /// Returns the format whose signature `head` starts with. The last one wins, as TEI has a `<row>` like a dump's.
     pub(super) fn from_signature(head: &[u8]) -> Option<Self> {
-        Format::detectable().find(|format| format.reader().has_signature(head))
+        Format::detectable().rfind(|format| format.reader().has_signature(head))
     }
 
     /// Detects the format of an input whose name shows none. Of formats that fit equally well, the first wins.

@@ -1,6 +1,6 @@
 //! Converts HTML to prose and snippets.
 
-mod references;
+pub mod references;
 mod tags;
 
 use std::ops::Range;
@@ -17,7 +17,7 @@ const MAX_LANGUAGE_BYTES: usize = 32;
 /// Sends the text of a source to the prose or to a snippet, as its tags direct.
 pub struct Reader<'a, 'out> {
     source: &'a str,
-    prose: &'out mut ProseWriter<'a>,
+    pub prose: &'out mut ProseWriter<'a>,
     code: &'out mut Code,
     snippets: &'out mut Vec<Snippet>,
     /// The numbers of open block quotes and of open inline code elements.
@@ -124,7 +124,6 @@ impl<'a, 'out> Reader<'a, 'out> {
             }
             return;
         }
-        let nest = |depth: usize| if opens { depth + 1 } else { depth.saturating_sub(1) };
         match element {
             Element::Inline => {}
             Element::Bold => self.prose.set_bold(opens),
@@ -137,21 +136,10 @@ impl<'a, 'out> Reader<'a, 'out> {
             Element::Break => self.prose.break_line(),
             Element::Block => self.end_block(),
             Element::Code => {
-                self.inline_codes = nest(self.inline_codes);
+                self.inline_codes = nest(self.inline_codes, opens);
                 self.prose.set_in_code(self.inline_codes > 0);
             }
-            Element::Container(container) => {
-                self.end_block();
-                if container == Container::Quote {
-                    self.quotes = nest(self.quotes);
-                }
-                if opens {
-                    self.nesting.open(container, column_span(content))
-                } else {
-                    self.nesting.close(container)
-                }
-                self.update_place();
-            }
+            Element::Container(container) => self.container(container, opens, column_span(content)),
             Element::Pre if opens => self.open_code_block(language_in(content)),
             Element::Pre => self.end_block(),
             Element::Comment => match content.trim_start().split_once(':') {
@@ -160,6 +148,20 @@ impl<'a, 'out> Reader<'a, 'out> {
                 _ => {}
             },
         }
+    }
+
+    /// Opens or closes a heading, a list, a table or the like. A cell is `columns` wide.
+    pub fn container(&mut self, container: Container, opens: bool, columns: u32) {
+        self.end_block();
+        if container == Container::Quote {
+            self.quotes = nest(self.quotes, opens);
+        }
+        if opens {
+            self.nesting.open(container, columns)
+        } else {
+            self.nesting.close(container)
+        }
+        self.update_place();
     }
 
     fn update_place(&mut self) {
@@ -178,9 +180,10 @@ impl<'a, 'out> Reader<'a, 'out> {
         self.update_place();
     }
 
-    /// Adds a single line end of Markdown.
-    pub fn soft_break(&mut self) {
-        if self.block.is_none() {
+    /// Adds the single line end of Markdown at the source's `bytes`.
+    pub fn soft_break(&mut self, bytes: Range<usize>) {
+        let next_line = self.source[bytes.end..].trim_start_matches([' ', '\t']);
+        if self.block.is_none() && !self.prose.join_word(bytes.start, next_line) {
             self.prose.soft_break();
         }
     }
@@ -198,8 +201,12 @@ impl<'a, 'out> Reader<'a, 'out> {
     }
 }
 
+fn nest(depth: usize, opens: bool) -> usize {
+    if opens { depth + 1 } else { depth.saturating_sub(1) }
+}
+
 /// Returns the `colspan` among a tag's attributes, or 1.
-pub fn column_span(attributes: &str) -> u32 {
+fn column_span(attributes: &str) -> u32 {
     if attributes.is_empty() {
         return 1;
     }
