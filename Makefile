@@ -61,6 +61,7 @@ Development
   make model-base   Train the shipped tagger `base` again, into models/base; needs DATA
   make model-small  The same for `small`
   make compounds    List the words that keep their hyphens again, into models/compounds; needs DATA
+  make names        Build the tables of names again, into models/names/built; needs DATA
   make gpu-bundle   Pack the CUDA build with a script that checks and times it
   make lint         rustfmt, clippy, ruff and mypy; needs MPI's headers and libclang
 
@@ -105,7 +106,7 @@ JOB_NAME := $$(basename -- "$$JOB" .toml)
 WITH_FULL_PATHS := STACKMILL="$$(realpath -- "$$STACKMILL")" DATA="$$(realpath -- "$$DATA")" \
 	EXAMPLES="$$(realpath -- "$${CARGO_TARGET_DIR:-target}/release/examples")"
 
-.PHONY: help demo all status $(STAGES) tag tables report build examples executable data test test-real test-faults test-peers test-cluster model-base model-small gpu-bundle bench bench-scale lint lint-tools
+.PHONY: help demo all status $(STAGES) tag tables report build examples executable data test test-real test-faults test-peers test-cluster model-base model-small compounds names gpu-bundle bench bench-scale lint lint-tools
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
 
@@ -180,9 +181,11 @@ model-base model-small: model-%: data executable $(if $(PYTHON),,.venv/models/re
 		{ $(RUN) "$$job" $(MODEL_STAGE); }
 	$(MODELS_PYTHON) models/install.py "$(MODELS_WORK)/checkpoints/shipped/$(MODEL_STAGE)" $* "$(MODELS_WORK)/learnt-threads.txt"
 
-.PHONY: compounds
 compounds: data $(if $(PYTHON),,.venv/models/ready)
 	DATA="$$DATA" $(MODELS_PYTHON) models/compounds/count_words.py
+
+names: data $(if $(PYTHON),,.venv/models/ready)
+	$(MODELS_PYTHON) models/names/build.py "$$DATA"
 
 gpu-bundle:
 	FEATURES=cuda make build
