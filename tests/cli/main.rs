@@ -1,6 +1,7 @@
 //! Drives the real executable. Tests in modules named `real` need `DATA` and are run by `make test-real`.
 
 mod adapters;
+mod articles;
 mod baselines;
 mod embed;
 mod extract;
@@ -15,6 +16,7 @@ mod layers;
 mod learning_on;
 mod library;
 mod makefile;
+mod older_tables;
 mod outputs;
 mod papers;
 mod report;
