@@ -56,7 +56,8 @@ const INSTALLERS: [Installer; 9] = [
     Installer {
         programs: "gem bundle choco winget scoop vcpkg nuget cabal",
         subcommands: &[&["install"], &["add"]],
-        flags: "-n -i -s -j --source --platform --path --without --with --jobs --retry --gemfile --install-dir --params",
+        flags: "-n -i -s -j --source --platform --path --without --with --jobs --retry --gemfile \
+            --install-dir --params",
         version_flags: "-v --version",
     },
     Installer {

@@ -24,7 +24,8 @@ const SWITCHES: [&str; 12] = [
 
 pattern!(
     FROM,
-    r"^[ \t]*(?:Step \d+/\d+ : )?FROM +(?:--platform=[!-~]+ +)?([a-z][\w./:@${}-]*)(?: +(?i:as) +([\w.-]+))?[ \t]*(?:#|$)"
+    r"^[ \t]*(?:Step \d+/\d+ : )?FROM +(?:--platform=[!-~]+ +)?([a-z][\w./:@${}-]*)",
+    r"(?: +(?i:as) +([\w.-]+))?[ \t]*(?:#|$)"
 );
 pattern!(INSTRUCTION, r"^[ \t]*(?:RUN|COPY|CMD|WORKDIR|ENTRYPOINT|ENV|EXPOSE|ARG|LABEL|MAINTAINER) ");
 pattern!(IMAGE, r#"^[ \t-]*image: +['"]?([a-z][\w./:@${}-]*)['"]?[ \t]*(?:#|$)"#);

@@ -23,7 +23,8 @@ pattern!(GO_GROUP, r#"^[ \t]*import *\(((?:\s*(?:(?:[\w.]+ +)?"[\w./~-]+"|//(?u:
 pattern!(GO_PATH, r#"^[ \t]*(?:[\w.]+ +)?"([\w./~-]+)""#);
 pattern!(
     RUST,
-    r"^[ \t]*(?:#\[\w+\] *)?(?:pub(?:\(\w+\))? +)?(?:use +(?:::)?([a-z_][a-z\d_]*)::|extern +crate +(\w+)(?: +as +\w+)?;)"
+    r"^[ \t]*(?:#\[\w+\] *)?(?:pub(?:\(\w+\))? +)?",
+    r"(?:use +(?:::)?([a-z_][a-z\d_]*)::|extern +crate +(\w+)(?: +as +\w+)?;)"
 );
 pattern!(RUST_MODULE, r"\bmod +(\w+) *[;{]");
 pattern!(R, r#"^[ \t>]*(?:library *\( *['"]?([A-Za-z][\w.]*)['"]? *[,)]|require\(([A-Za-z][\w.]*)\) *$)"#);

@@ -9,7 +9,8 @@ const FOUNDATIONS: &str = "apache eclipse jetbrains jboss codehaus openqa mozill
 pattern!(POM, r"<(/?)(artifactId|version|dependency|plugin|parent|exclusion|project|modelVersion)\b>?\s*([\w.\[(,-]*)");
 pattern!(
     GRADLE,
-    r#"\b(?:\w*(?:[iI]mplementation|[cC]ompile|[rR]untime|Processor)(?:Only)?|api|classpath|kapt|ksp|provided|platform)"#,
+    r#"\b(?:\w*(?:[iI]mplementation|[cC]ompile|[rR]untime|Processor)(?:Only)?"#,
+    r#"|api|classpath|kapt|ksp|provided|platform)"#,
     r#"[ \t(]+(?:['"](?P<g1>[\w.-]+):(?P<a1>[\w.-]+)(?::(?P<v1>[\w.+-]*)|['"])"#,
     r#"|group *[:=] *['"](?P<g2>[\w.-]+)['"], *name *[:=] *['"](?P<a2>[\w.-]+)['"]"#,
     r#"(?:, *version *[:=] *['"](?P<v2>[\w.+-]+))?)"#,

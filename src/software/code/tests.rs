@@ -106,8 +106,8 @@ proptest! {
     #[test]
     fn packages_are_separate_slices_of_any_block(parts in prop::collection::vec(prop::sample::select(vec![
         "import ", "from ", "pip install ", "go get ", "docker run ", "FROM ", "image: ", "[dependencies", "]", "com",
-        "java", "six", "github.com/", "é", "\u{a0}", "\n", " ", ".", "/", "@", ":", "\"", "'", "==", " = ", "1.2.3", "-",
-        "\\", "(", ";", "<artifactId>", "require(",
+        "java", "six", "github.com/", "é", "\u{a0}", "\n", " ", ".", "/", "@", ":", "\"", "'", "==", " = ",
+        "1.2.3", "-", "\\", "(", ";", "<artifactId>", "require(",
     ]), 0..24)) {
         let code = parts.concat();
         let mut done = code.as_ptr();
