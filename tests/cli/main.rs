@@ -16,6 +16,7 @@ mod layers;
 mod learning_on;
 mod library;
 mod makefile;
+mod names;
 mod older_tables;
 mod outputs;
 mod papers;
