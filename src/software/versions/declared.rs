@@ -82,7 +82,7 @@ fn is_version_line(analysis: &Analysis, sentence: &Sentence) -> bool {
     let rest = Pieces::new(&analysis.prose, bytes.start + gap + 1..bytes.end).take(10).filter(|piece| !piece.is_mark());
     let has_form = |piece: &Piece, least| piece.number().is_some_and(|number| number.form >= least);
     match &Vec::from_iter(rest)[..] {
-        [keyword, number] => keyword.is("version") && has_form(number, Form::Decimal),
+        [keyword, number] if keyword.is("version") => has_form(number, Form::Decimal),
         // The second number is the one installed, in `^3.2.0 => 3.2.1`.
         [number] | [number, Piece { kind: Kind::Number(_), .. }] => has_form(number, Form::Version),
         _ => false,

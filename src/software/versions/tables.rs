@@ -29,7 +29,7 @@ impl<'a> Tables<'a> {
     }
 
     pub fn version(&self, place: &Place<'a, '_>, cell: Cell) -> Option<Found<'a>> {
-        if place.names_before() > 0 {
+        if place.names_before() > 0 || self.has(Cell { row: 0, ..cell }, "author publisher description notes") {
             return None;
         }
         self.under_version_header(cell).or_else(|| self.beside(cell)).or_else(|| self.below(cell))
@@ -37,7 +37,7 @@ impl<'a> Tables<'a> {
 
     /// Reads `| eslint | dba | 2.4.2 |` under `| Extension | Author | Version |`.
     pub fn under_version_header(&self, cell: Cell) -> Option<Found<'a>> {
-        if cell.row == 0 || self.has(Cell { row: 0, ..cell }, "author publisher description notes os platform") {
+        if cell.row == 0 || self.has(Cell { row: 0, ..cell }, "os platform") {
             return None;
         }
         let column = (cell.column + 1..=cell.column + REACH)

@@ -78,7 +78,7 @@ fn forms_and_tables_give_versions() {
         ("- TensorFlow version (use command below):2.11", "TensorFlow=2.11"),
         ("### What version of Node are you using?\n\nv20", "Node=20"),
         ("- Browser: Chrome\n- Version: 91\n- OS: Ubuntu\n- Version: 2.3", "Chrome=91"),
-        ("Name|Author|Version\n-|-|-\nnumpy|me|1.26\nreact|you|none", "numpy=1.26"),
+        ("Name|Author|Version\n-|-|-\nnumpy|Node|1.26.4\nreact|you|none", "numpy=1.26.4"),
         ("| Python | Django |\n|-|-|\n| 3.8 | 4.2 |", "Python=3.8 Django=4.2"),
     ]);
 }
