@@ -2,6 +2,7 @@
 
 mod adapters;
 mod article_tagger;
+mod articles;
 mod baselines;
 mod embed;
 mod extract;
@@ -18,6 +19,8 @@ mod library;
 mod makefile;
 mod older_tables;
 mod names;
+mod names;
+mod older_tables;
 mod outputs;
 mod papers;
 mod report;

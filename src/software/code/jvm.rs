@@ -9,7 +9,8 @@ const FOUNDATIONS: &str = "apache eclipse jetbrains jboss codehaus openqa mozill
 pattern!(POM, r"<(/?)(artifactId|version|dependency|plugin|parent|exclusion|project|modelVersion)\b>?\s*([\w.\[(,-]*)");
 pattern!(
     GRADLE,
-    r#"\b(?:\w*(?:[iI]mplementation|[cC]ompile|[rR]untime|Processor)(?:Only)?|api|classpath|kapt|ksp|provided|platform)"#,
+    r#"\b(?:\w*(?:[iI]mplementation|[cC]ompile|[rR]untime|Processor)(?:Only)?"#,
+    r#"|api|classpath|kapt|ksp|provided|platform)"#,
     r#"[ \t(]+(?:['"](?P<g1>[\w.-]+):(?P<a1>[\w.-]+)(?::(?P<v1>[\w.+-]*)|['"])"#,
     r#"|group *[:=] *['"](?P<g2>[\w.-]+)['"], *name *[:=] *['"](?P<a2>[\w.-]+)['"]"#,
     r#"(?:, *version *[:=] *['"](?P<v2>[\w.+-]+))?)"#,
@@ -68,5 +69,7 @@ pub fn library(path: &str) -> Option<Package<'_>> {
         _ => return None,
     };
     let text = &path[..parts[..count].iter().map(|part| part.len() + 1).sum::<usize>() - 1];
-    Some(Package { short: parts[count - 1], ..Package::new(text) })
+    // A company's `com.shop.markdown` is not Markdown.
+    let is_product = parts[0] != "com" || is_among("google squareup fasterxml facebook", parts[1]);
+    Some(Package { short: if is_product { parts[count - 1] } else { text }, ..Package::new(text) })
 }

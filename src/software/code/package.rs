@@ -40,6 +40,7 @@ impl<'a> Package<'a> {
             && !name.ends_with(['/', '.', '-'])
             && !name.rsplit_once('.').is_some_and(|(_, extension)| is_among(FILE_EXTENSIONS, extension))
             && (rest.is_empty() || rest.starts_with(['=', '<', '>', '~', '!', '@', ':', ';', '(']))
+            && !rest.strip_prefix('=').is_some_and(|value| value.starts_with(char::is_alphabetic))
             && !rest.starts_with(":/")
             && !rest.starts_with(":\\");
         is_package.then(|| Package::new(name).with(rest))
@@ -68,8 +69,13 @@ impl<'a> Package<'a> {
         !self.is_standard && (is_own(self.text) || is_own(owner) || self.text.split(['.', '/']).any(is_example))
     }
 
+    pub fn is_number(&self) -> bool {
+        Number::read(self.text).is_some_and(|number| number.length == self.text.len() && number.bare.contains('.'))
+    }
+
     /// Returns the canonical name and its type. A standard module is a part of its language, and has none.
     pub fn name(&self, names: &'a Names) -> Option<(Cow<'a, str>, &'a str)> {
-        (!self.is_standard).then(|| names.of_package(self.short))
+        let is_short_listed = !names.lists_package(self.text) && names.lists_package(self.short);
+        (!self.is_standard).then(|| names.of_package(if is_short_listed { self.short } else { self.text }))
     }
 }
