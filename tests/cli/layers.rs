@@ -142,8 +142,8 @@ fn text_does_no_io() {
         module[0] == "text" && (path[0] == "job" || path[0] == "std" && io.contains(&&*path[1]))
     });
     for source in sources().iter().filter(|source| source.module[0] == "text") {
-        let banned =
-            source.tokens.iter().find(|token| ["fs_err", "println", "eprintln", "note"].contains(&token.as_str()));
+        let prints = |pair: &[String]| ["println", "eprintln", "note"].contains(&pair[0].as_str()) && pair[1] == "!";
+        let banned = source.tokens.windows(2).find(|pair| pair[0] == "fs_err" || prints(pair));
         assert_eq!(banned, None, "in {}", source.module.join("::"));
     }
 }

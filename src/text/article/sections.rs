@@ -5,33 +5,11 @@ use super::roles::ABSTRACT;
 const LONGEST_TITLE: usize = 150;
 /// A section under a longer path than this has its parent's name.
 const LONGEST_PATH: usize = 400;
-/// Among GROBID's sections without numbers, one whose title is made of these words is at the top.
-const TOP_WORDS: [&str; 24] = [
-    "introduction",
-    "background",
-    "material",
-    "materials",
-    "method",
-    "methods",
-    "methodology",
-    "patients",
-    "subjects",
-    "experimental",
-    "section",
-    "procedures",
-    "implementation",
-    "results",
-    "discussion",
-    "conclusion",
-    "conclusions",
-    "related",
-    "future",
-    "work",
-    "and",
-    "&",
-    "online",
-    "supplementary",
-];
+/// One of GROBID's sections is at the top if its title is made of these words, or is one of these pairs.
+const TOP_WORDS: &str = "introduction background method methods methodology results discussion conclusion conclusions";
+const TOP_PAIRS: [&str; 3] = ["related work", "experimental section", "experimental procedures"];
+/// These may join the top words, but alone they head a part of the methods.
+const JOINING_WORDS: &str = "and & material materials patients subjects online future work";
 
 /// The section that an element lies in. Both fields are indices of names.
 #[derive(Clone, Copy, Default)]
@@ -77,8 +55,7 @@ impl<'a> Sections<'a> {
     /// Places one of GROBID's sections by its `number`, such as `2.1`, or else by its title.
     pub fn flat(&mut self, number: &'a str, title: &str) -> Section {
         let number = number.trim_end_matches('.');
-        let is_top_word = |word: &str| TOP_WORDS.iter().any(|top| top.eq_ignore_ascii_case(word));
-        let is_top = !number.contains('.') && without_number(title).split_whitespace().all(is_top_word);
+        let is_top = !number.contains('.') && is_top_title(title);
         let is_above = |above: &str| match number {
             _ if is_top => false,
             "" => true,
@@ -93,6 +70,13 @@ impl<'a> Sections<'a> {
         }
         self.last_flat
     }
+}
+
+fn is_top_title(title: &str) -> bool {
+    let title = without_number(title).trim_end_matches(['.', ':']).to_lowercase();
+    let is_among = |list: &str, word: &str| list.split(' ').any(|listed| listed == word);
+    let mut words = title.split_whitespace().filter(|word| !is_among(JOINING_WORDS, word)).peekable();
+    words.peek().is_some() && words.all(|word| is_among(TOP_WORDS, word)) || TOP_PAIRS.contains(&title.as_str())
 }
 
 /// Returns `Methods` for `2. Methods`, `2.1 Methods` or `II. Methods`.

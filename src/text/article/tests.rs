@@ -61,6 +61,14 @@ fn grobids_flat_sections_are_nested_by_their_numbers_and_titles() {
 }
 
 #[test]
+fn grobids_sections_without_numbers_go_under_the_usual_titles() {
+    let heads =
+        ["Materials and methods", "Subjects", "Results"].map(|title| format!("<div><head>{title}</head></div>"));
+    let found = read(&format!("<body>{}</body>", heads.concat()), Markup::Tei);
+    assert_eq!(found[1..], ["Materials and methods > Subjects: <heading> Subjects", "Results: <heading> Results"]);
+}
+
+#[test]
 fn no_citation_sticks_to_a_name_or_passes_for_a_version() {
     for (xml, prose) in [
         ("ImageJ{12}.", "ImageJ."),

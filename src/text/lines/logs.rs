@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 
 /// A line that starts in one of these ways is a program's, whatever stands around it.
-const LOG_LINE: &str = r#"(?x-u) ^ (?: >\ )* (?: \[ [^\]]{1,24} \] :? \ )? (?:
+const LOG_LINE: &str = r#"(?x-u) ^ (?: >\ )* ["']? (?: \[ [^\]]{1,24} \] :? \ )? (?:
     # Stack traces
       at\ (?: async\ | new\ )? [^\ ]* [.$/:] [^\ ]+ (?: \ \[as\ \w+\] )? \ ? \(
           (?: [^)]* \) $ | .* (?: :\d+ | line\ \d+ | Native\ Method | Unknown\ Source ) )
@@ -17,7 +17,8 @@ const LOG_LINE: &str = r#"(?x-u) ^ (?: >\ )* (?: \[ [^\]]{1,24} \] :? \ )? (?:
     # Exceptions
     | (?: Uncaught\ | Unhandled\ )? (?: \(in\ promise\)\ )? [\w.$]+ (?: Error | Exception | Warning )
           (?: \ \[\w+\] | \ \(0x\w+\) )? :\ [^\ ]
-    | (?: [a-z]\w* \. ){2,} [\w$]+ (?: Error | Exception ) $ | Uncaught\ Error:
+    | (?: [a-z]\w* \. ){2,} [\w$]+ (?: Error | Exception ) $ | (?: Uncaught\ )? (?: Error | Exception ) :\ [^\ ]
+    | (?: Unhandled | Uncaught ) \ [Ee]xception [.:]? \ [\w.]+ \. | PHP\ (?: Warning | Notice | Deprecated ) :
     # Compilers and build tools
     | [^\ ]+ \.\w+ (?: :\d+ (?: :\d+ )? :\ | :\d+:in\ | :\d+:\d+\ -\ error | \(\d+ (?: ,\d+ )? \)\ ?:\ | :\ In\ )
     | <\w+> :\d+: | -->\ [^\ ]+ :\d+ | In\ file\ included\ from\ | CMake\ (?: Error | Warning ) (?: \ at | : )
@@ -28,8 +29,8 @@ const LOG_LINE: &str = r#"(?x-u) ^ (?: >\ )* (?: \[ [^\]]{1,24} \] :? \ )? (?:
     | [\[(]? \d\d :\d\d :\d\d [^\ ]* \ [^\ ] | \[\ ? \d+ \.\d{6} \] | [IWEF] \d{4}\ \d\d :\d\d
     | \[? (?: [A-Z][a-z]{2}\ ){1,2} \d\d? (?: ,\ \d{4} )? \ \d\d? :\d\d :\d\d
     # Levels
-    | \[ (?i: trace | debug | info | warn | warning | error | fatal ) \ ? \] \ [^\ ]
-    | (?: TRACE | DEBUG | INFO | WARN | ERROR | SEVERE | FATAL ) (?: :\ ? [^\ ] | \ [\[\d|-] ) | WARNING: [a-z]
+    | \[ (?i: trace | debug | info | warn | warning | error | fatal ) \ ? \] :? \ [^\ ]
+    | (?: TRACE | DEBUG | INFO | WARN | ERROR | SEVERE | FATAL ) (?: \ ?:\ ? [^\ ] | \ [\[\d|-] ) | WARNING: [a-z]
     | [VDIWEF] / [\w.-]{3,} \ ? (?: \(\ ? \d+ \) )? :
 )"#;
 
