@@ -140,21 +140,25 @@ fn a_part_of_a_token_has_its_own_place() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 2000, failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1), cases: 2000, failure_persistence: None, ..Default::default()
+    })]
 
     /// No markup here holds one of the three letters, so each must be found as itself.
     #[test]
     fn each_letter_of_prose_and_code_is_found_in_the_source(
-        source in "(x|y|é| |    |\t|\n|\r\n|\n\n|`|\n```\n|> |- |: |\\*\\*|\\\\_|&lt;|&#233;|<pre>|</pre>|<br>|<b>){0,25}",
+        source in "(x|y|é| |    |\t|\n|\r\n|\n\n|`|\n```\n|> |- |: |\\*\\*|\\\\_|&lt;|&#233;|<pre>|\
+            </pre>|<br>|<b>){0,25}",
         is_html: bool,
     ) {
         let mut analyzer = Analyzer::default();
         let analysis = analyzer.analyze(&source, if is_html { Markup::Html } else { Markup::Markdown });
-        let letters = |text| Vec::from_iter(str::match_indices(text, ['x', 'y', 'é']).map(|(at, own)| (at..at + own.len(), own)));
-        let mut found = Vec::from_iter(letters(&analysis.prose).into_iter().map(|(bytes, own)| (analysis.source_range(bytes), own)));
+        let letters = |text| str::match_indices(text, ['x', 'y', 'é']).map(|(at, own)| (at..at + own.len(), own));
+        let in_prose = letters(&analysis.prose).map(|(bytes, own)| (analysis.source_range(bytes), own));
+        let mut found = Vec::from_iter(in_prose);
         for snippet in &analysis.snippets {
             let place = |(bytes, own)| (analysis.snippet_source_range(snippet, bytes).unwrap(), own);
-            found.extend(letters(analysis.snippet_code(snippet)).into_iter().map(place));
+            found.extend(letters(analysis.snippet_code(snippet)).map(place));
         }
         for (place, letter) in found {
             prop_assert_eq!(slice(&source, place).replace("&#233;", "é"), letter);
@@ -163,6 +167,7 @@ proptest! {
             let bytes = token.bytes.start as usize..token.bytes.end as usize;
             prop_assert_eq!(analysis.source_range(bytes), token.start..token.end);
         }
-        prop_assert!(analysis.sentences.iter().flat_map(|sentence| sentence.tokens.clone()).eq(0..analysis.tokens.len()));
+        let in_sentences = analysis.sentences.iter().flat_map(|sentence| sentence.tokens.clone());
+        prop_assert!(in_sentences.eq(0..analysis.tokens.len()));
     }
 }

@@ -65,10 +65,15 @@ fn many_breaks_take_linear_time() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 2000, failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1), cases: 2000, failure_persistence: None, ..Default::default()
+    })]
 
     #[test]
-    fn no_letter_is_lost_and_each_token_covers_its_own(source in "(ab|é|B|7|ﬁ|and|-|‐|\u{ad}| |\n|\r\n|\u{c}|\\.){0,25}", is_plain: bool) {
+    fn no_letter_is_lost_and_each_token_covers_its_own(
+        source in "(ab|é|B|7|ﬁ|and|-|‐|\u{ad}| |\n|\r\n|\u{c}|\\.){0,25}",
+        is_plain: bool,
+    ) {
         let letters = |text: &str| text.replace('ﬁ', "fi").replace(|own: char| !own.is_alphabetic(), "");
         let mut analyzer = Analyzer::default();
         let analysis = analyzer.analyze(&source, if is_plain { Markup::None } else { Markup::Markdown });

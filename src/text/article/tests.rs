@@ -104,18 +104,22 @@ fn deep_nesting_takes_linear_time() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 2000, failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1), cases: 2000, failure_persistence: None, ..Default::default()
+    })]
 
     #[test]
     fn any_text_gives_tokens_in_order_at_their_letters(
-        xml in "(\u{feff}|é|x|1| |\n|\\(|\\)|\\[|,|&lt;|&|<|<p>|</p>|<sec>|<title>|<sup>|<code>|<td>|<front>|<br/>|<xref ref-type='bibr'>|<body><div>|<head>){0,25}",
+        xml in "(\u{feff}|é|x|1| |\n|\\(|\\)|\\[|,|&lt;|&|<|<p>|</p>|<sec>|<title>|<sup>|<code>|<td>|<front>|\
+            <br/>|<xref ref-type='bibr'>|<body><div>|<head>){0,25}",
         is_tei: bool,
     ) {
         let (mut analyzer, mut done) = (Analyzer::default(), 0);
         let analysis = analyzer.analyze(&xml, if is_tei { Markup::Tei } else { Markup::Jats });
         for token in &analysis.tokens {
             let (text, covered) = (analysis.token_text(token), slice(&xml, token.start..token.end));
-            prop_assert!(done <= token.start && (covered == text || covered.contains(['<', '&', '\u{feff}'])), "{covered:?} for {text:?}");
+            let is_at_its_letters = covered == text || covered.contains(['<', '&', '\u{feff}']);
+            prop_assert!(done <= token.start && is_at_its_letters, "{covered:?} for {text:?}");
             done = token.end;
         }
     }
