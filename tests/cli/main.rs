@@ -17,8 +17,6 @@ mod layers;
 mod learning_on;
 mod library;
 mod makefile;
-mod older_tables;
-mod names;
 mod names;
 mod older_tables;
 mod outputs;
