@@ -21,6 +21,7 @@ use crate::job::files;
 const PLANTED_IDS: [i64; 2] = [1_000_000_001, 1_000_000_010];
 
 /// What becomes of one row.
+#[allow(clippy::large_enum_variant, reason = "nearly every row is kept, and a box would cost an allocation")]
 pub enum RowOutcome<'a> {
     Kept(Document<'a>),
     /// The row is left out, and is counted under this name.

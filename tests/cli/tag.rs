@@ -52,7 +52,8 @@ fn entities_point_into_the_source_through_any_number_of_batches() {
     let [documents, sentences, _, entities] = all_rows(&desk.out());
     let entity = |id: u32| {
         json!({"source": "s", "doc_id": id.to_string(), "field": "body", "sentence": 2, "type": "Code",
-            "text": "a < b", "start": 16, "end": 24, "score": 2.5f32 / 3.0})
+            "text": "a < b", "start": 16, "end": 24, "score": 2.5f32 / 3.0,
+            "name": null, "name_type": null, "version": null, "block": "paragraph"})
     };
     assert!(entities.into_iter().eq((1..=4500).filter(|id| id % 3 != 0).map(entity)));
     assert_eq!(documents[0]["body"], body);
