@@ -175,13 +175,13 @@ test-peers: data executable examples $(if $(PYTHON),,.venv/peers/ready)
 test-cluster:
 	tests/cluster/with-cluster "$(TARGET)/cluster" cargo test --release --locked --all-features --test cluster
 
-model-base: MODEL_RUNS := shipped/finetune refined/distill_adapter
-model-small: MODEL_RUNS := shipped/distill
+model-base: MODEL_STAGE := finetune
+model-small: MODEL_STAGE := distill
 model-base model-small: model-%: data executable $(if $(PYTHON),,.venv/models/ready)
 	test -e "$(MODELS_WORK)/unlabelled/manifest.json" || $(MODELS_PYTHON) models/prepare.py "$$STACKMILL" "$$DATA" "$(MODELS_WORK)"
-	STACKMILL="$$(realpath -- "$$STACKMILL")"; jobs="$$PWD/models"; cd "$(MODELS_WORK)" && \
-		for run in $(MODEL_RUNS); do $(RUN) "$$jobs/$${run%/*}.toml" "$${run#*/}" || exit; done
-	$(MODELS_PYTHON) models/install.py "$(MODELS_WORK)/checkpoints/$(lastword $(MODEL_RUNS))" $* \
+	STACKMILL="$$(realpath -- "$$STACKMILL")"; job="$$PWD/models/shipped.toml"; cd "$(MODELS_WORK)" && \
+		{ $(RUN) "$$job" $(MODEL_STAGE); }
+	$(MODELS_PYTHON) models/install.py "$(MODELS_WORK)/checkpoints/shipped/$(MODEL_STAGE)" $* \
 		--threads "$(MODELS_WORK)/learnt-threads.txt"
 
 model-papers: data executable
