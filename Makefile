@@ -212,6 +212,8 @@ bench: data executable examples $(if $(PYTHON),,.venv/peers/ready)
 	$(WITH_FULL_PATHS) $(PEERS_PYTHON) benches/sentence_filter.py
 	$(WITH_FULL_PATHS) $(PEERS_PYTHON) benches/tagging.py
 	$(WITH_FULL_PATHS) $(PEERS_PYTHON) benches/spacy_ner.py
+	$(WITH_FULL_PATHS) $(PEERS_PYTHON) benches/naming.py
+	$(WITH_FULL_PATHS) $(PEERS_PYTHON) benches/articles.py
 
 bench-scale: data executable examples $(if $(PYTHON),,.venv/peers/ready)
 	$(WITH_FULL_PATHS) $(PEERS_PYTHON) benches/scale.py tenfold "$$ROOT/corpus/scale"

@@ -56,7 +56,8 @@ pub struct Entity {
 impl Tagger {
     /// Loads a tagger's folder, or a shipped tagger by its name.
     ///
-    /// `small` needs no network. `base` is more accurate, and downloads its encoder on first use.
+    /// `small` needs no network. `base` is more accurate, and `papers` is for scholarly articles. Those two download
+    /// one encoder on first use.
     pub fn load(model: impl AsRef<Path>, options: Options) -> Result<Tagger> {
         let (runtime, unusable) = (options.checked_runtime()?, Error::of(ErrorKind::Model));
         let folder = TaggerFolder::find(model.as_ref()).map_err(&unusable)?;

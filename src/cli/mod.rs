@@ -135,7 +135,7 @@ pub fn run_command_line(words: impl IntoIterator<Item = OsString>) -> ExitCode {
 /// Returns the tagger that `--model` names, or else the default one, of which the user is told.
 fn model_or_default(model: Option<PathBuf>) -> PathBuf {
     model.unwrap_or_else(|| {
-        note!("using the small built-in tagger; --model base is more accurate and much slower");
+        note!("using the small built-in tagger; --model base is more accurate and much slower, and --model papers is for articles");
         "small".into()
     })
 }

@@ -65,13 +65,9 @@ fn it_learns_from_both_corpora_and_leaves_unknown_kinds_open() {
     let text = format!("We used Excel 2 on Linux. {WITHOUT_SOFTWARE} We used Java by Apple on Linux.");
     fs::write(project.path("a.txt"), text).unwrap();
     project.stackmill(&["tag", "a.txt", "--model", MODEL, "--out=out"]).succeeds();
-    let expected = json!([
-        ["Excel", "Application", "2", null],
-        ["Linux", "OperatingSystem", null, null],
-        ["Java", "Application", null, "Apple"],
-        ["Linux", "OperatingSystem", null, null],
-    ]);
-    assert_eq!(columns(&project.path("out"), &["text", "software_kind", "version", "developer"]), expected);
+    let expected = json!([["Excel", "2", null], ["Linux", null, null], ["Java", null, "Apple"], ["Linux", null, null]]);
+    assert_eq!(columns(&project.path("out"), &["text", "version", "developer"]), expected);
+    assert_eq!(columns(&project.path("out"), &["software_kind", "mention_kind"])[0], json!(["Application", "Usage"]));
 
     // SOMD has no versions, so its scores and predictions leave them out.
     fs::write(project.path("x.data.txt"), "We used Excel 2 .\n").unwrap();

@@ -81,6 +81,11 @@ fn tag_a_dataset() {
 }
 
 #[test]
+fn mine_papers() {
+    follow(&guide("mine-papers.md"), EXECUTABLE, tempfile::tempdir().unwrap().path());
+}
+
+#[test]
 fn from_dump_to_tagger() {
     let folder = tempfile::tempdir().unwrap();
     follow(&guide("from-dump-to-tagger.md"), EXECUTABLE, folder.path());

@@ -29,7 +29,7 @@ fn help_is_the_default_and_each_target_in_it_exists() {
     assert_mentions(
         &targets.join(" "),
         &[
-            "demo all status sample fetch corpus vocab pack lms fasttext glove elmo pretrain finetune ensemble recognizer segmenter softner baselines distill distill_adapter somd tag tables report",
+            "demo all status sample fetch corpus vocab pack lms fasttext glove elmo pretrain finetune ensemble recognizer segmenter softner baselines distill distill_adapter somd papers tag tables report",
         ],
     );
     let commands = make(&["-n"]).args(targets).succeeds();

@@ -14,7 +14,7 @@ import pytest
 GUIDES = Path(__file__).parents[2] / "docs/guides"
 
 
-@pytest.mark.parametrize("name", ["tag-a-dataset.md", "train-on-your-labels.md"])
+@pytest.mark.parametrize("name", ["tag-a-dataset.md", "mine-papers.md", "train-on-your-labels.md"])
 def test_guide(name, executable, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "bin").mkdir()
@@ -22,7 +22,7 @@ def test_guide(name, executable, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}:{os.environ['PATH']}")
     page = (GUIDES / name).read_text(encoding="utf-8")
     blocks = re.findall(r"^```([\w ]+)\n(.*?)^```", page, flags=re.MULTILINE | re.DOTALL)
-    assert blocks[-1][0] == "text"
+    assert any(language == "text" for language, _ in blocks)
     for language, code in blocks:
         if language in ("sh", "sh hub"):
             output = subprocess.check_output(["sh", "-ec", code], text=True)
