@@ -139,7 +139,7 @@ def add_listed(table: Table, data: Path, titles: Counter[str], words: set[str]) 
         is_ordinary = all(word in words or is_common(word, table) for word in words_of(name))
         is_name = len(name) > LONGEST_ABBREVIATION and name[0].isalpha() and key_of(name) not in words
         if is_name and not is_ordinary and not is_derived(name, table):
-            table.setdefault(key_of(name), Entry("listed", name, kind))
+            table.setdefault(key_of(name), Entry("listed", re.sub("[™®©]", "", name), kind))
 
 
 def curated_beside(file: str, posts: Table) -> Table:

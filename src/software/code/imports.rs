@@ -2,7 +2,9 @@
 
 use foldhash::HashSet;
 
-use super::words::{GO_PACKAGES, HASKELL_ROOTS, JVM_ROOTS, NODE_MODULES, PYTHON_MODULES, R_PACKAGES, RUST_CRATES};
+use super::words::{
+    GO_PACKAGES, HASKELL_ROOTS, JVM_ROOTS, NAMESPACES, NODE_MODULES, PYTHON_MODULES, R_PACKAGES, RUST_CRATES,
+};
 use super::{Package, first_group, jvm, pattern};
 use crate::software::versions::is_among;
 
@@ -68,13 +70,13 @@ fn dotted<'a>(code: &'a str, packages: &mut Vec<Package<'a>>) {
                 continue;
             }
             if first.len() < path.len() && is_among(JVM_ROOTS, first) {
-                packages.push(Package { is_standard: true, ..Package::new(first_two(path)) });
+                packages.push(Package { is_standard: true, path, ..Package::new(first_two(path)) });
             } else if jvm::starts_with_domain(path) {
                 packages.extend(jvm::library(path));
-            } else if first.len() < path.len() && is_among("google azure", first) {
-                packages.push(Package::new(first_two(path)));
+            } else if first.len() < path.len() && is_among(NAMESPACES, first) {
+                packages.push(Package { path, ..Package::new(first_two(path)) });
             } else if !HASKELL_ROOTS.split(' ').any(|root| root == first) {
-                packages.push(among(PYTHON_MODULES, first));
+                packages.push(Package { group: "python", ..among(PYTHON_MODULES, first) });
             }
         }
     }
@@ -92,8 +94,8 @@ fn quoted<'a>(path: &'a str, statement: &str) -> Option<Package<'a>> {
     match scheme {
         "node" | "dart" if !name.is_empty() => Some(Package { is_standard: true, ..Package::new(name) }),
         "" if is_among(NODE_MODULES, name) => Some(among(NODE_MODULES, name)),
-        // Dart imports the files beside it by their bare names.
-        "" | "package" | "npm" if !name.ends_with(".dart") && !name.ends_with("css") || name.contains("tailwind") => {
+        // Dart imports the files beside it by their bare names, and so do style sheets.
+        "" | "package" | "npm" if ![".dart", ".css", ".scss"].iter().any(|ending| name.ends_with(ending)) => {
             Package::from_spec(name)
         }
         _ => None,

@@ -6,7 +6,11 @@ use crate::software::versions::is_among;
 /// The name after one of these in `org.NAME` is a project of its own.
 const FOUNDATIONS: &str = "apache eclipse jetbrains jboss codehaus openqa mozilla glassfish ops4j github";
 
-pattern!(POM, r"<(/?)(artifactId|version|dependency|plugin|parent|exclusion|project|modelVersion)\b>?\s*([\w.\[(,-]*)");
+pattern!(
+    POM,
+    r"<(/?)(groupId|artifactId|version|dependency|plugin|parent|exclusion|project|modelVersion)\b",
+    r">?\s*([\w.\[(,-]*)"
+);
 pattern!(
     GRADLE,
     r#"\b(?:\w*(?:[iI]mplementation|[cC]ompile|[rR]untime|Processor)(?:Only)?"#,
@@ -24,30 +28,38 @@ pub fn read<'a>(code: &'a str, packages: &mut Vec<Package<'a>>) {
     }
     for found in GRADLE.captures_iter(code) {
         let group = |names: &[&str]| names.iter().find_map(|name| found.name(name)).map_or("", |own| own.as_str());
-        if !Package::new(group(&["g1", "g2", "g3"])).is_placeholder() {
-            packages.push(Package::new(group(&["a1", "a2", "a3", "a4"])).with(group(&["v1", "v2", "v3", "v4"])));
-        }
+        let package = artifact(group(&["g1", "g2", "g3"]), group(&["a1", "a2", "a3", "a4"]));
+        packages.extend(package.map(|package| package.with(group(&["v1", "v2", "v3", "v4"]))));
     }
+}
+
+/// Returns the artifact, unless its group is a stand-in such as `com.example`.
+fn artifact<'a>(group: &'a str, name: &'a str) -> Option<Package<'a>> {
+    (!Package::new(group).is_placeholder()).then_some(Package { group, ..Package::new(name) })
 }
 
 /// Takes each artifact but the project's own and those that it excludes.
 fn pom<'a>(code: &'a str, packages: &mut Vec<Package<'a>>) {
     let mut is_wanted = !code.contains("<modelVersion") && !code.contains("<packaging");
-    let mut awaits_version = false;
+    let (mut group, mut awaits_version) = ("", false);
     for found in POM.captures_iter(code) {
         let (_, [slash, element, value]) = found.extract();
         match (slash, element) {
+            ("", "groupId") => group = value,
             ("", "artifactId") => {
-                awaits_version = is_wanted && value.starts_with(|first: char| first.is_ascii_alphanumeric());
-                packages.extend(awaits_version.then(|| Package::new(value)));
+                let is_named = value.starts_with(|first: char| first.is_ascii_alphanumeric());
+                let package = artifact(std::mem::take(&mut group), value).filter(|_| is_wanted && is_named);
+                awaits_version = package.is_some();
+                packages.extend(package);
             }
             ("", "version") if std::mem::take(&mut awaits_version) => {
                 let last = packages.pop();
                 packages.extend(last.map(|package| package.with(value)));
             }
-            (_, "artifactId" | "version") => {}
+            (_, "groupId" | "artifactId" | "version") => {}
             _ => {
-                (is_wanted, awaits_version) = (slash.is_empty() && is_among("dependency plugin parent", element), false)
+                is_wanted = slash.is_empty() && is_among("dependency plugin parent", element);
+                (group, awaits_version) = ("", false);
             }
         }
     }
@@ -71,5 +83,5 @@ pub fn library(path: &str) -> Option<Package<'_>> {
     let text = &path[..parts[..count].iter().map(|part| part.len() + 1).sum::<usize>() - 1];
     // A company's `com.shop.markdown` is not Markdown.
     let is_product = parts[0] != "com" || is_among("google squareup fasterxml facebook", parts[1]);
-    Some(Package { short: if is_product { parts[count - 1] } else { text }, ..Package::new(text) })
+    Some(Package { short: if is_product { parts[count - 1] } else { text }, path, ..Package::new(text) })
 }

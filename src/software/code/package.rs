@@ -12,6 +12,10 @@ pub struct Package<'a> {
     pub text: &'a str,
     /// The part of `text` that people call it by, such as the `gin` of `github.com/gin-gonic/gin`.
     pub short: &'a str,
+    /// The whole path of an import that `text` is the start of. It may be empty.
+    pub path: &'a str,
+    /// The group of a Maven artifact, or `python` for a module that Python imports. It may be empty.
+    pub group: &'a str,
     pub version: Option<&'a str>,
     /// Whether it is a module of a language's standard library.
     pub is_standard: bool,
@@ -19,7 +23,7 @@ pub struct Package<'a> {
 
 impl<'a> Package<'a> {
     pub fn new(text: &'a str) -> Self {
-        Package { text, short: text, version: None, is_standard: false }
+        Package { text, short: text, path: "", group: "", version: None, is_standard: false }
     }
 
     /// Takes the version from a constraint such as `^1.2` or `>=1.2,<2`. An upper bound or an exclusion gives none.
@@ -73,8 +77,15 @@ impl<'a> Package<'a> {
         Number::read(self.text).is_some_and(|number| number.length == self.text.len() && number.bare.contains('.'))
     }
 
-    /// Returns the canonical name and its type. A standard module is a part of its language, and has none.
+    /// Returns the canonical name and its type. A standard module has none, unless it is a toolkit such as Swing.
     pub fn name(&self, names: &'a Names) -> Option<(Cow<'a, str>, &'a str)> {
+        let full = match self.group {
+            "" => Cow::Borrowed(self.path),
+            group => format!("{group}:{}", self.text).into(),
+        };
+        if let Some(name) = names.of_full_spelling(self.text, &full) {
+            return Some(name);
+        }
         let is_short_listed = !names.lists_package(self.text) && names.lists_package(self.short);
         (!self.is_standard).then(|| names.of_package(if is_short_listed { self.short } else { self.text }))
     }

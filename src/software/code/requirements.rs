@@ -15,13 +15,14 @@ pattern!(
     r#"\b(?:install_requires|setup_requires|tests_require|dependencies|requires) *= *\["#,
     r#"((?:\s*(?:"(?u:[^"\n]*)"|'(?u:[^'\n]*)'|,|#(?u:.*)))+)"#
 );
+pattern!(GROUPS, r"^\[(?:project\.optional-dependencies|dependency-groups)\][ \t]*", r"((?:[\r\n]+(?u:[^\[\r\n].*))+)");
 pattern!(STRING, r#""((?u:[^"\n]*))"|'((?u:[^'\n]*))'|#(?u:.*)"#);
 pattern!(TABLE, r"^[ \t]*(?:Package|# Name) +Version\b");
 pattern!(ROW, r"^[ \t]*([A-Za-z_][\w.-]*) +(\d[\w.+!-]*)");
 
 pub fn read<'a>(code: &'a str, packages: &mut Vec<Package<'a>>) {
     lines(code, packages);
-    for list in LIST.captures_iter(code) {
+    for list in LIST.captures_iter(code).chain(GROUPS.captures_iter(code)) {
         let specs = STRING.captures_iter(first_group(&list)).map(|found| first_group(&found));
         packages.extend(specs.filter_map(Package::from_spec).filter(|package| !package.text.contains('/')));
     }

@@ -29,6 +29,7 @@ fn imports_give_their_package() {
         ("import os, numpy as np\n>>> from sklearn.svm import SVC\nfrom . import x", "(os) numpy sklearn"),
         ("import React, { a } from 'react';\nimport {\n b,\n} from \"@mui/material/Box\"", "react @mui/material"),
         ("const fs = require('node:fs'), _ = require('lodash/fp');\nimport './a.css'", "(fs) lodash"),
+        ("import postcss from 'postcss'\nimport 'index.css'\nimport t from 'tailwindcss'", "postcss tailwindcss"),
         ("use std::io;\nuse serde::Serialize;\n#[macro_use] extern crate log;", "(std) serde log"),
         (
             "import (\n\t\"net/http\"\n\tg \"github.com/gin-gonic/gin/binding\"\n)",
@@ -61,6 +62,7 @@ fn manifests_and_their_fragments_give_their_dependencies() {
         ("flask\nnumpy==1.26.4\nscipy<2\npandas<3,>=2.1.0  # why", "flask numpy=1.26.4 scipy pandas=2.1.0"),
         ("channels:\n - defaults\ndependencies:\n - python=3.9\n - pip:\n   - rich", "python=3.9 rich"),
         ("setup(name='own', install_requires=['attrs', \"click>=8\"])", "attrs click=8"),
+        ("[dependency-groups]\ndev = [\n  'pytest>=8',\n]\n\nlint = ['ruff']\n[tool.a]\nb = 'off'", "pytest=8 ruff"),
         ("Package Version\n------- ---\nnumpy   1.26.4\n\nsize 3", "numpy=1.26.4"),
         (r#"{"version": "1.0.0", "dependencies": {"vue": "3", "own": "file:.."}, "main": "a"}"#, "vue=3"),
         ("\"react\": \"^18.2.0\",\n\"host\": \"10.0.0.1\"", "react=18.2.0"),
@@ -84,6 +86,29 @@ fn manifests_and_their_fragments_give_their_dependencies() {
 }
 
 #[test]
+fn a_whole_path_or_a_group_tells_the_name() {
+    let names = super::Names::default();
+    for (code, expected) in [
+        ("import org.springframework.boot.SpringApplication;", Some("Spring Boot")),
+        ("import org.springframework.beans.BeanUtils;", Some("Spring Framework")),
+        ("import kotlinx.coroutines.launch", Some("Kotlin Coroutines")),
+        ("import javax.swing.*;", Some("Swing")),
+        ("import java.util.Date;", None),
+        ("classpath 'com.android.tools.build:gradle:8.1.0'", Some("Android Gradle Plugin")),
+        ("implementation 'org.springframework.zorblax:spring-zorblax:3.0'", Some("spring-zorblax")),
+        ("<groupId>org.apache.spark</groupId><artifactId>spark-sql_2.12</artifactId>", Some("Apache Spark")),
+        ("import yaml", Some("PyYAML")),
+        ("import yaml from 'yaml'", Some("yaml")),
+        ("from git import Repo", Some("GitPython")),
+        ("apt install git", Some("Git")),
+        ("apt install python3", Some("Python")),
+    ] {
+        let name = packages(code)[0].name(&names).map(|(name, _)| name);
+        assert_eq!(name.as_deref(), expected, "{code}");
+    }
+}
+
+#[test]
 fn other_code_and_prose_give_nothing() {
     let blocks = [
         "if x==1:\n    y = 2.5\nscore>=0.5",
@@ -92,6 +117,7 @@ fn other_code_and_prose_give_nothing() {
         "package com.shop.ui;\nimport com.shop.data.Row;\nimport com.example.Thing;",
         "import the file and then run it\nfrom myapp.models import A",
         "  File \"a.py\", line 1, in <module>\n    import torch",
+        "<groupId>com.example</groupId><artifactId>billing</artifactId><version>1.0</version>",
         "pip install is broken\nnpm install\npip install -e . ./a.whl git+https://example.org/a",
         "ERROR: pip install failed\nnpm ERR! install foo",
         "rate = \"1.5\"\nprint(rate)",

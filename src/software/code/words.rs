@@ -46,5 +46,8 @@ pub const R_PACKAGES: &str =
 
 pub const JVM_ROOTS: &str = "java javax jdk sun kotlin scala groovy";
 
+/// Many packages share each of these first parts of a path.
+pub const NAMESPACES: &str = "google azure androidx jakarta kotlinx reactor software";
+
 /// Haskell's modules start with these, whatever their package.
 pub const HASKELL_ROOTS: &str = "Data Control System Text Prelude Network Debug Foreign GHC Numeric";

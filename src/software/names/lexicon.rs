@@ -42,7 +42,10 @@ impl<'a> Lexicon<'a> {
         if package.len() > LONGEST_NAME {
             return None;
         }
-        let starts = package.rmatch_indices(['/', '.', ':', '-']).map(|(at, _)| key_of(&package[..=at]) + "*");
+        // A group is matched whole, for `org.springframework.kafka:spring-kafka` has versions of its own.
+        let group_end = package.find(':').unwrap_or(0);
+        let ends = package.rmatch_indices(['/', '.', ':', '-']).map(|(at, _)| at).take_while(|&at| at >= group_end);
+        let starts = ends.map(|at| key_of(&package[..=at]) + "*");
         let mut keys = std::iter::once(key_of(package)).chain(starts);
         keys.find_map(|key| PACKAGES.get(&key)).map(|entry| self.as_users(entry))
     }

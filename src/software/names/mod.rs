@@ -64,9 +64,16 @@ impl Names {
     /// Returns the canonical name and its type for a package that code imports, installs or depends on.
     pub fn of_package<'a>(&'a self, package: &'a str) -> (Cow<'a, str>, &'a str) {
         let lexicon = Lexicon { user: &self.user, style: Style::StackOverflow };
-        let artifact = || lexicon.package(package.rsplit_once(':')?.1);
-        let entry = lexicon.package(package).or_else(artifact).unwrap_or(Entry::unlisted(package));
+        let entry = lexicon.package(package).unwrap_or(Entry::unlisted(package));
         (entry.name.into(), entry.name_type)
+    }
+
+    /// Returns the name that a package's `full` spelling shows, such as its import's path or its `group:artifact`.
+    /// There is none if the user lists the package itself.
+    pub fn of_full_spelling<'a>(&'a self, package: &str, full: &str) -> Option<(Cow<'a, str>, &'a str)> {
+        let lexicon = Lexicon { user: &self.user, style: Style::StackOverflow };
+        let entry = lexicon.code_name(full).filter(|_| self.user.get(package).is_none())?;
+        Some((entry.name.into(), entry.name_type))
     }
 
     /// Returns whether a package is among the shipped names or the user's.

@@ -6,6 +6,7 @@ use super::lexicon::{LONGEST_NAME, Lexicon};
 use super::table::{Entry, Trust, is_common, is_ordinary, key_of};
 use super::types::{self, Role};
 use super::versioned::{Versioned, is_version};
+use crate::software::versions::release_starting;
 use crate::text::Style;
 
 /// These are software on their own, and only publishers before another name.
@@ -68,6 +69,9 @@ impl<'a> Reader<'a> {
 
     /// Reads one name, perhaps with its version.
     pub fn single(&self, text: &'a str) -> Option<Part<'a>> {
+        if let Some(part) = self.before_release(text) {
+            return Some(part);
+        }
         let versioned = || Versioned::readings(text).find_map(|reading| self.before_version(reading));
         if let Some(entry) = self.lexicon.get(text) {
             // `SQLite 3` has the key of `sqlite3`, but its number is a version.
@@ -79,6 +83,16 @@ impl<'a> Reader<'a> {
             let is_package = self.role == Role::Software && self.lexicon.style != Style::Papers;
             let entry = self.lexicon.get(stem).or_else(|| self.lexicon.code_name(stem).filter(|_| is_package))?;
             self.accepts(&entry).then_some(Part { text: stem, entry })
+        })
+    }
+
+    /// Returns the system in `Windows Vista`, `WinXP` or `Mac OS X Snow Leopard`.
+    fn before_release(&self, text: &'a str) -> Option<Part<'a>> {
+        let mut cuts = text.match_indices([' ', 'X']).map(|(at, _)| (&text[..at], text[at..].trim_start()));
+        cuts.find_map(|(stem, rest)| {
+            let entry = self.lexicon.get(stem)?;
+            let release = release_starting(entry.name, rest)?;
+            (release.len() == rest.len()).then_some(Part { text: stem, entry })
         })
     }
 
@@ -145,6 +159,7 @@ impl<'a> Reader<'a> {
             let own = || if word.len() < text.len() { self.known(word) } else { None };
             let (end, own) = longest.or_else(|| Some((start, own().or_else(|| is_filler().then(Vec::new))?)))?;
             is_after_version |= !(parts.is_empty() && own.is_empty()) && is_version(words[end]);
+            is_after_version |= self.before_release(run(end)).is_some();
             parts.extend(own);
             start = end + 1;
         }

@@ -130,6 +130,19 @@ fn papers_have_their_own_names() {
 }
 
 #[test]
+fn a_release_is_no_part_of_its_systems_name() {
+    check(&[
+        ("{Windows Vista|Operating_System}, {windows xp|Operating_System}", "Windows=Windows, windows=Windows"),
+        ("{Windows XP SP3|Operating_System}", "Windows=Windows"),
+        ("{WinXP|Operating_System}, {Mac OS X Snow Leopard|Operating_System}", "Win=Windows, Mac OS X=macOS"),
+        (
+            "{Ubuntu Lucid|Operating_System}, {Android Studio|Application}",
+            "Ubuntu=Ubuntu, Android Studio=Android Studio",
+        ),
+    ]);
+}
+
+#[test]
 fn packages_have_the_names_of_prose() {
     let cases = [
         ("sklearn", "scikit-learn"),
@@ -138,7 +151,6 @@ fn packages_have_the_names_of_prose() {
         ("postgres", "PostgreSQL"),
         ("github.com/gin-gonic/gin/binding", "Gin"),
         ("spring-boot-starter-web", "Spring Boot"),
-        ("com.google.code.gson:gson", "Gson"),
         ("react-zorblax", "react-zorblax"),
         ("edge", "edge"),
     ];

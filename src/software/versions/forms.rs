@@ -25,13 +25,34 @@ pub fn value<'a>(place: &Place<'a, '_>, next: Option<Range<usize>>) -> Option<Fo
     if place.bytes.end > label.end {
         return version_line(place, next?);
     }
+    let (rank, has_keyword) = asked(place, label, value.clone())?;
+    let in_prose = |bytes| nth_version(place, Pieces::new(place.prose, bytes), rank, has_keyword);
+    match value {
+        Some(value) => in_prose(value).filter(|_| has_keyword),
+        None => in_prose(next.clone()?).or_else(|| version_line(place, next?)),
+    }
+}
+
+/// Returns the version for a name in a label whose value is the `code` block below it, perhaps after a command.
+pub fn value_in_code<'a>(place: &Place<'a, '_>, code: &'a str) -> Option<&'a str> {
+    let (label, None) = split(place.prose, place.sentence.clone())? else { return None };
+    let (rank, true) = asked(place, label, None)? else { return None };
+    let line = code.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with(['$', '>', '%', '❯']))?;
+    nth_version(place, Pieces::new(line, 0..line.len()), rank, true).map(|found| found.version)
+}
+
+/// If the label asks for the name's version, returns the name's rank in it, and whether it plainly asks for versions.
+fn asked(place: &Place, label: Range<usize>, value: Option<Range<usize>>) -> Option<(usize, bool)> {
     let pieces = outside_brackets(Pieces::new(place.prose, label.clone()));
     let has_name = pieces.iter().any(|piece| (piece.start..piece.end()).contains(&place.bytes.start));
     let others = || pieces.iter().filter(|piece| piece.end() <= place.bytes.start || piece.start >= place.bytes.end);
     if !has_name || others().any(|piece| piece.number().is_some_and(|number| number.form > Form::Integer)) {
         return None;
     }
-    let has_keyword = Pieces::new(place.prose, label).any(|piece| piece.is("version versions"));
+    // `Node/npm: 18.2/9.1` needs no word to show that it gives versions.
+    let slashes = |bytes| Pieces::new(place.prose, bytes).take(16).filter(|piece| piece.is("/")).count();
+    let is_paired = value.map(slashes).is_some_and(|count| count > 0 && count == slashes(label.clone()));
+    let has_keyword = is_paired || Pieces::new(place.prose, label).any(|piece| piece.is("version versions"));
     let is_alone = others().all(Piece::is_mark);
     let is_question = place.prose[place.sentence.clone()].ends_with('?');
     if !(is_alone || has_keyword && (others().count() <= 5 || is_question)) {
@@ -40,14 +61,7 @@ pub fn value<'a>(place: &Place<'a, '_>, next: Option<Range<usize>>) -> Option<Fo
     // Each of the names in `CUDA/cuDNN` takes its own value, and the name in `Python version of X` takes none.
     let rank = place.names_before();
     let is_listed = place.text_before().trim_end().ends_with(['/', '&', ',']) || place.text_before().ends_with("and ");
-    if rank > 0 && !is_listed {
-        return None;
-    }
-    match value {
-        Some(value) if has_keyword => nth_version(place, value, rank, true),
-        Some(_) => None,
-        None => nth_version(place, next.clone()?, rank, has_keyword).or_else(|| version_line(place, next?)),
-    }
+    (rank == 0 || is_listed).then_some((rank, has_keyword))
 }
 
 /// Splits a sentence at its first colon outside brackets. One that has nothing after a colon is all label.
@@ -76,8 +90,8 @@ fn outside_brackets(pieces: Pieces<'_>) -> Vec<Piece<'_>> {
 }
 
 /// Returns one of the versions that a value starts with. The name may come again first, as in `TF 2.6`.
-fn nth_version<'a>(place: &Place<'a, '_>, value: Range<usize>, rank: usize, has_keyword: bool) -> Option<Found<'a>> {
-    let mut pieces = Pieces::new(place.prose, value).take(16).filter(|piece| !piece.is_mark() && !piece.is("and"));
+fn nth_version<'a>(place: &Place<'a, '_>, value: Pieces<'a>, rank: usize, has_keyword: bool) -> Option<Found<'a>> {
+    let mut pieces = value.take(16).filter(|piece| !piece.is_mark() && !piece.is("and"));
     let leads = |piece: &Piece| {
         matches!(piece.kind, Kind::Word)
             && has_keyword

@@ -5,6 +5,7 @@ mod forms;
 mod number;
 mod phrases;
 mod pieces;
+mod releases;
 mod tables;
 
 use std::cell::LazyCell;
@@ -15,9 +16,10 @@ use foldhash::HashSet;
 pub use self::declared::add_declared;
 pub(super) use self::number::{Form, Number, is_among};
 use self::pieces::{Piece, Pieces};
+pub(super) use self::releases::release_starting;
 use self::tables::Tables;
 use super::Mention;
-use crate::text::{Analysis, Block, Sentence};
+use crate::text::{Analysis, Block, Sentence, Snippet};
 
 /// The rules look at most this many bytes to each side of a name, which keeps the time linear.
 const WINDOW: usize = 64;
@@ -32,6 +34,10 @@ pub fn join<'a>(analysis: &'a Analysis, mentions: &mut [Mention<'a>]) {
         let (Some(index), None) = (mention.sentence, &mention.version) else { continue };
         let place = Place::new(analysis, index, mentions, &named, rank);
         if forms::is_example(&place) {
+            continue;
+        }
+        if let Some(version) = code_after(analysis, index).and_then(|code| forms::value_in_code(&place, code)) {
+            mentions[named[rank]].version = Some(version.into());
             continue;
         }
         let is_free = |found: &Found| !taken.contains(&found.start);
@@ -60,6 +66,18 @@ fn is_software(mention: &Mention) -> bool {
 fn sentence_bytes(analysis: &Analysis, sentence: &Sentence) -> Range<usize> {
     let (first, last) = (&analysis.tokens[sentence.tokens.start], &analysis.tokens[sentence.tokens.end - 1]);
     first.bytes.start as usize..last.bytes.end as usize
+}
+
+/// Returns the code block that lies between a sentence and the next one.
+fn code_after(analysis: &Analysis, sentence: usize) -> Option<&str> {
+    let start = |snippet: &Snippet| {
+        analysis.snippet_source_range(snippet, 0..analysis.snippet_code(snippet).len()).map(|source| source.start)
+    };
+    let first_token = |sentence: &Sentence| analysis.tokens[sentence.tokens.start].start;
+    let own = first_token(&analysis.sentences[sentence]);
+    let next = analysis.sentences.get(sentence + 1).map_or(u32::MAX, first_token);
+    let snippet = analysis.snippets.get(analysis.snippets.partition_point(|snippet| start(snippet) < Some(own)))?;
+    (own..next).contains(&start(snippet)?).then(|| analysis.snippet_code(snippet))
 }
 
 /// A version, and where it starts in the prose.

@@ -2,7 +2,7 @@
 
 use super::number::{Form, Number, is_among};
 use super::pieces::{Kind, Piece, Pieces};
-use super::{Found, Place};
+use super::{Found, Place, release_starting};
 
 /// These say what a product is, or which edition or build of it, and may stand between its name and its version.
 const APPOSITIVES: &str = "package library lib module framework sdk runtime environment server gem crate cli desktop \
@@ -15,7 +15,7 @@ const ADD_ONS: &str = "plugin extension driver client provider api";
 /// These may lead from a name to its version, as in `Moto was recently bumped to 5.0`.
 const LINKS: &str = "is was are been has be to from at as i i'm i’m i've we am have use using used running installed \
     currently now recently still just only also the a my its it's latest newest current new old older newer least \
-    than above below over before after since until prior up number no which that shows says of";
+    than above below over before after since until prior up number no which that shows says of released resolved";
 const CHANGES: &str = "upgrade upgraded upgrading update updated updating downgrade downgraded downgrading bump bumped \
     bumping migrate migrated migrating switch switched switching revert reverted reverting pin pinned pinning moved \
     rolled";
@@ -25,34 +25,6 @@ const COUNTED: &str = "files lines rows columns threads cores cpus nodes instanc
 /// These products number their releases by year.
 const YEARLY: &str = "visual sql windows office excel word outlook access powerpoint sharepoint exchange msvc tfs team \
     unity intellij pycharm delphi autocad matlab maya photoshop coldfusion biztalk dynamics labview rust amazon";
-const RELEASE_NAMES: [(&str, &[&str]); 4] = [
-    ("Windows", &["XP", "Vista"]),
-    (
-        "macOS",
-        &[
-            "Tiger",
-            "Leopard",
-            "Snow Leopard",
-            "Lion",
-            "Mountain Lion",
-            "Mavericks",
-            "Yosemite",
-            "El Capitan",
-            "Sierra",
-            "High Sierra",
-            "Mojave",
-            "Catalina",
-            "Big Sur",
-            "Monterey",
-            "Ventura",
-            "Sonoma",
-            "Sequoia",
-            "Tahoe",
-        ],
-    ),
-    ("Ubuntu", &["Precise", "Trusty", "Xenial", "Bionic", "Focal", "Jammy", "Noble"]),
-    ("Debian", &["Wheezy", "Jessie", "Stretch", "Buster", "Bullseye", "Bookworm", "Trixie"]),
-];
 /// A version is at most this many pieces after its name.
 const REACH: usize = 16;
 
@@ -78,13 +50,8 @@ pub fn after<'a>(place: &Place<'a, '_>) -> Option<Found<'a>> {
 
 /// Returns the `Catalina` of `macOS Catalina`, and its end.
 fn release_name(place: &Place) -> Option<(&'static str, usize)> {
-    let (_, releases) = RELEASE_NAMES.iter().find(|(name, _)| *name == place.name)?;
     let rest = place.prose[place.bytes.end..place.sentence.end].trim_start_matches([' ', '(']);
-    let follows = |release: &&&str| {
-        rest.split_at_checked(release.len())
-            .is_some_and(|(own, after)| own.eq_ignore_ascii_case(release) && !after.starts_with(char::is_alphabetic))
-    };
-    releases.iter().find(follows).map(|release| (*release, place.sentence.end - rest.len() + release.len()))
+    release_starting(place.name, rest).map(|release| (release, place.sentence.end - rest.len() + release.len()))
 }
 
 fn number_after<'a>(place: &Place<'a, '_>, start: usize) -> Option<Found<'a>> {
@@ -191,6 +158,10 @@ fn belongs_to_what_follows(gap: &Gap, mut rest: Pieces) -> bool {
 }
 
 fn is_version(place: &Place, gap: &Gap, piece: &Piece, number: &Number, mut rest: Pieces) -> bool {
+    // The number in `C 6.2.5` is a section of the standard.
+    if matches!(place.name, "C" | "C++") && number.bare.contains('.') {
+        return false;
+    }
     let is_tagged = place.is_tagged_version(piece);
     if number.form > Form::Integer || gap.has_keyword && !gap.is_far {
         return true;
@@ -215,13 +186,25 @@ fn target(rest: Pieces<'_>) -> Option<Found<'_>> {
     Found::of(&rest.next()?)
 }
 
-/// Returns the version in `version 2 of X`, `v2 of the X`, `the 2.1 release of X` or `with 2.5 X`.
+/// Returns the version in `version 2 of X`, `v2 of the X`, `the 2.1 release of X`, `with 2.5 X` or `Since v2, X`.
 pub fn before<'a>(place: &Place<'a, '_>) -> Option<Found<'a>> {
     let mut pieces = place.before();
     pieces.retain(|piece| !piece.is("the \" ' “ ` ( ) +"));
+    // In `version 2 for Windows` and `Since v2, Windows is supported`, the version is that of another program.
+    let is_program = !place.is_system();
+    let opens_sentence =
+        is_program && pieces.len() <= 5 && pieces.first().is_some_and(|own| own.is("since as starting"));
     let (piece, has_keyword) = match &pieces[..] {
         [.., number, keyword, of] if of.is("of") && keyword.is_keyword() => (number, true),
-        [.., keyword, number, of] if of.is("of for") && keyword.is_keyword() => (number, true),
+        [.., number, branch, of] if of.is("of") && branch.is("branch series") => (number, false),
+        [.., keyword, number, of] if keyword.is_keyword() && (of.is("of") || of.is("for") && is_program) => {
+            (number, true)
+        }
+        [.., lead, number, comma]
+            if opens_sentence && comma.is(",") && (lead.is_keyword() || lead.is("since of with from")) =>
+        {
+            (number, lead.is_keyword())
+        }
         [.., number, of] if of.is("of") => (number, false),
         [.., lead, number] if lead.is("with using use on in running installed to") => (number, false),
         _ => return None,

@@ -47,6 +47,8 @@ fn a_version_joins_the_name_in_its_phrase() {
         ("Office 2007 in Python:3.9-slim, Python 3.8-3.10", "Office=2007 Python=3.9 Python=3.8"),
         ("Python3 3.6.9, and Django from version 1.2 to version 0.9.0.1", "Python=3.6.9 Django=0.9.0.1"),
         ("Django on Python 3.8", "Python=3.8"),
+        ("The 3.x branch of Django. It broke when numpy released v2.1.0.", "Django=3.x numpy=2.1.0"),
+        ("Starting with version 4.2, Django has it. Since v18, react does too.", "Django=4.2 react=18"),
     ]);
 }
 
@@ -58,6 +60,9 @@ fn other_numbers_join_nothing() {
         "Django 8000, Node:3000, Django 404 and Python 2021",
         "Node 127.0.0.1, Ubuntu 2022-03-29, Chrome 10:30 and numpy 0.123456",
         "It fails on Windows since 2.1.0.",
+        "Since v2, Windows is supported. Get version 0.10.2 for macOS.",
+        "Run Python:\n```\n3.8.1\n```",
+        "### Python version\n\nNone\n\n```\n3.8.1\n```",
         "react-dom 18.2.0, Python3-pip and Node-1.yml",
         "OS (e.g., Ubuntu 16.04): none",
         "### Python\n\n2. Run it",
@@ -79,6 +84,9 @@ fn forms_and_tables_give_versions() {
         ("### What version of Node are you using?\n\nv20", "Node=20"),
         ("- Browser: Chrome\n- Version: 91\n- OS: Ubuntu\n- Version: 2.3", "Chrome=91"),
         ("Name|Author|Version\n-|-|-\nnumpy|Node|1.26.4\nreact|you|none", "numpy=1.26.4"),
+        ("Node/react: 18.2.0/16.1", "Node=18.2.0 react=16.1"),
+        ("```\n1.0\n```\n### Node version\n```\n$ node -v\nv20.1.0\n```\n### Steps", "Node=20.1.0"),
+        ("**Django version**\r\n\r\n```text\r\nDjango 4.2\r\n```", "Django=4.2"),
         ("| Python | Django |\n|-|-|\n| 3.8 | 4.2 |", "Python=3.8 Django=4.2"),
     ]);
 }
