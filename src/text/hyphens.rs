@@ -11,6 +11,10 @@ use super::lines::marks;
 const REACH: usize = 80;
 pub const HYPHENS: [char; 2] = ['-', '\u{2010}'];
 pub const SOFT_HYPHEN: char = '\u{ad}';
+/// After one of these words, a hyphen at a line's end stands for a colon or a comma.
+const LEAD_INS: [&str; 6] = ["follows", "following", "this", "below", "thanks", "regards"];
+/// These are also halves of words, as in `is-sue`, and lead in only a line that opens with a capital.
+const WEAK_LEAD_INS: [&str; 9] = ["is", "are", "as", "here", "code", "error", "output", "example", "tried"];
 
 /// Words that open compounds (`well-`) or close them (`-based`), and the words that the rules would get wrong.
 static LISTED: LazyLock<HashSet<&str>> =
@@ -49,8 +53,7 @@ impl<'a> HyphenJudge<'a> {
         }
         let (lower_left, lower_right) = (spelled(left), spelled(right));
         let (closed, hyphenated) = (format!("{lower_left}{lower_right}"), format!("{lower_left}-{lower_right}"));
-        let is_code = chunk.starts_with('-') || chunk.contains("://") || chunk.contains("www.");
-        if is_code || last.is_numeric() && first.is_numeric() {
+        if is_code(chunk, after) || last.is_numeric() && first.is_numeric() {
             return Some(Hyphen::Real);
         }
         let words = self.words.get_or_init(|| words_of(self.source));
@@ -62,8 +65,12 @@ impl<'a> HyphenJudge<'a> {
             "to" | "versus" | "vs" => heads_compound && !is_known(&closed),
             _ => false,
         };
+        let leads_in = chunk == left
+            && (LEAD_INS.contains(&&*lower_left) || WEAK_LEAD_INS.contains(&left) && first.is_uppercase())
+            && !is_known(&closed)
+            && !is_known(&hyphenated);
         let is_real = match (words.contains(&hyphenated), words.contains(&closed)) {
-            _ if is_suspended => return None,
+            _ if is_suspended || leads_in => return None,
             (true, false) => true,
             (false, true) => false,
             _ if LISTED.contains(&*hyphenated) => true,
@@ -79,6 +86,18 @@ impl<'a> HyphenJudge<'a> {
         };
         Some(if is_real { Hyphen::Real } else { Hyphen::Added })
     }
+}
+
+/// Returns whether a word that starts with `chunk` is a flag, an identifier, a path or an address. `after` follows
+/// the letters of its second half.
+fn is_code(chunk: &str, after: &str) -> bool {
+    let chunk = chunk.trim_start_matches(['(', '[', '"', '\'']);
+    let has_extension = after.strip_prefix('.').is_some_and(|rest| rest.starts_with(char::is_lowercase));
+    chunk.starts_with(['-', '`', '/'])
+        || chunk.trim_start_matches('_').contains(['_', '\\'])
+        || chunk.contains("://")
+        || chunk.contains("www.")
+        || chunk.contains('/') && (has_extension || after.starts_with('/'))
 }
 
 fn is_no_letter(character: char) -> bool {

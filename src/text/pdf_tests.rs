@@ -46,6 +46,20 @@ fn a_page_break_cuts_no_word_and_no_sentence_but_lists_and_paragraphs_stay_apart
 }
 
 #[test]
+fn typed_text_keeps_its_hyphens() {
+    for (typed, same) in [
+        ("as follows-\nint x", "as follows- int x"),
+        ("the error is-\nUnknown, an is-\nsue", "the error is- Unknown, an issue"),
+        ("see foo_bar-\nbaz (--foo-\nbar) in src/my-\nfile.rs", "see foo_bar-baz (--foo-bar) in src/my-file.rs"),
+        ("the input/out-\nput", "the input/output"),
+    ] {
+        for markup in [Markup::None, Markup::Markdown] {
+            assert_eq!(words(typed, markup, Style::StackOverflow), words(same, markup, Style::StackOverflow));
+        }
+    }
+}
+
+#[test]
 fn offsets_cover_both_halves() {
     let source = "é Py-\r\nthon ﬁt";
     let mut analyzer = Analyzer::default();

@@ -29,8 +29,27 @@ fn is_year(text: &str) -> bool {
     text.get(..4).and_then(|year| year.parse().ok()).is_some_and(|year: u32| (1600..2100).contains(&year))
 }
 
+/// Returns whether a marker after `before` is in brackets, and is not fixed to a word there.
 fn is_in_brackets(before: &str) -> bool {
-    before.rfind('[') > before.rfind(']')
+    let inside = before.rsplit_once('[').map(|(_, inside)| inside).filter(|inside| !inside.contains([']', ')']));
+    inside.is_some_and(|inside| is_numbers(inside) || !inside.ends_with(char::is_alphanumeric))
+}
+
+/// Returns how many bytes `before` and `after` a marker that is left out go with it, as in `(ref. 12)` or `(v2; 12)`.
+pub fn leftovers(before: &str, after: &str) -> (usize, usize) {
+    let (mut kept, closed) = (before.trim_end(), after.trim_start().strip_prefix(')'));
+    let Some(rest) = closed else {
+        return (if after.starts_with(['.', ',', ';', ':']) { before.len() - kept.len() } else { 0 }, 0);
+    };
+    let word = kept.rsplit([' ', '(']).next().unwrap_or_default();
+    if ["ref", "refs"].iter().any(|own| own.eq_ignore_ascii_case(word.trim_end_matches('.'))) {
+        kept = &kept[..kept.len() - word.len()];
+    }
+    kept = kept.trim_end_matches([' ', ',', ';']);
+    match kept.strip_suffix('(') {
+        Some(outside) => (before.len() - outside.trim_end().len(), after.len() - rest.len()),
+        None => (before.len() - kept.len(), 0),
+    }
 }
 
 /// Judges a link to a reference or a note by its `text`, and the prose just `before` it.
@@ -54,6 +73,7 @@ pub fn superscript(text: &str, before: &str, after: &str, in_table: bool) -> Mar
     let is_note_mark = text.split(',').all(|mark| mark.trim().len() == 1) && !text.contains(['+', '-']);
     match () {
         _ if text.starts_with('[') => Marker::Apart,
+        _ if before.ends_with('[') => Marker::Attached,
         _ if is_symbol && matches!(text, "2" | "3") || is_isotope && text.starts_with(char::is_numeric) => {
             Marker::Attached
         }

@@ -1,5 +1,6 @@
 //! Converts an article in JATS or TEI to prose, by passing the equivalent elements to the HTML reader.
 
+mod citations;
 mod markers;
 mod nodes;
 mod roles;
@@ -30,6 +31,8 @@ struct Walker<'a, 'r, 'out> {
     open: Vec<Frame<'a>>,
     /// Whether a marker was left out after the last text.
     follows_marker: bool,
+    /// The text before this node only separates markers that are left out.
+    silent_until: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -44,7 +47,8 @@ struct Frame<'a> {
 /// Reads an article, and adds the names of its sections to `names`.
 pub fn read<'a>(source: &'a str, markup: Markup, reader: &mut Reader<'a, '_>, names: &mut Vec<String>) {
     let (nodes, sections) = (&nodes::nodes(source), Sections::new(names));
-    let mut walker = Walker { source, nodes, markup, reader, sections, open: Vec::new(), follows_marker: false };
+    let mut walker =
+        Walker { source, nodes, markup, reader, sections, open: Vec::new(), follows_marker: false, silent_until: 0 };
     let mut at = 0;
     while at < nodes.len() {
         at = walker.step(at);
@@ -54,13 +58,13 @@ pub fn read<'a>(source: &'a str, markup: Markup, reader: &mut Reader<'a, '_>, na
 impl<'a: 'r, 'r> Walker<'a, 'r, '_> {
     /// Reads the node at `at`, and returns the index of the next one to read.
     fn step(&mut self, at: usize) -> usize {
-        let is_read = self.open.last().is_none_or(|frame| frame.role != Role::Metadata);
+        let is_read = at >= self.silent_until && self.open.last().is_none_or(|frame| frame.role != Role::Metadata);
         match &self.nodes[at] {
             Node::Open(tag) => return self.open_element(*tag, at),
             Node::Close => self.close_element(),
             Node::Text(bytes) if is_read => self.text(bytes.clone(), at),
             Node::Reference(bytes) if is_read => match references::decode(&self.source[bytes.clone()]) {
-                Some((text, _)) => self.reader.reference(&text, bytes.clone()),
+                Some((text, _)) => self.reference(&text, bytes.clone(), at),
                 None => self.reader.text(bytes.clone()),
             },
             _ => {}
@@ -96,6 +100,7 @@ impl<'a: 'r, 'r> Walker<'a, 'r, '_> {
                 Marker::Apart => self.reader.element(Element::Separate, true),
                 Marker::Attached => {}
             },
+            Role::Link if self.read_address(tag, at) => return tag.close + 1,
             Role::Code if self.is_inline_code(at + 1..tag.close) => role = Role::Like(Element::Inline),
             Role::Code => self.reader.open_code_block(Some(tag.attribute("language")).filter(|name| !name.is_empty())),
             Role::Section(Some(name)) => section = self.sections.untitled(section, name),
@@ -130,63 +135,43 @@ impl<'a: 'r, 'r> Walker<'a, 'r, '_> {
         self.reader.prose.place.section = self.open.last().and_then(|frame| frame.section.name);
     }
 
-    fn text(&mut self, mut bytes: Range<usize>, at: usize) {
-        let text = &self.source[bytes.clone()];
-        if std::mem::take(&mut self.follows_marker) {
-            let (before, after) = (self.reader.prose.tail(BYTES_IN_REACH), text.trim_start());
-            if let (Some(rest), true) = (before.trim_end().strip_suffix('('), after.starts_with(')')) {
-                // The parentheses held nothing but the marker.
-                let length = before.len() - rest.trim_end().len();
-                self.reader.prose.retract(length);
-                bytes.start = bytes.end - after.len() + 1;
-            } else if text.starts_with(char::is_alphanumeric) {
-                self.reader.element(Element::Separate, true);
-            }
-        }
-        // The bracket of `ImageJ[12]` must not stick to the name.
-        if self.source[bytes.clone()].ends_with('[') && self.role_at(at + 1) == Some(Role::Citation) {
-            self.reader.text(bytes.start..bytes.end - 1);
-            if !self.reader.prose.tail(1).ends_with('(') {
-                self.reader.element(Element::Separate, true);
-            }
-            bytes.start = bytes.end - 1;
-        }
-        self.reader.text(bytes);
-    }
-
-    fn judge_marker(&self, tag: Tag, role: Role, at: usize) -> Marker {
-        let (text, before) = (self.opening(at + 1..tag.close), self.reader.prose.tail(BYTES_IN_REACH));
-        let mut inside = (at..tag.close).take(NODES_IN_REACH);
-        if role == Role::Citation || inside.any(|at| self.role_at(at) == Some(Role::Citation)) {
-            return markers::citation(&text, before);
-        }
-        let after = match self.nodes.get(tag.close + 1) {
-            Some(Node::Text(bytes)) => &self.source[bytes.clone()],
-            _ => "",
-        };
-        markers::superscript(&text, before, after, self.reader.prose.place.cell.is_some())
-    }
-
-    /// Skips the commas and dashes from `at` on if another citation follows them. Returns the next node to read.
-    fn drop_markers(&mut self, at: usize) -> usize {
-        self.follows_marker = true;
-        let is_text = |node: &&Node| matches!(node, Node::Text(_) | Node::Reference(_));
-        let next = at + self.nodes.iter().skip(at).take(3).take_while(is_text).count();
-        let goes_on = match (self.role_at(next), self.nodes.get(next)) {
-            (Some(role @ (Role::Citation | Role::Superscript)), Some(Node::Open(tag))) => {
-                markers::is_separator(&self.opening(at..next))
-                    && matches!(self.judge_marker(*tag, role, next), Marker::Dropped)
-            }
-            _ => false,
-        };
-        if goes_on { next } else { at }
-    }
-
     fn is_inline_code(&self, inside: Range<usize>) -> bool {
         let mut nodes = self.nodes.iter().skip(inside.start).take(inside.len().min(NODES_IN_REACH));
         let has_lines =
             nodes.any(|node| matches!(node, Node::Text(bytes) if self.source[bytes.clone()].contains('\n')));
-        !has_lines && self.opening(inside).len() < LONGEST_INLINE_CODE && !self.reader.prose.tail(2).trim().is_empty()
+        let has_neighbours =
+            !self.reader.prose.tail(2).trim().is_empty() || !self.text_at(inside.end + 1).trim().is_empty();
+        let is_in_prose = has_neighbours || self.reader.prose.place.cell.is_some();
+        is_in_prose && !has_lines && self.opening(inside).len() < LONGEST_INLINE_CODE
+    }
+
+    /// Reads a link's address in place of its text, if that is empty or is the address with stray spaces.
+    /// Returns whether it did.
+    fn read_address(&mut self, tag: Tag, at: usize) -> bool {
+        let address = tag.attribute(if self.markup == Markup::Tei { "target" } else { "href" });
+        let text = self.opening(at + 1..tag.close);
+        let is_needed = text.is_empty() || text.contains(' ') && address == text.replace(' ', "");
+        if !is_needed || address.is_empty() || address.starts_with('#') || address.contains('<') {
+            return false;
+        }
+        if self.reader.prose.tail(4).ends_with(char::is_alphanumeric) {
+            self.reader.element(Element::Separate, true);
+        }
+        let start = address.as_ptr().addr() - self.source.as_ptr().addr();
+        self.reader.read(start..start + address.len());
+        if self.text_at(tag.close + 1).starts_with(char::is_alphanumeric) {
+            self.reader.element(Element::Separate, true);
+        }
+        self.follows_marker = false;
+        true
+    }
+
+    /// Returns the node at `at` if it is text, or else an empty string.
+    fn text_at(&self, at: usize) -> &'a str {
+        match self.nodes.get(at) {
+            Some(Node::Text(bytes)) => &self.source[bytes.clone()],
+            _ => "",
+        }
     }
 
     /// Returns the start of the text of some nodes, with single spaces.
@@ -211,7 +196,7 @@ fn element_of(role: Role) -> Element {
         Role::Like(element) => element,
         Role::ArticleTitle | Role::SectionTitle => Element::Container(Container::Heading),
         Role::Metadata | Role::Section(_) | Role::FlatSection => Element::Block,
-        Role::Hidden | Role::Code | Role::Citation | Role::Superscript => Element::Inline,
+        Role::Hidden | Role::Code | Role::Link | Role::Citation | Role::Superscript => Element::Inline,
     }
 }
 

@@ -24,10 +24,13 @@ pub struct Tag<'a> {
 }
 
 impl<'a> Tag<'a> {
-    /// Returns an attribute's value as it is written, or an empty string.
+    /// Returns an attribute's value as a slice of the source, or an empty string. `name` has no namespace's prefix.
     pub fn attribute(&self, name: &str) -> &'a str {
         let mut attributes = Attributes::new(self.attributes, 0);
-        let found = attributes.with_checks(false).map_while(Result::ok).find(|attribute| attribute.key.0 == name);
+        let found = attributes
+            .with_checks(false)
+            .map_while(Result::ok)
+            .find(|attribute| attribute.key.local_name().into_inner() == name);
         match found.map(|attribute| attribute.value) {
             Some(std::borrow::Cow::Borrowed(value)) => value,
             _ => "",

@@ -26,6 +26,8 @@ pub enum Role {
     ArticleTitle,
     SectionTitle,
     Code,
+    /// A link to an address outside the article.
+    Link,
     /// A link to a reference or to a note.
     Citation,
     Superscript,
@@ -38,7 +40,7 @@ impl Role {
 }
 
 const BLOCK: Role = Role::Like(Element::Block);
-const INLINE: Role = Role::Like(Element::Inline);
+pub const INLINE: Role = Role::Like(Element::Inline);
 
 fn container(container: Container) -> Role {
     Role::Like(Element::Container(container))
@@ -46,6 +48,18 @@ fn container(container: Container) -> Role {
 
 fn is_about_availability(kind: &str) -> bool {
     kind.to_ascii_lowercase().contains("availab")
+}
+
+/// Returns whether an `<xref>` leads to a reference or a note. If it has no type, its target's id tells, as `B12` does.
+fn cites(xref: &Tag) -> bool {
+    match xref.attribute("ref-type") {
+        "" => {
+            let id = xref.attribute("rid").trim_end_matches(|last: char| !last.is_alphabetic());
+            let kind = id.rsplit(['.', '-', '_']).next().unwrap_or_default();
+            ["b", "bib", "c", "cit", "cr", "r", "ref", "fn"].iter().any(|own| own.eq_ignore_ascii_case(kind))
+        }
+        kind => matches!(kind, "bibr" | "bib" | "ref" | "fn" | "table-fn" | "author-notes" | "aff"),
+    }
 }
 
 /// Returns the role of an element of the front matter. `opening` gives its first words.
@@ -96,9 +110,8 @@ pub fn in_jats(tag: &Tag, parent: &str, in_section: bool) -> Role {
         "tr" | "row" => container(Container::Row),
         "td" | "th" | "entry" => container(Container::Cell),
         "code" | "preformat" => Role::Code,
-        "xref" if matches!(tag.attribute("ref-type"), "bibr" | "ref" | "fn" | "table-fn" | "author-notes") => {
-            Role::Citation
-        }
+        "xref" if cites(tag) => Role::Citation,
+        "ext-link" | "uri" => Role::Link,
         "sup" => Role::Superscript,
         "xref"
         | "italic"
@@ -113,8 +126,6 @@ pub fn in_jats(tag: &Tag, parent: &str, in_section: bool) -> Role {
         | "sans-serif"
         | "named-content"
         | "styled-content"
-        | "ext-link"
-        | "uri"
         | "email"
         | "abbrev"
         | "target"
@@ -152,6 +163,9 @@ pub fn in_tei(tag: &Tag, parent: &str, in_section: bool) -> Role {
         "cell" => container(Container::Cell),
         "code" | "eg" => Role::Code,
         "ref" if matches!(tag.attribute("type"), "bibr" | "foot") => Role::Citation,
+        "ref" if tag.attribute("type") == "url" => Role::Link,
+        "ptr" => Role::Link,
+        "lb" | "pb" if tag.attribute("break") == "no" => INLINE,
         "hi" if tag.attribute("rend").contains("sup") => Role::Superscript,
         "ref" | "hi" | "rs" | "emph" | "name" | "term" | "seg" => INLINE,
         _ => Role::Like(Element::Separate),

@@ -144,9 +144,20 @@ impl RowParser for ArticleParser {
     }
 
     fn row_length(&self, bytes: &[u8]) -> Option<usize> {
-        static END: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r"(?-u)</(?:article|TEI|tei)>\s*\S").expect("the pattern is valid"));
-        Some(END.find(bytes)?.end() - 1)
+        static MARK: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"(?-u)<!--|<!\[CDATA\[|</(?:\w+:)?(?:article|TEI|tei)>\s*\S").expect("the pattern is valid")
+        });
+        let mut at = 0;
+        loop {
+            let mark = MARK.find_at(bytes, at)?;
+            // An end tag in a comment or in CDATA is text.
+            let end: &[u8] = match mark.as_bytes() {
+                b"<!--" => b"-->",
+                b"<![CDATA[" => b"]]>",
+                _ => return Some(mark.end() - 1),
+            };
+            at = mark.end() + memmem::find(&bytes[mark.end()..], end)?;
+        }
     }
 
     fn truncation(&self, tail: Tail) -> Option<String> {

@@ -48,6 +48,14 @@ fn broken_xml_is_a_bad_row_at_its_line() {
 }
 
 #[test]
+fn only_a_real_end_tag_ends_an_article() {
+    let quoting = "<article><![CDATA[</article> a]]><!-- </article> b --></article>\n";
+    let prefixed = "<j:article></j:article>\n";
+    let set = format!("<pmc-articleset>{quoting}{prefixed}{quoting}</pmc-articleset>");
+    assert_eq!(ids(read(&JATS, &set).unwrap()), ["input", "input:2", "input:3"]);
+}
+
+#[test]
 fn a_declared_encoding_is_followed() {
     let latin = b"<?xml version='1.0' encoding='ISO-8859-1'?>\n<article>caf\xe9</article>";
     assert!(read(&JATS, latin).unwrap()[0].contains("café"));
