@@ -38,7 +38,9 @@ def compare(scratch: Path) -> None:
     rounds = []
     for at in range(ROUNDS):
         own = articles[at::ROUNDS]
-        rounds.append((seconds_to_tag(own, "papers", scratch / f"a{at}"), seconds_to_tag(own, unfiltered, scratch / f"b{at}")))
+        rounds.append(
+            (seconds_to_tag(own, "papers", scratch / f"a{at}"), seconds_to_tag(own, unfiltered, scratch / f"b{at}"))
+        )
     print(f"Tagging {len(articles)} articles in JATS with papers, {len(articles) // ROUNDS} in each round")
     for side, name in enumerate(["with the filter", "without"]):
         print(f"  {name:16} {len(articles) / sum(times[side] for times in rounds):6.3f} articles/s")

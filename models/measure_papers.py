@@ -38,7 +38,9 @@ def tag(command: list[str], articles: list[Row]) -> list[Row]:
     """Returns the entities. The id of each one's document is the index of its article."""
     with tempfile.TemporaryDirectory() as folder:
         source, out = Path(folder, "articles.jsonl"), Path(folder, "tagged")
-        source.write_text("".join(json.dumps({"id": at, "text": own["text"]}) + "\n" for at, own in enumerate(articles)))
+        source.write_text(
+            "".join(json.dumps({"id": at, "text": own["text"]}) + "\n" for at, own in enumerate(articles))
+        )
         subprocess.run([*command, str(source), f"--out={out}"], check=True, stdout=subprocess.DEVNULL)
         return list(pq.read_table(out / "entities").to_pylist())
 
@@ -67,7 +69,11 @@ def score_somesci(command: list[str], articles: list[Row]) -> None:
     entities = tag(command, articles)
     for column, relations in RELATIONS:
         found = {(*place(own), own[column].rstrip(".")) for own in entities if own[column]}
-        report(f"SoMeSci, (mention, {column}) against {' and '.join(relations)}", set(gold_pairs(articles, relations)), found)
+        report(
+            f"SoMeSci, (mention, {column}) against {' and '.join(relations)}",
+            set(gold_pairs(articles, relations)),
+            found,
+        )
 
 
 def score_softcite(command: list[str], paragraphs: list[Row]) -> None:
@@ -84,7 +90,9 @@ def main() -> None:
     parser.add_argument("--test", action="store_true", help="score on SoMeSci's test, not on its articles kept out")
     arguments = parser.parse_args()
     command, data = [arguments.stackmill, "tag", f"--model={arguments.model}"], arguments.data
-    kept_out = (own for name in ["somesci-train", "somesci-devel"] for own in read(data, name) if is_kept_out(own["pmcid"]))
+    kept_out = (
+        own for name in ["somesci-train", "somesci-devel"] for own in read(data, name) if is_kept_out(own["pmcid"])
+    )
     score_somesci(command, read(data, "somesci-test") if arguments.test else list(kept_out))
     score_softcite(command, [own for own in read(data, "softcite") if is_kept_out(own["article"])])
 

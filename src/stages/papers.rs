@@ -41,7 +41,6 @@ pub struct Model {
     variety: Augmentation,
     /// The filter passes this share of the sentences without a mention.
     pass_share: f64,
-    name_bonus: f32,
 }
 
 impl Default for Model {
@@ -51,11 +50,10 @@ impl Default for Model {
             written: None,
             folds: 10,
             fold: 0,
-            softcite_share: 0.6,
-            negatives: Negatives { ratio: Some(0.7), hard: 0.9 },
+            softcite_share: 0.8,
+            negatives: Negatives { ratio: Some(0.8), hard: 0.9 },
             variety: Augmentation { balance: 0.25, swap_names: 0.25 },
-            pass_share: 0.1,
-            name_bonus: 0.0,
+            pass_share: 0.05,
         }
     }
 }
@@ -133,24 +131,15 @@ impl Stage for Papers {
         let filter = TrainedFilter::train(&sources, run.seed);
         let threshold = filter.threshold(&sources, model.pass_share);
         let recall = filter.recall(&sources, threshold);
-        // TRIAL
-        for share in [0.02, 0.05, 0.1, 0.15, 0.2, 0.3] {
-            let t = filter.threshold(&sources, share);
-            note!("{share} {t} {}", filter.recall(&sources, t));
-        }
-        // END TRIAL
 
         let config = TaggerConfig { halves: true, ..self.tagger_config(false, false) };
         let mut classifier = TokenClassifier::start(&self.start(run), labels, config, &Fusion::default())?;
         self.fit(&training::task(&mut classifier, &sources, &filter, self.sampler(run))?, run.stage, run.folder())?;
         classifier.storage = Storage::Int8;
-        let parts = PapersParts { threshold: Some(threshold), name_bonus: model.name_bonus };
+        let parts = PapersParts { threshold: Some(threshold) };
         PapersTagger::new(classifier, filter.filter, parts).save(run.folder())?;
 
         let [somesci, softcite] = model.read(run, true)?;
-        // TRIAL
-        crate::job::files::write_json(&run.folder().join("gold.json"), &(somesci.tags(), softcite.tags()))?;
-        // END TRIAL
         taggers::calibrate(run.folder(), &LabelledPost::all(&somesci), run.runtime)?;
         let tagger = taggers::load(run.folder(), run.runtime)?;
         let scores = [

@@ -70,10 +70,9 @@ impl SomdParts {
     }
 }
 
-/// Which sentences the tagger of articles reads, and how it treats a name that it has already found.
+/// This says which sentences the tagger of articles reads.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct PapersParts {
     /// The least log-odds with which the filter passes a sentence. Without it, every sentence is read.
     pub threshold: Option<f32>,
-    pub name_bonus: f32,
 }

@@ -19,20 +19,35 @@ pub struct Shipped {
     files: &'static [(&'static str, &'static [u8])],
 }
 
-macro_rules! shipped {
-    ($name:literal: $($file:literal),*) => {
-        Shipped {
-            name: $name,
-            learnt_threads: include_str!(concat!("../../models/", $name, "/learnt-threads.txt")),
-            files: &[$(($file, include_bytes!(concat!("../../models/", $name, "/", $file)))),*],
-        }
+/// Embeds the files that follow each folder under `models/`.
+macro_rules! embedded {
+    ($($folder:literal: $($file:literal),*);*) => {
+        &[$($(($file, include_bytes!(concat!("../../models/", $folder, "/", $file)))),*),*]
     };
 }
 
 /// The first tagger is the default.
-static SHIPPED: [Shipped; 2] = [
-    shipped!("small": "config.json", "labels.txt", "model.safetensors", "tokenizer.json", "tagger.json"),
-    shipped!("base": "config.json", "labels.txt", "adapter.safetensors", "adapter.json", "tokenizer.json", "tagger.json"),
+static SHIPPED: [Shipped; 3] = [
+    Shipped {
+        name: "small",
+        learnt_threads: include_str!("../../models/small/learnt-threads.txt"),
+        files: embedded!("small": "config.json", "labels.txt", "model.safetensors", "tokenizer.json", "tagger.json"),
+    },
+    Shipped {
+        name: "base",
+        learnt_threads: include_str!("../../models/base/learnt-threads.txt"),
+        files: embedded!(
+            "base": "config.json", "labels.txt", "adapter.safetensors", "adapter.json", "tokenizer.json", "tagger.json"
+        ),
+    },
+    Shipped {
+        name: "papers",
+        learnt_threads: "",
+        files: embedded!(
+            "base": "tokenizer.json";
+            "papers": "config.json", "labels.txt", "adapter.safetensors", "adapter.json", "filter.bin", "tagger.json"
+        ),
+    },
 ];
 
 impl Shipped {

@@ -58,12 +58,13 @@ fn stored_tables_and_int8_give_a_document_the_tags_of_its_own_text() {
 }
 
 #[test]
-fn small_fits_in_ten_megabytes_and_all_in_twenty_four() {
+fn small_fits_in_ten_megabytes_the_names_in_two_and_all_in_twenty_four() {
     let size = |name: &str| {
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("models").join(name);
         folder.read_dir().unwrap().map(|file| file.unwrap().metadata().unwrap().len()).sum::<u64>()
     };
-    assert!(size("small") <= 10_000_000 && size("small") + size("base") < 24_000_000);
+    assert!(size("small") <= 10_000_000 && size("names/built") < 2_000_000);
+    assert!(["small", "base", "papers"].map(size).iter().sum::<u64>() < 24_000_000);
 }
 
 #[test]

@@ -41,12 +41,10 @@ struct Mention {
 pub struct Names<'a>(HashMap<&'a str, Vec<&'a [Word<'a>]>>);
 
 impl Names<'_> {
-    /// Returns the places of the names in a sentence.
-    pub fn find(&self, words: &[Word]) -> impl Iterator<Item = Range<usize>> {
-        (0..words.len()).filter_map(move |start| {
-            let names = self.0.get(words[start].text)?.iter().filter(|name| words[start..].starts_with(name));
-            Some(start..start + names.map(|name| name.len()).max()?)
-        })
+    pub fn occur_in(&self, words: &[Word]) -> bool {
+        let opens =
+            |rest: &[Word]| self.0.get(rest[0].text).is_some_and(|own| own.iter().any(|name| rest.starts_with(name)));
+        (0..words.len()).any(|start| opens(&words[start..]))
     }
 }
 
@@ -71,7 +69,7 @@ impl ArticleDecoder {
     /// Returns the names of the likeliest mentions. A single letter, such as `R`, too often means something else.
     pub fn sure_names<'a>(&self, article: &'a Post<'a>, scores: &Scores) -> Names<'a> {
         let mut names = Names::default();
-        for mention in self.spans(article, scores, &Names::default(), 0.0).1 {
+        for mention in self.spans(article, scores).1 {
             let name = &article[mention.sentence][mention.words];
             let is_name = self.types[likeliest(&mention.types)].1 != NAMELESS_KIND;
             if mention.probability >= SURE && is_name && (name.len() > 1 || name[0].text.len() > 1) {
@@ -82,9 +80,9 @@ impl ArticleDecoder {
         names
     }
 
-    /// Returns a prediction for each word. Where one of `names` stands, `name_bonus` is added to a mention's log-odds.
-    pub fn decode(&self, article: &Post, scores: &Scores, names: &Names, name_bonus: f32) -> Vec<Prediction> {
-        let (mut predictions, mut mentions) = self.spans(article, scores, names, name_bonus);
+    /// Returns a prediction for each word.
+    pub fn decode(&self, article: &Post, scores: &Scores) -> Vec<Prediction> {
+        let (mut predictions, mut mentions) = self.spans(article, scores);
         for word in predictions.iter_mut().flatten() {
             word.label = self.untyped.iter().position(|label| *label == word.label).unwrap_or(0);
         }
@@ -101,13 +99,7 @@ impl ArticleDecoder {
     }
 
     /// Returns each sentence's labels without kinds, and the mentions of software that they spell.
-    fn spans(
-        &self,
-        article: &Post,
-        scores: &Scores,
-        names: &Names,
-        bonus: f32,
-    ) -> (Vec<Vec<Prediction>>, Vec<Mention>) {
+    fn spans(&self, article: &Post, scores: &Scores) -> (Vec<Vec<Prediction>>, Vec<Mention>) {
         let (mut predictions, mut mentions) = (Vec::new(), Vec::new());
         for (sentence, (words, scores)) in article.iter().zip(scores).enumerate() {
             let Some(scores) = scores else {
@@ -115,12 +107,7 @@ impl ArticleDecoder {
                 continue;
             };
             let rows = Vec::from_iter(scores.chunks(self.untyped.len()));
-            let mut untyped = Vec::from_iter(rows.iter().map(|row| self.without_kinds(row)));
-            for name in names.find(words) {
-                untyped[name.start][OPENS_SOFTWARE] += bonus;
-                untyped[name.start + 1..name.end].iter_mut().for_each(|row| row[OPENS_SOFTWARE + 1] += bonus);
-            }
-            let found = self.decoder.decode(&untyped.concat());
+            let found = self.decoder.decode(&Vec::from_iter(rows.iter().flat_map(|row| self.without_kinds(row))));
             for (start, first) in found.iter().enumerate().filter(|(_, word)| word.label == OPENS_SOFTWARE) {
                 let end =
                     start + 1 + found[start + 1..].iter().take_while(|word| word.label == OPENS_SOFTWARE + 1).count();

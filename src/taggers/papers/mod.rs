@@ -80,25 +80,7 @@ impl Tagger for PapersTagger {
         self.read(posts, &mut scores, |_, words| passes(words))?;
         let names: Vec<_> =
             posts.par_iter().zip(&scores).map(|(post, own)| self.decoder.sure_names(post, own)).collect();
-        self.read(posts, &mut scores, |post, words| names[post].find(words).next().is_some())?;
-        // TRIAL
-        if let Ok(path) = std::env::var("DUMP_SCORES") {
-            let rows = posts.iter().zip(&scores).map(|(post, scores)| {
-                Vec::from_iter(post.iter().zip(scores).map(|(words, scores)| {
-                    (
-                        Vec::from_iter(words.iter().map(|word| word.text)),
-                        self.filter.score(&Features::of(words)),
-                        scores,
-                    )
-                }))
-            });
-            std::io::Write::write_all(
-                &mut crate::job::files::append(Path::new(&path))?,
-                (serde_json::to_string(&(self.labels(), Vec::from_iter(rows)))? + "\n").as_bytes(),
-            )?;
-        }
-        // END TRIAL
-        let articles = posts.par_iter().zip(&scores).zip(&names);
-        Ok(articles.map(|((post, own), names)| self.decoder.decode(post, own, names, self.parts.name_bonus)).collect())
+        self.read(posts, &mut scores, |post, words| names[post].occur_in(words))?;
+        Ok(posts.par_iter().zip(&scores).map(|(post, own)| self.decoder.decode(post, own)).collect())
     }
 }
