@@ -77,6 +77,14 @@ def halves(hyphenated: Pairs, closed: Pairs, side: int) -> set[str]:
     return {word for word in margin if margin[word] > 0 and partners[word] >= LEAST_PARTNERS}
 
 
+def closed_names() -> set[str]:
+    """The names of software that are one word with an inner capital or a digit, which the rules would leave broken."""
+    tables = sorted((OUT.parents[1] / "names/built").glob("*.tsv"))
+    rows = (line.split("\t") for table in tables for line in table.read_text(encoding="utf-8").splitlines())
+    words = (word for row in rows if row[1] == "sure" for word in row[2].split())
+    return {word.lower() for word in words if re.fullmatch(r"[A-Za-z]\w*[A-Z0-9]\w*", word) and len(word) > 3}
+
+
 def main() -> None:
     hyphenated, closed = count()
     openers, closers = halves(hyphenated, closed, 0), halves(hyphenated, closed, 1)
@@ -84,7 +92,7 @@ def main() -> None:
     for pairs, sign in [(hyphenated, 1), (closed, -1)]:
         for (left, right), times in pairs.items():
             margin[left.lower(), right.lower()] += sign * times
-    entries = {f"{word}-" for word in openers} | {f"-{word}" for word in closers}
+    entries = {f"{word}-" for word in openers} | {f"-{word}" for word in closers} | closed_names()
     for pairs, sign, joint in [(hyphenated, 1, "-"), (closed, -1, "")]:
         for (left, right), times in pairs.items():
             is_kept = looks_hyphenated(left, right) or left.lower() in openers or right.lower() in closers

@@ -6,6 +6,8 @@ use crate::text::Analysis;
 
 /// The dot after one of these belongs to a developer's name.
 const COMPANY_ABBREVIATIONS: [&str; 5] = ["inc", "corp", "co", "ltd", "llc"];
+/// An attribute belongs to one of this many mentions before it.
+const FURTHEST_OWNER: usize = 8;
 
 /// Returns the mentions of software among `tagged`, each with the first attribute of each kind that is its own.
 pub fn join<'a>(analysis: &'a Analysis, tagged: Vec<Mention<'a>>) -> Vec<Mention<'a>> {
@@ -36,7 +38,7 @@ fn owner(prose: &str, software: &[Mention], mention: &Mention, attribute: Attrib
     }
     let Some(last) = next.checked_sub(1) else { return (!software.is_empty()).then_some(0) };
     let gap = prose[software[last].bytes.end..mention.bytes.start].trim();
-    let mut earlier = (0..next).rev().take(8);
+    let mut earlier = (0..next).rev().take(FURTHEST_OWNER);
     match attribute {
         // In "X is available on GitHub at URL", the address is X's.
         Attribute::Url => {
@@ -52,13 +54,13 @@ fn owner(prose: &str, software: &[Mention], mention: &Mention, attribute: Attrib
             let Some(program) = earlier.find(|at| !is_system(at)).filter(|program| *program != last) else {
                 return Some(last);
             };
-            let is_systems = match attribute {
+            let belongs_to_system = match attribute {
                 Attribute::Version => {
                     software[program].version.is_some() || gap.is_empty() && !mention.text.contains('.')
                 }
                 _ => software[program].developer.is_some(),
             };
-            Some(if is_systems { last } else { program })
+            Some(if belongs_to_system { last } else { program })
         }
     }
 }

@@ -18,8 +18,8 @@ use crate::taggers::{self, LabelledPost, ModelCard, Tagger, TaggerConfig, TokenC
 const SOMESCI: [&str; 2] = ["somesci-train", "somesci-devel"];
 const SOFTCITE: &str = "softcite";
 const METHOD: &str = "It finds software in articles, with its kinds, versions, developers and URLs. A linear filter picks \
-                      the sentences that it reads. If its files are Softcite's too, credit Howison, Du and Lopez and \
-                      their annotators (CC BY 4.0).";
+                      the sentences that it reads. It also learnt from Softcite, which Howison, Du and Lopez's \
+                      annotators labelled (CC BY).";
 
 pub type Papers = TuningSettings<Model>;
 

@@ -15,6 +15,7 @@ fn words(source: &str, markup: Markup, style: Style) -> Vec<Vec<String>> {
 #[test]
 fn typeset_text_reads_as_if_typed_plainly() {
     for (typeset, plain) in [
+        ("in MAT-\nLAB, Py-\nMOL and Image-\nJ", "in MATLAB, PyMOL and ImageJ"),
         ("cleaned in Py-\nthon and Mat\u{ad}\nplotlib", "cleaned in Python and Matplotlib"),
         ("the ﬁrst eﬃcient Tensorﬂow hy\u{ad}phen", "the first efficient Tensorflow hyphen"),
         ("a well-\nknown scikit-\nlearn model of COVID-\n19", "a well-known scikit-learn model of COVID-19"),

@@ -72,7 +72,7 @@ impl ArticleDecoder {
         for mention in self.spans(article, scores).1 {
             let name = &article[mention.sentence][mention.words];
             let is_name = self.types[likeliest(&mention.types)].1 != NAMELESS_KIND;
-            if mention.probability >= SURE && is_name && (name.len() > 1 || name[0].text.len() > 1) {
+            if mention.probability >= SURE && is_name && (name.len() > 1 || name[0].text.chars().count() > 1) {
                 let known = names.0.entry(name[0].text).or_default();
                 known.extend((!known.contains(&name)).then_some(name));
             }

@@ -15,6 +15,8 @@ use crate::taggers::{FineTuning, LabelledPost, SamplerConfig, Tagger, TokenClass
 
 /// Each sentence gets its score from a filter that learnt from the other parts of this many.
 const FILTER_FOLDS: usize = 5;
+/// This many neighbours share a part, as they may be paragraphs of one article.
+const ARTICLES_IN_A_RUN: usize = 8;
 /// A corpus without kinds leaves most mentions of these kinds unlabelled.
 const UNLABELLED_KINDS: [&str; 2] = ["OperatingSystem_", "SoftwareCoreference_"];
 
@@ -69,15 +71,14 @@ impl TrainedFilter {
     }
 }
 
-/// Returns each sentence with the number of its part. A run of articles shares a part, as paragraphs of one may follow
-/// each other.
+/// Returns each sentence with the number of its part.
 fn filter_examples(articles: &[LabelledPost]) -> Vec<(usize, filter::Example)> {
     let of_article = |(at, article): (usize, &LabelledPost)| {
         let example = |(words, tags): (&Vec<_>, &Vec<String>)| {
             let mentions =
                 spans(tags, Rule::Conlleval).into_iter().filter(|span| Attribute::of_type(span.kind).is_none());
             let mentions = mentions.map(|span| span.start..span.end).collect();
-            (at / 8 % FILTER_FOLDS, filter::Example { features: Features::of(words), mentions })
+            (at / ARTICLES_IN_A_RUN % FILTER_FOLDS, filter::Example { features: Features::of(words), mentions })
         };
         Vec::from_iter(article.sentences.iter().zip(&article.tags).map(example))
     };
@@ -106,6 +107,7 @@ pub fn task<'a>(
         |prefix| those(&|label| label.strip_prefix(prefix).is_some_and(|kind| Attribute::of_type(kind).is_none()));
     let outside = those(&|label| label == "O" || UNLABELLED_KINDS.iter().any(|kind| label[2..].starts_with(kind)));
     classifier.open_labels = OpenLabels(vec![software("B-"), software("I-"), outside]);
+    // The open labels follow the tagger's own: `B-`, `I-`, and then the one for words outside any mention.
     let (classifier, open_outside) = (&*classifier, own.len() as u32 + 2);
     let targets = [own, vec![format!("B-{UNTYPED}"), format!("I-{UNTYPED}")]].concat();
 
