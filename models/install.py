@@ -5,7 +5,7 @@ import json
 import shutil
 from pathlib import Path
 
-COPIED = ["config.json", "labels.txt", "model.safetensors", "adapter.safetensors", "adapter.json", "filter.bin"]
+COPIED = ["config.json", "labels.txt", "model.safetensors", "adapter.safetensors", "adapter.json", "filter.bin", "packages.json"]
 
 
 def main() -> None:

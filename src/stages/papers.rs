@@ -10,7 +10,7 @@ use crate::nn::{Fusion, Storage};
 use crate::score::{Report, Rule, score};
 use crate::sources::labelled::{LabelledCorpus, UNTYPED, without_attributes};
 use crate::taggers::papers::training::{self, Source, TrainedFilter};
-use crate::taggers::papers::{PapersParts, PapersTagger};
+use crate::taggers::papers::{Packages, PapersParts, PapersTagger};
 use crate::taggers::somd::{Augmentation, Negatives};
 use crate::taggers::{self, LabelledPost, ModelCard, Tagger, TaggerConfig, TokenClassifier};
 
@@ -32,6 +32,9 @@ pub struct Model {
     /// This names a file of further passages, with each mention as `[text](Type)`.
     #[serde(skip_serializing)]
     written: Option<String>,
+    /// These tables, as `make names` builds them, tell packages from applications.
+    #[serde(skip_serializing)]
+    name_tables: Vec<String>,
     /// The articles fall into this many parts by a hash of their ids, and the part `fold` is kept out of training.
     folds: u32,
     fold: u32,
@@ -48,6 +51,7 @@ impl Default for Model {
         Model {
             folder: None,
             written: None,
+            name_tables: Vec::new(),
             folds: 10,
             fold: 0,
             softcite_share: 0.8,
@@ -113,7 +117,9 @@ impl Stage for Papers {
             global.data_input(name, &own, &format!("software-in-papers/{name}.jsonl.zst"))
         };
         let written = self.model.written.as_ref().map(|path| Input::new("written", path));
-        SOMESCI.into_iter().chain([SOFTCITE]).map(corpus).chain(written).chain([self.encoder_input()]).collect()
+        let tables = self.model.name_tables.iter().enumerate().map(|(at, path)| Input::new(&table_role(at), path));
+        let corpora = SOMESCI.into_iter().chain([SOFTCITE]).map(corpus);
+        corpora.chain(written).chain(tables).chain([self.encoder_input()]).collect()
     }
 
     fn is_seeded(&self) -> bool {
@@ -125,6 +131,7 @@ impl Stage for Papers {
         if let Some(path) = run.optional_input("written") {
             train[0].append(LabelledCorpus::read_marked_articles(path)?);
         }
+        let packages = Packages::of_name_tables((0..model.name_tables.len()).map(|at| run.input(&table_role(at))))?;
         let sources = model.sources(&train);
         let labels = training::labels(&sources);
         ensure!(labels.iter().any(|label| label.contains('_')), "no training article has a mention with its kinds");
@@ -137,7 +144,7 @@ impl Stage for Papers {
         self.fit(&training::task(&mut classifier, &sources, &filter, self.sampler(run))?, run.stage, run.folder())?;
         classifier.storage = Storage::Int8;
         let parts = PapersParts { threshold: Some(threshold) };
-        PapersTagger::new(classifier, filter.filter, parts).save(run.folder())?;
+        PapersTagger::new(classifier, filter.filter, packages, parts).save(run.folder())?;
 
         let [somesci, softcite] = model.read(run, true)?;
         taggers::calibrate(run.folder(), &LabelledPost::all(&somesci), run.runtime)?;
@@ -159,6 +166,10 @@ impl Stage for Papers {
         );
         Ok(outcome)
     }
+}
+
+fn table_role(index: usize) -> String {
+    format!("names {}", index + 1)
 }
 
 /// Scores the mentions of software, and not their attributes.

@@ -45,7 +45,8 @@ static SHIPPED: [Shipped; 3] = [
         learnt_threads: "",
         files: embedded!(
             "base": "tokenizer.json";
-            "papers": "config.json", "labels.txt", "adapter.safetensors", "adapter.json", "filter.bin", "tagger.json"
+            "papers": "config.json", "labels.txt", "adapter.safetensors", "adapter.json", "filter.bin",
+                "packages.json", "tagger.json"
         ),
     },
 ];

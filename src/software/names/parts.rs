@@ -12,6 +12,7 @@ use crate::text::Style;
 /// These are software on their own, and only publishers before another name.
 const PUBLISHERS: [&str; 5] = ["apache", "aws", "azure", "eclipse", "oracle"];
 const ADJECTIVE_ENDINGS: [&str; 6] = ["-based", "-like", "-style", "-specific", "-only", "-compatible"];
+const GLUED_WORDS: [&str; 10] = ["and", "by", "called", "in", "of", "software", "the", "used", "using", "with"];
 const EDGE_MARKS: [char; 12] = [' ', '(', ')', '[', ']', ',', ';', ':', '"', '\'', '`', '*'];
 const MOST_WORDS: usize = 12;
 const MOST_WORDS_UNLISTED: usize = 8;
@@ -45,7 +46,10 @@ impl<'a> Reader<'a> {
         if self.role == Role::Never || text.len() > LONGEST_NAME {
             return Vec::new();
         }
-        let known = self.known(text).or_else(|| if self.role.is_name() { self.phrase(text) } else { None });
+        let known = self
+            .known(text)
+            .or_else(|| self.unglued(text))
+            .or_else(|| if self.role.is_name() { self.phrase(text) } else { None });
         known.unwrap_or_else(|| self.unlisted(text).into_iter().collect())
     }
 
@@ -56,6 +60,16 @@ impl<'a> Reader<'a> {
             None if self.is_common(text) => Some(Vec::new()),
             None => self.list(text),
         }
+    }
+
+    /// Reads a sure name that has lost the space before it, as `ofSAS` in text from a PDF.
+    fn unglued(&self, text: &'a str) -> Option<Vec<Part<'a>>> {
+        let name = GLUED_WORDS
+            .iter()
+            .find_map(|word| text.strip_prefix(word).filter(|rest| rest.starts_with(char::is_uppercase)))?;
+        let part =
+            self.single(name).filter(|part| self.lexicon.style == Style::Papers && part.entry.trust == Trust::Sure)?;
+        Some(vec![part])
     }
 
     fn is_common(&self, text: &str) -> bool {

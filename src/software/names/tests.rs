@@ -125,6 +125,7 @@ fn papers_have_their_own_names() {
         ("{GraphPad|Developer} {Prism|Application_Usage}", "GraphPad, Prism=GraphPad Prism"),
         ("{Network|Application_Usage}, a {program|SoftwareCoreference_Deposition}", "Network=Network, program"),
         ("{Spark|Application_Creation} needs Python 3.8", "Spark=Spark"),
+        ("{ofSAS|Application_Usage} and {inSPECTOR9|Application_Usage}", "SAS=SAS, inSPECTOR9=inSPECTOR9"),
     ];
     check_with(&Names::default(), Style::Papers, &cases);
 }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
+use super::packages::{self, Packages};
 use crate::nn::ops::softmax;
 use crate::sources::labelled::{Attribute, UNTYPED};
 use crate::taggers::decode::Decoder;
@@ -81,12 +82,12 @@ impl ArticleDecoder {
     }
 
     /// Returns a prediction for each word.
-    pub fn decode(&self, article: &Post, scores: &Scores) -> Vec<Prediction> {
+    pub fn decode(&self, article: &Post, scores: &Scores, packages: &Packages) -> Vec<Prediction> {
         let (mut predictions, mut mentions) = self.spans(article, scores);
         for word in predictions.iter_mut().flatten() {
             word.label = self.untyped.iter().position(|label| *label == word.label).unwrap_or(0);
         }
-        self.share_kinds(article, &mut mentions);
+        self.share_kinds(article, &mut mentions, packages);
         for Mention { sentence, words, probability, types } in mentions {
             let best = likeliest(&types);
             let own = f64::from(probability * types[best]);
@@ -135,19 +136,28 @@ impl ArticleDecoder {
         types
     }
 
-    /// Gives all the mentions of one name their mean probability of each software kind.
-    fn share_kinds(&self, article: &Post, mentions: &mut [Mention]) {
+    /// Gives all the mentions of one name their mean probability of each software kind. The evidence on packages then
+    /// moves probability between `Application` and `PlugIn`.
+    fn share_kinds(&self, article: &Post, mentions: &mut [Mention], packages: &Packages) {
         let mut by_name = HashMap::<String, Vec<&mut Mention>>::new();
         for mention in mentions {
-            let name = article[mention.sentence][mention.words.clone()].iter().map(|word| word.text.to_lowercase());
-            by_name.entry(name.collect()).or_default().push(mention);
+            let key = packages::key(&article[mention.sentence][mention.words.clone()]);
+            by_name.entry(key).or_default().push(mention);
         }
         let of_kind = |types: &[f32], kind: &str| {
             self.types.iter().zip(types).filter(|((_, own), _)| own == kind).map(|(_, share)| share).sum::<f32>()
         };
-        for mentions in by_name.values_mut() {
+        for (key, mentions) in &mut by_name {
             let mean = |kind| mentions.iter().map(|own| of_kind(&own.types, kind)).sum::<f32>() / mentions.len() as f32;
-            let means = Vec::from_iter(self.types.iter().map(|(_, kind)| mean(kind)));
+            let places = mentions.iter().map(|own| (&article[own.sentence][..], own.words.clone()));
+            let (both, weighed) =
+                (mean("PlugIn") + mean("Application"), mean("PlugIn") * packages.log_odds(key, places).exp());
+            let plug_in = both * weighed / (weighed + mean("Application")).max(f32::MIN_POSITIVE);
+            let means = Vec::from_iter(self.types.iter().map(|(_, kind)| match kind.as_str() {
+                "PlugIn" => plug_in,
+                "Application" => both - plug_in,
+                other => mean(other),
+            }));
             for mention in mentions {
                 let own = Vec::from_iter(self.types.iter().map(|(_, kind)| of_kind(&mention.types, kind)));
                 for ((share, own), mean) in mention.types.iter_mut().zip(own).zip(&means) {

@@ -5,6 +5,7 @@
 
 mod article;
 mod filter;
+mod packages;
 pub mod training;
 
 use std::path::Path;
@@ -14,6 +15,7 @@ use rayon::prelude::*;
 
 use self::article::{ArticleDecoder, Scores};
 use self::filter::{Features, Filter};
+pub use self::packages::Packages;
 use super::folder::{TaggerKind, TaggerMetadata};
 pub use super::parts::PapersParts;
 use super::{Prediction, Tagger, TokenClassifier};
@@ -23,22 +25,35 @@ use crate::text::{Post, Style, Word};
 pub struct PapersTagger {
     classifier: TokenClassifier,
     filter: Filter,
+    packages: Packages,
     parts: PapersParts,
     decoder: ArticleDecoder,
 }
 
 impl PapersTagger {
-    pub fn new(classifier: TokenClassifier, filter: Filter, parts: PapersParts) -> Self {
-        PapersTagger { decoder: ArticleDecoder::new(&classifier.labels, classifier.config), classifier, filter, parts }
+    pub fn new(classifier: TokenClassifier, filter: Filter, packages: Packages, parts: PapersParts) -> Self {
+        PapersTagger {
+            decoder: ArticleDecoder::new(&classifier.labels, classifier.config),
+            classifier,
+            filter,
+            packages,
+            parts,
+        }
     }
 
     pub(super) fn open(folder: &Path, metadata: &TaggerMetadata, parts: PapersParts, runtime: Runtime) -> Result<Self> {
-        Ok(PapersTagger::new(TokenClassifier::load_to_tag(folder, metadata, runtime)?, Filter::load(folder)?, parts))
+        Ok(PapersTagger::new(
+            TokenClassifier::load_to_tag(folder, metadata, runtime)?,
+            Filter::load(folder)?,
+            Packages::load(folder)?,
+            parts,
+        ))
     }
 
     pub fn save(&self, folder: &Path) -> Result<()> {
         self.filter.save(folder)?;
-        self.classifier.save_as(TaggerKind::Papers { parts: self.parts }, &[filter::FILE], folder)
+        self.packages.save(folder)?;
+        self.classifier.save_as(TaggerKind::Papers { parts: self.parts }, &[filter::FILE, packages::FILE], folder)
     }
 
     /// Has the classifier read each unread sentence that `is_wanted`, which is also given the index of its article.
@@ -81,6 +96,6 @@ impl Tagger for PapersTagger {
         let names: Vec<_> =
             posts.par_iter().zip(&scores).map(|(post, own)| self.decoder.sure_names(post, own)).collect();
         self.read(posts, &mut scores, |post, words| names[post].occur_in(words))?;
-        Ok(posts.par_iter().zip(&scores).map(|(post, own)| self.decoder.decode(post, own)).collect())
+        Ok(posts.par_iter().zip(&scores).map(|(post, own)| self.decoder.decode(post, own, &self.packages)).collect())
     }
 }
