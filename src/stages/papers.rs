@@ -6,13 +6,13 @@ use serde::{Deserialize, Serialize};
 use super::common::tuning::{ModelTable, TuningSettings};
 use super::{GlobalSettings, Input, Run, Stage};
 use crate::job::Outcome;
-use crate::nn::{Fusion, Storage};
+use crate::nn::Storage;
 use crate::score::{Report, Rule, score};
 use crate::sources::labelled::{LabelledCorpus, UNTYPED, without_attributes};
 use crate::taggers::papers::training::{self, Source, TrainedFilter};
 use crate::taggers::papers::{Packages, PapersParts, PapersTagger};
 use crate::taggers::somd::{Augmentation, Negatives};
-use crate::taggers::{self, LabelledPost, ModelCard, Tagger, TaggerConfig, TokenClassifier};
+use crate::taggers::{self, LabelledPost, ModelCard, Tagger, TaggerConfig};
 
 /// These are the files that the stage reads. SoMeSci's test split is SOMD's test, and is not among them.
 const SOMESCI: [&str; 2] = ["somesci-train", "somesci-devel"];
@@ -140,7 +140,7 @@ impl Stage for Papers {
         let recall = filter.recall(&sources, threshold);
 
         let config = TaggerConfig { halves: true, ..self.tagger_config(false, false) };
-        let mut classifier = TokenClassifier::start(&self.start(run), labels, config, &Fusion::default())?;
+        let mut classifier = training::start(&self.start(run), labels, config)?;
         self.fit(&training::task(&mut classifier, &sources, &filter, self.sampler(run))?, run.stage, run.folder())?;
         classifier.storage = Storage::Int8;
         let parts = PapersParts { threshold: Some(threshold) };

@@ -59,8 +59,9 @@ fn columns(folder: &Path, names: &[&str]) -> Value {
 fn it_learns_from_both_corpora_and_leaves_unknown_kinds_open() {
     let project = project();
     papers(&project).succeeds();
-    let results = &read_json(&project.path(MODEL).join("manifest.json"))["results"];
-    assert!(results["somesci_weighted_f1"].as_f64() > Some(90.0), "{results}");
+    let weighted_f1 =
+        || read_json(&project.path(MODEL).join("manifest.json"))["results"]["somesci_weighted_f1"].as_f64().unwrap();
+    assert!(weighted_f1() > 90.0);
 
     let text = format!("We used Excel 2 on Linux. {WITHOUT_SOFTWARE} We used Java by Apple on Linux.");
     fs::write(project.path("a.txt"), text).unwrap();
@@ -74,6 +75,12 @@ fn it_learns_from_both_corpora_and_leaves_unknown_kinds_open() {
     fs::write(project.path("x.labels.txt"), "O O B-Application_Usage O O\n").unwrap();
     project.stackmill(&["eval", "--data=x.data.txt", "--model", MODEL, "--predictions=x.tags"]).succeeds();
     assert_eq!(fs::read_to_string(project.path("x.tags")).unwrap(), "O O B-Application_Usage O O\n");
+
+    // A training that starts from this tagger, and learns next to nothing, still knows what it knew.
+    let learn_on = ["encoder=earlier", "epochs=1", "learning_rate=1e-9", "head_learning_rate=1e-9"];
+    fs::rename(project.path(MODEL), project.path("earlier")).unwrap();
+    papers(&project).args(learn_on.map(|setting| format!("--set=papers.{setting}"))).succeeds();
+    assert!(weighted_f1() > 90.0);
 
     fs::write(project.path(MODEL).join("filter.bin"), [0; 64]).unwrap();
     assert_mentions(&project.stackmill(&["tag", "a.txt", "--model", MODEL]).fails(), &["filter.bin is not the one"]);

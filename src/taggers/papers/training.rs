@@ -1,17 +1,22 @@
 //! Trains the filter, and plans the classifier's training on the sentences that the filter would pass.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use rand::Rng;
 use rayon::prelude::*;
 
 use super::filter::{self, Features, Filter};
 use crate::job::seed;
+use crate::nn::{Fusion, Head};
 use crate::score::{Rule, spans};
 use crate::sources::labelled::{Attribute, UNTYPED};
 use crate::taggers::fine_tuning::with_targets;
+use crate::taggers::folder::{TaggerKind, TaggerMetadata};
 use crate::taggers::open_labels::OpenLabels;
 use crate::taggers::somd::{Augmentation, Negatives, Ranking};
-use crate::taggers::{FineTuning, LabelledPost, SamplerConfig, Tagger, TokenClassifier, gold_tags, label_set};
+use crate::taggers::{
+    ClassifierStart, FineTuning, LabelledPost, SamplerConfig, Tagger, TaggerConfig, TokenClassifier, gold_tags,
+    label_set,
+};
 
 /// Each sentence gets its score from a filter that learnt from the other parts of this many.
 const FILTER_FOLDS: usize = 5;
@@ -90,6 +95,27 @@ pub fn labels(sources: &[Source]) -> Vec<String> {
     let mut labels = label_set(&Vec::from_iter(sources.iter().flat_map(|source| gold_tags(&source.articles))));
     labels.retain(|label| label.get(2..) != Some(UNTYPED));
     labels
+}
+
+/// Returns a classifier that is ready to train. If the encoder is a tagger of articles, its head is kept.
+pub fn start(start: &ClassifierStart, labels: Vec<String>, config: TaggerConfig) -> Result<TokenClassifier> {
+    let (folder, fusion) = (start.encoder, Fusion::default());
+    let classifier = TokenClassifier::start(start, labels, config, &fusion)?;
+    let earlier = TaggerMetadata::exists_in(folder).then(|| TaggerMetadata::read(folder)).transpose()?;
+    if let Some(metadata) = earlier.filter(|own| matches!(own.kind, TaggerKind::Papers { .. }) && !start.random_weights)
+    {
+        let fits = metadata.labels == classifier.labels && metadata.config.plain_head == config.plain_head;
+        ensure!(fits, "{} has other types or another head; start from an encoder", folder.display());
+        let earlier = TokenClassifier::load(folder, &metadata, &fusion, start.runtime)?;
+        let before = earlier.params().values();
+        classifier.params().write_values(|values| {
+            for from in earlier.params().slots().iter().filter(|slot| slot.name.starts_with(Head::CLASSIFIER)) {
+                let to = classifier.params().slot(&from.name).expect("both taggers have the same head");
+                values[to.range.clone()].copy_from_slice(&before[from.range.clone()]);
+            }
+        });
+    }
+    Ok(classifier)
 }
 
 /// Plans the training of `classifier`, whose labels are [`labels`]. A mention without kinds may have any.
