@@ -5,7 +5,15 @@ import json
 import shutil
 from pathlib import Path
 
-COPIED = ["config.json", "labels.txt", "model.safetensors", "adapter.safetensors", "adapter.json", "filter.bin", "packages.json"]
+COPIED = [
+    "config.json",
+    "labels.txt",
+    "model.safetensors",
+    "adapter.safetensors",
+    "adapter.json",
+    "filter.bin",
+    "packages.json",
+]
 
 
 def main() -> None:

@@ -22,7 +22,7 @@ pub fn join<'a>(analysis: &'a Analysis, tagged: Vec<Mention<'a>>) -> Vec<Mention
         match attribute {
             Attribute::Version => owner.version = owner.version.take().or(Some(mention.text.into())),
             Attribute::Developer => {
-                owner.developer = owner.developer.or(Some(with_final_dot(&analysis.prose, mention)))
+                owner.developer = owner.developer.or(Some(with_final_mark(&analysis.prose, mention)))
             }
             Attribute::Url => owner.url = owner.url.or(Some(mention.text)),
         }
@@ -74,11 +74,14 @@ fn leads_to_name(gap: &str, attribute: Attribute) -> bool {
     }
 }
 
-/// The corpora disagree on whether "IBM Corp." has its dot, so it is always given.
-fn with_final_dot<'a>(prose: &'a str, developer: &Mention) -> &'a str {
+/// Returns a developer's name with the mark that ends it: the dot of "IBM Corp.", on which the corpora disagree, or
+/// the parenthesis that it has opened.
+fn with_final_mark<'a>(prose: &'a str, developer: &Mention) -> &'a str {
     let last_word = developer.text.rsplit([' ', ',']).next().unwrap_or_default().to_lowercase();
-    let has_dot = COMPANY_ABBREVIATIONS.contains(&last_word.as_str()) && prose[developer.bytes.end..].starts_with('.');
-    &prose[developer.bytes.start..developer.bytes.end + usize::from(has_dot)]
+    let after = &prose[developer.bytes.end..];
+    let has_dot = COMPANY_ABBREVIATIONS.contains(&last_word.as_str()) && after.starts_with('.');
+    let closes = developer.text.rfind('(') > developer.text.rfind(')') && after.starts_with(')');
+    &prose[developer.bytes.start..developer.bytes.end + usize::from(has_dot || closes)]
 }
 
 #[cfg(test)]
@@ -121,6 +124,7 @@ mod tests {
         for (marked, expected) in cases {
             assert_eq!(joined(marked), expected, "{marked}");
         }
+        assert_eq!(joined("[A](X_Usage) by [Acme Labs (AL](Developer))"), ["A|Acme Labs (AL)"]);
         assert!(joined("version [2](Version) was used").is_empty());
     }
 }

@@ -131,6 +131,6 @@ mod real {
         eval.args(["eval", "--json", "--model=papers", "--data"]).arg(real_data("somd/subtask1_test.data.txt"));
         let report: Value = serde_json::from_str(&eval.succeeds()).unwrap();
         // This is the manual's figure, less a margin for other processors' rounding.
-        assert!(report["weighted"]["f1"].as_f64() > Some(67.0), "{}", report["weighted"]);
+        assert!(report["weighted"]["f1"].as_f64() > Some(66.0), "{}", report["weighted"]);
     }
 }

@@ -14,6 +14,7 @@ fn escape_codes_in_names_and_texts_are_spelled_out() {
     let (desk, named) = (Desk::new(), |ending: &str| format!("a{CODES}{ending}"));
     desk.write(&named(".conll"), format!("Go\tB-Lang{CODES}\n"));
     desk.write(&named(".txt"), "I use Python.");
+    desk.write("names.csv", format!("name,type,aliases\nSnake{CODES},Language,Python\n"));
     desk.write(&named(".toml"), "stages = [\"sample\"]");
     for name in ["config.json", "labels.txt", "model.safetensors", "tagger.json", "tokenizer.json"] {
         let mut bytes = fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join("models/small").join(name)).unwrap();
@@ -28,7 +29,7 @@ fn escape_codes_in_names_and_texts_are_spelled_out() {
         &["eval", "--data", &conll, "--score", &conll, "--json"],
         &["extract", &named(".missing"), "--out=none"],
         &["tag", &text, "--model=model"],
-        &["tag", &text, "--model=model", "--out", &folder],
+        &["tag", &text, "--model=model", "--names=names.csv", "--out", &folder],
         &["report", &folder, "--out", &named(".html")],
         &["status", &job],
         &["run", &job, "--dry-run"],

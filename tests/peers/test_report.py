@@ -22,7 +22,8 @@ def test_a_job_shows_its_figures_and_fetches_nothing(stackmill, page, tmp_path):
     page.on("console", lambda message: messages.append(message.text))
     page.goto((tmp_path / "corpus/demo/report.html").as_uri())
     assert len(requests) == 1 and not messages
-    assert page.locator("h2").all_inner_texts() == ["sample", "corpus", "vocab", "pack", "pretrain", "finetune", "tag"]
+    sections = ["sample", "corpus", "vocab", "pack", "pretrain", "finetune", "tag", "tables"]
+    assert page.locator("h2").all_inner_texts() == sections
     for selector in ["polyline", ".heat", "article mark"]:
         box = page.locator(selector).first.bounding_box()
         assert box["width"] > 10 and box["height"] > 10

@@ -34,6 +34,7 @@ pretrain = { steps = 2, held_out_documents = 4, model = { layers = 1, hidden = 3
 finetune = { epochs = 10, learning_rate = 0.005, head_learning_rate = 0.005, freeze_word_embeddings = false }
 """
 TAG = re.compile(r"""</?[a-zA-Z](?:"[^"]*"|[^<>"])*>|<!--.*?-->""", re.DOTALL)
+AS_TYPED = str.maketrans({"\xad": "", "ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl"})
 
 
 def posts_by_expat(dump, scratch):
@@ -81,7 +82,7 @@ def test_offsets_slice_the_original(extracted):
         source = by_id[row["doc_id"]][row["field"].title()]
         assert "".join(row["tokens"]) == row["text"].replace(" ", "")
         for token, start, end, _ in zip(row["tokens"], row["starts"], row["ends"], row["in_code"], strict=True):
-            found = source[start:end]
+            found = source[start:end].translate(AS_TYPED)
             assert token == found or (row["field"] == "body" and token == html.unescape(TAG.sub("", found)))
             tokens += 1
     assert tokens > 10 * len(posts)
@@ -105,8 +106,13 @@ def test_entities_join_their_documents_and_match_the_labels(stackmill, tmp_path)
         """SELECT text, field, (CASE field WHEN 'title' THEN title ELSE body END)[start + 1 : "end"], entities.score
            FROM entities JOIN documents USING (source, doc_id)"""
     ).fetchall()
-    [(openings,)] = database.sql("SELECT count(*) FROM sentences, unnest(labels) t(tag) WHERE tag ^@ 'B-'").fetchall()
-    assert len(mentions) == openings > 0
+    # Naming narrows, splits and joins a few of the tagger's mentions, and leaves the others as they are.
+    [(openings, kept)] = database.sql(
+        """SELECT count(*), count(type)
+           FROM (SELECT doc_id, sentence, unnest(labels) AS tag, unnest(starts) AS start FROM sentences)
+           LEFT JOIN entities USING (doc_id, sentence, start) WHERE tag ^@ 'B-'"""
+    ).fetchall()
+    assert kept > 0.95 * openings > 0
     for text, field, found, score in mentions:
         assert text.split() == (html.unescape(TAG.sub("", found)) if field == "body" else found).split()
         assert 0 < score <= 1
