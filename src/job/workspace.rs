@@ -134,16 +134,22 @@ impl Workspace {
     /// Removes all that the shards wrote in `folder`, and the folder too unless it holds more.
     pub fn discard_shards(folder: &Path) -> Result<()> {
         for (shard, _) in start_records(folder)? {
-            discard(folder, shard)?;
+            Self::discard_shard(folder, shard)?;
             fs_err::remove_file(files::shard_lock_path(folder, shard))?;
         }
         drop(fs_err::remove_file(files::dir_lock_path(folder)).and_then(|()| fs_err::remove_dir(folder)));
         Ok(())
     }
 
-    /// Removes all that `shard` wrote in `folder`. Fails if it is running.
+    /// Removes all that `shard` wrote in `folder`. Fails if it is running. Its start record goes last, so that the next
+    /// run finds the shard again after a kill.
     pub fn discard_shard(folder: &Path, shard: Shard) -> Result<()> {
-        discard(folder, shard)
+        let (scope, _lock) = (Scope::Shard(shard), files::lock_shard(folder, shard)?);
+        let ledger = Ledger::read(folder, scope)?;
+        ledger.save()?;
+        remove_record(&scope.manifest_path(folder))?;
+        ledger.clear()?;
+        remove_record(&scope.started_path(folder))
     }
 
     pub fn folder(&self) -> &Path {
@@ -169,7 +175,7 @@ impl Workspace {
             ledger.save()?;
             self.ledger.get_or_init(|| ledger.open());
         }
-        foreign.into_iter().try_for_each(|shard| discard(&self.folder, shard))?;
+        foreign.into_iter().try_for_each(|shard| Self::discard_shard(&self.folder, shard))?;
         // The records go first: a kill from here on leaves nothing stale that looks finished or resumable.
         let (started_path, manifest_path) =
             (self.scope.started_path(&self.folder), self.scope.manifest_path(&self.folder));
@@ -234,16 +240,6 @@ impl Workspace {
 
 fn is_interim(name: &Path) -> bool {
     name.starts_with(files::interim_folder(Path::new("")))
-}
-
-/// Removes what `shard` wrote. Its start record goes last, so that the next run finds the shard again after a kill.
-fn discard(folder: &Path, shard: Shard) -> Result<()> {
-    let (scope, _lock) = (Scope::Shard(shard), files::lock_shard(folder, shard)?);
-    let ledger = Ledger::read(folder, scope)?;
-    ledger.save()?;
-    remove_record(&scope.manifest_path(folder))?;
-    ledger.clear()?;
-    remove_record(&scope.started_path(folder))
 }
 
 fn remove_record(path: &Path) -> Result<()> {

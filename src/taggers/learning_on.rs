@@ -76,17 +76,7 @@ impl EarlierTagger {
         let start = ClassifierStart { adapter_rank: start.adapter_rank.or(self.adapter_rank), ..start };
         let tagger =
             TokenClassifier::start(&start, with_new_types(&earlier.labels, train)?, config, &Fusion::default())?;
-        let (before, labels) = (earlier.params().values(), tagger.labels.len());
-        tagger.params().write_values(|values| {
-            for from in earlier.params().slots().iter().filter(|slot| slot.name.starts_with(Head::CLASSIFIER)) {
-                let to = tagger.params().slot(&from.name).expect("both taggers have the same head");
-                let (values, before) = (&mut values[to.range.clone()], &before[from.range.clone()]);
-                match from.name.ends_with("transitions") {
-                    true => copy_transitions(before, earlier.labels.len(), values, labels),
-                    false => copy_rows(before, values),
-                }
-            }
-        });
+        copy_head(earlier, &tagger);
         Ok(tagger)
     }
 
@@ -137,6 +127,21 @@ fn with_new_types(known: &[String], train: &[LabelledPost]) -> Result<Vec<String
         labels.extend_from_slice(pair);
     }
     Ok(labels)
+}
+
+/// Gives `tagger` the head of `earlier`, whose labels are the first of its own.
+pub(super) fn copy_head(earlier: &TokenClassifier, tagger: &TokenClassifier) {
+    let (before, labels) = (earlier.params().values(), tagger.labels.len());
+    tagger.params().write_values(|values| {
+        for from in earlier.params().slots().iter().filter(|slot| slot.name.starts_with(Head::CLASSIFIER)) {
+            let to = tagger.params().slot(&from.name).expect("both taggers have the same head");
+            let (values, before) = (&mut values[to.range.clone()], &before[from.range.clone()]);
+            match from.name.ends_with("transitions") {
+                true => copy_transitions(before, earlier.labels.len(), values, labels),
+                false => copy_rows(before, values),
+            }
+        }
+    });
 }
 
 /// The rows of new labels follow the others. They start at zero, and so score no word highly.

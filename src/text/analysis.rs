@@ -52,8 +52,13 @@ pub struct Snippet {
 
 impl Analysis {
     pub fn sentence_text(&self, sentence: &Sentence) -> &str {
+        &self.prose[self.sentence_bytes(sentence)]
+    }
+
+    /// Returns where the sentence lies in the prose.
+    pub fn sentence_bytes(&self, sentence: &Sentence) -> Range<usize> {
         let (first, last) = (&self.tokens[sentence.tokens.start], &self.tokens[sentence.tokens.end - 1]);
-        &self.prose[first.bytes.start as usize..last.bytes.end as usize]
+        first.bytes.start as usize..last.bytes.end as usize
     }
 
     /// Returns the titles of the sections of an article that the sentence lies in, as in `Methods > Statistics`.

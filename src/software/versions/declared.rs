@@ -4,10 +4,10 @@
 use std::cell::LazyCell;
 use std::ops::Range;
 
+use super::Mention;
 use super::number::{Form, is_among};
 use super::pieces::{Kind, Piece, Pieces};
 use super::tables::Tables;
-use super::{Mention, sentence_bytes};
 use crate::text::{Analysis, Block, Cell, Sentence};
 
 const KIND: &str = "Library";
@@ -73,7 +73,7 @@ fn is_listed(tables: &Tables, cell: Cell) -> bool {
 
 /// Returns whether the sentence is all of `cftime: 1.0.4`, `cftime (1.0.4)`, `cftime==1.0.4` or `cftime version 1.0`.
 fn is_version_line(analysis: &Analysis, sentence: &Sentence) -> bool {
-    let bytes = sentence_bytes(analysis, sentence);
+    let bytes = analysis.sentence_bytes(sentence);
     let text = &analysis.prose[bytes.clone()];
     let Some(gap) = text.bytes().skip(1).position(|byte| b" =@:>~".contains(&byte)) else { return false };
     if sentence.block == Some(Block::Heading) || !text.contains('.') {

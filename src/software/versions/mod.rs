@@ -45,7 +45,7 @@ pub fn join<'a>(analysis: &'a Analysis, mentions: &mut [Mention<'a>]) {
             Some(cell) => phrases::after(&place).or_else(|| tables.version(&place, cell)),
             None => {
                 let next = analysis.sentences.get(index + 1).filter(|next| next.block != Some(Block::Heading));
-                let value = forms::value(&place, next.map(|next| sentence_bytes(analysis, next)));
+                let value = forms::value(&place, next.map(|next| analysis.sentence_bytes(next)));
                 // A value may repeat its label's name, and then both mentions have the version.
                 let is_repeated = rank > 0 && mentions[named[rank - 1]].name == mention.name;
                 value.or_else(|| phrases::after(&place).filter(|found| is_repeated || is_free(found)))
@@ -61,11 +61,6 @@ pub fn join<'a>(analysis: &'a Analysis, mentions: &mut [Mention<'a>]) {
 /// The number after a device, as in `iPhone 15`, is its model.
 fn is_software(mention: &Mention) -> bool {
     mention.name.is_some() && mention.name_type != Some("Device")
-}
-
-fn sentence_bytes(analysis: &Analysis, sentence: &Sentence) -> Range<usize> {
-    let (first, last) = (&analysis.tokens[sentence.tokens.start], &analysis.tokens[sentence.tokens.end - 1]);
-    first.bytes.start as usize..last.bytes.end as usize
 }
 
 /// Returns the code block that lies between a sentence and the next one.
@@ -121,7 +116,7 @@ impl<'a, 'm> Place<'a, 'm> {
             name: mention.name.as_deref().unwrap_or_default(),
             name_type: mention.name_type.unwrap_or(mention.kind),
             bytes: mention.bytes.clone(),
-            sentence: sentence_bytes(analysis, &analysis.sentences[sentence]),
+            sentence: analysis.sentence_bytes(&analysis.sentences[sentence]),
             next_name: named.get(rank + 1).map_or(usize::MAX, |&next| mentions[next].bytes.start),
             mentions,
             earlier: &named[..rank],

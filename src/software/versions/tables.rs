@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::number::Form;
 use super::pieces::{Piece, Pieces};
-use super::{Found, Place, sentence_bytes};
+use super::{Found, Place};
 use crate::text::{Analysis, Cell};
 
 /// A version is at most this many columns to the right of its name.
@@ -23,7 +23,7 @@ pub struct Tables<'a> {
 impl<'a> Tables<'a> {
     pub fn new(analysis: &'a Analysis) -> Self {
         let cells = analysis.sentences.iter().rev().filter_map(|sentence| {
-            sentence.cell.map(|Cell { table, row, column }| ([table, row, column], sentence_bytes(analysis, sentence)))
+            sentence.cell.map(|Cell { table, row, column }| ([table, row, column], analysis.sentence_bytes(sentence)))
         });
         Tables { prose: &analysis.prose, cells: cells.collect() }
     }

@@ -17,7 +17,7 @@ fn joined(source: &str, style: Style) -> String {
     for name in SYSTEMS.into_iter().chain(OTHERS) {
         let kind = if SYSTEMS.contains(&name) { "Operating_System" } else { "Library" };
         for (start, _) in analysis.prose.match_indices(name) {
-            let sentence = analysis.sentences.partition_point(|own| super::sentence_bytes(analysis, own).end <= start);
+            let sentence = analysis.sentences.partition_point(|own| analysis.sentence_bytes(own).end <= start);
             let mention = Mention::in_prose(analysis, sentence, start..start + name.len(), kind, 1.0);
             mentions.push(Mention { name: Some(name.into()), name_type: Some(kind), ..mention });
         }

@@ -128,6 +128,9 @@ impl ParquetFile {
 
 /// Gives the kept columns their time zones and durations, which only the writer's own types record.
 fn restore_times(fields: &mut [FieldRef], column_map: &ColumnMap, file: &ArrowReaderMetadata) {
+    if column_map.kept.is_empty() {
+        return;
+    }
     let Ok(written) = ArrowReaderMetadata::try_new(file.metadata().clone(), ArrowReaderOptions::new()) else { return };
     for &(index, _) in &column_map.kept {
         let field = &written.schema().fields()[index];

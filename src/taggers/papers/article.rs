@@ -5,9 +5,9 @@ use std::ops::Range;
 
 use super::packages::{self, Packages};
 use crate::nn::ops::softmax;
-use crate::sources::labelled::{Attribute, UNTYPED};
+use crate::sources::labelled::Attribute;
 use crate::taggers::decode::Decoder;
-use crate::taggers::somd::{NAMELESS_KIND, software_kind};
+use crate::taggers::somd::{NAMELESS_KIND, software_kind, untyped_labels};
 use crate::taggers::{Prediction, TaggerConfig};
 use crate::text::{Post, Word};
 
@@ -51,7 +51,7 @@ impl Names<'_> {
 
 impl ArticleDecoder {
     pub fn new(labels: &[String], config: TaggerConfig) -> Self {
-        let mut names = vec!["O".to_owned(), format!("B-{UNTYPED}"), format!("I-{UNTYPED}")];
+        let mut names = untyped_labels();
         let (mut untyped, mut types) = (vec![0], Vec::new());
         for (opening, pair) in (1..).step_by(2).zip(labels[1..].chunks(2)) {
             let kind = &pair[0]["B-".len()..];

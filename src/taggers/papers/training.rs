@@ -6,11 +6,12 @@ use rayon::prelude::*;
 
 use super::filter::{self, Features, Filter};
 use crate::job::seed;
-use crate::nn::{Fusion, Head};
+use crate::nn::Fusion;
 use crate::score::{Rule, spans};
 use crate::sources::labelled::{Attribute, UNTYPED};
 use crate::taggers::fine_tuning::with_targets;
 use crate::taggers::folder::{TaggerKind, TaggerMetadata};
+use crate::taggers::learning_on::copy_head;
 use crate::taggers::open_labels::OpenLabels;
 use crate::taggers::somd::{Augmentation, Negatives, Ranking};
 use crate::taggers::{
@@ -106,14 +107,7 @@ pub fn start(start: &ClassifierStart, labels: Vec<String>, config: TaggerConfig)
     {
         let fits = metadata.labels == classifier.labels && metadata.config.plain_head == config.plain_head;
         ensure!(fits, "{} has other types or another head; start from an encoder", folder.display());
-        let earlier = TokenClassifier::load(folder, &metadata, &fusion, start.runtime)?;
-        let before = earlier.params().values();
-        classifier.params().write_values(|values| {
-            for from in earlier.params().slots().iter().filter(|slot| slot.name.starts_with(Head::CLASSIFIER)) {
-                let to = classifier.params().slot(&from.name).expect("both taggers have the same head");
-                values[to.range.clone()].copy_from_slice(&before[from.range.clone()]);
-            }
-        });
+        copy_head(&TokenClassifier::load(folder, &metadata, &fusion, start.runtime)?, &classifier);
     }
     Ok(classifier)
 }

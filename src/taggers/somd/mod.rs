@@ -174,7 +174,7 @@ impl Somd {
 
 /// Returns the labels of an extractor that leaves typing to a classifier.
 pub fn untyped_labels() -> Vec<String> {
-    label_set(&[vec![format!("B-{}", UNTYPED)]])
+    label_set(&[vec![format!("B-{UNTYPED}")]])
 }
 
 /// Replaces `probabilities` with the weighted geometric mean of themselves and the softmax of `scores`.
